@@ -1,0 +1,97 @@
+package store
+
+import (
+	"time"
+
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// A Campaign is what a store knows about a campaign, apart from its rows.
+type Campaign struct {
+	Name       string
+	UUID       string
+	Definition Definition
+	Tables     []Table // a sweep has one; a driver has one for each function
+	Sweep      string  // the fingerprint of the sweep that the positions belong to
+	Total      int64   // the tasks in that sweep
+	LastSeq    int64   // the highest sequence number committed; they start at 1 and never repeat
+	Forgets    int64   // how often rows were forgotten
+	Rewrites   int64   // how often stored rows changed: forgotten, filled by assume, or widened
+	Running    *Run    // the live owner's run, or nil
+}
+
+// A Definition is what stored results depend on, beyond each task's identity.
+type Definition struct {
+	Function string                 `json:"function"`
+	Command  string                 `json:"command"`
+	Seed     int64                  `json:"seed"`
+	Params   []string               `json:"params"`
+	Assume   map[string]value.Value `json:"assume"`
+	Shared   map[string]string      `json:"shared"` // name to the digest of its content
+	// LHSSamples is the number of samples under Latin hypercube sampling, else 0.
+	LHSSamples int64  `json:"lhs_samples"`
+	Driven     bool   `json:"driven"`
+	Program    string `json:"program"` // its digest
+}
+
+// A Table holds the results of one function.
+type Table struct {
+	Function string `json:"function"`
+	Name     string `json:"name"` // in SQL, unquoted
+	Driven   bool   `json:"driven"`
+	// Columns come in the order of an export: the parameters and then the results, each as
+	// last declared, followed by those that are no longer declared or were discovered, by name.
+	Columns []Column `json:"columns"`
+}
+
+// A Column is a parameter or result field as a table holds it.
+type Column struct {
+	value.Column
+	SQL   string `json:"sql"` // its name in SQL, unquoted
+	Param bool   `json:"param"`
+}
+
+// A Run is the record of one run.
+type Run struct {
+	Number    int64 // from 1; set by the store
+	Started   time.Time
+	Ended     time.Time // zero while it runs, and after a kill
+	Seen      time.Time // its last commit or renewal
+	Host      string
+	PID       int
+	User      string
+	Job       string // the batch job, if any
+	Config    string // with passwords removed
+	Program   string // its digest
+	Version   string // of farmrun
+	Transport string
+	Workers   int
+	Progress  Progress
+	Outcome   string // how it ended, in a few words
+}
+
+// Progress is what a run last said of itself.
+type Progress struct {
+	Slots int64   `json:"slots"`
+	Ran   int64   `json:"ran"`
+	Rate  float64 `json:"rate"` // tasks a second, lately
+	// Seconds counts from the first dispatch. StoreWait is the slot-seconds of that time
+	// which were spent waiting for room in the queue.
+	Seconds   float64 `json:"seconds"`
+	StoreWait float64 `json:"store_wait"`
+}
+
+// Counts are a campaign's rows.
+type Counts struct {
+	Done          int64 // results with a position
+	Failed        int64 // failures with a position
+	Outside       int64 // results with none
+	FailedOutside int64
+}
+
+// A Cause is a group of failures whose errors differ at most in their numbers.
+type Cause struct {
+	Count   int64
+	Failure Failure // the group's first in the sweep
+	Params  string  // of that one, as "T=1.5 size=16"
+}

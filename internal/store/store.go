@@ -1,0 +1,121 @@
+// Package store is what farmrun asks of a database: the interface that PostgreSQL and
+// SQLite implement, and the records that pass through it.
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+var (
+	// ErrNoCampaign says that the store holds nothing under the campaign's name.
+	ErrNoCampaign = errors.New("the campaign has not run yet")
+	// ErrHeld says that a live run owns the campaign. The error that wraps it names the run.
+	ErrHeld = errors.New("another run holds the campaign")
+	// ErrFenced says that a later run has taken the campaign. This one can store nothing more.
+	ErrFenced = errors.New("another run has taken over the campaign")
+	// ErrAway marks a fault that may pass, such as a lost connection, a lock or a full disk.
+	// The same call may be made again, and reconnects. Any other error is lasting.
+	ErrAway = errors.New("the store is away")
+)
+
+// A Store reads one campaign, also while a run writes it, and changes nothing until Own is
+// called. It is safe for concurrent use.
+type Store interface {
+	// Campaign returns the campaign as it is now, or ErrNoCampaign.
+	Campaign(ctx context.Context) (*Campaign, error)
+	Count(ctx context.Context) (Counts, error)
+	// Causes groups the failures inside the sweep, the commonest first.
+	Causes(ctx context.Context, most int) ([]Cause, error)
+	Runs(ctx context.Context) ([]Run, error)
+	// Read streams one snapshot of a table in bounded memory. It calls begin once, with the
+	// columns of that snapshot, and then row for each row. The Row is reused.
+	Read(ctx context.Context, q Query, begin func(*Table) error, row func(*Row) error) error
+	// Own makes this process the campaign's only writer, creating the campaign if need be,
+	// and records the run. With a nil run it records none and creates nothing.
+	Own(ctx context.Context, run *Run) (Owner, error)
+	// String names the store for messages, without its password.
+	String() string
+	Close() error
+}
+
+// An Owner writes a campaign. Each change is atomic, and fails with ErrFenced once a later
+// run has taken over. It keeps its lease alive by itself. It serves one goroutine at a time.
+type Owner interface {
+	// Campaign returns the campaign as of this owner's last change.
+	Campaign() *Campaign
+	// Run returns this run's number.
+	Run() int64
+	// Define saves the definition, and creates or extends a table for each signature. A new
+	// parameter is filled in the old rows where the definition assumes a value for it. A
+	// declared type that differs from its column's is accepted where one holds the other,
+	// and is an error otherwise. While no result is stored, Define starts the tables afresh
+	// if fresh is set, dropping the failures.
+	Define(ctx context.Context, def Definition, signatures []Signature, fresh bool) error
+	// Known calls each for every result and failure of every table, in no order.
+	Known(ctx context.Context, each func(Known)) error
+	// Renumber moves rows to new positions, and saves the sweep that they now belong to.
+	Renumber(ctx context.Context, sweep string, total int64, moves iter.Seq2[value.ID, int64]) error
+	// Commit stores a batch once, however often it is called with it. It adds and widens
+	// discovered columns. A result that the database refuses is stored as a failure.
+	Commit(ctx context.Context, b *Batch) (Receipt, error)
+	// Report sets the progress that the next commit or renewal saves. Any goroutine may call it.
+	Report(p Progress)
+	// Forget removes the results and failures that meet every condition.
+	Forget(ctx context.Context, where []Condition) (results, failures int64, err error)
+	// Drop removes all that the store holds of the campaign.
+	Drop(ctx context.Context) error
+	// Release records how the run ended and gives the campaign up, even if that fails.
+	Release(ctx context.Context, outcome string) error
+}
+
+// Known is a task that the store holds.
+type Known struct {
+	ID       value.ID
+	Position int64
+	Run      int64 // given for failures only
+	Failed   bool
+}
+
+// A Receipt tells what a commit stored.
+type Receipt struct {
+	Results  int64
+	Failures int64 // refused results included
+	LastSeq  int64
+	Warnings []string // each is given once in a run
+}
+
+// A Query selects rows of one table.
+type Query struct {
+	Function string // may be empty where the campaign has one table
+	Failures bool   // the failures in place of the results; only parameters are columns
+	Outside  bool   // also the rows with no position; they come last, by identity
+	Where    []Condition
+	// BySeq selects the results with After < sequence number <= Through, inside the sweep or
+	// not, in commit order. Its cost follows that range, not the table's size. Otherwise rows
+	// come by position.
+	BySeq          bool
+	After, Through int64
+	Encoded        bool // fill Row.Encoded in place of Row.Cells
+}
+
+// A Condition compares a parameter, result field or bookkeeping column, named as the user
+// names it, with a value. Op is one of = != < <= > >=.
+type Condition struct {
+	Column string
+	Op     string
+	Value  value.Value
+}
+
+// A Row is a stored result or failure.
+type Row struct {
+	Meta
+	Seq     int64 // 0 for a failure
+	Run     int64
+	Cells   []value.Value // one for each column: null, or of the column's type
+	Encoded value.Value   // of a driver's result: a map of its fields, exactly as computed
+	Failure Failure
+}

@@ -1,0 +1,242 @@
+// Package value is the one form in which parameters and results travel: msgpack, read in
+// place, with its column types, its JSON text and the identity of a task.
+package value
+
+import (
+	"iter"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+// A Value is exactly one well-formed msgpack value. It comes from Next, which checks it,
+// or from a constructor. An empty Value is null. A method that does not suit the value's
+// kind returns zero.
+type Value []byte
+
+// Kind tells what a Value holds.
+type Kind uint8
+
+// The kinds of value.
+const (
+	KindNull Kind = iota
+	KindBool
+	KindInt  // fits int64
+	KindUint // above the largest int64
+	KindFloat
+	KindText // any bytes, not always UTF-8
+	KindBytes
+	KindTime
+	KindList
+	KindMap // keys are text
+)
+
+func (k Kind) String() string {
+	return [...]string{"null", "true or false", "a whole number", "a whole number", "a number",
+		"text", "bytes", "a time", "a list", "a map"}[k]
+}
+
+// IsNumber reports whether the kind is one of the three kinds of number.
+func (k Kind) IsNumber() bool { return k >= KindInt && k <= KindFloat }
+
+// Both extensions use the ext 8 format: 0xc7, length, type, payload.
+const (
+	extPrefix  = 0xc7
+	extHeader  = 3
+	extSpelled = 1 // a number, then the text that the user typed for it
+	extTime    = 2 // time.Time's binary form
+)
+
+// Kind returns the kind of v. A spelled number has the kind of its number.
+func (v Value) Kind() Kind {
+	if len(v) == 0 {
+		return KindNull
+	}
+	switch v[0] {
+	case 0xcf:
+		if v[1] >= 0x80 {
+			return KindUint
+		}
+	case extPrefix:
+		if v[2] == extSpelled {
+			return v[extHeader:].Kind()
+		}
+	}
+	return formats[v[0]].kind
+}
+
+func (v Value) spelled() bool { return len(v) > extHeader && v[0] == extPrefix && v[2] == extSpelled }
+
+// number returns v with its number first; a spelling may follow it.
+func (v Value) number() Value {
+	if v.spelled() {
+		return v[extHeader:]
+	}
+	return v
+}
+
+// Bool returns the value of a KindBool.
+func (v Value) Bool() bool { return len(v) > 0 && v[0] == 0xc3 }
+
+// Int returns a number as an int64, and whether that is exact: 3.0 is, 2.7 is not.
+func (v Value) Int() (int64, bool) {
+	switch v.Kind() {
+	case KindInt:
+		n, _, err := msgp.ReadInt64Bytes(v.number())
+		return n, err == nil
+	case KindFloat:
+		if f := v.Float(); f == math.Trunc(f) && f >= -(1<<63) && f < 1<<63 {
+			return int64(f), true
+		}
+	}
+	return 0, false
+}
+
+// Uint returns a number as a uint64, and whether that is exact.
+func (v Value) Uint() (uint64, bool) {
+	switch v.Kind() {
+	case KindInt, KindUint:
+		n, _, err := msgp.ReadUint64Bytes(v.number())
+		return n, err == nil
+	case KindFloat:
+		if f := v.Float(); f == math.Trunc(f) && f >= 0 && f < 1<<64 {
+			return uint64(f), true
+		}
+	}
+	return 0, false
+}
+
+// Float returns the float64 nearest to a number.
+func (v Value) Float() float64 {
+	switch v.Kind() {
+	case KindInt:
+		n, _ := v.Int()
+		return float64(n)
+	case KindUint:
+		n, _ := v.Uint()
+		return float64(n)
+	case KindFloat:
+		f, _, _ := msgp.ReadFloat64Bytes(v.number())
+		return f
+	}
+	return 0
+}
+
+// Data returns the content of text or bytes, without copying it.
+func (v Value) Data() []byte {
+	if k := v.Kind(); k != KindText && k != KindBytes {
+		return nil
+	}
+	return v[1+formats[v[0]].lengthBytes:]
+}
+
+// Time returns the value of a KindTime.
+func (v Value) Time() time.Time {
+	var t time.Time
+	if v.Kind() != KindTime || t.UnmarshalBinary(v[extHeader:]) != nil {
+		return time.Time{}
+	}
+	return t
+}
+
+// Len returns the number of items in a list or entries in a map.
+func (v Value) Len() int {
+	if k := v.Kind(); k != KindList && k != KindMap {
+		return 0
+	}
+	return int(declared(v))
+}
+
+// Body returns the items of a list, or the alternating keys and values of a map, for Next.
+func (v Value) Body() []byte {
+	if k := v.Kind(); k != KindList && k != KindMap {
+		return nil
+	}
+	return v[1+formats[v[0]].lengthBytes:]
+}
+
+// Items yields the items of a list.
+func (v Value) Items() iter.Seq2[int, Value] {
+	return func(yield func(int, Value) bool) {
+		if v.Kind() != KindList {
+			return
+		}
+		for i, rest := 0, v.Body(); len(rest) > 0; i++ {
+			var item Value
+			if item, rest, _ = Next(rest); !yield(i, item) {
+				return
+			}
+		}
+	}
+}
+
+// Entries yields the keys and values of a map.
+func (v Value) Entries() iter.Seq2[[]byte, Value] {
+	return func(yield func([]byte, Value) bool) {
+		if v.Kind() != KindMap {
+			return
+		}
+		for rest := v.Body(); len(rest) > 0; {
+			var key, item Value
+			key, rest, _ = Next(rest)
+			if item, rest, _ = Next(rest); !yield(key.Data(), item) {
+				return
+			}
+		}
+	}
+}
+
+// AppendPlain appends v as a command or a text field receives it: a number as it was typed,
+// text and bytes as they are, nothing for null, and JSON for a list or a map.
+func (v Value) AppendPlain(dst []byte) []byte {
+	if v.spelled() {
+		_, spelling, _ := Next(v[extHeader:])
+		return append(dst, spelling...)
+	}
+	switch v.Kind() {
+	case KindNull:
+		return dst
+	case KindBool:
+		return strconv.AppendBool(dst, v.Bool())
+	case KindInt, KindUint, KindFloat:
+		return v.appendNumber(dst)
+	case KindText, KindBytes:
+		return append(dst, v.Data()...)
+	case KindTime:
+		return v.Time().UTC().AppendFormat(dst, time.RFC3339Nano)
+	}
+	return v.AppendJSON(dst)
+}
+
+// String returns what AppendPlain appends.
+func (v Value) String() string { return string(v.AppendPlain(nil)) }
+
+func (v Value) appendNumber(dst []byte) []byte {
+	switch v.Kind() {
+	case KindInt:
+		n, _ := v.Int()
+		return strconv.AppendInt(dst, n, 10)
+	case KindUint:
+		n, _ := v.Uint()
+		return strconv.AppendUint(dst, n, 10)
+	}
+	return FormatFloat(dst, v.Float())
+}
+
+// FormatFloat appends the shortest text that reads back as f, with an exponent only below
+// 1e-6 and from 1e21, or else NaN, Infinity or -Infinity.
+func FormatFloat(dst []byte, f float64) []byte {
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		return append(dst, "NaN"...)
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case size != 0 && (size < 1e-6 || size >= 1e21):
+		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, 64)
+}
