@@ -1,0 +1,203 @@
+// Package codec converts between Go types and values, by rules that it works out once for
+// each type.
+package codec
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"reflect"
+
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// resultColumn names the column of a type that is neither a struct nor a map.
+const resultColumn = "result"
+
+// A Codec converts between T and rows. It is safe for concurrent use.
+type Codec[T any] struct {
+	root    *shape
+	row     *shape // root, less its pointers
+	columns []value.Column
+	nilRow  []byte
+}
+
+// New returns T's Codec, or an error that names the field that cannot travel.
+func New[T any]() (*Codec[T], error) {
+	root, err := shapeOf(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	c := &Codec[T]{root: root, row: root.target()}
+	// A row is never null. A header that is wider than it need be stands for nil: stores see
+	// an ordinary row with nothing in it, and Decode can still tell nil from empty.
+	switch {
+	case c.row.form == formStruct:
+		c.nilRow = binary.BigEndian.AppendUint32([]byte{0xdd}, uint32(len(c.row.fields)))
+		c.columns = []value.Column{}
+		for _, f := range c.row.fields {
+			c.columns = append(c.columns, value.Column{Name: f.name, Type: f.shape.columnType()})
+			c.nilRow = value.AppendNull(c.nilRow)
+		}
+	case c.Open():
+		c.nilRow = []byte{0xde, 0, 0}
+	default:
+		c.columns = []value.Column{{Name: resultColumn, Type: root.columnType()}}
+	}
+	return c, nil
+}
+
+// Columns describes the lists that Append makes. The caller must not change it.
+func (c *Codec[T]) Columns() []value.Column { return c.columns }
+
+// Open reports whether T is a map, whose keys are columns that are discovered while running.
+func (c *Codec[T]) Open() bool { return c.row.form == formMap && c.row.hasTextKeys() }
+
+// Append appends v as a list in the order of Columns or, if Open, as a map with sorted
+// keys. After an error it returns dst as it was.
+func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
+	out, err := c.appendRow(dst, reflect.ValueOf(v).Elem())
+	if err != nil {
+		return dst, fmt.Errorf("cannot encode %s: %w", c.root.typ, err)
+	}
+	return out, nil
+}
+
+func (c *Codec[T]) appendRow(dst []byte, v reflect.Value) ([]byte, error) {
+	if c.nilRow == nil {
+		return c.root.encode(value.AppendList(dst, 1), v, 1)
+	}
+	for v.Kind() == reflect.Pointer {
+		v = v.Elem()
+	}
+	switch {
+	case v.Kind() == reflect.Struct:
+		return c.row.encodeFields(value.AppendList(dst, len(c.columns)), v, false, 1)
+	case !v.IsValid() || v.IsNil():
+		return append(dst, c.nilRow...), nil
+	}
+	return c.row.encodeMap(dst, v, 1)
+}
+
+// Decode is the inverse of Append. It also reads a map by name, ignoring names that T lacks.
+// Nothing of into's earlier content remains, and nothing in it points into v.
+func (c *Codec[T]) Decode(v value.Value, into *T) error {
+	*into = *new(T)
+	if v.Kind() == value.KindNull || bytes.Equal(v, c.nilRow) {
+		return nil
+	}
+	if err := c.decodeRow(v, reflect.ValueOf(into).Elem()); err != nil {
+		return fmt.Errorf("cannot decode %s: %w", c.root.typ, err)
+	}
+	return nil
+}
+
+func (c *Codec[T]) decodeRow(v value.Value, out reflect.Value) error {
+	switch kind := v.Kind(); {
+	case c.Open(), kind == value.KindMap && c.nilRow != nil:
+		return c.root.decode(v, out, 0)
+	case kind == value.KindMap:
+		return c.root.decode(lookUp(v, resultColumn), out, 0)
+	case kind != value.KindList || v.Len() != len(c.columns):
+		return c.root.misfit(v, fmt.Sprintf("a list of %d", len(c.columns)))
+	case c.nilRow == nil:
+		return c.root.decode(v.Body(), out, 0)
+	}
+	out = behindPointers(out)
+	rest := v.Body()
+	for i := range c.row.fields {
+		var item value.Value
+		item, rest, _ = value.Next(rest)
+		if f := &c.row.fields[i]; item != nil {
+			if err := f.decode(item, out, 0); err != nil {
+				return atKey(f.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func lookUp(v value.Value, name string) (found value.Value) {
+	for key, item := range v.Entries() {
+		if string(key) == name {
+			found = item
+		}
+	}
+	return found
+}
+
+func behindPointers(v reflect.Value) reflect.Value {
+	for v.Kind() == reflect.Pointer {
+		v = pointee(v)
+	}
+	return v
+}
+
+// DecodeMap fills the struct or map that into points to from a map by name, with a Binding's
+// conversions and those that undo a JSON column. What v does not name keeps its value, so
+// into may hold defaults. Strict is for what people type: a key with no field is an error,
+// and so is a duration with no unit.
+func DecodeMap(v value.Value, into any, isStrict bool) error {
+	s, out, err := destination(into)
+	if err != nil || v.Kind() == value.KindNull {
+		return err
+	}
+	m := loose | column
+	if isStrict {
+		m |= strict | units
+	}
+	switch s = s.target(); s.plain {
+	case formStruct:
+		return s.decodeStruct(v, behindPointers(out), m)
+	case formMap:
+		return s.decodeMap(v, behindPointers(out), m)
+	case formInterface:
+		return s.decode(v, behindPointers(out), m)
+	}
+	return fmt.Errorf("cannot fill a %T by name; pass a pointer to a struct or a map", into)
+}
+
+func destination(into any) (*shape, reflect.Value, error) {
+	p := reflect.ValueOf(into)
+	if p.Kind() != reflect.Pointer || p.IsNil() {
+		return nil, p, fmt.Errorf("cannot fill a %T; pass a pointer that is not nil", into)
+	}
+	s, err := shapeOf(p.Type().Elem())
+	return s, p.Elem(), err
+}
+
+// Marshal appends any value, with structs as maps by name. After an error it returns dst as it was.
+func Marshal(dst []byte, v any) ([]byte, error) {
+	if v == nil {
+		return value.AppendNull(dst), nil
+	}
+	s, err := shapeOf(reflect.TypeOf(v))
+	if err != nil {
+		return dst, err
+	}
+	out, err := s.encode(dst, reflect.ValueOf(v), 0)
+	if err != nil {
+		return dst, fmt.Errorf("cannot encode %T: %w", v, err)
+	}
+	return out, nil
+}
+
+// Unmarshal is the inverse of Marshal. It checks b, and ignores names that into lacks.
+func Unmarshal(b []byte, into any) error {
+	s, out, err := destination(into)
+	if err != nil {
+		return err
+	}
+	v, rest, err := value.Next(b)
+	if err == nil && len(rest) > 0 {
+		err = value.ErrMalformed
+	}
+	if err == nil {
+		out.SetZero()
+		err = s.decode(v, out, 0)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot decode %s: %w", s.typ, err)
+	}
+	return nil
+}
