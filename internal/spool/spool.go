@@ -1,0 +1,213 @@
+// Package spool keeps batches on disk, bounded and checksummed, while the store is away.
+package spool
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+var (
+	// ErrFull says that the spool has reached its limit, or that its disk is full.
+	ErrFull = errors.New("the spool is full")
+	// ErrEmpty says that the spool holds no batch.
+	ErrEmpty = errors.New("the spool is empty")
+)
+
+// A Header says which campaign a spool's batches belong to, and in what state it was.
+type Header struct {
+	UUID    string `json:"uuid"`
+	Sweep   string `json:"sweep"`
+	Forgets int64  `json:"forgets"`
+}
+
+// segmentsPerLimit bounds the space that dropped batches hold on to, since only a whole
+// segment can be given back.
+const segmentsPerLimit = 8
+
+// A Spool is one run's queue of batches. It is not safe for concurrent use.
+type Spool struct {
+	folder  folder
+	header  Header
+	limit   int64
+	tail    *segment // takes the next batch; nil if that needs a new one
+	entries []entry
+	size    int64 // of all segments
+	records int64
+	used    bool
+}
+
+type segment struct {
+	file *os.File
+	size int64
+}
+
+type entry struct {
+	segment *segment
+	at, end int64
+	records int64
+}
+
+// New returns an empty spool of at most limit bytes. It touches no file until the first Append.
+func New(dir, campaign string, h Header, limit int64) *Spool {
+	return &Spool{folder: folderOf(dir, campaign, h.UUID), header: h, limit: limit}
+}
+
+// Path returns the folder that holds the spool's files.
+func (s *Spool) Path() string { return s.folder.path }
+
+// Len returns the number of batches.
+func (s *Spool) Len() int { return len(s.entries) }
+
+// Records returns the number of records in all batches.
+func (s *Spool) Records() int64 { return s.records }
+
+// Append adds a batch, which is durable when it returns. An empty spool admits a batch of
+// any size. After an error, which may wrap ErrFull, the spool is as it was.
+func (s *Spool) Append(b *store.Batch) error {
+	err := s.append(b)
+	switch {
+	case err == nil || errors.Is(err, ErrFull):
+		return err
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return fmt.Errorf("cannot write to the spool %s: %w", s.Path(), err)
+}
+
+func (s *Spool) append(b *store.Batch) error {
+	if s.Len() > 0 && s.size+int64(len(b.Records)) > s.limit {
+		return ErrFull // a caller that keeps trying pays for no encoding
+	}
+	records, err := countRecords(b)
+	if err != nil {
+		return err
+	}
+	frame, err := encodeBatch(b)
+	if err != nil {
+		return err
+	}
+	var header []byte
+	if s.tail == nil {
+		if header, err = encodeHeader(s.header); err != nil {
+			return err
+		}
+	}
+	size := int64(len(header) + len(frame))
+	if s.Len() > 0 && s.size+size > s.limit {
+		return ErrFull
+	}
+	if s.tail == nil {
+		err = s.begin(header, frame)
+	} else {
+		err = s.tail.write(frame)
+	}
+	if err != nil {
+		s.tail = nil // the file may be at fault, by its size or a failed sync
+		return err
+	}
+	s.entries = append(s.entries, entry{s.tail, s.tail.size - int64(len(frame)), s.tail.size, records})
+	s.size += size
+	s.records += records
+	if s.tail.size >= s.limit/segmentsPerLimit {
+		s.tail = nil
+	}
+	return nil
+}
+
+func (s *Spool) begin(header, frame []byte) error {
+	s.used = true
+	file, err := s.folder.create()
+	if err != nil {
+		return err
+	}
+	s.tail = &segment{file: file}
+	if err := s.tail.write(header, frame); err != nil {
+		_ = s.tail.remove()
+		return err
+	}
+	s.folder.sync()
+	return nil
+}
+
+// write appends all the parts durably, or none.
+func (g *segment) write(parts ...[]byte) (err error) {
+	end := g.size
+	for _, part := range parts {
+		if err == nil {
+			_, err = g.file.WriteAt(part, end)
+			end += int64(len(part))
+		}
+	}
+	if err == nil {
+		err = g.file.Sync()
+	}
+	if err != nil {
+		_ = g.file.Truncate(g.size) // failing that, the rest reads as a torn tail
+		return err
+	}
+	g.size = end
+	return nil
+}
+
+func (g *segment) remove() error {
+	_ = g.file.Close()
+	return removeFile(g.file.Name())
+}
+
+// Oldest reads the first batch, which stays in the spool until Drop.
+func (s *Spool) Oldest() (*store.Batch, error) {
+	if s.Len() == 0 {
+		return nil, ErrEmpty
+	}
+	e := s.entries[0]
+	r := reader{e.segment.file, e.at, e.end}
+	_, payload, err := r.frame()
+	var b *store.Batch
+	if err == nil {
+		b, err = decodeBatch(payload)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s at byte %d: %w", e.segment.file.Name(), e.at, err)
+	}
+	return b, nil
+}
+
+// Drop removes the oldest batch, even when it returns an error about its file. It does not
+// wait for the disk, so after a crash of the host Recover may yield that batch again.
+func (s *Spool) Drop() error {
+	if s.Len() == 0 {
+		return ErrEmpty
+	}
+	e := s.entries[0]
+	s.entries = s.entries[1:]
+	s.records -= e.records
+	if e.end < e.segment.size {
+		_, _ = e.segment.file.WriteAt([]byte{dropped}, e.at) // only spares the next run some work
+		return nil
+	}
+	if e.segment == s.tail {
+		s.tail = nil
+	}
+	s.size -= e.segment.size
+	return e.segment.remove()
+}
+
+// Close leaves the remaining batches for Recover; Len and Records go on counting them. With
+// none left it removes the spool's folder, and dir too if that is then empty.
+func (s *Spool) Close() (err error) {
+	for _, e := range s.entries {
+		if e.end == e.segment.size {
+			if closing := e.segment.file.Close(); !errors.Is(closing, os.ErrClosed) {
+				err = errors.Join(err, closing)
+			}
+		}
+	}
+	if s.used {
+		s.folder.prune()
+	}
+	return err
+}
