@@ -1,0 +1,186 @@
+package flat
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// A row group is held in memory until it is written, so it ends at either limit.
+const (
+	groupRows  = 1 << 18
+	groupBytes = 16 << 20
+)
+
+// A NegativeError says that a column must be listed in Options.Signed.
+type NegativeError struct {
+	Index int
+	Name  string
+}
+
+func (e *NegativeError) Error() string {
+	return fmt.Sprintf("column %q has just gained a negative number; try again", e.Name)
+}
+
+// A ParquetWriter writes the rows of one table as a Parquet file.
+type ParquetWriter struct {
+	*layout
+	out     *parquet.Writer
+	signed  []bool
+	row     [1]parquet.Row
+	scratch []byte
+	rows    int64 // in the open row group
+	bytes   int64
+}
+
+// ordered is a group whose fields keep the table's order; parquet.Group sorts them by name.
+type ordered struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (o ordered) Fields() []parquet.Field { return o.fields }
+
+// NewParquet starts a file. It is complete after Close.
+func NewParquet(w io.Writer, t *store.Table, o Options) *ParquetWriter {
+	p := &ParquetWriter{layout: newLayout(t, o)}
+	root := ordered{Group: parquet.Group{}}
+	options := []parquet.WriterOption{
+		parquet.Compression(&parquet.Snappy),
+		parquet.PageBufferSize(min(256<<10, max(4<<10, groupBytes/4/len(p.columns)))),
+	}
+	for i, name := range p.distinctNames() {
+		p.signed = append(p.signed, slices.Contains(o.Signed, i))
+		node := parquet.Optional(leaf(p.columns[i].Type, p.signed[i]))
+		root.Group[name] = node
+		root.fields = append(root.fields, parquet.Group{name: node}.Fields()...)
+		// Bounds would copy long values into the footer. They also leave NaN out, so that
+		// readers which filter by them lose rows.
+		if kind := node.Type().Kind(); kind == parquet.ByteArray || kind == parquet.Double {
+			options = append(options, parquet.SkipPageBounds(name), parquet.SkipPageStatistics(name))
+		}
+	}
+	p.out = parquet.NewWriter(w, append(options, parquet.NewSchema("results", root))...)
+	return p
+}
+
+func leaf(t value.Type, signed bool) parquet.Node {
+	switch t {
+	case value.Bool:
+		return parquet.Leaf(parquet.BooleanType)
+	case value.Int:
+		return parquet.Int(64)
+	case value.Uint:
+		if signed {
+			return parquet.Decimal(0, 20, parquet.FixedLenByteArrayType(decimalBytes))
+		}
+		return parquet.Uint(64)
+	case value.Float:
+		return parquet.Leaf(parquet.DoubleType)
+	case value.Bytes:
+		return parquet.Leaf(parquet.ByteArrayType)
+	case value.Time:
+		return parquet.Timestamp(parquet.Microsecond)
+	case value.JSON:
+		return parquet.JSON()
+	}
+	return parquet.String()
+}
+
+// Continue copies in the rows of a file that was written with the same columns and options.
+// Small row groups are merged with what follows, so that they do not pile up.
+func (p *ParquetWriter) Continue(r io.ReaderAt, size int64) error {
+	f, err := parquet.OpenFile(r, size)
+	if err != nil {
+		return err
+	}
+	for i, group := range f.RowGroups() {
+		bytes := f.Metadata().RowGroups[i].TotalByteSize
+		if group.NumRows() >= groupRows/4 || bytes >= groupBytes/4 {
+			p.rows, p.bytes = 0, 0
+			_, err = p.out.WriteRowGroup(group)
+		} else {
+			p.rows, p.bytes = p.rows+group.NumRows(), p.bytes+bytes
+			rows := group.Rows()
+			_, err = parquet.CopyRows(p.out, rows)
+			_ = rows.Close()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Write adds one row.
+func (p *ParquetWriter) Write(r *store.Row) error {
+	row := p.row[0][:0]
+	p.scratch = p.scratch[:0]
+	for i, cell := range p.spread(r) {
+		p.bytes += int64(len(cell))
+		if cell.Kind() == value.KindNull {
+			row = append(row, parquet.NullValue().Level(0, 0, i))
+			continue
+		}
+		v, err := p.convert(i, cell)
+		if err != nil {
+			return err
+		}
+		row = append(row, v.Level(0, 1, i))
+	}
+	p.row[0] = row
+	if _, err := p.out.WriteRows(p.row[:]); err != nil {
+		return err
+	}
+	if p.rows++; p.rows < groupRows && p.bytes < groupBytes {
+		return nil
+	}
+	p.rows, p.bytes = 0, 0
+	return p.out.Flush()
+}
+
+// decimalBytes is the size of a big-endian DECIMAL(20,0): a sign byte and 64 bits.
+const decimalBytes = 9
+
+func (p *ParquetWriter) convert(i int, v value.Value) (parquet.Value, error) {
+	start := len(p.scratch)
+	switch p.columns[i].Type {
+	case value.Bool:
+		return parquet.BooleanValue(v.Bool()), nil
+	case value.Int:
+		n, _ := v.Int()
+		return parquet.Int64Value(n), nil
+	case value.Uint:
+		bits, positive := v.Uint()
+		if !p.signed[i] {
+			if !positive {
+				return parquet.Value{}, &NegativeError{Index: i, Name: p.columns[i].Name}
+			}
+			return parquet.Int64Value(int64(bits)), nil
+		}
+		var sign byte
+		if !positive {
+			n, _ := v.Int()
+			bits, sign = uint64(n), 0xff
+		}
+		p.scratch = binary.BigEndian.AppendUint64(append(p.scratch, sign), bits)
+		return parquet.FixedLenByteArrayValue(p.scratch[start:]), nil
+	case value.Float:
+		return parquet.DoubleValue(v.Float()), nil
+	case value.Time:
+		return parquet.Int64Value(v.Time().UnixMicro()), nil
+	case value.JSON:
+		p.scratch = v.AppendJSON(p.scratch)
+		return parquet.ByteArrayValue(p.scratch[start:]), nil
+	}
+	return parquet.ByteArrayValue(v.Data()), nil
+}
+
+// Close writes the last row group and the footer.
+func (p *ParquetWriter) Close() error { return p.out.Close() }
