@@ -1,0 +1,116 @@
+package launch
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const slurm = "Slurm"
+
+// Alloc is what a batch job was given.
+type Alloc struct {
+	Scheduler string // Slurm, PBS, LSF or SGE
+	Job       string
+	Nodes     []Node
+
+	// Err says why Nodes is empty, where the scheduler's description could not be read.
+	Err error
+}
+
+// Node is a job's share of one host.
+type Node struct {
+	Name        string
+	Cores, GPUs int
+}
+
+// Allocation describes the batch job that this process is in, if any.
+func Allocation() (Alloc, bool) {
+	var a Alloc
+	switch env := os.Getenv; {
+	case slurmJob() != "":
+		a = Alloc{Scheduler: slurm, Job: slurmJob()}
+		a.Nodes, a.Err = slurmNodes()
+		return a, true
+	case env("PBS_NODEFILE") != "":
+		a = Alloc{Scheduler: "PBS", Job: env("PBS_JOBID")}
+		a.Nodes, a.Err = readHosts(env("PBS_NODEFILE"))
+		// PBS Pro lists a node once for each MPI process asked for, which may be just one.
+		if cores := count(env("NCPUS")); len(a.Nodes) > 0 && a.Cores() == len(a.Nodes) && cores > 1 {
+			for i := range a.Nodes {
+				a.Nodes[i].Cores = cores
+			}
+		}
+	case env("LSB_DJOB_HOSTFILE") != "":
+		a = Alloc{Scheduler: "LSF", Job: env("LSB_JOBID")}
+		a.Nodes, a.Err = readHosts(env("LSB_DJOB_HOSTFILE"))
+	case env("PE_HOSTFILE") != "":
+		a = Alloc{Scheduler: "SGE", Job: env("JOB_ID")}
+		a.Nodes, a.Err = readHosts(env("PE_HOSTFILE"))
+	case env("SGE_TASK_ID") != "" && env("JOB_ID") != "": // a job with no parallel environment
+		host, err := os.Hostname()
+		a = Alloc{Scheduler: "SGE", Job: env("JOB_ID"), Nodes: []Node{{Name: host, Cores: max(1, count(env("NSLOTS")))}}, Err: err}
+	default:
+		return a, false
+	}
+	gpus, _ := visibleGPUs() // host files do not say, so every node is taken to be like this one
+	for i := range a.Nodes {
+		a.Nodes[i].GPUs = gpus
+	}
+	return a, true
+}
+
+// Cores is the number of cores on all nodes.
+func (a Alloc) Cores() int {
+	total := 0
+	for _, node := range a.Nodes {
+		total += node.Cores
+	}
+	return total
+}
+
+// onlyThisHost is false for one node too, in the shell that salloc opens on a login node.
+func (a Alloc) onlyThisHost() bool {
+	if len(a.Nodes) != 1 {
+		return false
+	}
+	if a.Scheduler != slurm { // the others always run the script on a node of the job
+		return true
+	}
+	host, _ := os.Hostname()
+	short := func(name string) string { return strings.SplitN(name, ".", 2)[0] }
+	return short(cmp.Or(os.Getenv("SLURMD_NODENAME"), host)) == short(a.Nodes[0].Name)
+}
+
+// uniform reports whether dealing ranks to the nodes in turn spreads them evenly.
+func (a Alloc) uniform() bool {
+	return !slices.ContainsFunc(a.Nodes, func(n Node) bool { return n.Cores != a.Nodes[0].Cores })
+}
+
+// place gives each node's number of ranks: the master on the first, and each worker where
+// it leaves the most cores for a worker.
+func (a Alloc) place(ranks int) []int {
+	placed := make([]int, len(a.Nodes))
+	for range ranks - 1 {
+		best := 0
+		for i, node := range a.Nodes {
+			if node.Cores*(placed[best]+1) > a.Nodes[best].Cores*(placed[i]+1) {
+				best = i
+			}
+		}
+		placed[best]++
+	}
+	placed[0]++
+	return placed
+}
+
+// count reads a number that is not negative, or gives 0.
+func count(text string) int {
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+	if err != nil {
+		return 0
+	}
+	return max(int(n), 0)
+}

@@ -1,0 +1,205 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/mpi"
+)
+
+// command gathers what is added to the user's own options.
+type command struct {
+	*Launcher
+	user    options
+	ranks   int
+	alloc   Alloc // with no Nodes outside a batch job
+	oneHost bool
+
+	args, env []string
+	rankOnly  []string // the names in env that tasks must not inherit
+	last      []string // options that must follow the user's
+}
+
+// Command composes the command line that starts program on so many ranks, and the
+// variables to add to the launcher's environment. Nothing that the user set, in userArgs or
+// the environment, is overridden or repeated.
+//
+// vars are further NAME=VALUE entries, which come back in env. Like the FARM_* and
+// FARMRUN_* variables of this process they reach every host, which a variable added to env
+// afterwards may not.
+func (l *Launcher) Command(ranks int, userArgs, program []string, vars ...string) (argv, env []string) {
+	c := &command{Launcher: l, user: userArgs, ranks: ranks, oneHost: l.OneHost(userArgs), env: slices.Clone(vars)}
+	c.alloc, _ = Allocation()
+	if l.Library != "" {
+		c.setForRanks(mpi.LibraryVariable, l.Library)
+	}
+	switch l.Family {
+	case OpenMPI:
+		c.openMPI()
+	case Hydra:
+		c.hydra()
+	case Slurm:
+		c.srun()
+	case Other:
+	}
+	if len(c.rankOnly) > 0 {
+		c.env = append(c.env, mpi.RankOnlyVariable+"="+strings.Join(c.rankOnly, ","))
+	}
+	c.forward()
+	var count []string
+	if _, given := c.user.ranks(); !given {
+		count = []string{"-n", strconv.Itoa(ranks)}
+	}
+	return slices.Concat([]string{l.Path}, c.args, userArgs, count, c.last, program), c.env
+}
+
+func (c *command) add(args ...string) { c.args = append(c.args, args...) }
+
+func (c *command) setForRanks(name, value string) {
+	if !c.user.sets(name) {
+		c.env = append(c.env, name+"="+value)
+		c.rankOnly = append(c.rankOnly, name)
+	}
+}
+
+func (c *command) setMCA(parameter, value string) {
+	if !c.user.setsMCA(parameter) {
+		c.setForRanks("OMPI_MCA_"+parameter, value)
+	}
+}
+
+// spreads reports whether it falls to us to place ranks on the nodes of a batch job.
+func (c *command) spreads() bool { return len(c.alloc.Nodes) > 1 && !c.user.namesHosts() }
+
+// fits reports whether the launcher should make room for the ranks: always outside a batch
+// job, and inside one for a worker on every core and the master besides.
+func (c *command) fits() bool { return len(c.alloc.Nodes) == 0 || c.ranks <= c.alloc.Cores()+1 }
+
+// hostCounts writes the ranks of each node as "a:3,b:8".
+func (c *command) hostCounts() string {
+	var hosts []string
+	for i, n := range c.alloc.place(c.ranks) {
+		if n > 0 {
+			hosts = append(hosts, fmt.Sprintf("%s:%d", c.alloc.Nodes[i].Name, n))
+		}
+	}
+	return strings.Join(hosts, ",")
+}
+
+func (c *command) openMPI() {
+	u := c.user
+	if os.Geteuid() == 0 && !u.has("allow-run-as-root") && !u.sets("OMPI_ALLOW_RUN_AS_ROOT") {
+		c.add("--allow-run-as-root")
+	}
+	if !u.has("bind-to", "bind-to-core", "bind-to-socket", "cpu-set", "cpu-list", "cpus-per-proc", "cpus-per-rank", "rf") &&
+		!u.mentions(":pe") && !u.mentions("rankfile") &&
+		!u.setsMCA("hwloc_base_binding_policy", "hwloc_default_binding_policy") {
+		c.add("--bind-to", "none")
+	}
+	policy := strings.ToLower(os.Getenv("OMPI_MCA_rmaps_base_mapping_policy") + os.Getenv("PRTE_MCA_rmaps_default_mapping_policy"))
+	if c.fits() && !u.mentions("oversubscribe") && !strings.Contains(policy, "oversubscribe") &&
+		!u.setsMCA("rmaps_base_oversubscribe", "rmaps_base_no_oversubscribe") {
+		c.add("--oversubscribe")
+	}
+	if c.spreads() && !u.has("map-by", "N", "npernode", "pernode", "npersocket", "bynode", "byslot") &&
+		!u.setsMCA("rmaps_base_mapping_policy", "rmaps_default_mapping_policy") {
+		if c.alloc.uniform() {
+			c.add("--map-by", "node")
+		} else {
+			c.add("--host", c.hostCounts())
+		}
+	}
+	if c.oneHost {
+		c.openMPIOnOneHost()
+	}
+}
+
+// openMPIOnOneHost saves the probing of networks, which is slow and may hang or warn.
+func (c *command) openMPIOnOneHost() {
+	shared, control := "sm", "PRTE_MCA_prte_if_include"
+	if c.Version < 5 {
+		shared, control = "vader", "OMPI_MCA_oob_tcp_if_include"
+	}
+	if !c.user.setsMCA("pml", "mtl") {
+		c.setMCA("pml", "ob1")
+		c.setMCA("btl", "self,"+shared)
+	}
+	if !c.user.setsMCA("oob_tcp_if_include", "oob_tcp_if_exclude", "prte_if_include", "prte_if_exclude") {
+		c.setForRanks(control, loopback())
+	}
+}
+
+func (c *command) hydra() {
+	u := c.user
+	// MPICH binds only when asked; its relatives bind unless told not to.
+	if !u.has("bind-to", "binding") && !u.sets("HYDRA_BINDING") {
+		if !u.sets("I_MPI_PIN_DOMAIN", "I_MPI_PIN_PROCESSOR_LIST") {
+			c.setForRanks("I_MPI_PIN", "off")
+		}
+		if !u.sets("MV2_CPU_MAPPING", "MV2_CPU_BINDING_POLICY") {
+			c.setForRanks("MV2_ENABLE_AFFINITY", "0")
+		}
+	}
+	if c.spreads() && !u.has("ppn", "perhost", "rr", "grr") && !u.sets("I_MPI_PERHOST") {
+		c.setForRanks("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off")
+		if c.alloc.uniform() {
+			c.add("-ppn", "1")
+		} else {
+			c.add("-hosts", c.hostCounts())
+		}
+	}
+	if !c.oneHost {
+		return
+	}
+	c.setForRanks("I_MPI_FABRICS", "shm")
+	if !u.sets("UCX_NET_DEVICES") {
+		c.setForRanks("UCX_TLS", "self,sm")
+	}
+	if !u.has("iface", "localhost") && !u.sets("HYDRA_IFACE", "I_MPI_HYDRA_IFACE") && len(c.alloc.Nodes) == 0 {
+		c.add("-iface", loopback())
+	}
+}
+
+func (c *command) srun() {
+	u := c.user
+	// Cray's library goes with the site's default.
+	if !u.has("mpi") && !u.sets("SLURM_MPI_TYPE", "CRAY_MPICH_DIR") {
+		switch mpi.FamilyOf(c.Library) {
+		case mpi.OpenMPI:
+			c.add("--mpi=pmix")
+		case mpi.MPICH:
+			c.add("--mpi=pmi2")
+		}
+	}
+	// Inside a step, SLURM_CPU_BIND describes that step and is not the user's wish.
+	if !u.has("cpu-bind", "cpu_bind") && (!u.sets("SLURM_CPU_BIND") || u.sets("SLURM_CPU_BIND_TYPE")) {
+		c.add("--cpu-bind=none")
+	}
+	if !u.has("kill-on-bad-exit", "K") && !u.sets("SLURM_KILL_BAD_EXIT") {
+		c.add("--kill-on-bad-exit=1")
+	}
+	if !u.has("input", "i") {
+		c.add("--input=0")
+	}
+	if len(c.alloc.Nodes) > 0 && c.fits() && !u.has("overcommit", "O") && !u.sets("SLURM_OVERCOMMIT") {
+		c.add("--overcommit")
+	}
+	// From the shell of srun --pty, a step would wait for the cores that the shell holds.
+	if u.sets("SLURM_PTY_PORT") && !u.has("overlap", "exclusive") && !u.sets("SLURM_OVERLAP") {
+		c.add("--overlap")
+	}
+	if c.spreads() && !u.has("distribution", "m", "ntasks-per-node", "nodes", "N") && !u.sets("SLURM_DISTRIBUTION") {
+		if c.alloc.uniform() {
+			c.add("--distribution=cyclic")
+			return
+		}
+		var hosts []string
+		for i, n := range c.alloc.place(c.ranks) {
+			hosts = append(hosts, slices.Repeat([]string{c.alloc.Nodes[i].Name}, n)...)
+		}
+		c.add("--distribution=arbitrary", "--nodelist="+strings.Join(hosts, ","))
+	}
+}

@@ -1,0 +1,135 @@
+package mpi
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+// everywhere is the handle that searches all that the process has loaded globally.
+const everywhere uintptr = purego.RTLD_DEFAULT
+
+// library is a loaded MPI: its constants and the addresses of its functions.
+type library struct {
+	abi
+	handle uintptr
+	path   string
+	family Family // empty for the standard ABI
+
+	initThread, initialized, finalize, finalized, abort uintptr
+	commRank, commSize, commDup, commFree               uintptr
+	setErrhandler, errorString, libraryVersion          uintptr
+	irecv, isend, testsome, cancel, requestFree         uintptr
+	test, barrier, bcast                                uintptr
+}
+
+func symbol(handle uintptr, name string) uintptr {
+	address, err := purego.Dlsym(handle, name)
+	if err != nil {
+		return 0
+	}
+	return address
+}
+
+// call calls a C function that returns an int. The directive moves whatever the caller
+// passes as uintptr(unsafe.Pointer(p)) to the heap and keeps it alive for the call.
+//
+//go:uintptrescapes
+func call(fn uintptr, args ...uintptr) int32 {
+	r, _, _ := purego.SyscallN(fn, args...)
+	return int32(r)
+}
+
+// open loads a library for good: MPIs leave threads and exit handlers behind, so none can
+// be unloaded. RTLD_GLOBAL lets Open MPI's plug-ins see it.
+func open(name string) (uintptr, error) {
+	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL)
+}
+
+// bind finds the functions and constants of a loaded library.
+func bind(handle uintptr) (*library, error) {
+	l := &library{handle: handle}
+	for name, fn := range map[string]*uintptr{
+		"MPI_Init_thread": &l.initThread, "MPI_Initialized": &l.initialized,
+		"MPI_Finalize": &l.finalize, "MPI_Finalized": &l.finalized, "MPI_Abort": &l.abort,
+		"MPI_Comm_rank": &l.commRank, "MPI_Comm_size": &l.commSize,
+		"MPI_Comm_dup": &l.commDup, "MPI_Comm_free": &l.commFree,
+		"MPI_Comm_set_errhandler": &l.setErrhandler, "MPI_Error_string": &l.errorString,
+		"MPI_Get_library_version": &l.libraryVersion,
+		"MPI_Irecv":               &l.irecv, "MPI_Isend": &l.isend, "MPI_Testsome": &l.testsome,
+		"MPI_Cancel": &l.cancel, "MPI_Request_free": &l.requestFree, "MPI_Test": &l.test,
+		"MPI_Barrier": &l.barrier, "MPI_Bcast": &l.bcast,
+	} {
+		if *fn = symbol(handle, name); *fn == 0 {
+			return nil, fmt.Errorf("it lacks MPI-3 functions such as %s", name)
+		}
+	}
+	l.path = fileOf(l.libraryVersion)
+	return l, l.identify()
+}
+
+// loaded finds an MPI that the process holds already, without loading one.
+func loaded() (handle uintptr, ok bool) {
+	if symbol(everywhere, "MPI_Initialized") != 0 {
+		return everywhere, true
+	}
+	noLoad := 0x4 // RTLD_NOLOAD
+	if runtime.GOOS == "darwin" {
+		noLoad = 0x10
+	}
+	// A host may have opened its MPI without RTLD_GLOBAL.
+	for _, name := range libraryNames("") {
+		if handle, err := purego.Dlopen(name, purego.RTLD_LAZY|noLoad); err == nil {
+			return handle, true
+		}
+	}
+	return 0, false
+}
+
+// fileOf names the file that an address was loaded from.
+func fileOf(address uintptr) string {
+	var info struct { // Dl_info
+		file *byte
+		_    [3]uintptr
+	}
+	dladdr := symbol(everywhere, "dladdr")
+	if dladdr == 0 || call(dladdr, address, uintptr(unsafe.Pointer(&info))) == 0 {
+		return ""
+	}
+	return unix.BytePtrToString(info.file)
+}
+
+// flag calls MPI_Initialized or MPI_Finalized, which any thread may do at any time.
+func flag(fn uintptr) bool {
+	var set int32
+	return fn != 0 && call(fn, uintptr(unsafe.Pointer(&set))) == 0 && set != 0
+}
+
+// check turns the return code of the function op into an error with MPI's own text.
+func (l *library) check(op string, code int32) error {
+	if code == 0 {
+		return nil
+	}
+	text := make([]byte, maxText)
+	var n int32
+	if call(l.errorString, uintptr(code), uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&n))) != 0 {
+		return fmt.Errorf("%s: error code %d", op, code)
+	}
+	return fmt.Errorf("%s: %s", op, oneLine(unix.ByteSliceToString(text)))
+}
+
+// describe gives the library's path and the start of its version text.
+func (l *library) describe() string {
+	text := make([]byte, maxText)
+	var n int32
+	call(l.libraryVersion, uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&n)))
+	version, _, _ := strings.Cut(strings.TrimSpace(unix.ByteSliceToString(text)), "\n")
+	version, _, _ = strings.Cut(version, ", package:")
+	return fmt.Sprintf("%s (%s)", l.path, oneLine(version))
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

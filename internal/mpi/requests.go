@@ -1,0 +1,138 @@
+package mpi
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"unsafe"
+)
+
+const (
+	// tag marks every message: the transport tells them apart by their content.
+	tag = 1
+	// maxMessage is what MPI's 32-bit counts can hold.
+	maxMessage = math.MaxInt32
+)
+
+// Requests is a table of slots, each empty or holding one send or receive in progress.
+// Buffers must come from Alloc, and be left alone until their slot completes.
+type Requests struct {
+	world *World
+	n     int
+
+	memory  []byte  // the handles, then done, then count
+	done    []int32 // the slots that Testsome found complete
+	count   *int32  // how many of them; also MPI_Test's flag
+	testing [5]uintptr
+	posting [7]uintptr // arguments live here, as a list built for each call would be allocated
+}
+
+// NewRequests makes a table of n empty slots.
+func (w *World) NewRequests(n int) (*Requests, error) {
+	r := &Requests{world: w}
+	if err := r.Grow(n); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Len is the number of slots.
+func (r *Requests) Len() int { return r.n }
+
+// Grow adds n empty slots. Requests in progress keep theirs, and a slice from Testsome
+// stays readable.
+func (r *Requests) Grow(n int) error {
+	if n < 0 {
+		return fmt.Errorf("cannot add %d request slots", n)
+	}
+	lib, total := r.world.lib, r.n+n
+	handles := total * lib.handleSize
+	// MPI keeps no pointer into the table between calls, so it can live on the Go heap,
+	// whose objects do not move.
+	words := make([]uint64, (handles+4*total+4+7)/8)
+	memory := unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), 8*len(words))
+	copy(memory, r.memory[:r.n*lib.handleSize])
+	null := binary.NativeEndian.AppendUint64(nil, uint64(lib.requestNull))[:lib.handleSize]
+	for slot := r.n; slot < total; slot++ {
+		copy(memory[slot*lib.handleSize:], null)
+	}
+	ints := unsafe.Slice((*int32)(unsafe.Pointer(&memory[handles])), total+1)
+	r.n, r.memory, r.count, r.done = total, memory, &ints[total], ints[:total]
+	r.testing = [...]uintptr{
+		uintptr(total), address(memory), uintptr(unsafe.Pointer(r.count)), address(memory[handles:]), lib.ignoreStatus,
+	}
+	return nil
+}
+
+// handle gives the address of a slot's request, and whether the slot is empty.
+func (r *Requests) handle(slot int) (request uintptr, empty bool) {
+	lib := r.world.lib
+	b := r.memory[:r.n*lib.handleSize][slot*lib.handleSize:]
+	if lib.handleSize == 4 {
+		return address(b), uintptr(binary.NativeEndian.Uint32(b)) == lib.requestNull
+	}
+	return address(b), uintptr(binary.NativeEndian.Uint64(b)) == lib.requestNull
+}
+
+// Irecv starts to receive one message from any rank. Its length and origin are not
+// reported, so the message must carry them. Messages match receives in the order of posting.
+func (r *Requests) Irecv(slot int, buf []byte) error {
+	return r.post("MPI_Irecv", r.world.lib.irecv, slot, r.world.lib.anySource, buf)
+}
+
+// Isend starts to send buf to the rank dest.
+func (r *Requests) Isend(slot, dest int, buf []byte) error {
+	if dest < 0 { // MPI would take some of these for MPI_PROC_NULL and drop the message
+		return fmt.Errorf("MPI_Isend: there is no rank %d", dest)
+	}
+	return r.post("MPI_Isend", r.world.lib.isend, slot, dest, buf)
+}
+
+func (r *Requests) post(op string, fn uintptr, slot, peer int, buf []byte) error {
+	request, empty := r.handle(slot)
+	if !empty {
+		return fmt.Errorf("%s: request slot %d is in use", op, slot)
+	}
+	if len(buf) > maxMessage {
+		return tooLong(buf)
+	}
+	lib := r.world.lib
+	r.posting = [...]uintptr{address(buf), uintptr(len(buf)), lib.byteType, uintptr(peer), tag, r.world.comm, request}
+	return lib.check(op, call(fn, r.posting[:]...))
+}
+
+func tooLong(buf []byte) error {
+	return fmt.Errorf("a message of %d bytes is over MPI's limit of %d", len(buf), maxMessage)
+}
+
+// Testsome lets MPI make progress, and returns the slots that have completed and are empty
+// again, in slot order rather than order of arrival. The next call overwrites the slice.
+func (r *Requests) Testsome() ([]int32, error) {
+	lib := r.world.lib
+	if code := call(lib.testsome, r.testing[:]...); code != 0 {
+		return nil, lib.check("MPI_Testsome", code)
+	}
+	if *r.count == undefined { // every slot is empty
+		return nil, nil
+	}
+	return r.done[:*r.count], nil
+}
+
+// Cancel empties a slot without waiting for any other rank. A receive that no message has
+// matched is withdrawn. A transfer under way cannot be, and is left to MPI: so after Cancel,
+// free the buffer only once the World is finalised, and never if it is hosted.
+func (r *Requests) Cancel(slot int) error {
+	request, empty := r.handle(slot)
+	if empty {
+		return nil
+	}
+	lib := r.world.lib
+	if err := lib.check("MPI_Cancel", call(lib.cancel, request)); err != nil {
+		return err
+	}
+	err := lib.check("MPI_Test", call(lib.test, request, uintptr(unsafe.Pointer(r.count)), lib.ignoreStatus))
+	if err != nil || *r.count != 0 {
+		return err
+	}
+	return lib.check("MPI_Request_free", call(lib.requestFree, request))
+}

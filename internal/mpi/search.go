@@ -1,0 +1,232 @@
+package mpi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// LibraryVariable names the library to load, in place of the search.
+const LibraryVariable = "FARM_MPI_LIBRARY"
+
+// Family is a group of MPIs whose launchers and libraries work with each other. The empty
+// Family stands for any.
+type Family string
+
+// The families.
+const (
+	OpenMPI Family = "Open MPI"
+	MPICH   Family = "MPICH" // with Intel MPI, MVAPICH and Cray MPICH
+)
+
+// libraryNames lists a family's libraries by their versioned names, which tell the ABI.
+// The standard ABI comes last, since its name does not tell which launcher it belongs to.
+func libraryNames(family Family) []string {
+	var names []string
+	if family != MPICH {
+		names = append(names, "libmpi.so.40")
+	}
+	if family != OpenMPI {
+		names = append(names, "libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12")
+	}
+	names = append(names, "libmpi_abi.so.1")
+	if runtime.GOOS == "darwin" {
+		for i, name := range names {
+			names[i] = strings.Replace(name, ".so", "", 1) + ".dylib"
+		}
+	}
+	return names
+}
+
+// load returns the library that the process holds already, else the user's choice, else
+// the first that the search finds.
+func load() (*library, error) {
+	if handle, ok := loaded(); ok {
+		lib, err := bind(handle)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use the MPI library that this program holds: %w", err)
+		}
+		return lib, nil
+	}
+	if name := os.Getenv(LibraryVariable); name != "" {
+		lib, err := loadFile(name)
+		if err != nil {
+			return nil, fmt.Errorf("%s=%s: %w; name an MPI's libmpi, or unset it", LibraryVariable, name, err)
+		}
+		return lib, nil
+	}
+	family := launcherFamily()
+	if path := search(family, launcherProgram()); path != "" {
+		// Another MPI's library would not match the launcher, so there is no second try.
+		lib, err := loadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot load %s: %w; load its MPI module, or set %s", path, err, LibraryVariable)
+		}
+		return lib, nil
+	}
+	var failures []error
+	for _, name := range libraryNames(family) { // the loader's cache knows further places
+		lib, err := loadFile(name)
+		if err == nil {
+			return lib, nil
+		}
+		failures = append(failures, err)
+	}
+	return nil, fmt.Errorf("found no MPI library; load your MPI module on every host, or set %s to its libmpi:\n%w",
+		LibraryVariable, errors.Join(failures...))
+}
+
+func loadFile(name string) (*library, error) {
+	handle, err := open(name)
+	if err != nil {
+		return nil, err
+	}
+	return bind(handle)
+}
+
+// launcherFamily is the family that the launcher of this process can serve.
+func launcherFamily() Family {
+	switch _, by := launched(); by {
+	case byOpenMPI:
+		return OpenMPI
+	case byHydra:
+		return MPICH
+	default:
+		return ""
+	}
+}
+
+// launcherProgram finds the launcher or its daemon among this process's ancestors. There
+// may be shells or wrappers in between.
+func launcherProgram() string {
+	known := []string{"orterun", "orted", "prte", "prted", "prterun", "mpirun", "mpiexec", "hydra_pmi_proxy"}
+	for pid, depth := os.Getppid(), 0; pid > 1 && depth < 8; depth++ {
+		proc := "/proc/" + strconv.Itoa(pid)
+		if exe, err := os.Readlink(proc + "/exe"); err == nil && slices.Contains(known, filepath.Base(exe)) {
+			return exe
+		}
+		status, _ := os.ReadFile(proc + "/status") // on failure, pid becomes 0
+		_, rest, _ := strings.Cut(string(status), "\nPPid:")
+		parent, _, _ := strings.Cut(rest, "\n")
+		pid, _ = strconv.Atoi(strings.TrimSpace(parent))
+	}
+	return ""
+}
+
+// LibraryBeside gives the library of the installation that a launcher belongs to, or "".
+func LibraryBeside(launcher string, family Family) string {
+	return firstIn(libraryNames(family), installationDirs(launcher)...)
+}
+
+// DefaultLibrary gives the library that a rank would load under srun, or "".
+func DefaultLibrary() string {
+	return search("", "")
+}
+
+// FamilyOf tells a library's family from its file's name, or gives "" where that cannot.
+func FamilyOf(library string) Family {
+	if target, err := filepath.EvalSymlinks(library); err == nil {
+		library = target
+	}
+	switch name := filepath.Base(library); {
+	case strings.Contains(name, ".40"):
+		return OpenMPI
+	case strings.Contains(name, ".12"):
+		return MPICH
+	}
+	return ""
+}
+
+// search looks for a library file, from the surest sign to the weakest, or gives "".
+func search(family Family, launcher string) string {
+	names := libraryNames(family)
+	var dirs []string
+	if family == OpenMPI {
+		dirs = append(dirs, os.Getenv("OMPI_LIBDIR_LOC"))
+	}
+	if path := firstIn(names, append(dirs, installationDirs(launcher)...)...); path != "" {
+		return path
+	}
+	// A module may set only the loader's path, while the system's MPI stays on PATH.
+	dirs = filepath.SplitList(os.Getenv("LD_LIBRARY_PATH") + ":" + os.Getenv("CRAY_LD_LIBRARY_PATH"))
+	if mpicc, err := exec.LookPath("mpicc"); err == nil {
+		own := installationDirs(mpicc)
+		if strings.HasPrefix(mpicc, "/usr/bin/") {
+			own = slices.Concat(dirs, own)
+		}
+		if path := firstIn(compilerNames(mpicc, family), own...); path != "" {
+			return path
+		}
+		dirs = append(linkDirs(mpicc), dirs...)
+	}
+	if mpirun, err := exec.LookPath("mpirun"); err == nil {
+		dirs = append(dirs, installationDirs(mpirun)...)
+	}
+	return firstIn(names, append(dirs, prefixDirs("/usr")...)...)
+}
+
+// compilerNames follows Debian's alternatives, where both MPIs share one folder and only
+// the name behind mpicc tells which was chosen.
+func compilerNames(mpicc string, family Family) []string {
+	if target, _ := filepath.EvalSymlinks(mpicc); family == "" && strings.HasSuffix(target, ".mpich") {
+		family = MPICH
+	}
+	return libraryNames(family)
+}
+
+// installationDirs lists the library folders of the installation that holds a program.
+func installationDirs(program string) []string {
+	target, err := filepath.EvalSymlinks(program)
+	if err != nil || program == "" {
+		return nil
+	}
+	return prefixDirs(filepath.Dir(filepath.Dir(target)))
+}
+
+func prefixDirs(prefix string) []string {
+	multiarch := "x86_64-linux-gnu"
+	if runtime.GOARCH == "arm64" {
+		multiarch = "aarch64-linux-gnu"
+	}
+	var dirs []string
+	for _, dir := range []string{"lib", "lib64", "lib/release", "lib/" + multiarch} {
+		dirs = append(dirs, filepath.Join(prefix, dir))
+	}
+	return dirs
+}
+
+// linkDirs asks a compiler wrapper where its libraries are.
+func linkDirs(mpicc string) []string {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, mpicc, "-show")
+	cmd.WaitDelay = time.Second
+	out, _ := cmd.Output() // a wrapper that fails names no folder
+	var dirs []string
+	for word := range strings.FieldsSeq(string(out)) {
+		if dir, ok := strings.CutPrefix(word, "-L"); ok {
+			dirs = append(dirs, strings.Trim(dir, `"'`))
+		}
+	}
+	return dirs
+}
+
+func firstIn(names []string, dirs ...string) string {
+	for _, dir := range dirs {
+		for _, name := range names {
+			path := filepath.Join(dir, name)
+			if _, err := os.Stat(path); err == nil && dir != "" {
+				return path
+			}
+		}
+	}
+	return ""
+}
