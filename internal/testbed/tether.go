@@ -22,7 +22,7 @@ type tether struct {
 // one, and both scripts see args as $1, $2 and so on.
 func startTether(prefix []string, setUp, cleanUp string, args ...string) (*tether, error) {
 	// A write to the pipes of a dead parent must not end the clean-up.
-	script := "set -e\n" + setUp + "\nset +e; trap '' PIPE HUP INT TERM; echo ready; read -r _\n" + cleanUp + "\nexit"
+	script := "set -e\n" + setUp + "\nset +e; trap '' PIPE HUP INT TERM; echo ready; read -r _ || true\n" + cleanUp + "\nexit"
 	argv := append(append(append([]string{}, prefix...), "sh", "-c", script, "testbed"), args...)
 	t := &tether{cmd: exec.Command(argv[0], argv[1:]...)}
 	t.cmd.Dir = "/"
