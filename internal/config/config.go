@@ -1,0 +1,159 @@
+// Package config reads a campaign's config file, applies FARM_* variables and flags to it,
+// and checks every setting, remembering where each one was written.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// A Config is a campaign's settings, with defaults filled in. Its paths are absolute.
+// A limit that is not set is zero.
+type Config struct {
+	Path, Dir string
+
+	Name      string
+	Program   string
+	Task      string
+	Command   Command
+	Commands  string
+	Output    string // text, json or none
+	MaxOutput int64
+
+	Params   []Param
+	Table    Table
+	Encoding string // of the table, lines and commands files; "" to detect it
+	Types    map[string]value.Type
+	Assume   map[string]value.Value
+	Samples  int64
+	Sampling string // random or lhs
+	Repeat   int64
+	Seed     int64
+
+	Store  string // sqlite:ABSPATH, or a PostgreSQL URL or keyword string; see RedactStore
+	Sinks  []Sink
+	Shared []Shared
+
+	Retries           int
+	Timeout, Walltime time.Duration
+	MaxFailures       int64
+	Slots, CPUs, GPUs int
+	Isolation         string // process or none
+	Queue, Spool      int64
+	Fanout            int
+	Metrics           string // host:port, or ""
+
+	// Notices are for the user to read; none of them stops a run.
+	Notices []string
+
+	file  string           // the config's path as the user gave it
+	nodes map[string]*node // by setting: what was written, wherever that was
+}
+
+// Overrides are the settings that come from outside the file.
+type Overrides struct {
+	Store string   // --store
+	Set   []string // --set KEY=VALUE
+	Env   []string // as from os.Environ
+}
+
+// A Command is a shell line, or a program with its arguments.
+type Command struct {
+	Line string
+	Args []string
+}
+
+// IsZero reports whether there is no command.
+func (c Command) IsZero() bool { return c.Line == "" && len(c.Args) == 0 }
+
+// String returns the line, or the arguments as a JSON list.
+func (c Command) String() string {
+	if len(c.Args) == 0 {
+		return c.Line
+	}
+	list := value.AppendList(nil, len(c.Args))
+	for _, arg := range c.Args {
+		list = value.AppendText(list, arg)
+	}
+	return value.Value(list).String()
+}
+
+// A Table is a file of parameter rows. Every setting that is zero is detected.
+type Table struct {
+	Path      string
+	Format    string // csv or json
+	Delimiter byte
+	Decimal   byte
+	Header    int // the header's line
+}
+
+// A Shared is a file that is delivered to every host.
+type Shared struct{ Name, Path string }
+
+// Place says where a setting was written: "sweep.yaml:7", "--set timeout" or "FARM_STORE".
+// The key may name an entry, as in "params.T". A setting that was not written is placed in the file.
+func (c *Config) Place(key string) string {
+	key, entry, _ := strings.Cut(key, ".")
+	n := c.nodes[key]
+	if n == nil {
+		return c.file
+	}
+	if item := n.get(entry); item != nil {
+		n = item
+	}
+	return n.where()
+}
+
+// Show returns a path as messages give it: from the folder that the user named the config by.
+func (c *Config) Show(path string) string {
+	if rel, err := filepath.Rel(c.Dir, path); err == nil && filepath.IsLocal(rel) {
+		return filepath.Join(filepath.Dir(c.file), rel)
+	}
+	return path
+}
+
+// CheckFiles reports a program or shared file that is not there. Load leaves that to the
+// commands that run tasks, so that results can be read after the inputs are gone.
+func (c *Config) CheckFiles() error {
+	var errs []error
+	if c.Program != "" {
+		if _, err := os.Stat(c.Program); err != nil {
+			errs = append(errs, fmt.Errorf("%s: program: %w", c.Place("program"), textfile.Explain(c.Program, c.Show(c.Program), err)))
+		}
+	}
+	for _, s := range c.Shared {
+		info, err := os.Stat(s.Path)
+		switch {
+		case err != nil:
+			err = textfile.Explain(s.Path, c.Show(s.Path), err)
+		case !info.Mode().IsRegular():
+			err = fmt.Errorf("%s is not a file; name each file, or pack them into one", c.Show(s.Path))
+		default:
+			continue
+		}
+		errs = append(errs, fmt.Errorf("%s: shared %q: %w", c.Place("shared."+s.Name), s.Name, err))
+	}
+	return errors.Join(errs...)
+}
+
+// resolve makes a path absolute, starting from dir or, after ~/, from the home folder.
+func resolve(dir, path string) string {
+	if path = expandHome(path); filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return home + path[1:]
+	}
+	return path
+}

@@ -1,0 +1,89 @@
+package config
+
+import (
+	"math"
+	"sync"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/textfile"
+)
+
+// MaxSamples is the most points that a sweep may draw.
+const MaxSamples = 100_000_000
+
+// A setting is one key of the config.
+type setting struct {
+	key    string
+	preset string // its default, as a user would type it
+	off    string // the word that leaves it unset
+	doc    string
+	form
+}
+
+// A form is a kind of value: how to read it into a Config, and its JSON Schema.
+type form struct {
+	read   func(c *Config, key string, n *node) error
+	schema object
+}
+
+type object = map[string]any
+
+// settings is the one list of keys. Loading, overrides, the record and the schema all follow it.
+var settings = sync.OnceValue(func() []setting {
+	const most = math.MaxInt64
+	return []setting{
+		{"name", "", "", "The campaign, and its table. By default the file's name, or for config.yaml its folder's.", form{readName, textSchema()}},
+		{"program", "", "", "A Go package directory, which is built for you, or a built program.", path(func(c *Config) *string { return &c.Program })},
+		{"task", "", "", "Which of the program's functions to run.", text(func(c *Config) *string { return &c.Task })},
+		{"command", "", "", "A shell line, or a list that runs without a shell. {name} stands for a parameter.", form{readCommand, commandSchema()}},
+		{"commands", "", "", "A file of shell lines, one task each.", path(func(c *Config) *string { return &c.Commands })},
+		{"output", "text", "", "What becomes of a command's stdout.", choice(func(c *Config) *string { return &c.Output }, "text", "json", "none")},
+		{"max_output", "16MiB", "", "The most stdout that a command may write.", size(func(c *Config) *int64 { return &c.MaxOutput }, 1, 250<<20)},
+		{"params", "", "", "The sweep: the product of all entries, the last varying fastest.", form{readParams, mapOf(paramSchema())}},
+		{"table", "", "", "A CSV, TSV, JSON or JSON Lines file with a set of parameters in each row.", path(func(c *Config) *string { return &c.Table.Path })},
+		{"table_format", "", "auto", "The table's format: csv with any delimiter, or json, which includes JSON Lines.", choice(func(c *Config) *string { return &c.Table.Format }, "csv", "json")},
+		{"table_delimiter", "", "auto", "What separates the table's cells.", mark(func(c *Config) *byte { return &c.Table.Delimiter }, ",;\t| ", "comma", "semicolon", "tab", "bar", "space")},
+		{"table_decimal", "", "auto", "The decimal mark of the table's numbers.", mark(func(c *Config) *byte { return &c.Table.Decimal }, ".,", "point", "comma")},
+		{"table_header", "", "auto", "The line that names the table's columns.", whole(func(c *Config) *int { return &c.Table.Header }, 1, 1000)},
+		{"encoding", "", "auto", "The encoding of the table, lines and commands files.", choice(func(c *Config) *string { return &c.Encoding }, textfile.Encodings()...)},
+		{"types", "", "", "A parameter's type, where guessing would go wrong.", form{readTypes, mapOf(object{"enum": typeNames})}},
+		{"assume", "", "", "For a parameter added later, the value that earlier tasks had.", form{readAssume, mapOf(object{})}},
+		{"samples", "", "", "How many points to draw for the drawn parameters.", whole(func(c *Config) *int64 { return &c.Samples }, 1, MaxSamples)},
+		{"sampling", "random", "", "How points are drawn: independently, or as a Latin hypercube.", choice(func(c *Config) *string { return &c.Sampling }, "random", "lhs")},
+		{"repeat", "1", "", "Replicates of every point.", whole(func(c *Config) *int64 { return &c.Repeat }, 1, 1<<62)},
+		{"seed", "0", "", "The campaign's random seed.", whole(func(c *Config) *int64 { return &c.Seed }, math.MinInt64, most)},
+		{"store", "", "", "A PostgreSQL URL or keyword string, or sqlite:PATH. By default sqlite:NAME.db.", form{readStore, textSchema()}},
+		{"sinks", "", "", "Where results go besides the store.", form{readSinks, sinksSchema()}},
+		{"shared", "", "", "Files, by name, that are delivered once to every host.", form{readShared, mapOf(textSchema())}},
+		{"retries", "2", "", "Further attempts after a failure.", whole(func(c *Config) *int { return &c.Retries }, 0, 1_000_000)},
+		{"timeout", "", "none", "The limit for one attempt, such as 90s or 01:30:00.", duration(func(c *Config) *time.Duration { return &c.Timeout })},
+		{"max_failures", "", "none", "Give up after this many failed tasks in one run.", whole(func(c *Config) *int64 { return &c.MaxFailures }, 1, most)},
+		{"walltime", "", "none", "Stop cleanly within this time. By default the batch job's end, where known.", duration(func(c *Config) *time.Duration { return &c.Walltime })},
+		{"slots", "1", "", "Tasks that one rank runs at once.", whole(func(c *Config) *int { return &c.Slots }, 1, 4096)},
+		{"cpus", "1", "", "Cores for each slot.", whole(func(c *Config) *int { return &c.CPUs }, 1, 4096)},
+		{"gpus", "0", "", "GPUs for each slot.", whole(func(c *Config) *int { return &c.GPUs }, 0, 1024)},
+		{"isolation", "process", "", "Whether task functions run in a child process of the rank.", choice(func(c *Config) *string { return &c.Isolation }, "process", "none")},
+		{"queue", "64MiB", "", "The most memory for results waiting to be stored.", size(func(c *Config) *int64 { return &c.Queue }, 1<<10, 1<<40)},
+		{"spool", "1GiB", "", "The most disk space for results waiting while the store is away.", size(func(c *Config) *int64 { return &c.Spool }, 1<<10, 1<<50)},
+		{"fanout", "", "auto", "The most ranks that report to one rank.", whole(func(c *Config) *int { return &c.Fanout }, 2, 1_000_000)},
+		{"metrics", "", "off", "An address for Prometheus to scrape, such as localhost:9090.", form{readMetrics, textSchema()}},
+	}
+})
+
+func findSetting(key string) *setting {
+	all := settings()
+	for i := range all {
+		if all[i].key == key {
+			return &all[i]
+		}
+	}
+	return nil
+}
+
+func settingNames() []string {
+	var names []string
+	for _, s := range settings() {
+		names = append(names, s.key)
+	}
+	return names
+}
