@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"math"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 )
 
@@ -22,8 +23,12 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			return append(FormatFloat(append(dst, '"'), f), '"')
 		}
-		if f == 0 {
-			return append(dst, '0')
+		// A whole float keeps all its digits: above 2^53 its shortest text is another integer.
+		if n, ok := v.Int(); ok {
+			return strconv.AppendInt(dst, n, 10)
+		}
+		if n, ok := v.Uint(); ok {
+			return strconv.AppendUint(dst, n, 10)
 		}
 		return v.appendNumber(dst)
 	case KindText:
