@@ -1,0 +1,107 @@
+package command
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A command leads a session, not only a group: timeout and mpirun put their children in
+// groups of their own, and a command with no terminal cannot hang on a password prompt.
+func processAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+func pipe() (fds [2]int, err error) {
+	err = unix.Pipe2(fds[:], unix.O_CLOEXEC)
+	return fds, err
+}
+
+// A family is the processes that a command has started: those in its session, and in the
+// sessions of their children and of whoever has its pipes for stdout or stderr.
+type family struct {
+	leader   int
+	sessions map[int]bool
+	pipes    []string // as /proc shows them
+}
+
+func newFamily(leader int, pipes ...int) *family {
+	f := &family{leader: leader, sessions: map[int]bool{leader: true}}
+	for _, fd := range pipes {
+		if name, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); err == nil {
+			f.pipes = append(f.pipes, name)
+		}
+	}
+	return f
+}
+
+// signal sends s once to each member, and reports whether one was alive.
+func (f *family) signal(s syscall.Signal) (alive bool) {
+	all := listProcesses()
+	if _, ok := all[os.Getpid()]; !ok { // no /proc, or that of another namespace
+		return syscall.Kill(-f.leader, s) == nil
+	}
+	f.adopt(all)
+	_ = syscall.Kill(-f.leader, s)
+	for pid, p := range all {
+		if f.sessions[p.session] {
+			if alive = true; p.group != f.leader {
+				_ = syscall.Kill(pid, s)
+			}
+		}
+	}
+	return alive
+}
+
+func (f *family) adopt(all map[int]kin) {
+	own := all[os.Getpid()].session
+	for grown := true; grown; f.pipes = nil {
+		grown = false
+		for pid, p := range all {
+			if p.session > 1 && p.session != own && !f.sessions[p.session] &&
+				(f.sessions[all[p.parent].session] || f.startedWithPipe(pid, p, all)) {
+				f.sessions[p.session], grown = true, true
+			}
+		}
+	}
+}
+
+// startedWithPipe passes over a server, such as ssh's, that was only lent the pipe: it is
+// older than the process that runs the attempt, or its session is.
+func (f *family) startedWithPipe(pid int, p kin, all map[int]kin) bool {
+	born := all[os.Getpid()].born
+	if leader, ok := all[p.session]; len(f.pipes) == 0 || p.born < born || ok && leader.born < born {
+		return false
+	}
+	return slices.ContainsFunc([]int{1, 2}, func(fd int) bool {
+		name, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, fd))
+		return slices.Contains(f.pipes, name)
+	})
+}
+
+type kin struct{ parent, group, session, born int }
+
+// listProcesses leaves out zombies, which a container's first process may never collect.
+func listProcesses() map[int]kin {
+	all := map[int]kin{}
+	entries, _ := os.ReadDir("/proc")
+	for _, e := range entries {
+		pid, err := strconv.Atoi(e.Name())
+		if err != nil {
+			continue
+		}
+		stat, _ := os.ReadFile("/proc/" + e.Name() + "/stat")
+		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		if len(fields) < 20 || fields[0][0] == 'Z' {
+			continue
+		}
+		number := func(i int) int { n, _ := strconv.Atoi(string(fields[i])); return n }
+		all[pid] = kin{parent: number(1), group: number(2), session: number(3), born: number(19)}
+	}
+	return all
+}

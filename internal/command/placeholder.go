@@ -1,0 +1,166 @@
+package command
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/suggest"
+)
+
+// A source is where a placeholder's text comes from.
+type source uint8
+
+const (
+	fromParam source = iota
+	fromShared
+	fromID
+	fromReplicate
+	fromSeed
+	fromOut
+	fromScratch
+)
+
+var modifiers = []string{"name", "stem", "dir"}
+
+// A placeholder is one use of a name in a command.
+type placeholder struct {
+	typed    string // with its braces
+	source   source
+	param    int
+	shared   string
+	modifier string
+	integer  bool // the shell will do arithmetic with it
+}
+
+// A template is text with a placeholder after each piece but the last.
+type template struct {
+	texts []string
+	holes []placeholder
+}
+
+func literal(text string) template { return template{texts: []string{text}} }
+
+// A scanner finds placeholders, and remembers the braces that were nearly one.
+type scanner struct {
+	known    map[string]placeholder
+	names    []string
+	longest  int
+	warnings []string
+}
+
+func newScanner(params []string, shared map[string]string) (*scanner, error) {
+	s := &scanner{known: map[string]placeholder{
+		"_id": {source: fromID}, "_replicate": {source: fromReplicate}, "_seed": {source: fromSeed},
+		outColumn: {source: fromOut}, "_scratch": {source: fromScratch},
+	}}
+	for name, path := range shared {
+		s.known[name] = placeholder{source: fromShared, shared: path}
+	}
+	for i, name := range params {
+		if _, ok := shared[name]; ok {
+			return nil, fmt.Errorf("%q is both a parameter and a shared file; rename one", name)
+		}
+		s.known[name] = placeholder{source: fromParam, param: i}
+	}
+	s.names = slices.Sorted(maps.Keys(s.known))
+	for _, name := range s.names {
+		s.longest = max(s.longest, len(name))
+	}
+	return s, nil
+}
+
+func (s *scanner) scan(text string) template {
+	var t template
+	start, open := 0, -1
+	for i := range len(text) {
+		switch {
+		case text[i] == '{':
+			open = i
+		case text[i] == '}' && open >= 0:
+			typed := text[open : i+1]
+			p, ok := s.lookUp(typed)
+			switch dollar := open > 0 && text[open-1] == '$'; {
+			case ok && dollar:
+				s.warnOfVariable(text, typed)
+			case ok:
+				t.texts, t.holes = append(t.texts, text[start:open]), append(t.holes, p)
+				start = i + 1
+			case !dollar:
+				s.warnOfNearMiss(typed)
+			}
+			open = -1
+		}
+	}
+	t.texts = append(t.texts, text[start:])
+	return t
+}
+
+func (s *scanner) lookUp(typed string) (placeholder, bool) {
+	inner := typed[1 : len(typed)-1]
+	p, ok := s.known[inner]
+	if name, modifier := cutModifier(inner); !ok && slices.Contains(modifiers, modifier) {
+		p, ok = s.known[name]
+		p.modifier = modifier
+	}
+	p.typed = typed
+	return p, ok
+}
+
+func cutModifier(inner string) (name, modifier string) {
+	if i := strings.LastIndexByte(inner, ':'); i >= 0 {
+		return inner[:i], inner[i+1:]
+	}
+	return inner, ""
+}
+
+const maxWarnings = 20
+
+func (s *scanner) warn(format string, args ...any) {
+	if w := fmt.Sprintf(format, args...); len(s.warnings) < maxWarnings && !slices.Contains(s.warnings, w) {
+		s.warnings = append(s.warnings, w)
+	}
+}
+
+func (s *scanner) warnOfVariable(text, typed string) {
+	if name := typed[1 : len(typed)-1]; !strings.Contains(text, name+"=") && !strings.Contains(text, "for "+name+" ") {
+		s.warn("$%s in the command is a shell variable; for the placeholder, write %s with no $", typed, typed)
+	}
+}
+
+func (s *scanner) warnOfNearMiss(typed string) {
+	inner := strings.TrimSpace(typed[1 : len(typed)-1])
+	if inner == "" || len(inner) > s.longest+16 || len(s.warnings) >= maxWarnings || strings.ContainsAny(inner, `$"';,`) {
+		return
+	}
+	name, modifier := cutModifier(inner)
+	near, ok := suggest.Closest(name, s.names)
+	switch {
+	case !ok:
+	case modifier == "":
+		s.warn("%s in the command is no placeholder and stays as it is; did you mean {%s}?", typed, near)
+	case slices.Contains(modifiers, modifier):
+		s.warn("%s in the command is no placeholder and stays as it is; did you mean {%s:%s}?", typed, near, modifier)
+	default:
+		s.warn("%s in the command is no placeholder and stays as it is; after the colon may come name, stem or dir", typed)
+	}
+}
+
+func modify(text, modifier string) string {
+	switch {
+	case modifier == "dir":
+		if trimmed := strings.TrimRight(text, "/"); trimmed != "" {
+			text = trimmed
+		}
+		return filepath.Dir(text)
+	case modifier == "" || text == "":
+		return text
+	}
+	name := filepath.Base(text)
+	if stem := strings.TrimSuffix(name, filepath.Ext(name)); modifier == "stem" && strings.Trim(stem, ".") != "" {
+		return stem
+	}
+	return name
+}
