@@ -1,0 +1,39 @@
+// Package sink is what a custom sink implements, to receive a campaign's results as they
+// are stored. Add one to a program with farm.Sink, and test it with package sinktest.
+//
+// A sink follows the store at its own pace, on the master. It sees only committed results,
+// in sequence, each at least once; a [Resumer] sees each exactly once. A slow or failing
+// sink delays neither the workers nor the other sinks.
+package sink
+
+import "context"
+
+// A Sink receives results. Its methods are never called at the same time.
+type Sink interface {
+	// Write takes the next results. Returning nil says that they are safe: they do not come
+	// again, even if the process is killed before Close. (A [Resumer] may buffer.)
+	//
+	// After an error the same results come again, after a wait that grows, in a batch that
+	// may be larger. After a panic the sink gets no more in this run, and catches up in
+	// the next. The context ends when the run can wait no longer.
+	Write(ctx context.Context, batch Batch) error
+
+	// Close is called once, at the end of a run that was not killed.
+	Close() error
+}
+
+// A Resumer is a Sink that knows how far it has come, and so gets each result exactly once
+// however often the run is killed. Its duty is to save that number atomically with the
+// results: in one transaction, or in one file that it renames into place.
+type Resumer interface {
+	Sink
+
+	// LastSeq returns the sequence number of the last result that the sink holds, or 0.
+	// It is asked after the sink is opened and after each error from Write, and the next
+	// batch starts with the first result after it.
+	LastSeq(ctx context.Context) (int64, error)
+}
+
+// An Opener opens a sink, once in each run and before any task starts. It must keep what
+// earlier runs wrote. An error ends the run with exit code 2.
+type Opener func(ctx context.Context, spec Spec) (Sink, error)
