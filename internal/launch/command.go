@@ -119,16 +119,17 @@ func (c *command) openMPI() {
 
 // openMPIOnOneHost saves the probing of networks, which is slow and may hang or warn.
 func (c *command) openMPIOnOneHost() {
-	shared, control := "sm", "PRTE_MCA_prte_if_include"
+	shared := "sm"
 	if c.Version < 5 {
-		shared, control = "vader", "OMPI_MCA_oob_tcp_if_include"
+		shared = "vader"
+		// Open MPI 5 refuses to start when it is held to loopback.
+		if !c.user.setsMCA("oob_tcp_if_exclude") {
+			c.setMCA("oob_tcp_if_include", loopback())
+		}
 	}
 	if !c.user.setsMCA("pml", "mtl") {
 		c.setMCA("pml", "ob1")
 		c.setMCA("btl", "self,"+shared)
-	}
-	if !c.user.setsMCA("oob_tcp_if_include", "oob_tcp_if_exclude", "prte_if_include", "prte_if_exclude") {
-		c.setForRanks(control, loopback())
 	}
 }
 

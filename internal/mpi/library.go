@@ -50,6 +50,23 @@ func open(name string) (uintptr, error) {
 	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 }
 
+// presetEnvironment sets what a library must read as it loads. It touches only C's
+// environment, which tasks do not inherit.
+func presetEnvironment() {
+	// keepSignals undoes handlers afterwards, but other goroutines run while MPI starts.
+	settings := [][2]string{
+		{"UCX_ERROR_SIGNALS", ""}, {"UCX_DEBUG_SIGNO", "0"}, {"HFI_NO_BACKTRACE", "1"}, {"IPATH_NO_BACKTRACE", "1"},
+	}
+	if runtime.GOOS != "linux" { // see runExitHandlers
+		settings = append(settings, [2]string{"MPIR_CVAR_FINALIZE_ATEXIT", "0"})
+	}
+	setenv := symbol(everywhere, "setenv")
+	for _, setting := range settings {
+		name, value := []byte(setting[0]+"\x00"), []byte(setting[1]+"\x00")
+		call(setenv, uintptr(unsafe.Pointer(&name[0])), uintptr(unsafe.Pointer(&value[0])), 1)
+	}
+}
+
 // bind finds the functions and constants of a loaded library.
 func bind(handle uintptr) (*library, error) {
 	l := &library{handle: handle}
@@ -68,7 +85,7 @@ func bind(handle uintptr) (*library, error) {
 			return nil, fmt.Errorf("it lacks MPI-3 functions such as %s", name)
 		}
 	}
-	l.path = fileOf(l.libraryVersion)
+	l.path = unix.BytePtrToString(originOf(l.libraryVersion).file)
 	return l, l.identify()
 }
 
@@ -77,30 +94,38 @@ func loaded() (handle uintptr, ok bool) {
 	if symbol(everywhere, "MPI_Initialized") != 0 {
 		return everywhere, true
 	}
-	noLoad := 0x4 // RTLD_NOLOAD
-	if runtime.GOOS == "darwin" {
-		noLoad = 0x10
-	}
 	// A host may have opened its MPI without RTLD_GLOBAL.
 	for _, name := range libraryNames("") {
-		if handle, err := purego.Dlopen(name, purego.RTLD_LAZY|noLoad); err == nil {
+		if handle, err := purego.Dlopen(name, purego.RTLD_LAZY|noLoad()); err == nil {
 			return handle, true
 		}
 	}
 	return 0, false
 }
 
-// fileOf names the file that an address was loaded from.
-func fileOf(address uintptr) string {
-	var info struct { // Dl_info
-		file *byte
-		_    [3]uintptr
+// noLoad is RTLD_NOLOAD.
+func noLoad() int {
+	if runtime.GOOS == "darwin" {
+		return 0x10
 	}
+	return 0x4
+}
+
+// dlInfo is Dl_info.
+type dlInfo struct {
+	file *byte
+	base unsafe.Pointer
+	_    [2]uintptr
+}
+
+// originOf describes the file that an address was loaded from, or gives zeros.
+func originOf(address uintptr) dlInfo {
+	var info dlInfo
 	dladdr := symbol(everywhere, "dladdr")
 	if dladdr == 0 || call(dladdr, address, uintptr(unsafe.Pointer(&info))) == 0 {
-		return ""
+		return dlInfo{}
 	}
-	return unix.BytePtrToString(info.file)
+	return info
 }
 
 // flag calls MPI_Initialized or MPI_Finalized, which any thread may do at any time.

@@ -137,9 +137,9 @@ func FamilyOf(library string) Family {
 		library = target
 	}
 	switch name := filepath.Base(library); {
-	case strings.Contains(name, ".40"):
+	case strings.Contains(name, ".so.40"), strings.HasSuffix(name, ".40.dylib"):
 		return OpenMPI
-	case strings.Contains(name, ".12"):
+	case strings.Contains(name, ".so.12"), strings.HasSuffix(name, ".12.dylib"):
 		return MPICH
 	}
 	return ""

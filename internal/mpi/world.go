@@ -33,7 +33,7 @@ func HostInitialised() bool {
 // library that matches the launcher.
 func Init() (*World, error) {
 	defer keepSignals()()
-	declineHandlers()
+	presetEnvironment()
 	lib, err := load()
 	if err != nil {
 		return nil, err
@@ -141,6 +141,9 @@ func (w *World) Finalize() error {
 	defer keepSignals()()
 	if code := call(w.lib.finalize); code != 0 {
 		return fmt.Errorf("MPI_Finalize: error code %d", code)
+	}
+	if w.lib.family != OpenMPI {
+		w.lib.runExitHandlers()
 	}
 	return nil
 }
