@@ -1,0 +1,49 @@
+package task
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync/atomic"
+
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// A Site is what the attempts of one slot have in common.
+type Site struct {
+	Seed       int64
+	Rank, Slot int
+}
+
+// A Context is the context of one attempt, or of a driver.
+type Context struct {
+	context.Context
+	*Site
+	ID        value.ID
+	Replicate int64
+	Attempt   int
+	rand      atomic.Pointer[rand.Rand]
+}
+
+type contextKey struct{}
+
+// Value makes the Context findable beneath those that a task derives from it.
+func (c *Context) Value(key any) any {
+	if key == (contextKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+// From returns the Context that ctx derives from, or nil.
+func From(ctx context.Context) *Context {
+	c, _ := ctx.Value(contextKey{}).(*Context)
+	return c
+}
+
+// Rand returns the attempt's one random stream, which is made when it is first needed.
+func (c *Context) Rand() *rand.Rand {
+	if c.rand.Load() == nil {
+		c.rand.CompareAndSwap(nil, c.ID.Rand(c.Seed))
+	}
+	return c.rand.Load()
+}

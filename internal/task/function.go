@@ -1,0 +1,94 @@
+// Package task is a user's function with its types erased, and the context in which it runs.
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/farmrun/farmrun/internal/codec"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// A Call runs one attempt and appends its result to dst. It serves one goroutine.
+type Call func(ctx context.Context, params value.Value, dst []byte) ([]byte, error)
+
+// A Function is a task function of the user's program.
+type Function struct {
+	Name string
+	// Err says why the function cannot be used. Registering cannot return it, so whoever
+	// starts a campaign does.
+	Err             error
+	Params, Results []value.Column
+	// Bind prepares calls with a sweep's parameters.
+	Bind func(names []string) (Binding, Call, error)
+	// Driven prepares calls with parameters that a driver encoded.
+	Driven func() Call
+}
+
+// A Binding tells how a sweep's parameters meet a function's fields.
+type Binding interface {
+	Check(param int, v value.Value) error
+	Types() []value.Type
+	Unset() []string
+}
+
+// Typed is a Function together with the codecs of its types.
+type Typed[P, R any] struct {
+	Function
+	In  *codec.Codec[P]
+	Out *codec.Codec[R]
+}
+
+// New erases the types of fn.
+func New[P, R any](name string, fn func(context.Context, P) (R, error)) *Typed[P, R] {
+	t := &Typed[P, R]{Function: Function{Name: name}}
+	var errIn, errOut error
+	t.In, errIn = codec.New[P]()
+	t.Out, errOut = codec.New[R]()
+	if err := errors.Join(errIn, errOut); err != nil {
+		t.Err = fmt.Errorf("function %q: %w", name, err)
+		return t
+	}
+	t.Params, t.Results = t.In.Columns(), t.Out.Columns()
+	t.Driven = func() Call { return t.call(fn, t.In.Decode) }
+	t.Bind = func(names []string) (Binding, Call, error) {
+		binding, err := t.In.Bind(names)
+		if err != nil {
+			return nil, nil, err
+		}
+		return binding, t.call(fn, binding.Decode), nil
+	}
+	return t
+}
+
+func (t *Typed[P, R]) call(fn func(context.Context, P) (R, error), decode func(value.Value, *P) error) Call {
+	var p P // p and r live here so that an attempt allocates neither
+	var r R
+	return func(ctx context.Context, params value.Value, dst []byte) (out []byte, err error) {
+		if err := decode(params, &p); err != nil {
+			return dst, Permanent(err)
+		}
+		if r, err = fn(ctx, p); err != nil {
+			return dst, err
+		}
+		out, err = t.Out.Append(dst, &r)
+		p, r = *new(P), *new(R)
+		return out, Permanent(err)
+	}
+}
+
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
+// Permanent marks an error as not worth a retry. It leaves nil as it is.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanent{err}
+}
+
+// IsPermanent reports whether Permanent has marked err or an error that it wraps.
+func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }

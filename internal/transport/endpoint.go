@@ -1,0 +1,260 @@
+package transport
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A packet is a header and then frames. A frame is a header and then a message, or a chunk
+// of one. Small messages for one peer share a packet, which is all that a relay has to do
+// to spare the master.
+const (
+	packetHeader = 16 // sender, sequence number, packets received from the peer, size
+	frameHeader  = 12 // origin, destination, size; the size's top bit says that more follows
+	moreFollows  = 1 << 31
+
+	// window is the most packets that a peer has not yet acknowledged. It bounds what the
+	// MPI library must buffer, however fast a rank sends.
+	window = 8
+
+	// MaxMessage is the largest message. Larger data is streamed by its sender.
+	MaxMessage = 1 << 30
+)
+
+// ErrCorrupt says that a packet broke the protocol.
+var ErrCorrupt = errors.New("corrupt packet; is every rank running the same build of the program?")
+
+var le = binary.LittleEndian
+
+// An Endpoint is one rank's end of the transport. It serves one thread.
+type Endpoint struct {
+	link    Link
+	peers   map[int]*peer
+	busy    []*peer        // those with something to send
+	routes  map[int]int    // destination to next hop, where that is another rank
+	partial map[int][]byte // by origin: the message that is arriving in chunks
+	handler Handler
+	moved   bool
+}
+
+// A Handler receives what arrives.
+type Handler interface {
+	// Heard says that some bytes from a rank have arrived, if only a chunk.
+	Heard(origin int)
+	// Handle takes a whole message, which is valid during the call only.
+	Handle(origin int, message []byte) error
+}
+
+type peer struct {
+	rank           int
+	queue          []frame
+	sent, acked    uint32 // packets of ours
+	received, told uint32 // packets of theirs, and how many of those they know of
+	early          map[uint32][]byte
+	busy           bool
+}
+
+type frame struct {
+	origin, destination int
+	data                []byte
+	more                bool // a chunk being relayed, which is not its message's last
+}
+
+// New returns the endpoint on a link.
+func New(link Link) *Endpoint {
+	return &Endpoint{link: link, peers: map[int]*peer{}, partial: map[int][]byte{}}
+}
+
+// Rank returns this rank's number. The master's is 0.
+func (e *Endpoint) Rank() int { return e.link.Rank() }
+
+// Size returns the number of ranks.
+func (e *Endpoint) Size() int { return e.link.Size() }
+
+// Route sends later messages for each destination by way of its relay. They may overtake
+// earlier ones.
+func (e *Endpoint) Route(relays map[int]int) { e.routes = relays }
+
+// Send queues a message, which the caller must not change afterwards. Messages to one rank
+// arrive in order. The protocols above bound how many can be queued.
+func (e *Endpoint) Send(to int, message []byte) {
+	e.enqueue(frame{origin: e.Rank(), destination: to, data: message})
+}
+
+// Abandon makes up for the ring buffers that a frozen rank may hold half-filled for ever.
+func (e *Endpoint) Abandon() error { return e.link.Widen(window) }
+
+// Flushed reports whether everything that was sent has left this rank.
+func (e *Endpoint) Flushed() bool { return len(e.busy) == 0 && e.link.Flushed() }
+
+// Close gives up whatever is in flight.
+func (e *Endpoint) Close() error { return e.link.Close() }
+
+func (e *Endpoint) peer(rank int) *peer {
+	p := e.peers[rank]
+	if p == nil {
+		p = &peer{rank: rank}
+		e.peers[rank] = p
+	}
+	return p
+}
+
+func (e *Endpoint) enqueue(f frame) {
+	hop, relayed := e.routes[f.destination]
+	if !relayed {
+		hop = f.destination
+	}
+	p := e.peer(hop)
+	p.queue = append(p.queue, f)
+	e.markBusy(p)
+}
+
+func (e *Endpoint) markBusy(p *peer) {
+	if !p.busy {
+		p.busy, e.busy = true, append(e.busy, p)
+	}
+}
+
+// Flush sends as much as the peers' windows allow, and reports whether that was anything.
+func (e *Endpoint) Flush() (moved bool, err error) {
+	e.busy = slices.DeleteFunc(e.busy, func(p *peer) bool {
+		for err == nil && (p.mayFill() || p.owesAck()) {
+			var packet []byte
+			if packet, err = e.link.Buffer(); packet == nil || err != nil {
+				return false
+			}
+			moved, err = true, e.link.Send(p.rank, p.fill(packet, e.Rank()))
+		}
+		p.busy = len(p.queue) > 0
+		return !p.busy
+	})
+	return moved, err
+}
+
+func (p *peer) mayFill() bool { return len(p.queue) > 0 && p.sent-p.acked < window }
+func (p *peer) owesAck() bool { return p.received-p.told >= window/2 }
+
+// fill makes the next packet. With the window shut it is a bare acknowledgement, which
+// takes no sequence number and so can always be sent.
+func (p *peer) fill(packet []byte, sender int) []byte {
+	packet = packet[:packetHeader]
+	le.PutUint32(packet, uint32(sender))
+	le.PutUint32(packet[4:], p.sent)
+	le.PutUint32(packet[8:], p.received)
+	p.told = p.received
+	if p.mayFill() {
+		p.sent++
+		packet = p.appendFrames(packet)
+	}
+	le.PutUint32(packet[12:], uint32(len(packet)))
+	return packet
+}
+
+func (p *peer) appendFrames(packet []byte) []byte {
+	whole := 0
+	for whole < len(p.queue) && len(packet)+frameHeader < PacketSize {
+		f := &p.queue[whole]
+		n := min(len(f.data), PacketSize-len(packet)-frameHeader)
+		size := uint32(n)
+		if f.more || n < len(f.data) {
+			size |= moreFollows
+		}
+		packet = le.AppendUint32(le.AppendUint32(packet, uint32(f.origin)), uint32(f.destination))
+		packet = append(le.AppendUint32(packet, size), f.data[:n]...)
+		if f.data = f.data[n:]; len(f.data) == 0 {
+			whole++
+		}
+	}
+	p.queue = slices.Delete(p.queue, 0, whole)
+	return packet
+}
+
+// Poll hands each message that has arrived to h, passes on those for other ranks, and
+// reports whether any packet came.
+func (e *Endpoint) Poll(h Handler) (moved bool, err error) {
+	e.handler, e.moved = h, false
+	err = e.link.Poll(e.receive)
+	return e.moved, err
+}
+
+func (e *Endpoint) receive(packet []byte) error {
+	if len(packet) < packetHeader {
+		return ErrCorrupt
+	}
+	sender, seq, ack, size := le.Uint32(packet), le.Uint32(packet[4:]), le.Uint32(packet[8:]), le.Uint32(packet[12:])
+	if int64(sender) >= int64(e.Size()) || size < packetHeader || int64(size) > int64(len(packet)) {
+		return ErrCorrupt
+	}
+	e.moved = true
+	p, frames := e.peer(int(sender)), packet[packetHeader:size]
+	if int32(ack-p.acked) > 0 {
+		p.acked = ack
+	}
+	switch ahead := seq - p.received; {
+	case len(frames) == 0:
+		return nil
+	case ahead >= window:
+		return ErrCorrupt
+	case ahead > 0: // receives complete in any order
+		if p.early == nil {
+			p.early = map[uint32][]byte{}
+		}
+		p.early[seq] = slices.Clone(frames)
+		return nil
+	}
+	for ; frames != nil; frames = p.early[p.received] {
+		delete(p.early, p.received)
+		p.received++
+		if err := e.unpack(frames); err != nil {
+			return fmt.Errorf("from rank %d: %w", sender, err)
+		}
+	}
+	if p.owesAck() {
+		e.markBusy(p)
+	}
+	return nil
+}
+
+func (e *Endpoint) unpack(frames []byte) error {
+	for len(frames) > 0 {
+		if len(frames) < frameHeader {
+			return ErrCorrupt
+		}
+		origin, destination, size := int64(le.Uint32(frames)), int64(le.Uint32(frames[4:])), le.Uint32(frames[8:])
+		end := frameHeader + int64(size&^moreFollows)
+		if max(origin, destination) >= int64(e.Size()) || end > int64(len(frames)) {
+			return ErrCorrupt
+		}
+		f := frame{int(origin), int(destination), frames[frameHeader:end], size&moreFollows != 0}
+		frames = frames[end:]
+		if f.destination != e.Rank() {
+			f.data = slices.Clone(f.data)
+			e.enqueue(f)
+		} else if err := e.deliver(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Endpoint) deliver(f frame) error {
+	e.handler.Heard(f.origin)
+	message, chunked := e.partial[f.origin]
+	if !chunked && !f.more {
+		return e.handler.Handle(f.origin, f.data)
+	}
+	if len(message)+len(f.data) > MaxMessage {
+		return ErrCorrupt
+	}
+	if cap(message)-len(message) < len(f.data) {
+		message = slices.Grow(message, len(message)+len(f.data))
+	}
+	if message = append(message, f.data...); f.more {
+		e.partial[f.origin] = message
+		return nil
+	}
+	delete(e.partial, f.origin)
+	return e.handler.Handle(f.origin, message)
+}

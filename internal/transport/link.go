@@ -1,0 +1,27 @@
+// Package transport carries messages of any size between ranks, in order and without ever
+// blocking, over MPI or within one process.
+package transport
+
+// PacketSize is the size of a ring buffer. A larger message travels in several packets.
+const PacketSize = 256 << 10
+
+// A Link moves packets between ranks. Packets may arrive out of order. All calls come from
+// one thread, and none of them blocks.
+type Link interface {
+	Rank() int
+	Size() int
+	// Buffer returns an empty packet with room for PacketSize bytes, or nil while too many
+	// are in flight.
+	Buffer() ([]byte, error)
+	// Send takes a packet that came from Buffer.
+	Send(to int, packet []byte) error
+	// Poll hands over each packet that has arrived. The bytes are valid during the call
+	// only, and may run on past the packet's end.
+	Poll(receive func(packet []byte) error) error
+	// Widen makes room for n more packets to arrive at once.
+	Widen(n int) error
+	// Flushed reports whether every packet that was sent has left.
+	Flushed() bool
+	// Close gives up whatever is in flight.
+	Close() error
+}

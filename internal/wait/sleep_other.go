@@ -1,0 +1,21 @@
+//go:build !linux
+
+package wait
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func readable(fd int, d time.Duration) bool {
+	if d < time.Millisecond { // poll counts whole milliseconds
+		time.Sleep(d)
+	}
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(d/time.Millisecond))
+	return n > 0
+}
+
+// Yield gives the core to any goroutine that is ready to run.
+func Yield() { runtime.Gosched() }

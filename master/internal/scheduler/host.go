@@ -1,0 +1,173 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+)
+
+// A broken host fails in no time, so left alone it would take nearly every task. Where there
+// are several hosts, therefore:
+//
+//   - A final failure is deferred until its host has a success.
+//   - A host whose last few attempts all failed is doubted. It gets only a probe now and
+//     then. Its failures cost no attempt, and those tasks are tried on other hosts.
+//   - When such a task succeeds elsewhere, the host is refuted and its deferred tasks run
+//     again. After a few refutations the user is told that it is set aside.
+//   - Any success ends the doubt. When all hosts are doubted, the tasks are to blame.
+const (
+	firstPatience = 5
+	refutations   = 3
+	firstProbe    = 100 * time.Millisecond
+	longestProbe  = 5 * time.Minute
+)
+
+type host struct {
+	slots    []int
+	live     int
+	streak   int // failed attempts since its last success
+	patience int // the streak at which it is doubted
+	refuted  int
+	deferred []*trouble
+	probes   int // since it was doubted
+	probeAt  time.Duration
+}
+
+// verdicts sums up the hosts.
+type verdicts struct {
+	trusted  int   // hosts that are live and not doubted
+	doubts   []int // hosts that are live and doubted
+	deferred int
+}
+
+func (h *host) doubted() bool { return h.streak >= h.patience }
+
+// changeHost applies a change to a host and keeps the verdicts in step.
+func (s *Scheduler) changeHost(index int, change func(*host)) {
+	h := &s.hosts[index]
+	wasDoubted := h.doubted()
+	if h.live > 0 && wasDoubted {
+		s.doubts = slices.DeleteFunc(s.doubts, func(other int) bool { return other == index })
+	} else if h.live > 0 {
+		s.trusted--
+	}
+	change(h)
+	if h.live > 0 && h.doubted() {
+		s.doubts = append(s.doubts, index)
+	} else if h.live > 0 {
+		s.trusted++
+	}
+	if wasDoubted && !h.doubted() {
+		for _, i := range h.slots {
+			s.review(i)
+		}
+	}
+}
+
+// excused notes a failure against its host, and reports whether it should cost no attempt.
+func (s *Scheduler) excused(t *trouble) bool {
+	if len(s.hosts) == 1 {
+		return false
+	}
+	h := &s.hosts[t.last.Host]
+	if h.doubted() {
+		if !slices.Contains(t.accuses, t.last.Host) {
+			t.accuses = append(t.accuses, t.last.Host)
+		}
+		return true
+	}
+	for _, other := range t.accuses { // it fails here too, so that host deserves its next probe
+		if accused := &s.hosts[other]; accused.refuted == 0 {
+			accused.probes, accused.probeAt = 0, s.now
+		}
+	}
+	t.accuses = nil
+	s.changeHost(t.last.Host, func(h *host) { h.streak++ })
+	return false
+}
+
+// condemn settles a task that has had its last attempt, or defers that.
+func (s *Scheduler) condemn(t *trouble) {
+	if len(s.hosts) == 1 {
+		s.fail(t)
+		return
+	}
+	h := &s.hosts[t.last.Host]
+	h.deferred = append(h.deferred, t)
+	s.deferred++
+}
+
+// settleDeferred makes a host's deferred failures final, or else gives those attempts back.
+func (s *Scheduler) settleDeferred(h *host, final bool) {
+	for _, t := range h.deferred {
+		if final {
+			s.fail(t)
+		} else {
+			t.attempts--
+			t.due = s.now
+			s.due.push(t.task)
+		}
+	}
+	s.deferred -= len(h.deferred)
+	h.deferred = nil
+}
+
+func (s *Scheduler) trust(index int) { s.acquit(index, firstPatience) }
+
+func (s *Scheduler) acquit(index, patience int) {
+	s.changeHost(index, func(h *host) {
+		if h.refuted >= refutations {
+			s.effects = append(s.effects, Effect{Kind: Restore, Host: index})
+		}
+		s.settleDeferred(h, true)
+		*h = host{slots: h.slots, live: h.live, patience: patience}
+	})
+}
+
+func (s *Scheduler) refute(index int) {
+	h := &s.hosts[index]
+	if !h.doubted() {
+		return
+	}
+	s.settleDeferred(h, false)
+	if h.refuted++; h.refuted == refutations {
+		s.effects = append(s.effects, Effect{Kind: SetAside, Host: index})
+	} else if h.refuted < refutations {
+		h.probeAt = s.now
+	}
+}
+
+func (s *Scheduler) judgeHosts() {
+	if s.trusted == 0 && len(s.doubts) > 0 {
+		blameless := slices.DeleteFunc(slices.Clone(s.doubts), func(i int) bool { return s.hosts[i].refuted > 0 })
+		if len(blameless) == 0 {
+			blameless = slices.Clone(s.doubts)
+		}
+		for _, i := range blameless {
+			s.acquit(i, 2*s.hosts[i].patience)
+		}
+	}
+	if !s.draining {
+		for _, i := range s.doubts {
+			s.probe(&s.hosts[i])
+		}
+	}
+	// With nothing else to run, no more evidence will come.
+	if s.deferred > 0 && s.held == 0 && (s.draining || s.ready() == 0 && len(s.backoffs) == 0) {
+		for i := range s.hosts {
+			s.settleDeferred(&s.hosts[i], !s.draining || !s.hosts[i].doubted())
+		}
+	}
+}
+
+func (s *Scheduler) probe(h *host) {
+	if s.now < h.probeAt || s.fresh() == 0 && s.back.len() == 0 {
+		return
+	}
+	for _, i := range h.slots {
+		if sl := &s.slots[i]; sl.live && sl.held == 0 && s.assign(i, 1) {
+			h.probeAt = s.now + min(firstProbe<<min(h.probes, 20), longestProbe)
+			h.probes++
+			return
+		}
+	}
+}

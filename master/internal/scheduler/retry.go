@@ -1,0 +1,158 @@
+package scheduler
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+)
+
+const (
+	firstBackoff   = 100 * time.Millisecond
+	longestBackoff = 30 * time.Second
+	// choosy is how long a retry waits for another worker before any will do.
+	choosy = 5 * time.Second
+	// mostTroubles bounds the tasks that have failed and are still open. Beyond it, fresh
+	// tasks wait for the retries.
+	mostTroubles = 10_000
+)
+
+// retries holds the open tasks that have failed.
+type retries struct {
+	troubles   map[int64]*trouble
+	backoffs   backoffs
+	due        fifo[int64]
+	rankSlots  map[int]int // live slots of each live rank
+	anySuccess bool
+	// Of the first Config.Opening tasks: how many have failed once, and how many for good.
+	openingTried, openingFailed int64
+}
+
+type trouble struct {
+	task     int64
+	attempts int   // that count
+	charge   int64 // of its last failure
+	last     Place
+	due      time.Duration
+	accuses  []int // doubted hosts on which it failed
+}
+
+// Failed says that a slot sent a failed attempt. Unless it is a duplicate, for which Failed
+// returns false, the caller keeps the failure until the task succeeds or Fail is due.
+func (s *Scheduler) Failed(i int, task int64, took time.Duration, charge int64, permanent bool) bool {
+	sl := &s.slots[i]
+	s.spend(sl, charge)
+	if !s.release(i, task) {
+		return false
+	}
+	sl.stuck = false
+	s.estimate.observe(took, charge)
+	t := s.troubles[task]
+	if t == nil {
+		t = &trouble{task: task}
+		s.troubles[task] = t
+		if task < s.cfg.Opening {
+			s.openingTried++
+		}
+	}
+	t.last, t.charge, t.due = sl.Place, charge, s.now
+	if s.excused(t) {
+		s.due.push(task)
+		return true
+	}
+	if t.attempts++; permanent || t.attempts > s.cfg.Retries {
+		s.condemn(t)
+		return true
+	}
+	t.due += min(firstBackoff<<min(t.attempts-1, 20), longestBackoff)
+	heap.Push(&s.backoffs, t)
+	return true
+}
+
+// Attempt returns the number of a task's next attempt, from 1.
+func (s *Scheduler) Attempt(task int64) int {
+	if t := s.troubles[task]; t != nil {
+		return t.attempts + 1
+	}
+	return 1
+}
+
+// recovered closes the trouble of a task that has succeeded, and returns its attempts.
+func (s *Scheduler) recovered(task int64) int {
+	t := s.troubles[task]
+	if t == nil {
+		return 1
+	}
+	delete(s.troubles, task)
+	for _, host := range t.accuses {
+		s.refute(host)
+	}
+	return t.attempts + 1
+}
+
+func (s *Scheduler) fail(t *trouble) {
+	delete(s.troubles, t.task)
+	s.holders.Remove(t.task)
+	s.queued += t.charge
+	if t.task < s.cfg.Opening {
+		s.openingFailed++
+	}
+	s.effects = append(s.effects, Effect{Kind: Fail, Task: t.task, Most: t.attempts})
+}
+
+// openingInDoubt holds fresh tasks back while the opening's retries are awaited. Otherwise a
+// broken program would fail its way through the whole sweep before any failure was final.
+func (s *Scheduler) openingInDoubt() bool {
+	return !s.anySuccess && s.cfg.Opening > 0 && s.openingTried == s.cfg.Opening
+}
+
+// Hopeless reports whether the opening tasks have all failed and none has succeeded.
+func (s *Scheduler) Hopeless() bool { return s.openingInDoubt() && s.openingFailed == s.cfg.Opening }
+
+func (s *Scheduler) ripen() {
+	for len(s.backoffs) > 0 && s.backoffs[0].due <= s.now {
+		s.due.push(heap.Pop(&s.backoffs).(*trouble).task)
+	}
+}
+
+// takeRetries moves up to n retries that suit the slot to s.tasks, and returns how many. It
+// looks only at the front of the line, where none stays for longer than choosy.
+func (s *Scheduler) takeRetries(sl *slot, n int64) (taken int64) {
+	var passed []int64
+	for s.due.len() > 0 && taken < n && len(passed) < 64 {
+		if task := s.due.pop(); s.suits(s.troubles[task], sl) {
+			s.tasks = append(s.tasks, task)
+			taken++
+		} else {
+			passed = append(passed, task)
+		}
+	}
+	s.due.head -= len(passed)
+	copy(s.due.all(), passed)
+	return taken
+}
+
+// suits prefers another host for a retry, and failing that another rank.
+func (s *Scheduler) suits(t *trouble, sl *slot) bool {
+	switch {
+	case s.hosts[sl.Host].doubted():
+		return false
+	case s.now >= t.due+choosy:
+		return true
+	case s.trusted > 1 || sl.Host != t.last.Host:
+		return sl.Host != t.last.Host && !slices.Contains(t.accuses, sl.Host)
+	}
+	return sl.Rank != t.last.Rank || s.rankSlots[sl.Rank] == s.hosts[sl.Host].live
+}
+
+// backoffs is a heap of troubles by the time at which they are due.
+type backoffs []*trouble
+
+func (b backoffs) Len() int           { return len(b) }
+func (b backoffs) Less(i, j int) bool { return b[i].due < b[j].due }
+func (b backoffs) Swap(i, j int)      { b[i], b[j] = b[j], b[i] }
+func (b *backoffs) Push(t any)        { *b = append(*b, t.(*trouble)) }
+func (b *backoffs) Pop() any {
+	t := (*b)[len(*b)-1]
+	*b = (*b)[:len(*b)-1]
+	return t
+}

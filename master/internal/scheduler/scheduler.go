@@ -1,0 +1,280 @@
+// Package scheduler decides which slot runs which task, and when a result may be sent.
+//
+// It is a pure state machine. Methods named for events change its state, and Step returns
+// what must be done about them. It has no clock, goroutine or I/O, so the simulator in its
+// tests runs the very code that a campaign does.
+//
+// Tasks are numbered from 0 in the order in which they were added. At any moment each is in
+// exactly one place: fresh, given back, held by a slot, awaiting a retry, deferred by a
+// host under doubt, or settled.
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/farmrun/farmrun/master/internal/paged"
+)
+
+// Config is fixed for a run.
+type Config struct {
+	Slots   []Place
+	Queue   int64 // the most charge that may be queued or promised
+	Retries int
+	// Opening is how many of the first tasks must all fail, with no success anywhere, for
+	// the campaign to be hopeless. Zero never gives up.
+	Opening int64
+}
+
+// A Place tells where a slot is. Hosts are numbered from 0.
+type Place struct{ Rank, Host int }
+
+// A Scheduler is the state of one run.
+type Scheduler struct {
+	cfg   Config
+	now   time.Duration
+	slots []slot
+	hosts []host
+	live  int // slots
+
+	total   int64
+	holders paged.Table[int32] // of each open task that was ever handed out: its slot, or nobody
+	back    fifo[int64]        // tasks that were given back
+	held    int64
+	retries
+	verdicts
+
+	credits
+	estimate estimate
+
+	idle     line // slots that hold nothing
+	hungry   line // slots due a batch, in the order of their turns
+	loaded   line // slots that may hold unstarted tasks
+	recalls  int  // not yet answered
+	draining bool
+
+	effects []Effect
+	tasks   []int64 // backs the effects' Tasks
+}
+
+const nobody = -1
+
+type slot struct {
+	Place
+	live     bool
+	held     int
+	stuck    bool // inside a slow task, so a batch would only wait
+	recalled bool
+	account
+}
+
+// An Effect is something that the caller of Step must do, in order.
+type Effect struct {
+	Kind   Kind
+	Slot   int
+	Tasks  []int64 // valid until the next Step
+	Credit int64
+	Most   int
+	Task   int64
+	Host   int
+}
+
+// Kind tells the effects apart.
+type Kind uint8
+
+const (
+	// Assign sends Tasks, of which there may be none, and the new total Credit to Slot.
+	Assign Kind = iota
+	// Recall asks Slot to give back at Most so many unstarted tasks.
+	Recall
+	// Fail queues the last failure of Task, which is now settled after Most attempts. Its
+	// charge counts as queued from here on.
+	Fail
+	// SetAside says that Host fails what others can run. It now gets only a rare probe.
+	SetAside
+	// Restore says that Host, which was set aside, works again.
+	Restore
+)
+
+// New returns a scheduler with no tasks, none of whose slots has joined.
+func New(cfg Config) *Scheduler {
+	s := &Scheduler{cfg: cfg, slots: make([]slot, len(cfg.Slots))}
+	for i, place := range cfg.Slots {
+		s.slots[i].Place = place
+		for len(s.hosts) <= place.Host {
+			s.hosts = append(s.hosts, host{patience: firstPatience})
+		}
+		s.hosts[place.Host].slots = append(s.hosts[place.Host].slots, i)
+	}
+	for _, l := range []*line{&s.idle, &s.hungry, &s.loaded, &s.waiting} {
+		l.member = make([]bool, len(cfg.Slots))
+	}
+	s.troubles, s.rankSlots = map[int64]*trouble{}, map[int]int{}
+	return s
+}
+
+// Add adds n fresh tasks. They take no memory until they are handed out.
+func (s *Scheduler) Add(n int64) { s.total += n }
+
+// Join says that a slot is ready, holds nothing and has no credit. Slots get their first
+// tasks in the order in which they joined.
+func (s *Scheduler) Join(i int) {
+	sl := &s.slots[i]
+	if sl.live {
+		return
+	}
+	*sl = slot{Place: sl.Place, live: true}
+	s.live++
+	s.rankSlots[sl.Rank]++
+	s.changeHost(sl.Host, func(h *host) { h.live++ })
+	s.review(i)
+}
+
+// Lose says that slots have gone silent. Their tasks go to others at no cost in attempts.
+// The caller must pass on nothing more from them until they join again.
+func (s *Scheduler) Lose(slots ...int) {
+	for _, i := range slots {
+		sl := &s.slots[i]
+		if !sl.live {
+			continue
+		}
+		s.Answered(i)
+		s.closeAccount(sl)
+		sl.live = false
+		s.live--
+		if s.rankSlots[sl.Rank]--; s.rankSlots[sl.Rank] == 0 {
+			delete(s.rankSlots, sl.Rank)
+		}
+		s.changeHost(sl.Host, func(h *host) { h.live-- })
+	}
+	var orphans []int64
+	for task, holder := range s.holders.All() {
+		if *holder != nobody && !s.slots[*holder].live {
+			orphans = append(orphans, task)
+		}
+	}
+	slices.Sort(orphans)
+	for _, task := range orphans {
+		s.Returned(int(*s.holders.Get(task)), task)
+	}
+}
+
+// release takes a task from a slot, and reports whether the slot held it.
+func (s *Scheduler) release(i int, task int64) bool {
+	holder := s.holders.Get(task)
+	if holder == nil || int(*holder) != i {
+		return false
+	}
+	*holder = nobody
+	s.slots[i].held--
+	s.held--
+	return true
+}
+
+// Succeeded says that a slot sent a task's result. It returns the number of attempts that
+// the task took, and the caller must queue the result; or 0 for a duplicate, to be dropped.
+func (s *Scheduler) Succeeded(i int, task int64, took time.Duration, charge int64) (attempts int) {
+	sl := &s.slots[i]
+	s.spend(sl, charge)
+	if !s.release(i, task) {
+		return 0
+	}
+	sl.stuck = false
+	s.estimate.observe(took, charge)
+	s.queued += charge
+	s.holders.Remove(task)
+	s.anySuccess = true
+	if s.hosts[sl.Host].streak > 0 {
+		s.trust(sl.Host)
+	}
+	if len(s.troubles) == 0 {
+		return 1
+	}
+	return s.recovered(task)
+}
+
+// Returned says that a slot gave a task back, which costs no attempt.
+func (s *Scheduler) Returned(i int, task int64) {
+	if !s.release(i, task) {
+		return
+	}
+	if s.troubles[task] != nil {
+		s.due.push(task)
+	} else {
+		s.back.push(task)
+	}
+}
+
+// Stuck says that a slot is inside a slow task. It gets no more until that has ended.
+func (s *Scheduler) Stuck(i int) { s.slots[i].stuck = true }
+
+// Answered says that a slot has answered a Recall.
+func (s *Scheduler) Answered(i int) {
+	if s.slots[i].recalled {
+		s.slots[i].recalled = false
+		s.recalls--
+	}
+}
+
+// Reported ends the events of one report. The slot needs a total credit of wants.
+func (s *Scheduler) Reported(i int, wants int64) {
+	s.want(i, wants)
+	s.review(i)
+}
+
+// Drain ends the handing out of tasks, and recalls those that have not started.
+func (s *Scheduler) Drain() {
+	if s.draining {
+		return
+	}
+	s.draining = true
+	for i := range s.slots {
+		if sl := &s.slots[i]; sl.held > 0 {
+			s.effects = append(s.effects, Effect{Kind: Recall, Slot: i, Most: sl.held})
+		}
+	}
+}
+
+// Step returns all that is to be done, now that the run is so old. The effects are valid
+// until the next call of any method. Call it after events, and some times a second anyway.
+func (s *Scheduler) Step(now time.Duration) []Effect {
+	s.now, s.tasks = now, s.tasks[:0]
+	s.pull()
+	s.ripen()
+	s.judgeHosts()
+	if !s.draining {
+		s.dispatch()
+	}
+	effects := s.effects
+	s.effects = s.effects[:0]
+	return effects
+}
+
+// Settled reports whether every task that was added has been queued as a result or a
+// failure; or, after Drain, whether the slots hold nothing.
+func (s *Scheduler) Settled() bool {
+	if s.held > 0 || len(s.effects) > 0 || s.deferred > 0 {
+		return false
+	}
+	return s.draining || s.holders.Added() == s.total && s.back.len() == 0 && len(s.troubles) == 0
+}
+
+// Held returns how many tasks a slot holds, and whether it is waiting for room in the queue.
+func (s *Scheduler) Held(i int) (tasks int, waiting bool) { return s.slots[i].held, s.slots[i].waits() }
+
+// Oldest returns the lowest-numbered task that each slot holds. It takes time.
+func (s *Scheduler) Oldest() map[int]int64 {
+	oldest := map[int]int64{}
+	for task, holder := range s.holders.All() {
+		if first, ok := oldest[int(*holder)]; *holder != nobody && (!ok || task < first) {
+			oldest[int(*holder)] = task
+		}
+	}
+	return oldest
+}
+
+// Live returns the number of slots that have joined and are not lost.
+func (s *Scheduler) Live() int { return s.live }
+
+// Mean returns how long tasks have taken lately.
+func (s *Scheduler) Mean() time.Duration { return s.estimate.mean() }

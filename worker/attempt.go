@@ -1,0 +1,154 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/command"
+	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/worker/internal/lane"
+)
+
+// longestError bounds the text of an error, as tailKept does a stack.
+const longestError = 4 << 10
+
+// A runner runs attempts inside a task process.
+type runner struct {
+	site     task.Site
+	timeout  time.Duration
+	calls    []task.Call
+	command  *command.Command
+	contexts []task.Context // made many at a time, never reused: a task may keep its own
+	epoch    time.Time      // lets one reading of the clock give both a date and a duration
+}
+
+func (r *runner) prepare(b *message.Begin, functions []*task.Function, env []string, l *lane.Lane) (err error) {
+	setup := &b.Setup
+	r.site, r.timeout, r.epoch = task.Site{Seed: setup.Seed, Rank: b.Rank, Slot: b.Slot}, setup.Timeout, time.Now()
+	switch {
+	case setup.Command != nil:
+		spec := *setup.Command
+		spec.Env = env
+		r.command, err = command.New(spec)
+		r.calls = []task.Call{r.commandCall(l)}
+		return err
+	case setup.Function == "":
+		for _, f := range functions {
+			r.calls = append(r.calls, f.Driven())
+		}
+		return nil
+	}
+	i := slices.IndexFunc(functions, func(f *task.Function) bool { return f.Name == setup.Function })
+	if i < 0 {
+		return fmt.Errorf("this copy of the program has no function %q", setup.Function)
+	}
+	_, call, err := functions[i].Bind(setup.Params)
+	r.calls = []task.Call{call}
+	return err
+}
+
+func (r *runner) close() {
+	if r.command != nil {
+		_ = r.command.Close()
+	}
+}
+
+// failed is an error that knows its kind.
+type failed struct{ store.Failure }
+
+func (f *failed) Error() string { return f.Failure.Error }
+
+func (r *runner) commandCall(l *lane.Lane) task.Call {
+	started := func(group int, leftovers []string) {
+		paths := strings.Join(leftovers, "\x00") + "\x00\x00"
+		if len(paths) > len(l.Leftovers) {
+			paths = "\x00" // a path cut short would name another folder
+		}
+		copy(l.Leftovers[:], paths)
+		l.Group.Store(int64(group))
+	}
+	return func(ctx context.Context, params value.Value, dst []byte) ([]byte, error) {
+		c := task.From(ctx)
+		out, failure := r.command.Run(ctx, &command.Attempt{
+			Params: params, ID: c.ID, Replicate: c.Replicate, Seed: int64(c.Rand().Int32()),
+			Attempt: c.Attempt, Rank: c.Rank, Slot: c.Slot, Started: started,
+		}, dst)
+		l.Group.Store(0)
+		if failure != nil {
+			return dst, &failed{*failure}
+		}
+		return out, nil
+	}
+}
+
+// attempt runs an encoded task, and appends its encoded result or failure to dst.
+func (r *runner) attempt(ctx context.Context, entry, dst []byte) (out []byte, succeeded bool) {
+	var t message.Task
+	t.Read(entry)
+	if r.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.timeout)
+		defer cancel()
+	}
+	if len(r.contexts) == 0 {
+		r.contexts, r.epoch = make([]task.Context, 64), time.Now()
+	}
+	c := &r.contexts[0]
+	r.contexts = r.contexts[1:]
+	c.Context, c.Site, c.ID, c.Replicate, c.Attempt = ctx, &r.site, t.ID, t.Replicate, t.Attempt
+
+	dst = append(dst, make([]byte, message.ResultHeader)...)
+	start := time.Since(r.epoch)
+	out, err := r.call(c, &t, dst)
+	result := message.Result{
+		Number: t.Number, Started: (r.epoch.UnixNano() + int64(start)) / 1000,
+		Took: time.Since(r.epoch) - start, ParamsBytes: len(t.Params),
+	}
+	if size := len(out) - message.ResultHeader + len(t.Params); err == nil && size > store.MaxTaskBytes {
+		err = task.Permanent(fmt.Errorf("the parameters and the result take %d bytes, and a store holds at most %d MiB for a task; "+
+			"write the data to a file and return its path", size, store.MaxTaskBytes>>20))
+	}
+	// A task that returns after its context ended may have returned half a result.
+	if late := r.timeout > 0 && ctx.Err() != nil; late || err != nil {
+		failure := describe(err)
+		if result.Status = message.Failed; late {
+			failure.Kind, failure.Error = store.FailTimeout, timedOut(r.timeout)
+		} else if task.IsPermanent(err) {
+			result.Status = message.FailedForGood
+		}
+		out = failure.Append(dst)
+	}
+	result.Seal(out)
+	return out, result.Status == message.Succeeded
+}
+
+func (r *runner) call(c *task.Context, t *message.Task, dst []byte) (out []byte, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			stack := debug.Stack()
+			out, err = dst, &failed{store.Failure{
+				Kind: store.FailPanic, Error: fmt.Sprintf("panic: %v", p), Stderr: string(stack[:min(len(stack), tailKept)]),
+			}}
+		}
+	}()
+	return r.calls[t.Function](c, t.Params, dst)
+}
+
+func describe(err error) store.Failure {
+	failure := store.Failure{Kind: store.FailError, Error: fmt.Sprint(err)} // which survives a nil pointer's Error
+	if f, ok := errors.AsType[*failed](err); ok {
+		failure = f.Failure
+	}
+	if len(failure.Error) > longestError {
+		failure.Error = strings.ToValidUTF8(failure.Error[:longestError], "") + "…"
+	}
+	return failure
+}

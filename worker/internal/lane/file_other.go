@@ -1,0 +1,14 @@
+//go:build !linux
+
+package lane
+
+import "os"
+
+// anonymousFile returns a file that has no name, so that no kill can leave it behind.
+func anonymousFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "farmrun-lane-")
+	if err != nil {
+		return nil, err
+	}
+	return file, os.Remove(file.Name())
+}

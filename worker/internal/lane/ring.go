@@ -1,0 +1,67 @@
+package lane
+
+import "sync/atomic"
+
+// cursors count the bytes that were ever written to a ring and read from it. Each has a
+// cache line of its own, since two processes write them.
+type cursors struct {
+	written atomic.Uint64
+	_       [56]byte
+	read    atomic.Uint64
+	_       [56]byte
+}
+
+// A Ring is a stream of bytes from one writer to one reader. Neither side ever blocks in it.
+type Ring struct {
+	at   *cursors
+	data []byte // its length is a power of two
+}
+
+// Len returns the number of bytes that can be read.
+func (r *Ring) Len() int { return int(r.at.written.Load() - r.at.read.Load()) }
+
+// Room returns the number of bytes that can be written.
+func (r *Ring) Room() int { return len(r.data) - r.Len() }
+
+func (r *Ring) offset(cursor uint64) int { return int(cursor) & (len(r.data) - 1) }
+
+// Write writes as much of the parts as fits, all at once, and returns how many bytes.
+func (r *Ring) Write(parts ...[]byte) int {
+	start, room, n := r.at.written.Load(), r.Room(), 0
+	for _, part := range parts {
+		part = part[:min(len(part), room-n)]
+		if k := copy(r.data[r.offset(start+uint64(n)):], part); k < len(part) {
+			copy(r.data, part[k:])
+		}
+		if n += len(part); n == room {
+			break
+		}
+	}
+	r.at.written.Store(start + uint64(n))
+	return n
+}
+
+// Unwrite takes back the last n bytes, which the reader must not have been told to read.
+func (r *Ring) Unwrite(n int) { r.at.written.Add(-uint64(n)) }
+
+// Peek returns the next readable bytes that lie in one piece. They stay until Skip.
+func (r *Ring) Peek() []byte {
+	from := r.data[r.offset(r.at.read.Load()):]
+	return from[:min(len(from), r.Len())]
+}
+
+// Skip frees n bytes that Peek returned.
+func (r *Ring) Skip(n int) { r.at.read.Add(uint64(n)) }
+
+// Take appends up to most bytes to dst.
+func (r *Ring) Take(dst []byte, most int) []byte {
+	n := min(most, r.Len())
+	if n == 0 {
+		return dst
+	}
+	from := r.data[r.offset(r.at.read.Load()):]
+	k := min(n, len(from))
+	dst = append(append(dst, from[:k]...), r.data[:n-k]...)
+	r.Skip(n)
+	return dst
+}

@@ -1,0 +1,126 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/timing"
+)
+
+const (
+	// mostMisses is how many processes in a row may die before they start a task.
+	mostMisses = 5
+	// signalSpread is how far apart the processes of one job may get the same signal.
+	signalSpread = 250 * time.Millisecond
+)
+
+var errScribbled = errors.New("a task overwrote the memory that its process shares with the rank")
+
+// watch collects the process's results and sees to its end, its timeout and its slowness.
+func (s *slot) watch() (moved bool, err error) {
+	p := s.process
+	ended := p.hasEnded() // asked first: all that it wrote before its end is then collected
+	if moved, err = s.collect(ended); err != nil {
+		p.cause = &store.Failure{Kind: store.FailError, Error: err.Error()}
+		p.kill()
+	}
+	claimed, unclaimed := p.lane.Claims()
+	if claimed != p.claimed || !p.lane.Busy.Load() {
+		p.claimed, p.since = claimed, s.now
+	}
+	switch running := s.now - p.since; {
+	case ended:
+		return true, s.bury(s.fed > unclaimed, running)
+	case p.dismissed && s.now-p.dismissedAt >= timing.Kill:
+		p.kill()
+	case s.setup.Timeout > 0 && running >= s.setup.Timeout+timing.Kill:
+		p.cause = &store.Failure{Kind: store.FailTimeout, Error: timedOut(s.setup.Timeout) + ", and had to be killed"}
+		p.kill()
+	case running >= max(leastPatience, 3*s.mean) && s.giveBack(math.MaxInt) > 0:
+		s.report.Stuck = true
+	}
+	return moved, nil
+}
+
+func timedOut(limit time.Duration) string {
+	return fmt.Sprintf("did not end within the timeout of %v", limit)
+}
+
+// bury clears up after a process. Only the task that it had claimed loses an attempt.
+func (s *slot) bury(midTask bool, running time.Duration) error {
+	p := s.process
+	failure := p.failure()
+	p.close()
+	s.process, s.results = nil, s.results[:s.whole]
+	defer func() { s.fed, s.unwritten = 0, nil }()
+	switch {
+	case midTask && p.dismissed:
+		s.report.Returned = append(s.report.Returned, message.Number(s.pop()))
+	case midTask:
+		task := s.pop()
+		s.misses = 0
+		s.fail(message.Result{
+			Number: message.Number(task), Started: time.Now().Add(-running).UnixMicro(), Took: running,
+			ParamsBytes: len(task) - message.TaskHeader, Status: message.Failed,
+		}, failure)
+	case !p.dismissed:
+		if s.misses++; s.misses >= mostMisses {
+			return fmt.Errorf("the task process keeps ending before it starts a task (%s); "+
+				"it is a copy of the program, whose main must reach farm.Main", strings.TrimSpace(failure.Error+"\n"+failure.Stderr))
+		}
+	}
+	return nil
+}
+
+// crash matches the line with which the Go runtime begins its last words.
+var crash = regexp.MustCompile(`(?m)^(panic: .*|fatal error: .*|SIG[A-Z]+: .*)$`)
+
+// failure tells why the process ended.
+func (p *process) failure() store.Failure {
+	printed := p.printed()
+	f := store.Failure{Kind: store.FailExit, Error: "the task's goroutine was ended", Stderr: lastBytes(printed)}
+	if p.cause != nil {
+		f.Kind, f.Error = p.cause.Kind, p.cause.Error
+		return f
+	}
+	if p.state == nil {
+		return f
+	}
+	f.Error = fmt.Sprintf("the process exited with code %d", p.state.ExitCode())
+	if signal, ok := killedBy(p.state); ok {
+		f.Kind, f.Error = store.FailSignal, "the process was killed by "+rank.SignalName(signal)
+		if signal == syscall.SIGKILL {
+			f.Error += " (out of memory?)"
+		}
+	} else if at := crash.FindStringIndex(printed); at != nil && p.state.ExitCode() == 2 {
+		f.Kind, f.Error = store.FailPanic, printed[at[0]:at[1]]
+		if strings.HasPrefix(f.Error, "SIG") || strings.HasPrefix(f.Error, "fatal error: fault") {
+			f.Kind = store.FailSignal
+		}
+		from := max(0, at[0]-tailKept/8) // the first stack is the one that matters
+		f.Stderr = printed[from:min(len(printed), from+tailKept)]
+	}
+	return f
+}
+
+func killedBy(state *os.ProcessState) (syscall.Signal, bool) {
+	status, ok := state.Sys().(syscall.WaitStatus)
+	return status.Signal(), ok && status.Signaled()
+}
+
+// stopSignal matches the errors of processes that died of a signal to stop, and of shells
+// that report such a death as 128 plus its number.
+var stopSignal = regexp.MustCompile(`SIG(TERM|INT|USR1)\b|\b(code|status) (130|138|143)\b`)
+
+func byStopSignal(f store.Failure) bool {
+	return (f.Kind == store.FailSignal || f.Kind == store.FailExit) && stopSignal.MatchString(f.Error)
+}

@@ -1,0 +1,216 @@
+// Package worker is a rank that runs tasks. Programs use package farm, which calls it; its
+// functions take internal types, and are not for use outside this module.
+//
+// The rank's one thread keeps messages moving and never runs a task. Each slot has a task
+// process for that, a copy of the program with no MPI in it, which the rank feeds through
+// shared memory and replaces when it dies.
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/wait"
+)
+
+const master = 0
+
+// masterSilence is how long a worker waits for a silent master. It outlasts the master's
+// lease, and farmrun's own watch over the master.
+var masterSilence = 10 * timing.Silence
+
+type worker struct {
+	rank.Self
+	pacer wait.Pacer
+	clock wait.Clock
+	now   time.Duration
+
+	setup *message.Setup
+	slots []*slot
+
+	spoke, heard time.Duration // when it last sent to the master, and last heard from it
+	owesReady    bool
+	signalled    bool // a stop is coming, so a task that dies of a signal has not failed
+	faulted      bool
+	stopping     bool
+}
+
+// Run serves the master until it says stop. The caller has locked its thread.
+func Run(self rank.Self) error {
+	w := &worker{Self: self, pacer: wait.Pacer{Bell: self.Bell, Crowded: true}}
+	defer func() {
+		for _, s := range w.slots {
+			s.abandon()
+		}
+	}()
+	w.send(message.Hello{Host: w.Host, Cores: runtime.NumCPU()})
+	for !w.stopping || w.busy() {
+		if err := w.turn(); err != nil {
+			return fmt.Errorf("rank %d on %s: %w", w.Endpoint.Rank(), w.Host, err)
+		}
+	}
+	w.send(message.Bye{})
+	for start := w.now; !w.Endpoint.Flushed() && w.now-start < timing.Kill; {
+		if err := w.turn(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *worker) busy() bool {
+	for _, s := range w.slots {
+		if s.process != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// turn does all that can be done now, and then waits until more may be.
+func (w *worker) turn() error {
+	now := time.Now()
+	w.now = w.clock.Tick(now)
+	received, err := w.Endpoint.Poll(w)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-w.Abort:
+		return errors.New("the master has ended")
+	case signal := <-w.Signals:
+		w.signalled = true
+		w.send(message.Signalled{Signal: rank.SignalName(signal)})
+	default:
+	}
+	slack, moved := w.serveSlots()
+	if w.now-w.spoke >= timing.Heartbeat {
+		w.send(message.Heartbeat{})
+	}
+	if w.now-w.heard > masterSilence {
+		return fmt.Errorf("the master has been silent for %v; run the same command again to go on", masterSilence)
+	}
+	sent, err := w.Endpoint.Flush()
+	if err != nil {
+		return err
+	}
+	if received || moved || sent {
+		w.pacer.Note(now)
+	}
+	if !w.Endpoint.Flushed() {
+		slack = 0
+	}
+	if !w.stopping || w.busy() || !w.Endpoint.Flushed() {
+		w.pacer.Pause(now, slack)
+	}
+	return nil
+}
+
+// serveSlots returns how long all slots can do without the rank, and whether any moved.
+func (w *worker) serveSlots() (slack time.Duration, moved bool) {
+	ready := true
+	for i, s := range w.slots {
+		m, err := s.serve()
+		if err != nil {
+			w.fault(err)
+		}
+		if i == 0 || s.slack() < slack {
+			slack = s.slack()
+		}
+		moved, ready = moved || m, ready && s.ready()
+	}
+	if w.owesReady && ready && !w.faulted {
+		w.owesReady = false
+		w.send(message.Ready{})
+	}
+	return slack, moved
+}
+
+func (w *worker) send(m any) { w.sendEncoded(message.Encode(m, 0)) }
+
+func (w *worker) sendEncoded(b []byte) {
+	w.spoke = w.now
+	w.Endpoint.Send(master, b)
+}
+
+func (w *worker) fault(err error) {
+	if !w.faulted {
+		w.faulted = true
+		w.send(message.Fault{Error: err.Error()})
+	}
+}
+
+// Heard is part of transport.Handler.
+func (w *worker) Heard(origin int) {
+	if origin == master {
+		w.heard = w.now
+	}
+}
+
+// Handle is part of transport.Handler.
+func (w *worker) Handle(_ int, b []byte) error {
+	m, tail, err := message.Decode(b)
+	if err != nil {
+		return err
+	}
+	switch m := m.(type) {
+	case *message.Setup:
+		if err := w.start(m); err != nil {
+			w.fault(err)
+		}
+	case *message.Assign:
+		if m.Slot < 0 || m.Slot >= len(w.slots) {
+			return message.ErrMalformed
+		}
+		return w.slots[m.Slot].accept(m, tail)
+	case *message.Recall:
+		if m.Slot < 0 || m.Slot >= len(w.slots) {
+			return message.ErrMalformed
+		}
+		w.slots[m.Slot].recall(m.Most)
+	case *message.Halt:
+		w.halt()
+	case *message.Reset:
+		for _, s := range w.slots {
+			s.reset()
+		}
+		w.owesReady = true
+	case *message.Stop:
+		w.stopping = true
+		w.halt()
+	}
+	return nil
+}
+
+func (w *worker) halt() {
+	for _, s := range w.slots {
+		s.halt()
+	}
+}
+
+func (w *worker) start(setup *message.Setup) error {
+	w.setup, w.pacer.Crowded = setup, setup.Crowded
+	if _, err := os.Stat(setup.Dir); err != nil {
+		return fmt.Errorf("tasks run in the config's folder, which this host cannot see: %w; keep the campaign on a shared file system", err)
+	}
+	for i := range setup.Slots {
+		s, err := newSlot(w, i)
+		if err != nil {
+			return err
+		}
+		w.slots = append(w.slots, s)
+		if setup.Warm {
+			if err := s.spawn(); err != nil {
+				return err
+			}
+		}
+	}
+	w.owesReady = true
+	return nil
+}
