@@ -202,3 +202,11 @@ func (g *Guess) Type() value.Type {
 	}
 	return g.widest
 }
+
+// AppendJSON appends the value that text holds as JSON, or else the text itself.
+func AppendJSON(dst, text []byte) []byte {
+	if out, rest, err := value.ParseJSON(dst, text, true); err == nil && len(rest) == 0 {
+		return out
+	}
+	return value.AppendTextBytes(dst, text)
+}

@@ -1,0 +1,238 @@
+// Package sweep turns a config's params, table and commands into a numbered sequence of
+// tasks, any of which can be made without making the others.
+package sweep
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/config/literal"
+	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+const maxTasks = 1 << 62
+
+// An axis is one factor of the product. It gives values to one column, or to several
+// together. Wherever a method takes values, they are a whole point's.
+type axis interface {
+	size() int64
+	// reader returns a function that sets the axis's columns. Each has its own buffers.
+	reader() func(i int64, values []value.Value) error
+	// twins returns how many entries equal entry i, and which of them it is. Where no two
+	// entries are equal, the function is nil.
+	twins() func(i int64) (nth, of int64)
+	// find returns how many entries have these values, and the one that is k modulo that many.
+	find(values []value.Value, k int64) (i, of int64)
+	check(accept func(column int, v value.Value) error) error
+	// digest returns what sets the axis's entries and their order.
+	digest() xxh3.Uint128
+}
+
+// A Sweep is the product of its axes, repeated. Its methods are safe for concurrent use.
+type Sweep struct {
+	cfg     *config.Config
+	axes    []axis
+	columns []value.Column
+	places  []string // of each column
+	length  int64
+	assume  map[string]value.Value
+	notices []string
+	files   []*rows
+}
+
+// New reads the files that the config's sweep names and keeps its own copy, so later changes
+// to them have no effect. The caller must Close the Sweep.
+func New(cfg *config.Config) (*Sweep, error) {
+	s := &Sweep{cfg: cfg}
+	for _, step := range []func() error{s.addTable, s.addCommands, s.addParams, s.checkNames, s.readAssume, s.count} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+// Close releases the copies of files. Cursors must not be used afterwards.
+func (s *Sweep) Close() error {
+	var errs []error
+	for _, r := range s.files {
+		errs = append(errs, r.close())
+	}
+	return errors.Join(errs...)
+}
+
+// Len returns the number of tasks.
+func (s *Sweep) Len() int64 { return s.length }
+
+// Columns returns the parameters: the table's, then command, then params in their order.
+// A column's numbers may be of a narrower kind than its type, and any value may be null.
+func (s *Sweep) Columns() []value.Column { return slices.Clone(s.columns) }
+
+// Place returns where a column was defined, as file:line.
+func (s *Sweep) Place(column int) string { return s.places[column] }
+
+// Notices returns what the user should know about how the sweep was read.
+func (s *Sweep) Notices() []string { return slices.Clone(s.notices) }
+
+// Assume returns the config's assumed values in the types of their columns, so that an
+// assumed 1 equals the "1" of a column that turned out to be text.
+func (s *Sweep) Assume() map[string]value.Value { return maps.Clone(s.assume) }
+
+func (s *Sweep) addColumn(name string, t value.Type, place string) (column int, err error) {
+	if i := s.column(name); i >= 0 {
+		return 0, fmt.Errorf("%s: parameter %q is also given by %s; remove or rename one", place, name, s.places[i])
+	}
+	if len(s.columns) == config.MaxParams {
+		return 0, fmt.Errorf("%s: there are more parameters than the limit of %d", place, config.MaxParams)
+	}
+	s.columns, s.places = append(s.columns, value.Column{Name: name, Type: t}), append(s.places, place)
+	return len(s.columns) - 1, nil
+}
+
+func (s *Sweep) column(name string) int {
+	return slices.IndexFunc(s.columns, func(c value.Column) bool { return c.Name == name })
+}
+
+func (s *Sweep) addParams() error {
+	var drawn *draws
+	for _, p := range s.cfg.Params {
+		column, err := s.addColumn(p.Name, s.cfg.Types[p.Name], p.Place)
+		if err != nil {
+			return err
+		}
+		switch {
+		case p.Kind == config.Constant || p.Kind == config.List:
+			err = s.addList(p, column)
+		case p.Kind == config.Glob:
+			err = s.addGlob(p, column)
+		case p.Kind == config.Lines:
+			err = s.addLines(p, column)
+		case p.Kind.IsDrawn():
+			if drawn == nil {
+				drawn = &draws{n: s.cfg.Samples}
+				s.axes = append(s.axes, drawn)
+			}
+			err = s.addDraw(drawn, p, column)
+		default:
+			err = s.addGrid(p, column)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if drawn != nil {
+		return drawn.survey()
+	}
+	return nil
+}
+
+// checkNames looks at the settings that name parameters, now that a table's are known.
+func (s *Sweep) checkNames() error {
+	var names []string
+	for _, c := range s.columns {
+		names = append(names, c.Name)
+	}
+	for _, use := range []struct {
+		key   string
+		names []string
+	}{{"types", slices.Sorted(maps.Keys(s.cfg.Types))}, {"assume", slices.Sorted(maps.Keys(s.cfg.Assume))}} {
+		for _, name := range use.names {
+			if !slices.Contains(names, name) {
+				return fmt.Errorf("%s: %s names %q, which is not a parameter%s", s.cfg.Place(use.key+"."+name), use.key, name, suggest.Hint(name, names))
+			}
+		}
+	}
+	for _, shared := range s.cfg.Shared {
+		if i := s.column(shared.Name); i >= 0 {
+			return fmt.Errorf("%s: the shared file %q has the name of a parameter (%s); rename one", s.cfg.Place("shared."+shared.Name), shared.Name, s.places[i])
+		}
+	}
+	return nil
+}
+
+func (s *Sweep) readAssume() error {
+	s.assume = maps.Clone(s.cfg.Assume)
+	for i := range s.columns {
+		c := &s.columns[i]
+		v, ok := s.assume[c.Name]
+		if !ok {
+			continue
+		}
+		if c.Type == value.Text {
+			v, _ = literal.Convert(nil, v, value.Text) // everything can be text
+		}
+		// The column must hold the assumed value too, since it fills the old rows.
+		wider := value.Widen(c.Type, v.Type())
+		if wider == value.JSON && c.Type != value.JSON && c.Type != value.Unknown {
+			return fmt.Errorf("%s: assume gives %q %v, but its values are of type %s; correct the value, or set types: {%s: json}",
+				s.cfg.Place("assume."+c.Name), c.Name, v.Kind(), c.Type, c.Name)
+		}
+		s.assume[c.Name], c.Type = v, wider
+	}
+	return nil
+}
+
+func (s *Sweep) count() error {
+	if slices.ContainsFunc(s.axes, func(a axis) bool { return a.size() == 0 }) {
+		return nil
+	}
+	s.length = s.repeat()
+	for _, a := range s.axes {
+		if s.length > maxTasks/a.size() {
+			return fmt.Errorf("%s: the sweep has more tasks than the limit of 2^62; use fewer values, or draw \"samples\"", s.cfg.Place("params"))
+		}
+		s.length *= a.size()
+	}
+	return nil
+}
+
+func (s *Sweep) repeat() int64 { return max(s.cfg.Repeat, 1) }
+
+// Fingerprint returns text that two sweeps share only if each position holds the same task in both.
+func (s *Sweep) Fingerprint() string {
+	form := fmt.Appendf(nil, "repeat %d", s.repeat())
+	for _, c := range s.columns {
+		form = fmt.Appendf(form, " %q %q %q", c.Name, c.Type, []byte(s.assume[c.Name]))
+	}
+	for _, a := range s.axes {
+		form = fmt.Appendf(form, " %d %x", a.size(), a.digest().Bytes())
+	}
+	sum := xxh3.Hash128(form).Bytes()
+	return "1:" + hex.EncodeToString(sum[:])
+}
+
+// Check offers accept every listed value and every value of a file, and enough generated
+// ones to show that a field holds them all. It returns the first error, with its place.
+func (s *Sweep) Check(accept func(column int, v value.Value) error) error {
+	for _, a := range s.axes {
+		if err := a.check(accept); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Constants returns the parameters as one map, for a driver, which makes the tasks itself.
+func (s *Sweep) Constants() (value.Value, error) {
+	for i, c := range s.columns {
+		if !slices.ContainsFunc(s.cfg.Params, func(p config.Param) bool { return p.Name == c.Name && p.Kind == config.Constant }) {
+			return nil, fmt.Errorf("%s: parameter %q is not a constant, and a driver takes only constants; to pass a list, write {value: [1, 2, 3]}", s.places[i], c.Name)
+		}
+	}
+	values, _, err := s.Cursor().At(0)
+	if err != nil {
+		return nil, err
+	}
+	out := value.AppendMap(nil, len(values))
+	for i, v := range values {
+		out = value.AppendValue(value.AppendText(out, s.columns[i].Name), v)
+	}
+	return out, nil
+}
