@@ -172,7 +172,10 @@ func (c *Command) attempt(ctx context.Context, a *Attempt, f *folders, dst []byt
 		return nil, err
 	}
 	j := job{path: c.system.find(argv[0]), argv: argv, env: c.environment(a), dir: c.spec.Dir,
-		maxOutput: c.spec.MaxOutput, merge: c.spec.Output == outputNone}
+		maxOutput: c.spec.MaxOutput, merge: c.spec.Output == outputNone, forks: hasAmpersand(c.spec.Line)}
+	if c.spec.FromParam {
+		j.forks = hasAmpersand(c.params[c.line].String())
+	}
 	if j.path == "" {
 		return nil, fmt.Errorf("cannot run %q: it is not on the PATH; a program in the config's folder is written ./NAME", argv[0])
 	}

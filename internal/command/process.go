@@ -32,6 +32,7 @@ type job struct {
 	dir       string
 	maxOutput int64
 	merge     bool // stdout goes with stderr
+	forks     bool // it may leave a process that has neither its group nor its pipes
 	started   func(pgid int)
 }
 
@@ -183,7 +184,7 @@ func (p *process) supervise(ctx context.Context) error {
 		err = stopped(ctx)
 	} else {
 		p.drain()
-		if err = <-p.exit; p.piped() || syscall.Kill(-p.pid, 0) == nil {
+		if err = <-p.exit; p.piped() || p.job.forks || syscall.Kill(-p.pid, 0) == nil {
 			p.end(linger)
 		}
 	}

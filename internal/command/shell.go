@@ -135,3 +135,8 @@ func (d *draft) source(n syntax.Node) string {
 	to := min(int(n.End().Offset()), len(d.text))
 	return d.text[min(int(n.Pos().Offset()), to):to]
 }
+
+// hasAmpersand reports whether a line may start something in the background.
+func hasAmpersand(line string) bool {
+	return strings.Count(line, "&") > 2*strings.Count(line, "&&")+strings.Count(line, ">&")
+}

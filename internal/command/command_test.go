@@ -1,0 +1,150 @@
+package command
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// open makes a command, by default with the one parameter x.
+func open(t testing.TB, s Spec) *Command {
+	t.Helper()
+	if s.Campaign = "c"; s.Params == nil {
+		s.Params = []string{"x"}
+	}
+	if s.Dir == "" {
+		s.Dir = t.TempDir()
+	}
+	c, err := New(s)
+	if err != nil {
+		t.Fatalf("%s: %v", s.Line, err)
+	}
+	t.Cleanup(func() { must(t, c.Close()) })
+	return c
+}
+
+func attempt(x string) *Attempt {
+	return &Attempt{Params: value.AppendText(value.AppendList(nil, 1), x), ID: value.ID{0xab}, Replicate: 3, Seed: 77, Attempt: 2, Rank: 5, Slot: 1}
+}
+
+// run returns the first column, or the JSON of an open result.
+func run(c *Command, x string) (string, *store.Failure) {
+	result, failure := c.Run(context.Background(), attempt(x), nil)
+	for _, item := range value.Value(result).Items() {
+		return item.String(), failure
+	}
+	return value.Value(result).String(), failure
+}
+
+func TestFailuresSayWhy(t *testing.T) {
+	for _, c := range []struct {
+		spec          Spec
+		kind          store.FailureKind
+		error, stderr string
+	}{
+		{Spec{Line: "echo out; seq 100000 >&2; exit 3"}, store.FailExit, "exit status 3", "99999\n100000\n"},
+		{Spec{Line: "echo complaint; exit 1"}, store.FailExit, "exit status 1", "complaint\n"},
+		{Spec{Line: "echo a; echo b >&2; kill -KILL $$", Output: "none"}, store.FailSignal, "SIGKILL", "a\nb\n"},
+		{Spec{Line: "no-such-program {x}"}, store.FailExit, "not found", "not found\n"},
+		{Spec{Args: []string{"no-such-program"}}, store.FailError, "not on the PATH", ""},
+		{Spec{Line: "yes", MaxOutput: 1000}, store.FailError, "limit of 1000 B", ""},
+		{Spec{Line: "echo 1234", MaxOutput: 4}, store.FailError, "limit of 4 B", ""},
+		{Spec{Line: `echo "{'a': 1}"`, Output: "json"}, store.FailError, "double quotes", "{'a': 1}\n"},
+	} {
+		_, f := run(open(t, c.spec), "")
+		if f == nil || f.Kind != c.kind || !strings.Contains(f.Error, c.error) || !strings.HasSuffix(f.Stderr, c.stderr) || len(f.Stderr) > tailBytes+30 {
+			t.Errorf("%v: %.300v", c.spec, f)
+		}
+	}
+}
+
+func TestFloodCostsNoMemory(t *testing.T) {
+	c := open(t, Spec{Line: "head -c 100000000 /dev/zero; head -c 100000000 /dev/zero >&2", Output: "none"})
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got, failure := run(c, "")
+	if runtime.ReadMemStats(&after); got != "[]" || after.TotalAlloc-before.TotalAlloc > 2<<20 {
+		t.Fatal(got, failure, after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
+func TestLinesFromAFileRunAsTheyStand(t *testing.T) {
+	c := open(t, Spec{FromParam: true, Params: []string{"command"}})
+	must(t, os.WriteFile(filepath.Join(c.spec.Dir, "bare"), []byte("echo no shebang $1\n"), 0o700))
+	for line, want := range map[string]string{
+		"echo {command} {_id}": "{command} {_id}", "echo a | tr a b": "b", "./bare 1": "no shebang 1",
+		"echo \xe9": "\xe9", "printenv PWD": c.spec.Dir, "echo '${_farm_0}'": "${_farm_0}",
+	} {
+		if got, failure := run(c, line); got != want {
+			t.Errorf("%s gave %q, %v", line, got, failure)
+		}
+	}
+	if _, failure := run(c, `echo "a`); failure == nil || failure.Stderr == "" {
+		t.Errorf("a broken line: %v", failure)
+	}
+}
+
+var finalObjects = map[string]string{
+	`{"b": 1, "a": NaN, "b": -Infinity}`:                           `{"a":"NaN","b":"-Infinity"}`,
+	"log { \" }\n{\"old\": 1}\n{\n  \"a\": {\"b\": [{}]}\n}\r\n\n": `{"a":{"b":[{}]}}`,
+	`50%` + "\r" + `result: {"a": "}{\"\\"}`:                       `{"a":"}{\"\\"}`,
+	`{"a": 1}` + "\ndone":                                          "",
+	`{"a": {"b": 1}`:                                               "",
+	`[{"a": 1}`:                                                    "",
+	`[1]`:                                                          "",
+	"":                                                             "",
+	strings.Repeat(`{"a":`, 1000) + "1" + strings.Repeat("}", 1000): "",
+}
+
+func TestObjectThatEndsStdoutIsTheResult(t *testing.T) {
+	c := open(t, Spec{Line: "printf %s {x}", Output: "json"})
+	for stdout, want := range finalObjects {
+		if got, failure := run(c, stdout); got != want || (failure != nil) != (want == "") {
+			t.Errorf("%.60q gave %s, %.200v", stdout, got, failure)
+		}
+	}
+}
+
+func FuzzFinalObject(f *testing.F) {
+	for stdout := range finalObjects {
+		f.Add([]byte("log\n"), []byte(stdout))
+	}
+	f.Fuzz(func(t *testing.T, log, text []byte) {
+		if row, err := appendObject(nil, text, ""); err == nil {
+			_, _, err = value.Next(row)
+			must(t, err)
+		}
+		if want, rest, err := value.ParseJSON(nil, text, false); err == nil && len(rest) == 0 && value.Value(want).Kind() == value.KindMap {
+			if got, err := finalObject([]byte(string(log) + "\n" + string(text))); err != nil || !value.Equal(got, want) {
+				t.Fatal(got, err)
+			}
+		}
+	})
+}
+
+func BenchmarkTrivialCommandsOnTwoSlots(b *testing.B) {
+	for name, line := range map[string]string{"direct": "true {x}", "sh": "true {x} > /dev/null", "bash": "echo {x} > /dev/null"} {
+		b.Run(name, func(b *testing.B) {
+			b.RunParallel(func(pb *testing.PB) {
+				for c := open(b, Spec{Line: line}); pb.Next(); {
+					if _, failure := run(c, "1"); failure != nil {
+						b.Error(failure)
+					}
+				}
+			})
+		})
+	}
+}

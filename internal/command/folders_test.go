@@ -1,0 +1,69 @@
+package command
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+const lasting = "c.out/ab/ab000000-0000-0000-0000-000000000000"
+
+func wantFiles(t *testing.T, dir string, want ...string) {
+	t.Helper()
+	var got []string
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		got = append(got, e.Name())
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("%s holds %v, want %v", dir, got, want)
+	}
+}
+
+func TestOutShowsOneWholeAttempt(t *testing.T) {
+	dir, tmp := t.TempDir(), t.TempDir()
+	c := open(t, Spec{Line: "touch {_out}/{x} {_scratch}/f; chmod 500 {_scratch}; test {x} != bad", Output: "none", Dir: dir, Env: []string{"TMPDIR=" + tmp}})
+	if _, failure := run(c, "bad"); failure == nil {
+		t.Fatal("no failure")
+	}
+	wantFiles(t, filepath.Join(dir, "c.out"), unfinishedFolder)
+	for _, name := range []string{"first", "rerun"} {
+		if got, failure := run(c, name); got != lasting {
+			t.Fatal(got, failure)
+		}
+		wantFiles(t, filepath.Join(dir, lasting), name)
+	}
+	wantFiles(t, tmp)
+	wantFiles(t, filepath.Join(dir, "c.out", unfinishedFolder))
+}
+
+func TestFirstOfTwinAttemptsKeepsItsFolder(t *testing.T) {
+	spec := Spec{Line: "touch {_out}/{x}; echo {}", Output: "json", Dir: t.TempDir()}
+	slow, quick := open(t, spec), open(t, spec)
+	for _, name := range []string{"quick", "quick again"} {
+		var failure *store.Failure
+		var got string
+		a := attempt("slow")
+		a.Started = func(int, []string) { got, failure = run(quick, name) }
+		if _, late := slow.Run(t.Context(), a, nil); late != nil || got != `{"_out":"`+lasting+`"}` {
+			t.Fatal(got, failure, late)
+		}
+		wantFiles(t, filepath.Join(spec.Dir, lasting), name)
+	}
+}
+
+func TestSweepRemovesOnlyTheFoldersOfTheDead(t *testing.T) {
+	dir := t.TempDir()
+	must(t, Sweep(dir, "c"))
+	parent := filepath.Join(dir, "c.out", unfinishedFolder)
+	live := unfinishedName(parent)
+	for _, path := range []string{live, filepath.Join(parent, "A-1-elsewhere", "sub"), filepath.Join(dir, lasting)} {
+		must(t, os.MkdirAll(path, 0o700))
+	}
+	must(t, Sweep(dir, "c"))
+	wantFiles(t, parent, filepath.Base(live))
+	wantFiles(t, filepath.Join(dir, "c.out"), unfinishedFolder, "ab")
+}
