@@ -89,6 +89,8 @@ func (c *command) hostCounts() string {
 	return strings.Join(hosts, ",")
 }
 
+// openMPI leaves out --quiet: Open MPI 4 would then also keep to itself that a rank was
+// killed or could not start, and Open MPI 5 has no such flag.
 func (c *command) openMPI() {
 	u := c.user
 	if os.Geteuid() == 0 && !u.has("allow-run-as-root") && !u.sets("OMPI_ALLOW_RUN_AS_ROOT") {
@@ -131,6 +133,13 @@ func (c *command) openMPIOnOneHost() {
 		c.setMCA("pml", "ob1")
 		c.setMCA("btl", "self,"+shared)
 	}
+	c.skipDevices()
+}
+
+// skipDevices keeps each rank from listing the PCI devices, which is a third of its
+// start-up and of no use to shared memory.
+func (c *command) skipDevices() {
+	c.setForRanks("HWLOC_COMPONENTS", "-pci,-linuxio,-opencl,-gl")
 }
 
 func (c *command) hydra() {
@@ -155,6 +164,7 @@ func (c *command) hydra() {
 	if !c.oneHost {
 		return
 	}
+	c.skipDevices()
 	c.setForRanks("I_MPI_FABRICS", "shm")
 	if !u.sets("UCX_NET_DEVICES") {
 		c.setForRanks("UCX_TLS", "self,sm")

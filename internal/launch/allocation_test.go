@@ -1,0 +1,134 @@
+package launch
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func TestAllocationReadsEachScheduler(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("CUDA_VISIBLE_DEVICES", "")
+	for env, want := range map[string]string{
+		"SLURM_JOB_ID=7 SLURM_JOB_NODELIST=r[1-2]n[09-10],gpu SLURM_JOB_CPUS_PER_NODE=8(x3),4,2 SLURM_GPUS_PER_NODE=a100:2": "{Slurm 7 " +
+			"[{r1n09 8 2} {r1n10 8 2} {r2n09 8 2} {r2n10 4 2} {gpu 2 2}] <nil>}",
+		"PBS_JOBID=1.s PBS_NODEFILE=" + write(t, dir, "pbs", "a\r\na\r\nb\r\n"):                    "{PBS 1.s [{a 2 0} {b 1 0}] <nil>}",
+		"PBS_JOBID=1.s NCPUS=8 PBS_NODEFILE=" + write(t, dir, "pro", "a\nb"):                       "{PBS 1.s [{a 8 0} {b 8 0}] <nil>}",
+		"LSB_JOBID=2 CUDA_VISIBLE_DEVICES=0,1 LSB_DJOB_HOSTFILE=" + write(t, dir, "lsf", "a\na\n"): "{LSF 2 [{a 2 2}] <nil>}",
+		"JOB_ID=3 PE_HOSTFILE=" + write(t, dir, "sge", "a 4 all.q@a 0,1\nb 2 all.q@b UNDEFINED\n"): "{SGE 3 [{a 4 0} {b 2 0}] <nil>}",
+	} {
+		t.Run(want[1:4], func(t *testing.T) {
+			setenv(t, env)
+			if got, ok := Allocation(); !ok || fmt.Sprint(got) != want {
+				t.Errorf("got %v, want %s", got, want)
+			}
+		})
+	}
+}
+
+func TestDefaultRanksFillWhatThereIs(t *testing.T) {
+	hosts := write(t, t.TempDir(), "hosts", "# mine\na slots=4 max_slots=9\nb:2\n")
+	for _, c := range []struct {
+		env, args         string
+		slots, cpus, gpus int
+		want              string
+	}{
+		{"", "", 1, 1, 0, fmt.Sprint(hostCores()+1, nil)},
+		{twoNodes, "", 1, 1, 0, "9 <nil>"},
+		{twoNodes, "", 1, 3, 0, "3 <nil>"},
+		{twoNodes, "", 2, 1, 0, "5 <nil>"},
+		{twoNodes, "", 100, 1, 0, "3 <nil>"},
+		{twoNodes + "SLURM_GPUS_ON_NODE=3", "", 1, 1, 1, "7 <nil>"},
+		{twoNodes + "SLURM_GPUS_ON_NODE=3", "", 2, 1, 2, "needs 4 GPUs"},
+		{twoNodes + "SLURM_JOB_NODELIST=n[1-999999999]", "", 1, 1, 0, "give the number of ranks with -np"},
+		{twoNodes, "-np 4", 1, 1, 0, "4 <nil>"},
+		{"", "-np many", 1, 1, 0, "not a positive number"},
+		{"", "--host a:2,b,b", 1, 1, 0, "5 <nil>"},
+		{"", "--hostfile " + hosts, 1, 1, 0, "7 <nil>"},
+		{"", "--hostfile /missing", 1, 1, 0, "/missing"},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			setenv(t, c.env)
+			if got := fmt.Sprint(DefaultRanks(c.slots, c.cpus, c.gpus, strings.Fields(c.args))); !strings.Contains(got, c.want) {
+				t.Errorf("%+v: got %s", c, got)
+			}
+		})
+	}
+}
+
+func TestFullJobHasOneWorkerOnEachCore(t *testing.T) {
+	for seed := range 100 {
+		cores := rapid.SliceOfN(rapid.IntRange(1, 64), 1, 8).Example(seed)
+		var a Alloc
+		for _, n := range cores {
+			a.Nodes = append(a.Nodes, Node{Cores: n})
+		}
+		cores[0]++ // the master
+		if got := a.place(a.Cores() + 1); !slices.Equal(got, cores) {
+			t.Errorf("got %v, want %v", got, cores)
+		}
+	}
+}
+
+func TestQuotaLimitsCores(t *testing.T) {
+	for want, files := range map[int]map[string]string{
+		3: {"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/b/cpu.max": "max 100000\n", "sys/fs/cgroup/a/cpu.max": "250000 100000\n"},
+		1: {
+			"proc/self/cgroup":                           "4:cpu,cpuacct:/docker/x\n",
+			"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us": "50000\n", "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
+		},
+		64: {},
+	} {
+		root := fstest.MapFS{}
+		for name, text := range files {
+			root[name] = &fstest.MapFile{Data: []byte(text)}
+		}
+		if got := withinQuota(root, 64); got != want {
+			t.Errorf("got %d, want %d", got, want)
+		}
+	}
+}
+
+func TestJobEndComesFromSlurm(t *testing.T) {
+	dir := t.TempDir()
+	setenv(t, "SLURM_JOB_ID=7 PATH="+dir)
+	for text, want := range map[string]time.Duration{
+		"5:03": 303 * time.Second, "1:00:00": time.Hour, "2-01:00:00": 49 * time.Hour, "UNLIMITED": 0, "1-5:00": 0,
+	} {
+		write(t, dir, "squeue", "#!/bin/sh\necho 8 0:01; echo 7 "+text)
+		before := time.Now()
+		end, ok := JobEnd(t.Context())
+		if ok != (want > 0) || ok && (end.Before(before.Add(want)) || end.After(time.Now().Add(want))) {
+			t.Errorf("%s: got %v, %v", text, end, ok)
+		}
+	}
+	t.Setenv("SLURM_JOB_END_TIME", "2000000000")
+	if end, ok := JobEnd(t.Context()); !ok || end.Unix() != 2000000000 {
+		t.Errorf("got %v, %v", end, ok)
+	}
+}
+
+func FuzzSchedulerText(f *testing.F) {
+	for _, seed := range []string{"a[01-03,7]b,c", "8(x2),4", "1-02:03:04", "a slots=2\nb:3", "a[1", "[9-1]"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if names, ok := expandNodeList(text); ok && (len(names) == 0 || len(names) > maxNodes) {
+			t.Errorf("%d names", len(names))
+		}
+		if counts := expandCounts(text); len(counts) > maxNodes || slices.Contains(counts, 0) {
+			t.Errorf("counts %v", counts)
+		}
+		if left, _ := parseTimeLeft(text); left < 0 {
+			t.Errorf("%v left", left)
+		}
+		if nodes := parseHosts(text); slices.ContainsFunc(nodes, func(n Node) bool { return n.Cores < 1 }) {
+			t.Errorf("hosts %v", nodes)
+		}
+	})
+}
