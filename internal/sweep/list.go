@@ -65,7 +65,7 @@ func (s *Sweep) listed(p config.Param, column int) ([]value.Value, error) {
 		if values[i] = v; guessed && v.Kind().IsNumber() {
 			number := string(v.AppendCanonical(nil))
 			if first, ok := spellings[number]; ok && spelledOtherwise(first, v) {
-				return nil, twoSpellings(p.Places[i], p.Name, first, v)
+				return nil, twoSpellings(p.Places[i], p.Name, first.String(), v.String())
 			}
 			spellings[number] = v
 		}
@@ -79,7 +79,7 @@ func spelledOtherwise(a, b value.Value) bool {
 	return !strings.EqualFold(strings.TrimLeft(a.String(), "+-"), strings.TrimLeft(b.String(), "+-"))
 }
 
-func twoSpellings(place, name string, first, second value.Value) error {
+func twoSpellings(place, name, first, second string) error {
 	return fmt.Errorf("%s: parameter %q has one number spelled in two ways, %v and %v; if they are different things, set types: {%[2]s: text}, and if not, spell them alike or set types: {%[2]s: float}",
 		place, name, first, second)
 }

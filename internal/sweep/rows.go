@@ -84,13 +84,18 @@ func (r *rows) flush() (err error) {
 	return nil
 }
 
-func (r *rows) finish() (err error) {
+// complete makes the rows readable.
+func (r *rows) complete() (err error) {
 	if r.file != nil {
 		err = r.flush()
 		r.pending = nil
 	}
-	r.seal()
 	return err
+}
+
+func (r *rows) finish() error {
+	r.seal()
+	return r.complete()
 }
 
 func (r *rows) close() error {

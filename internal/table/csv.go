@@ -1,0 +1,167 @@
+package table
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// delimited is a table whose cells are text between delimiters.
+type delimited struct {
+	*Table
+	delimiter byte
+	header    []string // as in the file, with "" over a column that has no name
+	columns   []*column
+	skipped   struct{ comment, header, rowNumbers int } // the first line of each
+}
+
+func (t *Table) openCSV() error {
+	l, err := t.findLayout()
+	if errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	d := &delimited{Table: t, delimiter: l.delimiter, header: l.rows[l.header].cells}
+	t.Header, t.each = l.rows[l.header].line, d.read
+	if l.header > 0 {
+		t.notef(t.Header, "this line is read as the header, and what is above it as a title; if that is wrong, set table_header")
+	}
+	if err := d.nameColumns(); err != nil {
+		return err
+	}
+	err = d.rows(func(line int, cells [][]byte) error {
+		t.Len++
+		for _, c := range d.columns {
+			c.observe(line, cells[c.at])
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	d.noteSkipped()
+	return d.settleTypes()
+}
+
+func (d *delimited) nameColumns() error {
+	names := slices.Clone(d.header)
+	if names[0] == "#" && d.delimiter == ' ' { // as NumPy writes a header
+		names, d.header = names[1:], d.header[1:]
+	} else {
+		names[0] = strings.TrimPrefix(names[0], "# ")
+	}
+	for at, name := range names {
+		if name = strings.TrimSpace(strings.ReplaceAll(name, "\n", " ")); name == "" {
+			d.header[at] = ""
+			continue
+		}
+		if err := d.checkName(d.Header, name); err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(d.columns, func(c *column) bool { return c.name == name }); i >= 0 {
+			return d.errorf(d.Header, "columns %d and %d are both named %q; rename or remove one", d.columns[i].at+1, at+1, name)
+		}
+		d.columns = append(d.columns, &column{name: name, at: at, declared: d.options.Types[name]})
+	}
+	switch {
+	case len(d.columns) > config.MaxParams:
+		return d.tooWide(d.Header)
+	case len(d.columns) == 0:
+		return d.errorf(d.Header, "the header names no column; name them, or set table_header")
+	}
+	return nil
+}
+
+// rows visits the rows that hold data, each with at least the header's named cells.
+func (d *delimited) rows(visit func(line int, cells [][]byte) error) error {
+	s, err := d.split(d.delimiter, d.Header)
+	if err == nil {
+		err = s.next()
+	}
+	for err == nil {
+		if err = s.next(); err != nil || d.skips(s.line, s.cells) {
+			continue
+		}
+		if err = d.checkRow(s.line, s.cells); err == nil {
+			err = visit(s.line, s.cells)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (d *delimited) skips(line int, cells [][]byte) bool {
+	width := used(d.header)
+	switch {
+	case used(cells) == 0:
+	case bytes.HasPrefix(cells[0], []byte("#")) && width > 1 && (len(cells) < width || used(cells) == 1 && bytes.HasPrefix(cells[0], []byte("# "))),
+		d.delimiter == ' ' && string(cells[0]) == "#":
+		first(&d.skipped.comment, line)
+	case width > 1 && slices.EqualFunc(cells, d.header, func(cell []byte, name string) bool { return string(cell) == name }):
+		first(&d.skipped.header, line)
+	default:
+		return false
+	}
+	return true
+}
+
+func first(line *int, now int) {
+	if *line == 0 {
+		*line = now
+	}
+}
+
+func (d *delimited) checkRow(line int, cells [][]byte) error {
+	if width := used(d.header); len(cells) < width {
+		return d.errorf(line, "this row has %d of the %d cells that the header on line %d names; add the missing ones, even if empty, or remove the row", len(cells), width, d.Header)
+	}
+	if n := used(cells); n > len(d.header) {
+		remedy := "put a cell that holds the delimiter in double quotes"
+		if d.delimiter == ',' && len(d.header) == 1 {
+			remedy += ", or for numbers such as 1,5 set table_decimal: comma"
+		}
+		return d.errorf(line, "this row has %d cells, but the header on line %d has %d; %s; if that line is not the header, set table_header", n, d.Header, len(d.header), remedy)
+	}
+	for at, name := range d.header[:min(len(d.header), len(cells))] {
+		if name != "" || len(cells[at]) == 0 {
+			continue
+		}
+		if at > 0 || len(bytes.Trim(cells[0], "0123456789")) > 0 {
+			return d.errorf(line, "column %d has a value but no name in the header on line %d; name it or remove it; if that line is not the header, set table_header", at+1, d.Header)
+		}
+		first(&d.skipped.rowNumbers, d.Header)
+	}
+	return nil
+}
+
+func (d *delimited) noteSkipped() {
+	if line := d.skipped.comment; line != 0 {
+		d.notef(line, "this line, and any like it, is skipped as a comment")
+	}
+	if line := d.skipped.header; line != 0 {
+		d.notef(line, "this line repeats the header, and is skipped")
+	}
+	if line := d.skipped.rowNumbers; line != 0 {
+		d.notef(line, "the first column has no name, so it is skipped as the row numbers that pandas and R write; to keep it, name it")
+	}
+}
+
+func (d *delimited) read(visit Visitor) error {
+	values := make([]value.Value, len(d.columns))
+	return d.rows(func(line int, cells [][]byte) (err error) {
+		for i, c := range d.columns {
+			if values[i], err = c.appendCell(values[i][:0], cells[c.at]); err != nil {
+				return d.errorf(line, "column %q: %w", c.name, err)
+			}
+		}
+		return visit(line, values)
+	})
+}

@@ -1,0 +1,140 @@
+package table
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/textfile"
+)
+
+// A splitter cuts lines into cells. Unlike encoding/csv it allows spaces around quoted cells,
+// and bounds a row, so that a lost quote cannot swallow the file.
+type splitter struct {
+	t         *Table
+	lines     *textfile.Lines
+	delimiter byte
+
+	line  int      // on which the last row starts
+	cells [][]byte // of the last row, valid until the next
+	text  []byte   // the cells, end to end
+	ends  []int
+}
+
+// split returns a splitter whose first row starts on the given line.
+func (t *Table) split(delimiter byte, from int) (*splitter, error) {
+	s := &splitter{t: t, lines: t.file.Lines(), delimiter: delimiter}
+	for s.lines.Number < from-1 {
+		if _, err := s.lines.Next(); err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// next reads a row, or returns io.EOF.
+func (s *splitter) next() error {
+	rest, err := s.lines.Next()
+	if err != nil {
+		return err
+	}
+	s.line, s.text, s.ends = s.lines.Number, s.text[:0], s.ends[:0]
+	for more := true; more; {
+		if rest, err = s.cell(rest); err != nil {
+			return err
+		}
+		if s.delimiter == ' ' {
+			rest = textfile.Trim(rest)
+		}
+		// Spreadsheets pad rows with any number of empty cells.
+		if last := len(s.ends) - 1; last < config.MaxParams {
+			s.ends = append(s.ends, len(s.text))
+		} else if s.ends[last] != len(s.text) {
+			return s.t.tooWide(s.line)
+		}
+		if more = len(rest) > 0; more && s.delimiter != ' ' {
+			rest = rest[1:]
+		}
+	}
+	s.cells = s.cells[:0]
+	start := 0
+	for _, end := range s.ends {
+		s.cells, start = append(s.cells, s.text[start:end]), end
+	}
+	return nil
+}
+
+// field splits line before its first delimiter.
+func (s *splitter) field(line []byte) (field, rest []byte) {
+	at := bytes.IndexByte(line, s.delimiter)
+	if s.delimiter == ' ' {
+		at = bytes.IndexAny(line, " \t")
+	}
+	if at < 0 {
+		return line, nil
+	}
+	return line[:at], line[at:]
+}
+
+// cell adds the first cell of line to the text, and returns the rest, from its delimiter on.
+func (s *splitter) cell(line []byte) (rest []byte, err error) {
+	if s.delimiter == ' ' {
+		line = textfile.Trim(line)
+	}
+	field, rest := s.field(line)
+	field = textfile.Trim(field)
+	if n := len(field); n > 2 && field[0] == '=' && field[1] == '"' && bytes.IndexByte(field[2:], '"') == n-3 {
+		field = field[2 : n-1] // ="007" is how spreadsheets are told to keep the zeros
+	}
+	if len(field) == 0 || field[0] != '"' {
+		s.text = append(s.text, field...)
+		return rest, nil
+	}
+	start, opened := len(s.text), s.lines.Number
+	after, err := s.quoted(line[bytes.IndexByte(line, '"')+1:])
+	if err != nil {
+		return nil, err
+	}
+	extra, after := s.field(after)
+	if len(textfile.Trim(extra)) == 0 {
+		return after, nil
+	}
+	if s.delimiter == '\t' && s.lines.Number == opened { // most writers of TSV never quote
+		s.text = append(s.text[:start], field...)
+		return rest, nil
+	}
+	return nil, s.t.errorf(opened, `the quoted cell that starts here is followed by %.20q; close its quotes, and write a quote inside it as ""`, extra)
+}
+
+// quoted reads to the closing quote, on this line or a later one, and returns what follows it.
+func (s *splitter) quoted(line []byte) (rest []byte, err error) {
+	for opened := s.lines.Number; ; {
+		inside, after, closed := bytes.Cut(line, []byte(`"`))
+		if s.text = append(s.text, inside...); len(s.text) > textfile.MaxLine {
+			return nil, s.t.tooLong(s.line)
+		}
+		switch {
+		case closed && bytes.HasPrefix(after, []byte(`"`)):
+			s.text, line = append(s.text, '"'), after[1:]
+		case closed:
+			return after, nil
+		default:
+			s.text = append(s.text, '\n')
+			if line, err = s.lines.Next(); errors.Is(err, io.EOF) {
+				return nil, s.t.errorf(opened, "a quote opens here and is never closed; close it")
+			} else if err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// used returns the number of cells up to the last that is not empty.
+func used[T string | []byte](cells []T) int {
+	n := len(cells)
+	for n > 0 && len(cells[n-1]) == 0 {
+		n--
+	}
+	return n
+}

@@ -1,0 +1,111 @@
+// Package table reads a file of parameter rows (CSV with any delimiter, JSON or JSON Lines)
+// as people save it, and gives each column a type. Where a file can be read in two ways it
+// does not guess, but names the setting that decides.
+package table
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// Options say what to read, and settle what would otherwise be detected.
+type Options struct {
+	config.Table
+	Name     string // what messages call the file; its path by default
+	Encoding string
+	Types    map[string]value.Type // may name parameters that are not columns
+}
+
+// A Table is an open file of rows. It holds none of them in memory.
+type Table struct {
+	Columns []value.Column
+	Len     int64 // at least 1
+	Header  int   // the line that names the columns; in JSON, that of the first row
+	Notices []string
+
+	options Options
+	file    *textfile.File
+	each    func(Visitor) error
+}
+
+// A Visitor receives a row and the line on which it starts. The cells are valid until it returns.
+type Visitor = func(line int, cells []value.Value) error
+
+// Open reads the whole file once, to check it and to find its columns' types.
+func Open(o Options) (*Table, error) {
+	f, err := textfile.Open(o.Path, textfile.Options{Name: o.Name, Encoding: o.Encoding})
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{options: o, file: f}
+	if f.Notice != "" {
+		t.Notices = append(t.Notices, f.Notice)
+	}
+	if t.isJSON() {
+		err = t.openJSON()
+	} else {
+		err = t.openCSV()
+	}
+	if err == nil && t.Len == 0 {
+		err = fmt.Errorf("%s has no rows, so there would be no task; give it a header and a row for each case", f.Name)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return t, nil
+}
+
+// Each reads the rows, with every cell in its column's type or null.
+func (t *Table) Each(visit Visitor) error {
+	err := t.each(visit)
+	if changed := t.file.Unchanged(); changed != nil {
+		return changed
+	}
+	return err
+}
+
+// Close releases the file.
+func (t *Table) Close() error { return t.file.Close() }
+
+func (t *Table) isJSON() bool {
+	if t.options.Format != "" {
+		return t.options.Format == "json"
+	}
+	switch strings.ToLower(filepath.Ext(t.options.Path)) {
+	case ".json", ".jsonl", ".ndjson":
+		return true
+	}
+	head, _ := io.ReadAll(io.LimitReader(t.file.Reader(), 1024)) // the next read meets the same error
+	start := strings.Join(strings.Fields(string(head)), "")
+	return strings.HasPrefix(start, `{"`) || strings.HasPrefix(start, "[{")
+}
+
+func (t *Table) errorf(line int, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", t.file.Name, line, fmt.Errorf(format, args...))
+}
+
+func (t *Table) notef(line int, format string, args ...any) {
+	t.Notices = append(t.Notices, t.errorf(line, format, args...).Error())
+}
+
+func (t *Table) checkName(line int, name string) error {
+	if problem := config.NameProblem(name); problem != "" {
+		return t.errorf(line, "the column name %.60q %s; rename the column", name, problem)
+	}
+	return nil
+}
+
+func (t *Table) tooWide(line int) error {
+	return t.errorf(line, "there are more columns than the limit of %d; put the data in a file for each case, and give its path", config.MaxParams)
+}
+
+func (t *Table) tooLong(line int) error {
+	return t.errorf(line, "the row that starts here is longer than the limit of 1 MiB; look for a quote that is not closed, or put large data in a file and give its path")
+}
