@@ -17,8 +17,9 @@ func init() {
 }
 
 // Decode fills the struct or map that v points to from the entry's options: all its keys
-// but "type". A field's name is its json tag, else its Go name in any letter case. An option
-// with no field is an error, and a field with no option keeps its value, so v may hold defaults.
+// but "type". A field's name is its json or yaml tag, else its Go name in any letter case.
+// An option with no field is an error, and a field with no option keeps its value, so
+// v may hold defaults.
 func (s Spec) Decode(v any) error {
 	if s.entry.Decode == nil {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/timing"
 )
 
@@ -51,6 +52,7 @@ func start(argv []string, dir string) (*process, error) {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	// The run's stdout carries its summary, so the command's goes to stderr.
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, stdin, os.Stderr, os.Stderr
+	cmd.Env = mpi.CleanEnv(cmd.Environ())
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: p.guard.Process.Pid}
 	if err := cmd.Start(); err != nil {
 		p.killGroup()

@@ -64,17 +64,25 @@ func Rename(from, to string) error {
 // Resolve returns the absolute place that path leads to through symbolic links, whether or
 // not anything is there yet. Replacing that place keeps the user's links.
 func Resolve(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return path
 	}
+	return resolve(abs, mostLinks)
+}
+
+// mostLinks ends a loop of links; it is Linux's own limit.
+const mostLinks = 40
+
+func resolve(path string, links int) string {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err == nil {
 		return resolved
 	}
-	if !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
+	if !errors.Is(err, fs.ErrNotExist) || links == 0 {
 		return path
 	}
-	dir := Resolve(filepath.Dir(path))
+	dir := resolve(filepath.Dir(path), links)
 	target, err := os.Readlink(path)
 	if err != nil {
 		return filepath.Join(dir, filepath.Base(path))
@@ -82,8 +90,5 @@ func Resolve(path string) string {
 	if !filepath.IsAbs(target) {
 		target = filepath.Join(dir, target)
 	}
-	if target == path {
-		return path
-	}
-	return Resolve(target)
+	return resolve(target, links-1)
 }
