@@ -1,0 +1,195 @@
+package share
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/farmrun/farmrun/internal/suggest"
+)
+
+// maxListed bounds the names in an error.
+const maxListed = 20
+
+// A Reader finds and maps the pieces in a host's folder. It is safe for concurrent use.
+//
+// A task sees the pieces numbered below its "before". Answers are remembered, so those pieces
+// must all be on the host by the time the task starts.
+type Reader struct {
+	dir string
+
+	mu       sync.RWMutex
+	known    map[int]*entry    // by number
+	selected map[string]*entry // what before selects, by name; nil until the first look
+	before   int
+	mapped   map[*entry]struct{}
+	tidy     bool // all that is mapped is selected
+}
+
+type entry struct {
+	number     int
+	name, path string
+	data       []byte // nil while not mapped
+}
+
+// NewReader returns a reader of dir, which need not exist yet.
+func NewReader(dir string) *Reader { return &Reader{dir: dir} }
+
+// Get returns the latest piece of that name with a number below before. The bytes are read-only,
+// and valid until Close or a Release that does not select them.
+func (r *Reader) Get(name string, before int) ([]byte, error) {
+	var data []byte
+	r.mu.RLock()
+	if e := r.selected[name]; e != nil && r.before == before {
+		data = e.data
+	}
+	r.mu.RUnlock()
+	if data != nil {
+		return data, nil
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e, err := r.find(name, before)
+	if err != nil {
+		return nil, err
+	}
+	if e.data == nil {
+		if e.data, err = mapFile(e.path); err != nil {
+			return nil, fmt.Errorf("cannot map shared data %q on %s: %w", name, hostname(), err)
+		}
+		r.mapped[e] = struct{}{}
+	}
+	return e.data, nil
+}
+
+// Path returns the file of the piece that Get would map.
+func (r *Reader) Path(name string, before int) (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e, err := r.find(name, before)
+	if err != nil {
+		return "", err
+	}
+	return e.path, nil
+}
+
+// Release unmaps the pieces that before does not select. No task may be using them: slots that
+// run side by side need a Reader each.
+func (r *Reader) Release(before int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.mapped) == 0 || r.tidy && r.before == before || r.look(before) != nil {
+		return // an unreadable folder is for the next Get to report
+	}
+	for e := range r.mapped {
+		if r.selected[e.name] != e {
+			r.unmap(e)
+		}
+	}
+	r.tidy = true
+}
+
+// Close unmaps all pieces.
+func (r *Reader) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for e := range r.mapped {
+		r.unmap(e)
+	}
+}
+
+func (r *Reader) unmap(e *entry) {
+	if len(e.data) > 0 {
+		_ = syscall.Munmap(e.data) // fails only for what is not a mapping
+	}
+	e.data = nil
+	delete(r.mapped, e)
+}
+
+func (r *Reader) find(name string, before int) (*entry, error) {
+	if r.selected[name] == nil || r.before != before {
+		if err := r.look(before); err != nil {
+			return nil, fmt.Errorf("cannot look for shared data %q on %s: %w", name, hostname(), err)
+		}
+	}
+	if e := r.selected[name]; e != nil {
+		return e, nil
+	}
+	names := slices.Sorted(maps.Keys(r.selected))
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no shared data is named %q: there is none; list it under `shared` in the config, or call Share before submitting the task", name)
+	}
+	var list []string
+	for _, n := range names[:min(len(names), maxListed)] {
+		list = append(list, strconv.Quote(n))
+	}
+	if more := len(names) - maxListed; more > 0 {
+		list = append(list, fmt.Sprintf("and %d more", more))
+	}
+	return nil, fmt.Errorf("no shared data is named %q; this task has %s%s", name, strings.Join(list, ", "), suggest.Hint(name, names))
+}
+
+// look lists the folder, and works out what before selects.
+func (r *Reader) look(before int) error {
+	folders, err := os.ReadDir(r.dir)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	known, selected := map[int]*entry{}, map[string]*entry{}
+	for _, folder := range folders {
+		number, err := strconv.Atoi(folder.Name())
+		if err != nil {
+			continue // the lock, or a draft
+		}
+		e := r.known[number]
+		if e == nil {
+			if e, err = readLabel(filepath.Join(r.dir, folder.Name()), number); errors.Is(err, os.ErrNotExist) {
+				continue // removed since the listing
+			} else if err != nil {
+				return err
+			}
+		}
+		known[number] = e
+		if rival := selected[e.name]; number < before && (rival == nil || rival.number < number) {
+			selected[e.name] = e
+		}
+	}
+	if r.mapped == nil {
+		r.mapped = map[*entry]struct{}{}
+	}
+	r.known, r.selected, r.before, r.tidy = known, selected, before, len(r.mapped) == 0
+	return nil
+}
+
+func readLabel(folder string, number int) (*entry, error) {
+	label, err := os.ReadFile(filepath.Join(folder, labelFile))
+	if err != nil {
+		return nil, err
+	}
+	file, name, _ := strings.Cut(string(label), "/")
+	return &entry{number: number, name: name, path: filepath.Join(folder, dataDir, file)}, nil
+}
+
+func mapFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() == 0 {
+		return []byte{}, nil
+	}
+	return syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+}
