@@ -72,7 +72,7 @@ func (c *command) setMCA(parameter, value string) {
 }
 
 // spreads reports whether it falls to us to place ranks on the nodes of a batch job.
-func (c *command) spreads() bool { return len(c.alloc.Nodes) > 1 && !c.user.namesHosts() }
+func (c *command) spreads() bool { return len(c.alloc.Nodes) > 0 && !c.oneHost && !c.user.namesHosts() }
 
 // fits reports whether the launcher should make room for the ranks: always outside a batch
 // job, and inside one for a worker on every core and the master besides.
@@ -155,7 +155,8 @@ func (c *command) hydra() {
 	}
 	if c.spreads() && !u.has("ppn", "perhost", "rr", "grr") && !u.sets("I_MPI_PERHOST") {
 		c.setForRanks("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off")
-		if c.alloc.uniform() {
+		// Left to read a Slurm job itself, MPICH 5 can put every rank on this host.
+		if c.alloc.uniform() && c.alloc.Scheduler != slurm {
 			c.add("-ppn", "1")
 		} else {
 			c.add("-hosts", c.hostCounts())

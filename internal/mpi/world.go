@@ -33,6 +33,7 @@ func HostInitialised() bool {
 // library that matches the launcher.
 func Init() (*World, error) {
 	defer keepSignals()()
+	defer napLonger()()
 	presetEnvironment()
 	lib, err := load()
 	if err != nil {
@@ -139,6 +140,7 @@ func (w *World) Finalize() error {
 		return w.lib.check("MPI_Comm_free", call(w.lib.commFree, uintptr(unsafe.Pointer(&comm))))
 	}
 	defer keepSignals()()
+	defer napLonger()()
 	if code := call(w.lib.finalize); code != 0 {
 		return fmt.Errorf("MPI_Finalize: error code %d", code)
 	}
