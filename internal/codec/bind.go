@@ -48,16 +48,16 @@ func (b *Binding[T]) Decode(list value.Value, into *T) error {
 		out.Set(reflect.MakeMapWithSize(b.row.typ, len(b.names)))
 		elem = reflect.New(b.row.elem.typ).Elem()
 	}
-	rest := list.Body()
-	for i := range b.names {
-		var item value.Value
+	for i, rest := 0, list.Body(); len(rest) > 0 && i < len(b.names); i++ {
 		var err error
-		if item, rest, _ = value.Next(rest); elem.IsValid() {
+		if elem.IsValid() {
+			var item value.Value
+			item, rest, _ = value.Next(rest)
 			elem.SetZero()
 			err = b.row.elem.decode(item, elem, loose|strict)
 			out.SetMapIndex(b.keys[i], elem)
 		} else {
-			err = b.row.fields[b.fields[i]].decode(item, out, loose|strict)
+			rest, err = b.row.fields[b.fields[i]].decodeNext(rest, out, loose|strict)
 		}
 		if err != nil {
 			return b.blame(i, err)

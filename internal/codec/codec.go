@@ -72,7 +72,7 @@ func (c *Codec[T]) appendRow(dst []byte, v reflect.Value) ([]byte, error) {
 	}
 	switch {
 	case v.Kind() == reflect.Struct:
-		return c.row.encodeFields(value.AppendList(dst, len(c.columns)), v, false, 1)
+		return c.row.appendFields(value.AppendList(dst, len(c.columns)), v)
 	case !v.IsValid() || v.IsNil():
 		return append(dst, c.nilRow...), nil
 	}
@@ -92,7 +92,7 @@ func (c *Codec[T]) Decode(v value.Value, into *T) error {
 	return nil
 }
 
-func (c *Codec[T]) decodeRow(v value.Value, out reflect.Value) error {
+func (c *Codec[T]) decodeRow(v value.Value, out reflect.Value) (err error) {
 	switch kind := v.Kind(); {
 	case c.Open(), kind == value.KindMap && c.nilRow != nil:
 		return c.root.decode(v, out, 0)
@@ -104,14 +104,10 @@ func (c *Codec[T]) decodeRow(v value.Value, out reflect.Value) error {
 		return c.root.decode(v.Body(), out, 0)
 	}
 	out = behindPointers(out)
-	rest := v.Body()
-	for i := range c.row.fields {
-		var item value.Value
-		item, rest, _ = value.Next(rest)
-		if f := &c.row.fields[i]; item != nil {
-			if err := f.decode(item, out, 0); err != nil {
-				return atKey(f.name, err)
-			}
+	for i, rest := 0, v.Body(); len(rest) > 0 && i < len(c.row.fields); i++ {
+		f := &c.row.fields[i]
+		if rest, err = f.decodeNext(rest, out, 0); err != nil {
+			return atKey(f.name, err)
 		}
 	}
 	return nil

@@ -126,6 +126,8 @@ func TestRowsComeBackExactly(t *testing.T) {
 func TestRandomValuesComeBackExactly(t *testing.T) {
 	type sample struct {
 		I8   int8
+		I    int
+		OK   bool
 		U    uint64
 		F    []float32
 		G    float64
@@ -259,6 +261,11 @@ func BenchmarkSmallStruct(b *testing.B) {
 	b.Run("append", func(b *testing.B) {
 		for b.Loop() {
 			row, _ = c.Append(row[:0], v)
+		}
+	})
+	b.Run("append by hand", func(b *testing.B) {
+		for b.Loop() {
+			row = value.AppendBool(value.AppendFloat(value.AppendInt(value.AppendList(row[:0], 3), int64(v.Hits)), v.Mean), v.OK)
 		}
 	})
 	b.Run("decode", func(b *testing.B) {

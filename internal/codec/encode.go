@@ -63,7 +63,7 @@ func (s *shape) encodeComposite(dst []byte, v reflect.Value, depth int) ([]byte,
 	case s.form == formMap:
 		return s.encodeMap(dst, v, depth+1)
 	case s.form == formStruct:
-		return s.encodeFields(value.AppendMap(dst, len(s.fields)), v, true, depth+1)
+		return s.encodeFields(value.AppendMap(dst, len(s.fields)), v, depth+1)
 	}
 	dst = value.AppendList(dst, v.Len())
 	for i := range v.Len() {
@@ -158,17 +158,24 @@ func appendChecked(dst, v []byte, depth int) ([]byte, error) {
 	return value.AppendValue(dst[:start], v), nil
 }
 
-func (s *shape) encodeFields(dst []byte, v reflect.Value, named bool, depth int) (_ []byte, err error) {
+func (s *shape) encodeFields(dst []byte, v reflect.Value, depth int) (_ []byte, err error) {
 	for i := range s.fields {
 		f := &s.fields[i]
-		if named {
-			dst = value.AppendText(dst, f.name)
+		if dst, err = f.encode(value.AppendText(dst, f.name), v, depth); err != nil {
+			return nil, err
 		}
-		if item := f.in(v, false); !item.IsValid() {
-			dst = value.AppendNull(dst)
-		} else if dst, err = f.shape.encode(dst, item, depth); err != nil {
-			return nil, atKey(f.name, err)
-		}
+	}
+	return dst, nil
+}
+
+func (f *field) encode(dst []byte, owner reflect.Value, depth int) ([]byte, error) {
+	v := f.in(owner, false)
+	if !v.IsValid() {
+		return value.AppendNull(dst), nil
+	}
+	dst, err := f.shape.encode(dst, v, depth)
+	if err != nil {
+		return nil, atKey(f.name, err)
 	}
 	return dst, nil
 }

@@ -16,6 +16,7 @@ type field struct {
 	index  []int
 	typ    reflect.Type
 	shape  *shape
+	direct direct
 }
 
 func (b builder) fillStruct(s *shape) error {
@@ -44,6 +45,7 @@ func (b builder) fillStruct(s *shape) error {
 		if f.shape, err = b.shape(f.typ); err != nil {
 			return fmt.Errorf("field %s of %s: %w", f.goName, s.typ, err)
 		}
+		f.direct = directOf(s.typ, f)
 		s.byName[f.name] = len(s.fields)
 		s.fields = append(s.fields, f)
 	}

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/timing"
 )
 
@@ -50,12 +50,7 @@ func (r *runner) open() (err error) {
 		return nil
 	}
 	// An MPI program that inherits the launcher's descriptors takes itself for one of our ranks.
-	inherited, _ := os.ReadDir("/dev/fd")
-	for _, e := range inherited {
-		if fd, _ := strconv.Atoi(e.Name()); fd > 2 {
-			syscall.CloseOnExec(fd)
-		}
-	}
+	mpi.CloseOnExec()
 	if r.bell, err = pipe(); err != nil {
 		return err
 	}
