@@ -39,6 +39,9 @@ type Table struct {
 	Function string `json:"function"`
 	Name     string `json:"name"` // in SQL, unquoted
 	Driven   bool   `json:"driven"`
+	// Failures names the table of failures, which a campaign's functions share. Its column
+	// _function holds a driver's function, and is NULL for a sweep.
+	Failures string `json:"failures"`
 	// Columns come in the order of an export: the parameters and then the results, each as
 	// last declared, followed by those that are no longer declared or were discovered, by name.
 	Columns []Column `json:"columns"`
@@ -49,6 +52,8 @@ type Column struct {
 	value.Column
 	SQL   string `json:"sql"` // its name in SQL, unquoted
 	Param bool   `json:"param"`
+	// FailureSQL is a parameter's name in the table of failures, unquoted.
+	FailureSQL string `json:"failure_sql,omitempty"`
 }
 
 // A Run is the record of one run.

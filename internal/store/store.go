@@ -34,6 +34,12 @@ type Store interface {
 	// Read streams one snapshot of a table in bounded memory. It calls begin once, with the
 	// columns of that snapshot, and then row for each row. The Row is reused.
 	Read(ctx context.Context, q Query, begin func(*Table) error, row func(*Row) error) error
+	// Select runs a query that changes nothing, with $1, $2 and so on standing for args. The
+	// row is reused, and holds nil, int64, float64, string and []byte. In both stores true is
+	// 1, and a time is text in the layout TimeLayout.
+	Select(ctx context.Context, sql string, args []any, row func([]any) error) error
+	// Dialect returns Postgres or SQLite.
+	Dialect() string
 	// Own makes this process the campaign's only writer, creating the campaign if need be,
 	// and records the run. With a nil run it records none and creates nothing.
 	Own(ctx context.Context, run *Run) (Owner, error)

@@ -1,0 +1,94 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+var numbers = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`0x[0-9a-fA-F]+|[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?`)
+})
+
+// A group keeps no text, so that a million different errors take little memory.
+type group struct {
+	count int64
+	shape *shape
+	first int64 // its lowest position
+	id    value.ID
+}
+
+func (s *campaignStore) Causes(ctx context.Context, most int) (causes []store.Cause, err error) {
+	err = s.view(ctx, func(v *snapshot) error {
+		groups, err := v.groupFailures(ctx)
+		if err != nil {
+			return err
+		}
+		for _, g := range groups[:max(0, min(most, len(groups)))] {
+			f := &filter{sql: []string{"_id = $1"}, args: []any{g.id.String()}}
+			cause := store.Cause{Count: g.count}
+			err := v.scanRows(ctx, g.shape, f, selection{cells: true}, func(r *store.Row) error {
+				cause.Failure, cause.Params = r.Failure, g.shape.describeParams(r)
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			causes = append(causes, cause)
+		}
+		return nil
+	})
+	return causes, err
+}
+
+func (v *snapshot) groupFailures(ctx context.Context) ([]group, error) {
+	if v.present[v.Failures] != ours {
+		return nil, nil
+	}
+	groups := map[xxh3.Uint128]group{}
+	fields := []Field{metaFields[metaID], metaFields[metaPosition], failureFields[0], failureFields[1]}
+	for _, t := range v.Tables {
+		s := v.shape(t, true)
+		where, args := s.scope([]string{"_position IS NOT NULL"}, nil)
+		err := v.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(s.table)+where, args, FieldTypes(fields), func(c []Cell) error {
+			key := xxh3.Hash128Seed(numbers().ReplaceAllLiteral(c[3].Data, []byte{0}), xxh3.Hash(c[2].Data))
+			g := groups[key]
+			if g.count++; g.count == 1 || c[1].Int < g.first {
+				g.shape, g.first, g.id = s, c[1].Int, value.ID(c[0].Data)
+			}
+			groups[key] = g
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return slices.SortedFunc(maps.Values(groups), func(a, b group) int {
+		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.first, b.first))
+	}), nil
+}
+
+func (s *shape) describeParams(r *store.Row) string {
+	const longest = 200
+	var words []string
+	for i, cell := range r.Cells {
+		if cell.Kind() == value.KindNull {
+			continue
+		}
+		text := cell.String()
+		if len(text) > longest {
+			text = text[:longest] + "..."
+		}
+		words = append(words, s.Columns[s.columns[i]].Name+"="+strings.ToValidUTF8(text, ""))
+	}
+	return strings.Join(words, " ")
+}

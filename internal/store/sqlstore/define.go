@@ -1,0 +1,123 @@
+package sqlstore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+func (o *owner) Define(ctx context.Context, def store.Definition, signatures []store.Signature, fresh bool) error {
+	return o.change(ctx, func(tx *transaction) error {
+		filled, err := tx.filledTables(ctx)
+		if err != nil {
+			return err
+		}
+		if fresh && len(filled) == 0 {
+			if err := tx.dropTables(ctx); err != nil {
+				return err
+			}
+			tx.edit()
+			tx.Tables, tx.Failures, tx.Signs = nil, "", false
+		}
+		old := tx.edit().clone()
+		tx.Definition = cloneDefinition(def)
+		for i := range signatures {
+			t := tx.table(tx.dialect, tx.name, &signatures[i])
+			if err := tx.declare(t, &signatures[i], filled[t.Name]); err != nil {
+				return err
+			}
+		}
+		forgetResultTypes(old, tx.catalog, filled)
+		if err := tx.migrate(ctx, old); err != nil {
+			return err
+		}
+		return tx.assume(ctx, old)
+	})
+}
+
+// filledTables returns the tables that hold a result.
+func (tx *transaction) filledTables(ctx context.Context) (map[string]bool, error) {
+	if err := tx.needTables(); err != nil {
+		return nil, err
+	}
+	filled := map[string]bool{}
+	for _, t := range tx.Tables {
+		if has, err := tx.hasRows(ctx, t.Name, "true"); err != nil {
+			return nil, err
+		} else if has {
+			filled[t.Name] = true
+		}
+	}
+	return filled, nil
+}
+
+// declare gives a table the columns of a signature, in its order.
+func (tx *transaction) declare(t *layout, sig *store.Signature, filled bool) error {
+	if n := len(sig.Params) + len(sig.Results); n > store.MaxColumns {
+		return tx.checkWidth(&layout{Name: t.Name, Columns: make([]column, n)})
+	}
+	t.Function = sig.Function
+	for i := range t.Columns {
+		t.Columns[i].Order = 0
+	}
+	for i, p := range sig.Params {
+		col := t.column(p.Name, true)
+		col.Order, col.Type = i+1, widenParam(col.Type, p.Type)
+		if v := tx.Definition.Assume[p.Name]; !holds(col.Type, v, true) {
+			col.Type = widenParam(col.Type, v.Type())
+		}
+	}
+	for i, r := range sig.Results {
+		col := t.column(r.Name, false)
+		wider, ok := widenResult(col.Type, r.Type)
+		switch {
+		case !filled && r.Type != value.Unknown:
+			wider = r.Type
+		case !ok:
+			return fmt.Errorf("the result field %q is now %s, but table %q holds it as %s; give the field another name or its old type, or remove the stored results with farmrun forget or farmrun drop",
+				r.Name, r.Type, t.Name, col.Type)
+		}
+		col.Order, col.Type = i+1, wider
+	}
+	tx.dialect.nameColumns(tx.catalog, t)
+	return tx.checkWidth(t)
+}
+
+// forgetResultTypes tells migrate that the changed result columns of an empty table have no
+// values to convert.
+func forgetResultTypes(old, next *catalog, filled map[string]bool) {
+	for i, t := range old.Tables {
+		for j := range t.Columns {
+			if col := &t.Columns[j]; !filled[t.Name] && !col.Param && col.Type != next.Tables[i].Columns[j].Type {
+				col.Type = value.Unknown
+			}
+		}
+	}
+}
+
+// assume fills each newly assumed parameter in the rows that were stored without it.
+func (tx *transaction) assume(ctx context.Context, old *catalog) error {
+	for _, s := range tx.shapes() {
+		for i, index := range s.columns {
+			col := s.Columns[index]
+			v, assumed := tx.Definition.Assume[col.Name]
+			_, before := old.Definition.Assume[col.Name]
+			if !col.Param || col.Order == 0 || !assumed || before && slices.Contains(old.Definition.Params, col.Name) {
+				continue
+			}
+			var cell Cell
+			new(converter).set(&cell, col.Type, v)
+			name := store.Quote(s.fields[s.first+i].Name)
+			where, args := s.scope([]string{name + " IS NULL"}, []any{cell.Argument(col.Type)})
+			changed, err := tx.Exec(ctx, "UPDATE "+store.Quote(s.table)+" SET "+name+" = $1"+where, args...)
+			if err != nil {
+				return err
+			}
+			tx.rewrote = tx.rewrote || changed > 0 && !s.failures
+		}
+	}
+	return nil
+}

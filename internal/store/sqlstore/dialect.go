@@ -1,0 +1,125 @@
+// Package sqlstore is the logic of a store, written once over what differs between
+// PostgreSQL and SQLite.
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// A Dialect is the SQL in which databases differ.
+type Dialect struct {
+	Name  string
+	Types map[value.Type]string
+	// Reserved lists the column names that the database keeps for itself, and ReservedPrefix
+	// starts the table names that it keeps.
+	Reserved       []string
+	ReservedPrefix string
+	FoldsCase      bool // T and t are one name
+	LosesMinusZero bool
+	// Leases says that an owner which falls silent can be taken over.
+	Leases bool
+
+	BeginRead, BeginWrite string
+	Now                   string // the database's clock
+	ForUpdate             string // ends a SELECT that locks its rows
+	SeqKey                string // follows the type of _seq
+	Temporary             string // the schema of temporary tables
+	// The following may be empty.
+	LockCreate   string // lets one transaction at a time create tables
+	CheckAtOnce  string // makes deferred constraints refuse a row as it is loaded
+	PreferRanges string // makes this transaction find a range of _seq by its index
+
+	// LockRead, if set, returns a statement that keeps a table's columns as they are, and
+	// takes no snapshot.
+	LockRead func(table string) string
+	// Presence is an expression for the presence of the table named by %[1]s, given the mark %[2]s.
+	Presence string
+	// Create returns the statements that make a table, with a mark on one of its columns.
+	Create func(table string, columns []string, marked Field, mark string) []string
+}
+
+// Access is what a connection is for.
+type Access int
+
+// The kinds of access. Only Creating may make a database file.
+const (
+	Reading Access = iota
+	Writing
+	Creating
+)
+
+// A Database makes connections.
+type Database interface {
+	// Connect returns store.ErrNoCampaign if there is no database and it may not make one.
+	Connect(ctx context.Context, access Access) (Conn, error)
+	String() string
+}
+
+// A Conn is one session. Its errors wrap store.ErrAway where they may pass, and those of a
+// callback are returned as they are. Arguments are nil, bool, int64, uint64, float64, string,
+// []byte and time.Time.
+type Conn interface {
+	Exec(ctx context.Context, sql string, args ...any) (changed int64, err error)
+	// Queue runs a statement no later than the next call, which then returns its error.
+	Queue(sql string, args ...any)
+	// Scan runs a query whose columns have these types. The cells are reused.
+	Scan(ctx context.Context, sql string, args []any, types []value.Type, row func([]Cell) error) error
+	// Select is store.Store's.
+	Select(ctx context.Context, sql string, args []any, row func([]any) error) error
+	// Load inserts rows until next returns nil, and says how many the database kept.
+	Load(ctx context.Context, table string, fields []Field, next func() ([]Cell, error)) (int64, error)
+	Commit(ctx context.Context) error
+	// Rollback ends any transaction, or else breaks the connection.
+	Rollback()
+	// Retype changes a column's type, converting its values as Convert does.
+	Retype(ctx context.Context, table, column string, from, to value.Type) error
+	// IndexSeq does what is needed for ranges of _seq to be found quickly.
+	IndexSeq(ctx context.Context, table string) error
+
+	// Hold shows that the owner with this token lives, until Close. It may return store.ErrHeld.
+	Hold(ctx context.Context, token int64) error
+	// Held reports whether any connection holds the token.
+	Held(ctx context.Context, token int64) (bool, error)
+	// Enlist makes this the one connection that writes for the token, ending any earlier one.
+	Enlist(ctx context.Context, token int64) error
+	// Evict ends what is left of the token's connections, as far as it may.
+	Evict(ctx context.Context, token int64) error
+
+	// Ping reports whether a connection that has been idle still serves.
+	Ping(ctx context.Context) bool
+	Broken() bool
+	Close()
+}
+
+// A Field is a column as SQL knows it.
+type Field struct {
+	Name string
+	Type value.Type
+}
+
+// Types that only bookkeeping has.
+const (
+	ID    value.Type = "id"
+	Small value.Type = "small" // int32
+)
+
+// ErrRefused marks an error that a row's content caused, so that other rows may be stored.
+var ErrRefused = errors.New("the database refused the row")
+
+// Mark returns err, unchanged in its words, as one of a kind such as store.ErrAway.
+func Mark(kind, err error) error { return marked{err, kind} }
+
+type marked struct{ err, kind error }
+
+func (m marked) Error() string   { return m.err.Error() }
+func (m marked) Unwrap() []error { return []error{m.err, m.kind} }
+
+// Interrupted is the error of a call whose context has ended.
+func Interrupted(ctx context.Context, place string) error {
+	return Mark(store.ErrAway, fmt.Errorf("%s: %w", place, ctx.Err()))
+}

@@ -1,0 +1,210 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// ownTables lists the campaign's tables that still stand.
+func (tx *transaction) ownTables() []string {
+	var tables []string
+	for _, table := range tx.tableNames() {
+		if tx.present[table] == ours {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
+func position(c *Cell) int64 {
+	if c.Null {
+		return store.NoPosition
+	}
+	return c.Int
+}
+
+func (o *owner) Known(ctx context.Context, each func(store.Known)) error {
+	return o.change(ctx, func(tx *transaction) error {
+		for _, table := range tx.ownTables() {
+			failed, fields := table == tx.Failures, []Field{metaFields[metaID], metaFields[metaPosition]}
+			if failed {
+				fields = append(fields, metaFields[metaRun])
+			}
+			err := tx.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(table), nil, FieldTypes(fields), func(c []Cell) error {
+				k := store.Known{ID: value.ID(c[0].Data), Position: position(&c[1]), Failed: failed}
+				if failed {
+					k.Run = c[2].Int
+				}
+				each(k)
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+type move struct {
+	id value.ID
+	to int64
+}
+
+// stagedTable is a temporary table of moves, for a statement to join with.
+const stagedTable = "farmrun_staged"
+
+// stage fills stagedTable, calls use with its name if it has any rows, and drops it.
+func (tx *transaction) stage(ctx context.Context, moves iter.Seq2[value.ID, int64], use func(staged string) error) error {
+	const perLoad = 1 << 16
+	fields := []Field{{"id", ID}, {"place", value.Int}}
+	staged := tx.dialect.Temporary + "." + stagedTable
+	var chunk []move
+	created, cells := false, make([]Cell, len(fields))
+	flush := func() error {
+		if !created {
+			tx.Queue("CREATE TEMPORARY TABLE " + stagedTable + " (" + strings.Join(tx.dialect.declareAll(fields), ", ") + ")")
+		}
+		rest := chunk
+		created, chunk = true, chunk[:0]
+		_, err := tx.Load(ctx, stagedTable, fields, func() ([]Cell, error) {
+			if len(rest) == 0 {
+				return nil, nil
+			}
+			cells[0].Data, cells[1] = rest[0].id[:], Cell{Null: rest[0].to == store.NoPosition, Int: rest[0].to}
+			rest = rest[1:]
+			return cells, nil
+		})
+		return err
+	}
+	for id, to := range moves {
+		if chunk = append(chunk, move{id, to}); len(chunk) == perLoad {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	if !created && len(chunk) == 0 {
+		return nil
+	}
+	if err := flush(); err != nil {
+		return err
+	}
+	tx.Queue("ANALYZE " + staged)
+	if err := use(staged); err != nil {
+		return err
+	}
+	tx.Queue("DROP TABLE " + staged)
+	return nil
+}
+
+func (o *owner) Renumber(ctx context.Context, sweep string, total int64, moves iter.Seq2[value.ID, int64]) error {
+	return o.change(ctx, func(tx *transaction) error {
+		tx.edit()
+		tx.Sweep, tx.Total = sweep, total
+		if moves == nil {
+			return nil
+		}
+		return tx.stage(ctx, moves, func(staged string) error {
+			for _, table := range tx.ownTables() {
+				sql := "UPDATE " + store.Quote(table) + " AS t SET _position = m.place FROM " + staged + " AS m WHERE t._id = m.id"
+				if _, err := tx.Exec(ctx, sql); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+}
+
+func (o *owner) Forget(ctx context.Context, where []store.Condition) (results, failures int64, err error) {
+	err = o.change(ctx, func(tx *transaction) error {
+		if err := tx.checkConditions(where); err != nil {
+			return err
+		}
+		for _, s := range tx.shapes() {
+			if tx.present[s.table] != ours {
+				continue
+			}
+			n, err := tx.forget(ctx, s, where)
+			if err != nil {
+				return err
+			}
+			if s.failures {
+				failures += n
+			} else {
+				results += n
+			}
+		}
+		if results+failures > 0 {
+			tx.edit()
+			tx.Forgets++
+			tx.rewrote = true
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	return results, failures, nil
+}
+
+func (tx *transaction) forget(ctx context.Context, s *shape, where []store.Condition) (removed int64, err error) {
+	f, err := newFilter(s, where)
+	if err != nil || f.never {
+		return 0, err
+	}
+	if len(f.tests) == 0 {
+		clause, args := s.scope(f.sql, f.args)
+		return tx.Exec(ctx, "DELETE FROM "+store.Quote(s.table)+clause, args...)
+	}
+	var ids []value.ID
+	err = tx.scanRows(ctx, s, f, selection{}, func(r *store.Row) error {
+		ids = append(ids, r.ID)
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	all := func(yield func(value.ID, int64) bool) {
+		for i := 0; i < len(ids) && yield(ids[i], 0); i++ {
+		}
+	}
+	err = tx.stage(ctx, all, func(staged string) (err error) {
+		removed, err = tx.Exec(ctx, "DELETE FROM "+store.Quote(s.table)+" WHERE _id IN (SELECT id FROM "+staged+")")
+		return err
+	})
+	return removed, err
+}
+
+func (tx *transaction) dropTables(ctx context.Context) error {
+	for _, table := range tx.ownTables() {
+		if _, err := tx.Exec(ctx, "DROP TABLE "+store.Quote(table)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *owner) Drop(ctx context.Context) error {
+	err := o.change(ctx, func(tx *transaction) error {
+		o.dropping = true
+		tx.Queue("DELETE FROM "+runsTable+" WHERE name = $1", tx.name)
+		tx.Queue("DELETE FROM "+campaignsTable+" WHERE name = $1", tx.name)
+		return tx.dropTables(ctx)
+	})
+	if o.dropping && errors.Is(err, store.ErrFenced) { // an earlier call may have lost only its reply
+		if _, gone := o.store.Campaign(ctx); errors.Is(gone, store.ErrNoCampaign) {
+			err = nil
+		}
+	}
+	if err == nil {
+		o.disconnect()
+	}
+	return err
+}

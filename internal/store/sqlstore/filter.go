@@ -1,0 +1,202 @@
+package sqlstore
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// A filter is conditions applied to one shape. The database gets those on whole numbers. The
+// rest are tested here, because the two databases disagree on NaN, on the order of text, on
+// JSON and on the upper half of uint64, and a forget must remove the same rows from both.
+type filter struct {
+	sql     []string
+	args    []any
+	tests   []test
+	never   bool // the shape lacks one of the columns
+	scratch []byte
+}
+
+type test struct {
+	at int
+	Field
+	op      string
+	operand value.Value
+}
+
+var operators = []string{"=", "!=", "<", "<=", ">", ">="}
+
+// checkConditions refuses a condition that none of the campaign's tables could answer.
+func (c *catalog) checkConditions(where []store.Condition) error {
+	for _, cond := range where {
+		if !slices.Contains(operators, cond.Op) {
+			return fmt.Errorf("%q is not a comparison; use one of = != < <= > >=", cond.Op)
+		}
+		var names []string
+		found := len(c.Tables) == 0
+		for _, s := range c.shapes() {
+			found = found || s.find(cond.Column) >= 0
+			for _, col := range s.Columns {
+				names = append(names, col.Name)
+			}
+			for _, f := range s.fields[:s.first] {
+				names = append(names, f.Name)
+			}
+		}
+		if !found {
+			return fmt.Errorf("the campaign has no parameter or result field %q%s", cond.Column, suggest.Hint(cond.Column, names))
+		}
+	}
+	return nil
+}
+
+// find returns the index of the field that a user means by a name, or -1. A parameter comes
+// before a result, and both before a name in SQL.
+func (s *shape) find(name string) int {
+	order := s.exportOrder(false)
+	i := slices.IndexFunc(order, func(i int) bool { return s.Columns[i].Name == name })
+	if i < 0 {
+		i = slices.IndexFunc(order, func(i int) bool { return s.Columns[i].SQL == name })
+	}
+	switch {
+	case i >= len(s.columns): // a result, which failures do not have
+		return -1
+	case i >= 0:
+		return s.first + i
+	}
+	return slices.IndexFunc(s.fields[:s.first], func(f Field) bool { return f.Name == name })
+}
+
+func newFilter(s *shape, where []store.Condition) (*filter, error) {
+	f := &filter{}
+	for _, cond := range where {
+		at := s.find(cond.Column)
+		if at < 0 {
+			f.never = true
+			continue
+		}
+		field := s.fields[at]
+		operand, ok := asOperand(field.Type, cond.Value)
+		if !ok {
+			return nil, fmt.Errorf("%q holds values of type %s, and cannot be compared with %q", cond.Column, field.Type, cond.Value.String())
+		}
+		if n, whole := operand.Int(); whole && (field.Type == value.Int || field.Type == Small) {
+			f.args = append(f.args, n)
+			f.sql = append(f.sql, fmt.Sprintf("%s %s $%d", store.Quote(field.Name), cond.Op, len(f.args)))
+		} else {
+			f.tests = append(f.tests, test{at, field, cond.Op, operand})
+		}
+	}
+	return f, nil
+}
+
+// asOperand returns v in the form in which a column of this type would hold it.
+func asOperand(t value.Type, v value.Value) (operand value.Value, ok bool) {
+	if v.Kind() == value.KindNull {
+		return v, true
+	}
+	switch t {
+	case value.Text, value.Bytes, ID:
+		return value.AppendTextBytes(nil, v.AppendPlain(nil)), true
+	case value.JSON, value.Unknown:
+		operand, _, err := value.ParseJSON(nil, v.AppendJSON(nil), false)
+		return operand, err == nil
+	case value.Bool:
+		return v, v.Kind() == value.KindBool
+	case value.Time:
+		for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
+			if at, err := time.Parse(layout, v.String()); err == nil {
+				return value.AppendTime(nil, at.Truncate(time.Microsecond)), true
+			}
+		}
+		return nil, false
+	}
+	if v.Kind() == value.KindText { // such as NaN
+		number, rest, err := value.ParseJSON(nil, v.Data(), false)
+		v = number
+		if err != nil || len(rest) > 0 {
+			return nil, false
+		}
+	}
+	if t == value.Float && v.Kind().IsNumber() {
+		v = value.AppendFloat(nil, v.Float())
+	}
+	return v, v.Kind().IsNumber()
+}
+
+func (f *filter) reads(at int) bool {
+	return slices.ContainsFunc(f.tests, func(t test) bool { return t.at == at })
+}
+
+func (f *filter) passes(cells []Cell) (ok bool, err error) {
+	for i := range f.tests {
+		t := &f.tests[i]
+		if f.scratch, err = cells[t.at].appendValue(f.scratch[:0], t.Type); err != nil {
+			return false, fmt.Errorf("column %q cannot be read: %w", t.Name, err)
+		}
+		if !t.meets(f.scratch) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (t *test) meets(v value.Value) bool {
+	if v.Kind() == value.KindNull {
+		return t.op == "=" && t.operand.Kind() == value.KindNull
+	}
+	order, ordered := compare(v, t.operand)
+	if !ordered {
+		return (t.op == "=" || t.op == "!=") && value.Equal(v, t.operand) == (t.op == "=")
+	}
+	switch t.op {
+	case "=":
+		return order == 0
+	case "!=":
+		return order != 0
+	case "<":
+		return order < 0
+	case "<=":
+		return order <= 0
+	case ">":
+		return order > 0
+	}
+	return order >= 0
+}
+
+func compare(a, b value.Value) (order int, ordered bool) {
+	switch ka, kb := a.Kind(), b.Kind(); {
+	case ka.IsNumber() && kb.IsNumber():
+		x, y := a.Float(), b.Float()
+		if math.IsNaN(x) || math.IsNaN(y) {
+			return 0, false
+		}
+		if x != y || math.Abs(x) < exactFloat {
+			return cmp.Compare(x, y), true
+		}
+		return exact(a).Cmp(exact(b)), true
+	case (ka == value.KindText || ka == value.KindBytes) && kb == value.KindText:
+		return bytes.Compare(a.Data(), b.Data()), true
+	case ka == value.KindTime && kb == ka:
+		return a.Time().Compare(b.Time()), true
+	}
+	return 0, false
+}
+
+func exact(v value.Value) *big.Float {
+	if n, ok := v.Int(); ok {
+		return new(big.Float).SetInt64(n)
+	}
+	if n, ok := v.Uint(); ok {
+		return new(big.Float).SetUint64(n)
+	}
+	return big.NewFloat(v.Float())
+}

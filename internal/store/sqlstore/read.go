@@ -1,0 +1,211 @@
+package sqlstore
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// indexEvery is how many results may be committed between two calls of IndexSeq, and so the
+// most rows beyond its range that a read by sequence number looks at.
+const indexEvery = 50_000
+
+// A selection is what a scan wants, beyond its filter.
+type selection struct {
+	where   string
+	order   string
+	cells   bool
+	encoded bool
+}
+
+func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*store.Table) error, row func(*store.Row) error) error {
+	if q.BySeq && !q.Failures {
+		s.indexSeq(ctx, q.Function)
+	}
+	return s.view(ctx, func(v *snapshot) error {
+		t, err := v.lookup(q.Function)
+		if err != nil {
+			return err
+		}
+		shape := v.shape(t, q.Failures)
+		if err := s.explain(shape.table, v.present[shape.table]); err != nil {
+			return err
+		}
+		if err := v.checkConditions(q.Where); err != nil {
+			return err
+		}
+		f, err := newFilter(shape, q.Where)
+		if err != nil {
+			return err
+		}
+		if table := v.catalog.describe(t, q.Failures); begin != nil {
+			if err := begin(&table); err != nil {
+				return err
+			}
+		}
+		for _, part := range v.selections(q) {
+			part.cells, part.encoded = !q.Encoded, q.Encoded && t.Driven && !q.Failures
+			if err := v.scanRows(ctx, shape, f, part, row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (v *snapshot) selections(q store.Query) []selection {
+	switch inside := (selection{where: "_position IS NOT NULL", order: "_position"}); {
+	case q.BySeq && (q.Failures || q.After >= min(q.Through, v.lastSeq)):
+		return nil
+	case q.BySeq:
+		v.queueIf(v.dialect.PreferRanges)
+		return []selection{{where: fmt.Sprintf("_seq > %d AND _seq <= %d", q.After, q.Through), order: "_seq"}}
+	case q.Outside:
+		return []selection{inside, {where: "_position IS NULL", order: "_id"}}
+	default:
+		return []selection{inside}
+	}
+}
+
+// indexSeq lets the owner's process index a table once something follows it, so that a run
+// without sinks pays nothing. It only saves time, so its errors are left to the read.
+func (s *campaignStore) indexSeq(ctx context.Context, function string) {
+	s.mu.Lock()
+	owned := len(s.owners) > 0
+	s.mu.Unlock()
+	if !owned {
+		return
+	}
+	_ = s.reading(ctx, func(c session) error {
+		st, err := c.load(ctx)
+		if err != nil {
+			return err
+		}
+		t, err := st.lookup(function)
+		if err != nil {
+			return err
+		}
+		s.mu.Lock()
+		due := st.lastSeq >= s.indexed[t.Name]+indexEvery
+		if due {
+			s.indexed[t.Name] = st.lastSeq
+		}
+		s.mu.Unlock()
+		if !due {
+			return nil
+		}
+		if found, err := c.presence(ctx, st.mark(), t.Name); err != nil || found[t.Name] != ours {
+			return err
+		}
+		return c.IndexSeq(ctx, t.Name)
+	})
+}
+
+// scope returns a WHERE clause for these conditions and, among failures, for the function.
+func (s *shape) scope(conditions []string, args []any) (string, []any) {
+	conditions, args = slices.Clone(conditions), slices.Clone(args)
+	switch {
+	case s.failures && s.Driven:
+		args = append(args, cleanName(s.Function))
+		conditions = append(conditions, fmt.Sprint("_function = $", len(args)))
+	case s.failures:
+		conditions = append(conditions, "_function IS NULL")
+	case len(conditions) == 0:
+		return "", args
+	}
+	return " WHERE " + strings.Join(conditions, " AND "), args
+}
+
+func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selection, each func(*store.Row) error) error {
+	if f.never {
+		return nil
+	}
+	names := make([]string, len(s.fields))
+	for i, field := range s.fields {
+		names[i] = store.Quote(field.Name)
+		needed := i < s.first && (field != encodedField || want.encoded) || i >= s.first && want.cells
+		if !needed && !f.reads(i) {
+			names[i] = "NULL"
+		}
+	}
+	conditions := f.sql
+	if want.where != "" {
+		conditions = append(slices.Clone(conditions), want.where)
+	}
+	where, args := s.scope(conditions, f.args)
+	sql := "SELECT " + strings.Join(names, ", ") + " FROM " + store.Quote(s.table) + where
+	if want.order != "" {
+		sql += " ORDER BY " + want.order
+	}
+	d := decoder{shape: s, want: want}
+	return c.Scan(ctx, sql, args, FieldTypes(s.fields), func(cells []Cell) error {
+		if ok, err := f.passes(cells); err != nil || !ok {
+			return err
+		}
+		if err := d.decode(cells); err != nil {
+			return err
+		}
+		return each(&d.row)
+	})
+}
+
+// A decoder makes Rows of cells.
+type decoder struct {
+	shape   *shape
+	want    selection
+	row     store.Row
+	scratch []byte
+}
+
+func (d *decoder) decode(c []Cell) error {
+	s, r := d.shape, &d.row
+	r.Meta = store.Meta{ID: value.ID(c[metaID].Data), Position: position(&c[metaPosition]), Replicate: c[metaReplicate].Int,
+		Started: c[metaStarted].Int, Seconds: c[metaSeconds].Float, Rank: int32(c[metaRank].Int), Attempts: int32(c[metaAttempts].Int)}
+	r.Run = c[metaRun].Int
+	if own := c[metaEnd:]; s.failures {
+		r.Failure = store.Failure{Kind: store.FailureKind(own[0].Data), Error: string(own[1].Data), Stderr: string(own[2].Data), Host: string(own[3].Data)}
+	} else {
+		r.Seq = own[0].Int
+	}
+	var err error
+	if d.want.encoded {
+		if r.Encoded, _, err = value.Next(c[metaEnd+1].Data); err != nil {
+			return d.damaged(encodedField, err)
+		}
+	}
+	if !d.want.cells {
+		return nil
+	}
+	if s.signs != 0 && !c[s.signs].Null {
+		d.restoreSigns(c)
+	}
+	r.Cells, d.scratch = r.Cells[:0], d.scratch[:0]
+	for i := s.first; i < len(c); i++ {
+		start := len(d.scratch)
+		if d.scratch, err = c[i].appendValue(d.scratch, s.fields[i].Type); err != nil {
+			return d.damaged(s.fields[i], err)
+		}
+		r.Cells = append(r.Cells, d.scratch[start:len(d.scratch):len(d.scratch)])
+	}
+	return nil
+}
+
+func (d *decoder) damaged(f Field, err error) error {
+	return fmt.Errorf("column %q of table %q cannot be read where _id is %s: %w; correct or delete that row", f.Name, d.shape.table, d.row.ID, err)
+}
+
+func (d *decoder) restoreSigns(c []Cell) {
+	for word := range bytes.FieldsSeq(c[d.shape.signs].Data) {
+		index, err := strconv.Atoi(string(word))
+		if i := slices.Index(d.shape.columns, index); err == nil && i >= 0 && c[d.shape.first+i].Float == 0 {
+			c[d.shape.first+i].Float = math.Copysign(0, -1)
+		}
+	}
+}

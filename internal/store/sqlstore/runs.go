@@ -1,0 +1,92 @@
+package sqlstore
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// The row numbered 0 stands for an owner that is not a run, such as farmrun forget.
+var runFields = []Field{
+	{"number", value.Int}, {"started", value.Time}, {"ended", value.Time}, {"seen", value.Time},
+	{"host", value.Text}, {"pid", value.Int}, {"username", value.Text}, {"job", value.Text},
+	{"config", value.Text}, {"program", value.Text}, {"version", value.Text}, {"transport", value.Text},
+	{"workers", value.Int}, {"progress", value.JSON}, {"outcome", value.Text}, {"lease_seconds", value.Float},
+}
+
+func (s session) insertRun(ctx context.Context, r *store.Run) error {
+	sql := fmt.Sprintf("INSERT INTO %s (name, %s) VALUES ($1, $2, $3, NULL, %s, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '', $14)",
+		runsTable, FieldList(runFields), s.dialect.Now)
+	_, err := s.Exec(ctx, sql, s.name, r.Number, r.Started, cleanName(r.Host), int64(r.PID), cleanName(r.User), cleanName(r.Job),
+		cleanName(r.Config), cleanName(r.Program), cleanName(r.Version), cleanName(r.Transport), int64(r.Workers),
+		progressJSON(r.Progress), timing.Lease.Seconds())
+	return err
+}
+
+func progressJSON(p store.Progress) string {
+	for _, f := range []*float64{&p.Rate, &p.Seconds, &p.StoreWait} {
+		if math.IsNaN(*f) || math.IsInf(*f, 0) {
+			*f = 0
+		}
+	}
+	return toJSON(p)
+}
+
+// scanRuns calls each for the runs whose numbers lie in a range, with whether the run's lease
+// has run out on the database's clock.
+func (s session) scanRuns(ctx context.Context, first, last int64, each func(r store.Run, expired bool)) error {
+	sql := fmt.Sprintf("SELECT %s, %s FROM %s WHERE name = $1 AND number BETWEEN $2 AND $3 ORDER BY number",
+		FieldList(runFields), s.dialect.Now, runsTable)
+	return s.Scan(ctx, sql, []any{s.name, first, last}, append(FieldTypes(runFields), value.Time), func(c []Cell) error {
+		r := store.Run{Number: c[0].Int, Started: c[1].time(), Ended: c[2].time(), Seen: c[3].time(),
+			Host: string(c[4].Data), PID: int(c[5].Int), User: string(c[6].Data), Job: string(c[7].Data),
+			Config: string(c[8].Data), Program: string(c[9].Data), Version: string(c[10].Data),
+			Transport: string(c[11].Data), Workers: int(c[12].Int), Outcome: string(c[14].Data)}
+		if err := json.Unmarshal(c[13].Data, &r.Progress); err != nil {
+			return fmt.Errorf("the progress of run %d in %s of %s is damaged: %w", r.Number, runsTable, s.db, err)
+		}
+		each(r, c[16].time().Sub(r.Seen).Seconds() > c[15].Float)
+		return nil
+	})
+}
+
+func (s *campaignStore) Runs(ctx context.Context) (runs []store.Run, err error) {
+	err = s.reading(ctx, func(c session) error {
+		if _, err := c.load(ctx); err != nil {
+			return err
+		}
+		return c.scanRuns(ctx, 1, math.MaxInt64, func(r store.Run, _ bool) { runs = append(runs, r) })
+	})
+	return runs, err
+}
+
+// liveOwner returns the run that owns the campaign, unless it is dead or has lost its lease.
+func (s session) liveOwner(ctx context.Context, st *state) (live *store.Run, err error) {
+	if st.token == 0 {
+		return nil, nil
+	}
+	if held, err := s.Held(ctx, st.token); err != nil || !held {
+		return nil, err
+	}
+	err = s.scanRuns(ctx, st.run, st.run, func(r store.Run, expired bool) {
+		if !expired || !s.dialect.Leases {
+			live = &r
+		}
+	})
+	return live, err
+}
+
+func (s *campaignStore) heldBy(r *store.Run) error {
+	who := fmt.Sprintf("process %d of user %s on %s", r.PID, r.User, r.Host)
+	if r.Job != "" {
+		who += ", job " + r.Job
+	}
+	return fmt.Errorf("%w %q in %s: %s, started %s; wait for it to end, or stop it",
+		store.ErrHeld, s.name, s, who, r.Started.Local().Format(time.DateTime+" MST"))
+}

@@ -1,0 +1,162 @@
+package sqlstore
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+func (d *Dialect) declare(f Field) string { return store.Quote(f.Name) + " " + d.Types[f.Type] }
+
+func (d *Dialect) declareAll(fields []Field) []string {
+	columns := make([]string, len(fields))
+	for i, f := range fields {
+		if columns[i] = d.declare(f); f == seqField {
+			columns[i] += d.SeqKey
+		}
+	}
+	return columns
+}
+
+// fields returns the columns of one of the campaign's tables, the user's first.
+func (c *catalog) fields(table string) []Field {
+	i := slices.IndexFunc(c.Tables, func(t *layout) bool { return t.Name == table })
+	if i >= 0 {
+		s := c.shape(c.Tables[i], false)
+		return slices.Concat(s.fields[s.first:], s.fields[:s.first])
+	}
+	s := c.shape(&layout{}, true)
+	return slices.Concat(c.failureParams(), failureFields, metaFields, s.fields[metaEnd+len(failureFields):])
+}
+
+// createShared makes the tables that all campaigns share, unless they are there.
+func (s session) createShared(ctx context.Context) error {
+	found, err := s.presence(ctx, sharedMark, campaignsTable, runsTable)
+	if err != nil || found[campaignsTable] == ours && found[runsTable] == ours {
+		return err
+	}
+	s.queueIf(s.dialect.LockCreate)
+	if found, err = s.presence(ctx, sharedMark, campaignsTable, runsTable); err != nil {
+		return err
+	}
+	name, version := Field{"name", value.Text}, Field{"format", value.Int}
+	for table, columns := range map[string][]string{
+		campaignsTable: append(s.dialect.declareAll(append([]Field{name, version}, campaignFields...)), "PRIMARY KEY (name)"),
+		runsTable:      append(s.dialect.declareAll(append([]Field{name}, runFields...)), "PRIMARY KEY (name, number)"),
+	} {
+		switch found[table] {
+		case foreign:
+			return s.explain(table, foreign)
+		case missing:
+			if err := s.execAll(ctx, s.dialect.Create(table, columns, name, sharedMark)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s session) execAll(ctx context.Context, statements []string) error {
+	for _, sql := range statements {
+		if _, err := s.Exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// create makes one of the campaign's tables.
+func (s session) create(ctx context.Context, st *state, table string) error {
+	s.queueIf(s.dialect.LockCreate)
+	found, err := s.presence(ctx, st.mark(), table)
+	if err != nil {
+		return err
+	}
+	if found[table] != missing {
+		return s.explain(table, foreign)
+	}
+	statements := s.dialect.Create(table, s.dialect.declareAll(st.fields(table)), metaFields[metaID], st.mark())
+	if table == st.Failures {
+		statements = append(statements, fmt.Sprintf("CREATE INDEX %s ON %s (_id)", store.Quote(indexName()), store.Quote(table)))
+	}
+	return s.execAll(ctx, statements)
+}
+
+// migrate changes the tables from what old describes to what the transaction's catalog does.
+func (tx *transaction) migrate(ctx context.Context, old *catalog) error {
+	for _, table := range tx.tableNames() {
+		var err error
+		if slices.Contains(old.tableNames(), table) {
+			err = tx.alter(ctx, table, old.fields(table), tx.fields(table))
+		} else {
+			err = tx.create(ctx, &tx.state, table)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *transaction) alter(ctx context.Context, table string, old, next []Field) error {
+	types := make(map[string]value.Type, len(old))
+	for _, f := range old {
+		types[f.Name] = f.Type
+	}
+	for _, f := range next {
+		var err error
+		switch from, ok := types[f.Name]; {
+		case !ok:
+			_, err = tx.Exec(ctx, "ALTER TABLE "+store.Quote(table)+" ADD COLUMN "+tx.dialect.declare(f))
+		case from != f.Type:
+			err = tx.widen(ctx, table, f, from)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot give table %q the %s column %q: %w", table, typeName(f.Type), f.Name, err)
+		}
+	}
+	return nil
+}
+
+func (tx *transaction) widen(ctx context.Context, table string, f Field, from value.Type) error {
+	if f.Type == value.Float && from.IsNumber() {
+		large, err := tx.hasRows(ctx, table, fmt.Sprintf("%s NOT BETWEEN -%d AND %[2]d", store.Quote(f.Name), int64(exactFloat)))
+		if err != nil {
+			return err
+		}
+		if large {
+			tx.warn(warnRounded)
+		}
+	}
+	if from != value.Unknown {
+		tx.rewrote = true
+	}
+	return tx.Retype(ctx, table, f.Name, from, f.Type)
+}
+
+// verify finds columns that were dropped or changed by hand, before rows are written to them.
+func (s session) verify(ctx context.Context, c *catalog, table string) error {
+	fields := c.fields(table)
+	sql := "SELECT " + FieldList(fields) + " FROM " + store.Quote(table) + " LIMIT 0"
+	err := s.Scan(ctx, sql, nil, FieldTypes(fields), func([]Cell) error { return nil })
+	if err != nil && !isAway(err) {
+		return fmt.Errorf("table %q is not as farmrun left it: %w; undo the change, or start again with farmrun drop", table, err)
+	}
+	return err
+}
+
+func typeName(t value.Type) string {
+	if t == value.Unknown {
+		return "empty"
+	}
+	return string(t)
+}
+
+// indexName returns a name that nothing else has, not even the index of a table that the
+// user has renamed.
+func indexName() string { return "farmrun_" + strings.ToLower(rand.Text()) }

@@ -1,0 +1,159 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/farmrun/farmrun/internal/store/sqlstore"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// partingWait bounds a rollback and a goodbye, which have no context of their own.
+const partingWait = 2 * time.Second
+
+// A conn sends queued statements together with the next one, to save round trips.
+type conn struct {
+	db        *database
+	pg        *pgconn.PgConn
+	watch     watch
+	queue     *pgconn.Batch
+	queued    int
+	err       error  // from Queue
+	buffer    []byte // for COPY
+	abandoned bool
+}
+
+func (c *conn) Queue(sql string, args ...any) { c.add(sql, args, textFormat) }
+
+func (c *conn) add(sql string, args []any, resultFormat int16) {
+	values, oids, formats, err := encodeArguments(args)
+	if err != nil {
+		c.err = err
+	}
+	if c.queue == nil {
+		c.queue = &pgconn.Batch{}
+	}
+	c.queue.ExecParams(sql, values, oids, formats, []int16{resultFormat})
+	c.queued++
+}
+
+// flush runs the queue, and hands the result of its last statement to read.
+func (c *conn) flush(ctx context.Context, read func(*pgconn.ResultReader) error) (tag pgconn.CommandTag, err error) {
+	batch, n, err := c.queue, c.queued, c.err
+	c.queue, c.queued, c.err = nil, 0, nil
+	if n == 0 || err != nil {
+		return tag, err
+	}
+	c.watch.busy.Store(true)
+	defer c.watch.busy.Store(false)
+	results := c.pg.ExecBatch(ctx, batch)
+	for i := 1; results.NextResult(); i++ {
+		if i == n && read != nil {
+			if err := read(results.ResultReader()); err != nil {
+				c.abandon() // quicker than reading the rest
+				_ = results.Close()
+				return tag, err
+			}
+		}
+		tag, _ = results.ResultReader().Close() // results.Close gives the error again
+	}
+	return tag, c.fault(ctx, results.Close())
+}
+
+func (c *conn) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
+	c.Queue(sql, args...)
+	tag, err := c.flush(ctx, nil)
+	return tag.RowsAffected(), err
+}
+
+func (c *conn) Scan(ctx context.Context, sql string, args []any, types []value.Type, row func([]sqlstore.Cell) error) error {
+	c.add(sql, args, binaryFormat)
+	_, err := c.flush(ctx, func(r *pgconn.ResultReader) error {
+		fields, cells, oids := r.FieldDescriptions(), make([]sqlstore.Cell, len(types)), typeOIDs(types)
+		for i, f := range fields {
+			if f.TableOID != 0 && f.DataTypeOID != oids[i] {
+				return fmt.Errorf("%s: column %q is no longer of type %s", c.db, f.Name, dialect.Types[types[i]])
+			}
+		}
+		for r.NextRow() {
+			for i, raw := range r.Values() {
+				if !decodeCell(&cells[i], oids[i], raw) {
+					return fmt.Errorf("%s: column %q holds a value that is not of type %s; correct or delete that row", c.db, fields[i].Name, types[i])
+				}
+			}
+			if err := row(cells); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+func (c *conn) Select(ctx context.Context, sql string, args []any, row func([]any) error) error {
+	c.Queue(sql, args...)
+	_, err := c.flush(ctx, func(r *pgconn.ResultReader) error {
+		fields := r.FieldDescriptions()
+		values := make([]any, len(fields))
+		for r.NextRow() {
+			for i, raw := range r.Values() {
+				values[i] = decodeText(fields[i].DataTypeOID, raw)
+			}
+			if err := row(values); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+func (c *conn) Commit(ctx context.Context) error {
+	if _, err := c.flush(ctx, nil); err != nil {
+		return err
+	}
+	c.watch.busy.Store(true)
+	defer c.watch.busy.Store(false)
+	results, err := c.pg.Exec(ctx, "COMMIT").ReadAll()
+	if err == nil && results[0].CommandTag.String() != "COMMIT" {
+		return fmt.Errorf("%s: the transaction was rolled back", c.db)
+	}
+	return c.fault(ctx, err)
+}
+
+func (c *conn) Rollback() {
+	c.queue, c.queued, c.err = nil, 0, nil
+	if c.Broken() || c.pg.TxStatus() == 'I' {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), partingWait)
+	defer cancel()
+	if c.pg.Exec(ctx, "ROLLBACK").Close() != nil {
+		c.abandon()
+	}
+}
+
+func (c *conn) Ping(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, partingWait)
+	defer cancel()
+	return c.pg.Ping(ctx) == nil
+}
+
+func (c *conn) Broken() bool { return c.abandoned || c.pg.IsClosed() || c.watch.gaveUp.Load() }
+
+// abandon closes the socket, which also ends the goodbye that pgx may be waiting on.
+func (c *conn) abandon() {
+	c.abandoned = true
+	_ = c.pg.Conn().Close()
+}
+
+func (c *conn) Close() {
+	c.watch.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), partingWait)
+	defer cancel()
+	_ = c.pg.Close(ctx) // the server rolls back whatever is open, however the session ends
+	c.abandon()
+}

@@ -1,0 +1,143 @@
+// Package postgres keeps campaigns in PostgreSQL. Importing it makes the store available; it
+// exports nothing.
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/sqlstore"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+func init() { store.Register(store.Postgres, open) }
+
+func open(ctx context.Context, address, campaign string) (store.Store, error) {
+	db, err := newDatabase(address)
+	if err != nil {
+		return nil, err
+	}
+	return sqlstore.Open(ctx, db, &dialect, campaign)
+}
+
+var dialect = sqlstore.Dialect{
+	Name: store.Postgres,
+	Types: map[value.Type]string{
+		value.Unknown: "text", value.Bool: "boolean", value.Int: "bigint", value.Uint: "numeric(20)",
+		value.Float: "double precision", value.Text: "text", value.Bytes: "bytea", value.Time: "timestamptz",
+		value.JSON: "jsonb", sqlstore.ID: "uuid", sqlstore.Small: "integer",
+	},
+	Reserved: []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"},
+	Leases:   true,
+
+	BeginRead:    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+	BeginWrite:   "BEGIN ISOLATION LEVEL READ COMMITTED",
+	Now:          "clock_timestamp()",
+	ForUpdate:    " FOR UPDATE",
+	Temporary:    "pg_temp",
+	LockCreate:   "SELECT pg_advisory_xact_lock(1717662317, 1)", // "farm" in ASCII
+	CheckAtOnce:  "SET CONSTRAINTS ALL IMMEDIATE",
+	PreferRanges: "SET LOCAL enable_seqscan = off",
+	LockRead:     func(table string) string { return "LOCK TABLE " + store.Quote(table) + " IN ACCESS SHARE MODE" },
+
+	// The mark is a column's comment, which survives a dump and leaves the table's to the user.
+	// The catalog is read as a table, since its cache may miss what another session just made.
+	Presence: `(SELECT coalesce(max(CASE WHEN EXISTS (SELECT 1 FROM pg_description d WHERE d.objoid = c.oid
+		AND d.classoid = 'pg_class'::regclass AND d.description = %[2]s) THEN 1 ELSE 2 END), 0)::bigint
+		FROM pg_class c WHERE c.relname = %[1]s AND pg_table_is_visible(c.oid))`,
+	Create: func(table string, columns []string, marked sqlstore.Field, mark string) []string {
+		table, column := store.Quote(table), store.Quote(marked.Name)
+		return []string{
+			"CREATE TABLE " + table + " (" + strings.Join(columns, ", ") + ")",
+			"ALTER TABLE " + table + " ALTER " + column + " SET NOT NULL",
+			"COMMENT ON COLUMN " + table + "." + column + " IS '" + strings.ReplaceAll(mark, "'", "''") + "'",
+		}
+	},
+}
+
+func (c *conn) Retype(ctx context.Context, table, column string, from, to value.Type) error {
+	column = store.Quote(column)
+	_, err := c.Exec(ctx, fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %s",
+		store.Quote(table), column, dialect.Types[to], strings.ReplaceAll(conversion(from, to), "@", column)))
+	return err
+}
+
+// conversion returns sqlstore.Convert as an expression on @.
+func conversion(from, to value.Type) string {
+	text := "@::text"
+	switch from {
+	case value.Unknown:
+		return "NULL"
+	case value.Time:
+		text = `rtrim(rtrim(to_char(@ AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US'), '0'), '.') || 'Z'`
+	case value.Float:
+		text = "CASE WHEN abs(@) >= 1e-6 AND abs(@) < 1e21 THEN @::text::numeric::text ELSE @::text END"
+	case value.Bytes:
+		text = "replace(encode(@, 'base64'), chr(10), '')"
+	}
+	switch {
+	case to == value.Text:
+		return text
+	case to != value.JSON:
+		return "@"
+	case from == value.Time || from == value.Bytes:
+		return "to_jsonb(" + text + ")"
+	}
+	return "to_jsonb(@)"
+}
+
+// IndexSeq keeps a BRIN index, which costs COPY far less than a B-tree. A search reads every
+// page that the index has not summarised, and only a vacuum would otherwise do that.
+func (c *conn) IndexSeq(ctx context.Context, table string) error {
+	const summarise = `SELECT brin_summarize_new_values(i.indexrelid) FROM pg_index i
+		JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam
+		JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
+		WHERE i.indrelid = $1::regclass AND m.amname = 'brin' AND a.attname = '_seq'`
+	found, err := c.Exec(ctx, summarise, store.Quote(table))
+	if err == nil && found == 0 {
+		_, err = c.Exec(ctx, "CREATE INDEX ON "+store.Quote(table)+" USING brin (_seq) WITH (pages_per_range = 16)")
+	}
+	return err
+}
+
+// An owner's sessions are known by advisory locks: the one that renews its lease by the token,
+// and the one that writes by the token's negative.
+const lockedSessions = ` FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND granted
+	AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+	AND (classid::bigint << 32 | objid::bigint) = $1`
+
+func (c *conn) Hold(ctx context.Context, token int64) error {
+	_, err := c.Exec(ctx, "SELECT pg_advisory_lock_shared($1)", token)
+	return err
+}
+
+func (c *conn) Held(ctx context.Context, token int64) (bool, error) {
+	sessions, err := c.Exec(ctx, "SELECT pid"+lockedSessions, token)
+	return sessions > 0, err
+}
+
+func (c *conn) Enlist(ctx context.Context, token int64) error {
+	if err := c.terminate(ctx, -token); err != nil {
+		return err
+	}
+	return c.Hold(ctx, -token)
+}
+
+func (c *conn) Evict(ctx context.Context, token int64) error {
+	if err := c.terminate(ctx, -token); err != nil {
+		return err
+	}
+	return c.terminate(ctx, token)
+}
+
+// terminate is the only way to free the locks of a session that is frozen inside COPY. A role
+// may not end another role's sessions; those are left to their timeouts.
+func (c *conn) terminate(ctx context.Context, key int64) error {
+	_, err := c.Exec(ctx, "SELECT pg_terminate_backend(pid)"+lockedSessions+" AND pid <> pg_backend_pid()", key)
+	if code(err) == insufficientPrivilege {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,117 @@
+package sqlite
+
+import (
+	"database/sql/driver"
+	"encoding/hex"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/sqlstore"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// notANumber stands for NaN, which SQLite would turn into NULL.
+const notANumber = "NaN"
+
+func encode(c *sqlstore.Cell, t value.Type) driver.Value {
+	switch {
+	case c.Null:
+		return nil
+	case t == sqlstore.ID:
+		var text [36]byte
+		return string(value.ID(c.Data).AppendString(text[:0]))
+	case t == value.Time:
+		return formatTime(time.UnixMicro(c.Int))
+	}
+	return bind(c.Argument(t))
+}
+
+// formatTime is store.TimeLayout, by way of the layout that package time writes fastest.
+func formatTime(t time.Time) string {
+	var room [40]byte
+	text := t.UTC().AppendFormat(room[:0], time.RFC3339)
+	end := len(text) - 1
+	text = append(strconv.AppendInt(text[:end], 1e6+int64(t.Nanosecond()/1e3), 10), 'Z')
+	text[end] = '.'
+	return string(text)
+}
+
+func bind(arg any) driver.Value {
+	switch a := arg.(type) {
+	case int:
+		return int64(a)
+	case int32:
+		return int64(a)
+	case uint64:
+		if a > math.MaxInt64 {
+			return strconv.FormatUint(a, 10)
+		}
+		return int64(a)
+	case float64:
+		if math.IsNaN(a) {
+			return notANumber
+		}
+	case time.Time:
+		return a.UTC().Format(store.TimeLayout)
+	}
+	return arg
+}
+
+func bindAll(args []any) []driver.NamedValue {
+	bound := make([]driver.NamedValue, len(args))
+	for i, arg := range args {
+		bound[i] = driver.NamedValue{Ordinal: i + 1, Value: bind(arg)}
+	}
+	return bound
+}
+
+// decode reports whether v is a value of the type. The cell's data may lie in the buffer.
+func decode(c *sqlstore.Cell, buffer *[]byte, t value.Type, v driver.Value) bool {
+	*c = sqlstore.Cell{Null: v == nil || t == value.Unknown}
+	switch v := v.(type) {
+	case int64:
+		c.Int, c.Float = v, float64(v)
+		return t.IsNumber() || t == sqlstore.Small || t == value.Bool || c.Null
+	case float64:
+		c.Float = v
+		return t == value.Float || c.Null
+	case []byte:
+		c.Data = v
+		return t == value.Bytes || t == value.Text || c.Null
+	case string:
+		return decodeText(c, buffer, t, v)
+	}
+	return c.Null
+}
+
+func decodeText(c *sqlstore.Cell, buffer *[]byte, t value.Type, text string) bool {
+	switch t {
+	case value.Float:
+		c.Float = math.NaN()
+		return text == notANumber
+	case value.Uint:
+		n, err := strconv.ParseUint(text, 10, 64)
+		c.Int, c.Big = int64(n), n > math.MaxInt64
+		return err == nil
+	case value.Time:
+		at, err := time.Parse(time.RFC3339, text)
+		c.Int = at.UnixMicro()
+		return err == nil
+	case sqlstore.ID:
+		if len(text) != 36 {
+			return false
+		}
+		var digits [32]byte
+		_ = append(append(append(append(append(digits[:0], text[:8]...), text[9:13]...), text[14:18]...), text[19:23]...), text[24:]...)
+		id, err := hex.AppendDecode((*buffer)[:0], digits[:])
+		*buffer, c.Data = id, id
+		return err == nil
+	case value.Text, value.JSON, value.Bytes, value.Unknown:
+		*buffer = append((*buffer)[:0], text...)
+		c.Data = *buffer
+		return true
+	}
+	return false
+}

@@ -1,0 +1,130 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/farmrun/farmrun/internal/store/sqlstore"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+type conn struct {
+	db     *database
+	raw    rawConn // nil once closed
+	file   fs.FileInfo
+	lock   *os.File
+	queue  []statement
+	insert preparedInsert
+}
+
+type statement struct {
+	sql  string
+	args []any
+}
+
+func (c *conn) Queue(sql string, args ...any) { c.queue = append(c.queue, statement{sql, args}) }
+
+// flush runs the queue, and returns how many rows its last statement changed.
+func (c *conn) flush(ctx context.Context) (changed int64, err error) {
+	queue := c.queue
+	c.queue = nil
+	if c.raw == nil {
+		return 0, fmt.Errorf("%s: the connection is closed", c.db)
+	}
+	for _, s := range queue {
+		result, err := c.raw.ExecContext(ctx, s.sql, bindAll(s.args))
+		if err != nil {
+			return 0, c.db.fault(ctx, err)
+		}
+		changed, _ = result.RowsAffected() // this driver always knows
+	}
+	return changed, nil
+}
+
+func (c *conn) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
+	c.Queue(sql, args...)
+	return c.flush(ctx)
+}
+
+func (c *conn) query(ctx context.Context, sql string, args []any, row func(names []string, values []driver.Value) error) error {
+	if _, err := c.flush(ctx); err != nil {
+		return err
+	}
+	rows, err := c.raw.QueryContext(ctx, sql, bindAll(args))
+	if err != nil {
+		return c.db.fault(ctx, err)
+	}
+	defer rows.Close() //nolint:errcheck // Next has given any error
+	names := rows.Columns()
+	values := make([]driver.Value, len(names))
+	for n := 0; ; n++ {
+		if n%1024 == 0 && ctx.Err() != nil {
+			return sqlstore.Interrupted(ctx, c.db.String())
+		}
+		if err := rows.Next(values); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return c.db.fault(ctx, err)
+		}
+		if err := row(names, values); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *conn) Scan(ctx context.Context, sql string, args []any, types []value.Type, row func([]sqlstore.Cell) error) error {
+	cells, buffers := make([]sqlstore.Cell, len(types)), make([][]byte, len(types))
+	return c.query(ctx, sql, args, func(names []string, values []driver.Value) error {
+		for i, v := range values {
+			if !decode(&cells[i], &buffers[i], types[i], v) {
+				return fmt.Errorf("%s: column %q holds %.40q, which is not of type %s; correct or delete that row", c.db, names[i], fmt.Sprint(v), types[i])
+			}
+		}
+		return row(cells)
+	})
+}
+
+func (c *conn) Select(ctx context.Context, sql string, args []any, row func([]any) error) error {
+	var out []any
+	return c.query(ctx, sql, args, func(_ []string, values []driver.Value) error {
+		out = out[:0]
+		for _, v := range values {
+			out = append(out, v)
+		}
+		return row(out)
+	})
+}
+
+func (c *conn) Commit(ctx context.Context) error {
+	// SQLite would go on writing to a deleted file, and every result would be lost.
+	if now, err := os.Stat(c.db.path); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(c.file, now) {
+		return fmt.Errorf("%s was removed or replaced during the run; put it back, or run again to start anew", c.db)
+	}
+	_, err := c.Exec(ctx, "COMMIT")
+	return err
+}
+
+func (c *conn) Rollback() {
+	c.queue = nil
+	_, _ = c.Exec(context.Background(), "ROLLBACK") // it fails only when no transaction is open
+}
+
+// IndexSeq has nothing to do: _seq is the key by which SQLite keeps the rows.
+func (c *conn) IndexSeq(context.Context, string) error { return nil }
+
+func (c *conn) Ping(context.Context) bool { return names(c.db.path, c.file) }
+func (c *conn) Broken() bool              { return c.raw == nil }
+
+func (c *conn) Close() {
+	if c.raw != nil {
+		c.insert.close()
+		_ = c.raw.Close() // what was committed is on the disk already
+		c.raw = nil
+	}
+	c.unlock()
+}

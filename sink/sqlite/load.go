@@ -1,0 +1,138 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/sqlstore"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// An INSERT ends at whichever of these it reaches first.
+const (
+	insertValues = 1000
+	insertBytes  = 4 << 20
+)
+
+// A preparedInsert is the last statement that Load used.
+type preparedInsert struct {
+	head string
+	rows int
+	stmt driver.Stmt
+}
+
+func (p *preparedInsert) close() {
+	if p.stmt != nil {
+		_ = p.stmt.Close() // it would repeat the statement's last error
+	}
+	*p = preparedInsert{}
+}
+
+func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, next func() ([]sqlstore.Cell, error)) (kept int64, err error) {
+	if _, err := c.flush(ctx); err != nil {
+		return 0, err
+	}
+	head := "INSERT INTO " + store.Quote(table) + " (" + sqlstore.FieldList(fields) + ") VALUES "
+	args := make([]driver.NamedValue, 0, insertValues+len(fields))
+	for size := 0; ; {
+		cells, err := next()
+		if err != nil {
+			return 0, err
+		}
+		for i := range cells {
+			args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: encode(&cells[i], fields[i].Type)})
+			size += len(cells[i].Data)
+		}
+		if len(args) > 0 && (cells == nil || len(args) >= insertValues || size >= insertBytes) {
+			n, err := c.insertRows(ctx, head, len(fields), args)
+			if err != nil {
+				return 0, c.db.fault(ctx, err)
+			}
+			kept, args, size = kept+n, args[:0], 0
+		}
+		if cells == nil {
+			return kept, nil
+		}
+	}
+}
+
+func (c *conn) insertRows(ctx context.Context, head string, width int, args []driver.NamedValue) (int64, error) {
+	if rows := len(args) / width; c.insert.head != head || c.insert.rows != rows {
+		c.insert.close()
+		row := "(" + strings.Repeat("?,", width-1) + "?)"
+		stmt, err := c.raw.Prepare(head + strings.Repeat(row+",", rows-1) + row)
+		if err != nil {
+			return 0, err
+		}
+		c.insert = preparedInsert{head, rows, stmt}
+	}
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	// The statement is short, and watching a context would cost a goroutine for each.
+	result, err := c.insert.stmt.(driver.StmtExecContext).ExecContext(context.WithoutCancel(ctx), args)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// Retype puts a new column in the old one's stead, since SQLite cannot change a type. The
+// user's indexes on the table are made again.
+func (c *conn) Retype(ctx context.Context, table, column string, from, to value.Type) error {
+	var drops, creates []string
+	err := c.Select(ctx, `SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = $1 AND sql NOT NULL`, []any{table}, func(row []any) error {
+		drops, creates = append(drops, "DROP INDEX "+store.Quote(fmt.Sprint(row[0]))), append(creates, fmt.Sprint(row[1]))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	table, column = store.Quote(table), store.Quote(column)
+	for _, sql := range drops {
+		c.Queue(sql)
+	}
+	c.Queue("ALTER TABLE " + table + " ADD COLUMN " + widerColumn + " " + dialect.Types[to])
+	if from != value.Unknown {
+		if err := c.convert(ctx, table, column, from, to); err != nil {
+			return err
+		}
+	}
+	// With this setting SQLite does not check the user's views, which lack their column for a moment.
+	c.Queue("PRAGMA writable_schema = ON")
+	c.Queue("ALTER TABLE " + table + " DROP COLUMN " + column)
+	c.Queue("ALTER TABLE " + table + " RENAME COLUMN " + widerColumn + " TO " + column)
+	c.Queue("PRAGMA writable_schema = OFF")
+	for _, sql := range creates {
+		c.Queue(sql)
+	}
+	_, err = c.flush(ctx)
+	return err
+}
+
+// widerColumn is longer than any name that a user's column can have.
+const widerColumn = "farmrun_column_that_takes_the_values_of_another_while_its_type_is_widened"
+
+func (c *conn) convert(ctx context.Context, table, column string, from, to value.Type) error {
+	if _, err := c.flush(ctx); err != nil {
+		return err
+	}
+	update, err := c.raw.Prepare("UPDATE " + table + " SET " + widerColumn + " = ? WHERE rowid = ?")
+	if err != nil {
+		return c.db.fault(ctx, err)
+	}
+	defer update.Close() //nolint:errcheck // each use has given its error
+	// Changing the row that a query by rowid stands on is safe.
+	sql := "SELECT rowid, " + column + " FROM " + table + " WHERE " + column + " NOT NULL ORDER BY rowid"
+	return c.Scan(ctx, sql, nil, []value.Type{value.Int, from}, func(cells []sqlstore.Cell) error {
+		cell, err := sqlstore.Convert(cells[1], from, to)
+		if err == nil {
+			args := []driver.NamedValue{{Ordinal: 1, Value: encode(&cell, to)}, {Ordinal: 2, Value: cells[0].Int}}
+			_, err = update.(driver.StmtExecContext).ExecContext(context.WithoutCancel(ctx), args)
+		}
+		return c.db.fault(ctx, err)
+	})
+}

@@ -1,0 +1,98 @@
+package sqlite
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+// lockPath names the file that a campaign's owner keeps locked. The system frees the lock when
+// the owner dies, so tokens and eviction have no work to do here.
+func (db *database) lockPath() string {
+	path, err := filepath.EvalSymlinks(db.path)
+	if err != nil {
+		path = db.path
+	}
+	sum := sha256.Sum256([]byte(db.campaign))
+	return fmt.Sprintf("%s-%x.lock", path, sum[:6])
+}
+
+// tryLock reports whether it got the lock.
+func tryLock(f *os.File, how int) (bool, error) {
+	switch err := syscall.Flock(int(f.Fd()), how|syscall.LOCK_NB); {
+	case errors.Is(err, syscall.EWOULDBLOCK):
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("cannot lock %s: %w; put the store on a file system that has locks, or use PostgreSQL", f.Name(), err)
+	}
+	return true, nil
+}
+
+func (c *conn) Hold(context.Context, int64) error {
+	if c.lock != nil {
+		return nil
+	}
+	f, err := os.OpenFile(c.db.lockPath(), os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return fileFault(fmt.Errorf("cannot lock %s: %w; check that you may write to its folder", c.db, err))
+	}
+	locked, err := tryLock(f, syscall.LOCK_EX)
+	if locked && stillNamed(f) { // an owner that was just leaving may have removed it
+		c.lock = f
+		return nil
+	}
+	_ = f.Close()
+	if err != nil {
+		return err
+	}
+	return store.ErrHeld
+}
+
+func stillNamed(f *os.File) bool {
+	opened, err := f.Stat()
+	return err == nil && names(f.Name(), opened)
+}
+
+// names reports whether the path still leads to the file.
+func names(path string, file fs.FileInfo) bool {
+	now, err := os.Stat(path)
+	return err == nil && os.SameFile(file, now)
+}
+
+// Held takes a shared lock for an instant. A run that starts in that instant tries again.
+func (c *conn) Held(context.Context, int64) (bool, error) {
+	if c.lock != nil {
+		return false, nil
+	}
+	f, err := os.Open(c.db.lockPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fileFault(fmt.Errorf("cannot tell whether a run holds %s: %w", c.db, err))
+	}
+	defer f.Close() //nolint:errcheck // only read
+	free, err := tryLock(f, syscall.LOCK_SH)
+	return !free, err
+}
+
+func (c *conn) Enlist(context.Context, int64) error { return nil }
+func (c *conn) Evict(context.Context, int64) error  { return nil }
+
+func (c *conn) unlock() {
+	if c.lock == nil {
+		return
+	}
+	if stillNamed(c.lock) {
+		_ = os.Remove(c.lock.Name()) // one that stays does no harm
+	}
+	_ = c.lock.Close()
+	c.lock = nil
+}
