@@ -210,13 +210,19 @@ func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) err
 	for _, f := range g.all {
 		switch {
 		case !isClosed(f.done) || errors.Is(f.err, errStopped):
-			errs = append(errs, fmt.Errorf("sink %s was left %d results behind, and catches up in the next run: %w",
-				f.name, f.behind(), ctx.Err()))
+			errs = append(errs, f.leftBehind(ctx.Err()))
 		case f.err != nil:
 			errs = append(errs, fmt.Errorf("sink %s %w; %w", f.name, f.err, ErrFailed))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (f *follower) leftBehind(cause error) error {
+	if n := f.behind(); n > 0 {
+		return fmt.Errorf("sink %s was left %d results behind, and catches up in the next run: %w", f.name, n, cause)
+	}
+	return fmt.Errorf("sink %s had not finished, and catches up in the next run: %w", f.name, cause)
 }
 
 func (g *Followers) slowest() (behind int64) {
