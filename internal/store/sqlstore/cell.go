@@ -45,7 +45,7 @@ func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 		}
 	case value.Float:
 		cell.Float = v.Float()
-		if kind != value.KindFloat && math.Abs(cell.Float) > exactFloat {
+		if kind != value.KindFloat && math.Abs(cell.Float) >= exactFloat {
 			c.rounded = true
 		}
 	case value.Bool:
