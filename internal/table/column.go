@@ -28,6 +28,7 @@ type column struct {
 	declared value.Type
 
 	numbers, bools, words int64
+	sum, last             float64    // of its numbers
 	asPoint, asComma      value.Type // its numbers' type with each decimal mark
 
 	word      witness // neither a number nor true or false
@@ -72,11 +73,13 @@ func (c *column) observe(line int, cell []byte) {
 func (c *column) observeNumber(line int, cell []byte) bool {
 	var isPoint, isComma bool
 	c.scratch, isPoint = appendNumber(c.scratch[:0], cell, '.')
-	point := value.Value(c.scratch).Type()
+	point, number := value.Value(c.scratch).Type(), value.Value(c.scratch).Float()
 	comma, marks := point, bytes.Count(cell, []byte("."))+bytes.Count(cell, []byte(","))
 	if isComma = isPoint; marks > 0 {
 		c.scratch, isComma = appendNumber(c.scratch[:0], cell, ',')
-		comma = value.Value(c.scratch).Type()
+		if comma = value.Value(c.scratch).Type(); !isPoint {
+			number = value.Value(c.scratch).Float()
+		}
 	}
 	switch {
 	case !isPoint && !isComma:
@@ -91,6 +94,7 @@ func (c *column) observeNumber(line int, cell []byte) bool {
 	default:
 		c.commaOnly.see(line, cell)
 	}
+	c.sum, c.last = c.sum+number, number
 	c.numbers, c.asPoint, c.asComma = c.numbers+1, value.Widen(c.asPoint, point), value.Widen(c.asComma, comma)
 	return true
 }
@@ -118,7 +122,7 @@ func (d *delimited) settleTypes() error {
 		case c.declared != value.Unknown:
 		case c.settled != value.Text && c.missing.seen():
 			d.notef(c.missing.line, "%s in column %q is read as an empty cell; to keep it, set types: {%[2]s: text}", c.missing.text, c.name)
-		case c.word.seen() && c.numbers > c.words && !looksNumeric(c.word.text):
+		case c.word.seen() && c.numbers >= c.words && !looksNumeric(c.word.text):
 			d.notef(c.word.line, "%q is not a number, so all of column %q is text; correct it, or set types: {%[2]s: text}", c.word.text, c.name)
 		}
 	}

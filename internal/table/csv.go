@@ -35,8 +35,13 @@ func (t *Table) openCSV() error {
 	if err := d.nameColumns(); err != nil {
 		return err
 	}
+	var firstRow, total int
 	err = d.rows(func(line int, cells [][]byte) error {
 		t.Len++
+		first(&firstRow, line)
+		if total = 0; isTotal(cells) {
+			total = line
+		}
 		for _, c := range d.columns {
 			c.observe(line, cells[c.at])
 		}
@@ -45,17 +50,16 @@ func (t *Table) openCSV() error {
 	if err != nil {
 		return err
 	}
+	if err := errors.Join(d.checkUnits(firstRow), d.checkTotal(total)); err != nil {
+		return err
+	}
 	d.noteSkipped()
 	return d.settleTypes()
 }
 
 func (d *delimited) nameColumns() error {
 	names := slices.Clone(d.header)
-	if names[0] == "#" && d.delimiter == ' ' { // as NumPy writes a header
-		names, d.header = names[1:], d.header[1:]
-	} else {
-		names[0] = strings.TrimPrefix(names[0], "# ")
-	}
+	names[0] = strings.TrimPrefix(names[0], "# ") // as NumPy writes a header
 	for at, name := range names {
 		if name = strings.TrimSpace(strings.ReplaceAll(name, "\n", " ")); name == "" {
 			d.header[at] = ""

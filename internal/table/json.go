@@ -54,7 +54,9 @@ func (t *Table) openJSON() error {
 	}
 	for i := range t.Columns {
 		if c := &t.Columns[i]; c.Type == value.Unknown {
-			c.Type = o.guesses[i].Type()
+			if c.Type = o.guesses[i].Type(); o.guesses[i].Mixed() {
+				t.notef(t.Header, "%q is text in some rows, so it is read as text in all; to keep each value as it is, set types: {%[1]s: json}", c.Name)
+			}
 		}
 	}
 	return nil

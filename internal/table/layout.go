@@ -129,6 +129,10 @@ func (t *Table) sample(delimiter byte, from int) *layout {
 		for _, cell := range s.cells {
 			row.cells = append(row.cells, string(cell))
 		}
+		if delimiter == ' ' && row.cells[0] == "#" && len(row.cells) > 1 {
+			row.cells = row.cells[1:] // the mark of a comment is no column
+			row.cells[0] = "# " + row.cells[0]
+		}
 		l.rows, size = append(l.rows, row), size+len(s.text)
 	}
 	if !errors.Is(err, io.EOF) {
@@ -230,6 +234,9 @@ func (t *Table) checkHeader(l *layout) error {
 		title := l.rows[l.header-1]
 		if !hasNumbers && !title.gap && !title.isComment() && len(title.cells) == 1 && !strings.Contains(title.cells[0], " ") {
 			return doubt(title, header) // it may head one column of text with commas
+		}
+		if !hasNumbers && title.isComment() && title.filled() > 1 && title.filled() == header.filled() {
+			return doubt(title, header)
 		}
 	}
 	if below[0].numbers() > 0 || len(below[0].cells) != len(header.cells) {

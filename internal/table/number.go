@@ -49,11 +49,22 @@ func isSeparator(r rune) bool {
 // appendNumber appends the number that a cell shows, given its decimal mark.
 func appendNumber(dst, cell []byte, decimal byte) ([]byte, bool) {
 	var room [64]byte
+	if bytes.IndexByte(cell, 0xef) >= 0 {
+		cell = bytes.Map(halfWidth, cell)
+	}
 	plain, ok := appendPlain(room[:0], cell, decimal)
 	if !ok {
 		return dst, false
 	}
 	return literal.AppendNumber(dst, plain)
+}
+
+// halfWidth turns the full-width digits and marks of East Asian keyboards into ASCII.
+func halfWidth(r rune) rune {
+	if r >= '＋' && r <= '９' {
+		return r - '０' + '0'
+	}
+	return r
 }
 
 // looksNumeric reports whether a cell is a number or a numeric identifier, with either mark.

@@ -40,11 +40,12 @@ func Encodings() []string {
 	return names
 }
 
-var binaryFormats = []struct{ magic, what string }{
+var otherFormats = []struct{ magic, what string }{
 	{"PK\x03\x04", "a spreadsheet or a zip archive; save the sheet as CSV"},
 	{"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
 	{"\x1f\x8b", "compressed with gzip; unpack it first"},
 	{"PAR1\x15", "a Parquet file; save it as CSV or JSON Lines"},
+	{"```", "inside a Markdown fence; remove the two lines that start with ```"},
 	{`{\rtf`, "rich text; save it as plain text"},
 }
 
@@ -53,7 +54,7 @@ func (f *File) detect(name string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", f.Name, err)
 	}
-	for _, b := range binaryFormats {
+	for _, b := range otherFormats {
 		if strings.HasPrefix(string(head), b.magic) {
 			return fmt.Errorf("%s is %s", f.Name, b.what)
 		}

@@ -195,6 +195,9 @@ func (g *Guess) Add(v value.Value) {
 	g.nested = g.nested || t == value.JSON
 }
 
+// Mixed reports whether Type makes text of values that were not.
+func (g *Guess) Mixed() bool { return g.Type() != g.widest }
+
 // Type returns the guess. Numbers among text, as in [007, 100] or [1.10, 1.10.2], are text too.
 func (g *Guess) Type() value.Type {
 	if g.text && !g.nested {
