@@ -48,11 +48,11 @@ type process struct {
 	end   func()           // closes ended, once
 	state *os.ProcessState // set before ended is closed
 
-	claimed     uint32
-	since       time.Duration // when the running task was first seen
-	dismissed   bool
-	dismissedAt time.Duration
-	cause       *store.Failure // why the rank killed it
+	claimed   uint32
+	since     time.Duration // when the running task was first seen
+	dismissed bool
+	killAt    time.Duration  // once it is dismissed
+	cause     *store.Failure // why the rank killed it
 }
 
 func (s *slot) spawn() error {
@@ -163,9 +163,9 @@ func (p *process) wake() {
 }
 
 // dismiss cancels the running task's context and lets the process end.
-func (p *process) dismiss(now time.Duration) {
+func (p *process) dismiss(killAt time.Duration) {
 	if !p.dismissed {
-		p.dismissed, p.dismissedAt = true, now
+		p.dismissed, p.killAt = true, killAt
 		closeAll(p.lifeline, p.alarm)
 	}
 }

@@ -136,11 +136,11 @@ func (s *slot) pop() []byte {
 }
 
 // halt gives back every task, and cuts off the one that is running.
-func (s *slot) halt() {
+func (s *slot) halt(within time.Duration) {
 	s.signalled = true
 	s.giveBack(math.MaxInt)
 	if s.process != nil {
-		s.process.dismiss(s.now)
+		s.process.dismiss(s.now + within)
 	}
 }
 

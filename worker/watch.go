@@ -40,7 +40,7 @@ func (s *slot) watch() (moved bool, err error) {
 	switch running := s.now - p.since; {
 	case ended:
 		return true, s.bury(s.fed > unclaimed, running)
-	case p.dismissed && s.now-p.dismissedAt >= timing.Kill:
+	case p.dismissed && s.now >= p.killAt:
 		p.kill()
 	case s.setup.Timeout > 0 && running >= s.setup.Timeout+timing.Kill:
 		p.cause = &store.Failure{Kind: store.FailTimeout, Error: timedOut(s.setup.Timeout) + ", and had to be killed"}

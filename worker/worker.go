@@ -175,7 +175,7 @@ func (w *worker) Handle(_ int, b []byte) error {
 		}
 		w.slots[m.Slot].recall(m.Most)
 	case *message.Halt:
-		w.halt()
+		w.halt(m.Within)
 	case *message.Reset:
 		for _, s := range w.slots {
 			s.reset()
@@ -183,14 +183,14 @@ func (w *worker) Handle(_ int, b []byte) error {
 		w.owesReady = true
 	case *message.Stop:
 		w.stopping = true
-		w.halt()
+		w.halt(timing.Kill)
 	}
 	return nil
 }
 
-func (w *worker) halt() {
+func (w *worker) halt(within time.Duration) {
 	for _, s := range w.slots {
-		s.halt()
+		s.halt(within)
 	}
 }
 
@@ -198,6 +198,11 @@ func (w *worker) start(setup *message.Setup) error {
 	w.setup, w.pacer.Crowded = setup, setup.Crowded
 	if _, err := os.Stat(setup.Dir); err != nil {
 		return fmt.Errorf("tasks run in the config's folder, which this host cannot see: %w; keep the campaign on a shared file system", err)
+	}
+	if setup.InProcess {
+		if err := os.Chdir(setup.Dir); err != nil {
+			return err
+		}
 	}
 	for i := range setup.Slots {
 		s, err := newSlot(w, i)

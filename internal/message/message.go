@@ -21,9 +21,9 @@ type Hello struct {
 
 // Setup answers Hello, once the campaign is open. Workers never read the config.
 type Setup struct {
-	Dir      string // where tasks run
-	Seed     int64
-	Timeout  time.Duration
+	Dir     string // where tasks run
+	Seed    int64
+	Timeout time.Duration
 	// Pull is the most credit that a slot asks for at once, unless one result needs more.
 	Pull int64
 	// Function and Params name a sweep's function and its parameters. Under a driver
@@ -73,7 +73,9 @@ type Report struct {
 type Heartbeat struct{}
 
 // Halt tells a worker to cut off its running tasks and give back all that it holds.
-type Halt struct{}
+type Halt struct {
+	Within time.Duration // a task that has not heeded its context by then is killed
+}
 
 // Reset tells a worker that was taken for dead to forget all that it holds.
 type Reset struct{}

@@ -276,5 +276,15 @@ func (s *Scheduler) Oldest() map[int]int64 {
 // Live returns the number of slots that have joined and are not lost.
 func (s *Scheduler) Live() int { return s.live }
 
+// Idle returns the number of live slots that hold nothing. It takes time.
+func (s *Scheduler) Idle() (n int) {
+	for i := range s.slots {
+		if s.slots[i].live && s.slots[i].held == 0 {
+			n++
+		}
+	}
+	return n
+}
+
 // Mean returns how long tasks have taken lately.
 func (s *Scheduler) Mean() time.Duration { return s.estimate.mean() }

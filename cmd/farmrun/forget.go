@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/farmrun/farmrun/internal/command"
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/follow"
+	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/spool"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/where"
+)
+
+func notice(text string) { fmt.Fprintln(os.Stderr, "farmrun:", text) }
+
+func forgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget CONFIG",
+		Short: "Remove some results and failures, so that their tasks run again",
+		Example: `  farmrun forget sweep.yaml --where 'T > 3'
+  farmrun forget sweep.yaml --where 'model = "ising"' --where 'energy >= 0' --yes
+  farmrun forget sweep.yaml      all of them`,
+	}
+	texts := cmd.Flags().StringArray("where", nil, "a `COMPARISON` of a parameter or result with a value; several mean all")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
+		conditions, err := where.Parse(*texts...)
+		if err != nil {
+			return err
+		}
+		return owning(ctx, st, func(owner store.Owner) error {
+			results, failures, err := where.Count(ctx, st, owner.Campaign(), conditions)
+			if err != nil || results+failures == 0 {
+				if err == nil {
+					notice("no result or failure matches, so nothing was removed")
+				}
+				return err
+			}
+			if err := confirm(*yes, fmt.Sprintf("this removes %s of campaign %q in %s", rows(results, failures), cfg.Name, st)); err != nil {
+				return err
+			}
+			if results, failures, err = owner.Forget(ctx, conditions); err != nil {
+				return err
+			}
+			notice(fmt.Sprintf("removed %s; `farmrun %s` runs their tasks again", rows(results, failures), cfg.Show(cfg.Path)))
+			if err := follow.Rebuild(ctx, st, cfg, notice); err != nil {
+				notice(err.Error())
+				return exitCode(event.ExitFailed)
+			}
+			return nil
+		})
+	})
+}
+
+func dropCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "drop CONFIG",
+		Short:   "Delete all that is stored of a campaign",
+		Example: `  farmrun drop sweep.yaml`,
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
+		return owning(ctx, st, func(owner store.Owner) error {
+			campaign, content := owner.Campaign(), "its tables"
+			if n, err := st.Count(ctx); err == nil { // a damaged campaign must still be removable
+				content = rows(n.Done+n.Outside, n.Failed+n.FailedOutside)
+			}
+			if err := confirm(*yes, fmt.Sprintf("this removes campaign %q from %s, with %s", cfg.Name, st, content)); err != nil {
+				return err
+			}
+			if err := owner.Drop(ctx); err != nil {
+				return err
+			}
+			notice(fmt.Sprintf("removed campaign %q", cfg.Name))
+			if out := command.OutFolder(cfg.Dir, cfg.Name); exists(out) {
+				notice("the files that its tasks wrote stay in " + cfg.Show(out))
+			}
+			_, removeSpool, err := spool.Recover(resume.StateDir(cfg), cfg.Name, campaign.UUID, func(spool.Header, *store.Batch) error { return nil })
+			if err == nil {
+				err = removeSpool()
+			}
+			return errors.Join(err, follow.Forget(cfg, campaign.UUID))
+		})
+	})
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func rows(results, failures int64) string {
+	return event.Count(results, "result") + " and " + event.Count(failures, "failure")
+}
+
+// owning holds the campaign from before the question, so that the answer is about what goes.
+func owning(ctx context.Context, st store.Store, do func(store.Owner) error) error {
+	owner, err := st.Own(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = owner.Release(ctx, "") }() // the end of the process releases it too
+	return do(owner)
+}
+
+func confirm(yes bool, what string) error {
+	if notice(what); yes {
+		return nil
+	}
+	fmt.Fprint(os.Stderr, "Go on? [y/N] ")
+	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
+	switch strings.ToLower(strings.TrimSpace(answer)) {
+	case "y", "yes":
+		return nil
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr)
+		return errors.New("there was no answer, so nothing was removed; in a script, add --yes")
+	}
+	return errors.New("nothing was removed")
+}

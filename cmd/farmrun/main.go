@@ -1,0 +1,133 @@
+// Farmrun runs a campaign of tasks over MPI, and stores each result exactly once.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/run"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/version"
+)
+
+func main() {
+	run.PlayRole(new(plan.Program))
+	root := rootCommand()
+	root.SetArgs(run.Arguments())
+	err := root.Execute()
+	if code, ok := errors.AsType[exitCode](err); ok {
+		os.Exit(int(code))
+	} else if err != nil {
+		os.Exit(run.Refuse(err))
+	}
+}
+
+// An exitCode ends a command that has said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+func rootCommand() *cobra.Command {
+	flags := run.Flags{Request: run.NewRequest()}
+	root := &cobra.Command{
+		Use:   "farmrun [-np N] CONFIG [-- LAUNCHER FLAGS]",
+		Short: "Run a campaign of tasks over MPI, and store each result exactly once",
+		Long: `Runs the campaign in CONFIG, or resumes it, and stores each result exactly once.
+
+Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person should look;
+75 stopped, and the same command goes on.`,
+		Example: `  farmrun sweep.yaml                                   fill this host, or the batch job
+  farmrun -np 64 sweep.yaml --store postgres://db/lab  63 workers, into PostgreSQL
+  farmrun sweep.yaml --limit 10 --set params.size=16   a small pilot
+  farmrun -np 8 sweep.yaml -- --hostfile hosts         flags for the launcher`,
+		Version:           version.String(),
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: completeConfig,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := mistypedCommand(cmd, args); err != nil {
+				return err
+			}
+			if err := flags.Finish(cmd.Flags()); err != nil {
+				return err
+			}
+			return exitCode(run.Start(nil, &flags))
+		},
+	}
+	flags.Add(root.Flags())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return run.FlagError(cmd.Flags(), err) })
+	root.AddCommand(checkCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand())
+	return root
+}
+
+func mistypedCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 || strings.ContainsAny(args[0], "./") {
+		return nil
+	}
+	var names []string
+	for _, cmd := range root.Commands() {
+		names = append(names, cmd.Name())
+	}
+	if _, err := os.Stat(args[0]); err == nil {
+		return nil
+	}
+	return fmt.Errorf("%q is neither a command nor a config file%s", args[0], suggest.Hint(args[0], names))
+}
+
+func completeConfig(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
+}
+
+// withConfig makes cmd take one config and its overrides, and then do.
+func withConfig(cmd *cobra.Command, do func(context.Context, *run.Request) error) *cobra.Command {
+	request := run.NewRequest()
+	request.AddOverrides(cmd.Flags())
+	cmd.ValidArgsFunction = completeConfig
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("name one config file, as in `farmrun %s config.yaml`", cmd.Name())
+		}
+		request.Config = args[0]
+		return do(cmd.Context(), &request)
+	}
+	return cmd
+}
+
+// withStore is withConfig for a command that reads or changes what is stored.
+func withStore(cmd *cobra.Command, do func(context.Context, *config.Config, store.Store) error) *cobra.Command {
+	return withConfig(cmd, func(ctx context.Context, request *run.Request) error {
+		cfg, err := request.Load()
+		if err != nil {
+			return err
+		}
+		st, err := store.Open(ctx, cfg.Store, cfg.Name)
+		if err != nil {
+			return err
+		}
+		defer st.Close()
+		if err = do(ctx, cfg, st); errors.Is(err, store.ErrNoCampaign) {
+			return fmt.Errorf("%s holds no campaign %q; run it first, or give the --store that it ran with", st, cfg.Name)
+		}
+		return err
+	})
+}
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check CONFIG",
+		Short: "Check a campaign without running it, and count its tasks",
+		Example: `  farmrun check sweep.yaml
+  farmrun check sweep.yaml --list | head`,
+	}
+	list := cmd.Flags().Bool("list", false, "print only each task's parameters, one JSON object a line")
+	return withConfig(cmd, func(_ context.Context, request *run.Request) error { return exitCode(run.Check(request, *list)) })
+}

@@ -1,0 +1,110 @@
+// Package event is what a run tells its user: notices, progress and its outcome.
+package event
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+// The exit codes.
+const (
+	ExitDone    = 0  // every task has a stored result
+	ExitFailed  = 1  // every task was tried, and some failed; or a sink or the driver failed
+	ExitRefused = 2  // nothing ran
+	ExitGaveUp  = 69 // tasks are left, and a person should look
+	ExitStopped = 75 // tasks are left, and the same command goes on
+)
+
+// A Listener takes a run's events. Any goroutine may call it, and it may block.
+type Listener interface {
+	Notice(text string)
+	Progress(p Progress)
+}
+
+// Summary is the last line of stdout under --json. Scripts depend on its keys.
+type Summary struct {
+	Total     int64   `json:"total"`
+	Done      int64   `json:"done"`
+	Failed    int64   `json:"failed"`
+	Ran       int64   `json:"ran"`
+	Seconds   float64 `json:"seconds"`
+	Workers   int     `json:"workers"`
+	Relays    int     `json:"relays"`
+	Transport string  `json:"transport"`
+}
+
+// Left returns the number of tasks with neither a result nor a failure.
+func (s Summary) Left() int64 { return max(0, s.Total-s.Done-s.Failed) }
+
+// Progress is a run's state at one moment. It is sent some times a second, and so also says
+// that the master is alive.
+type Progress struct {
+	Summary
+	Campaign string
+	Working  bool    // false while the campaign is being opened
+	ToRun    int64   // tasks that this run has yet to finish; 0 under a driver, which cannot know
+	Rate     float64 // tasks a second, lately
+	State    string  // what holds the run up, if anything does
+
+	LiveWorkers   int
+	Queued, Queue int64 // bytes
+	Spooled       int64 // results
+	Commits       int64
+	CommitTime    time.Duration // of all commits together
+	SinkLag       map[string]int64
+}
+
+// An Outcome is how a run ended.
+type Outcome struct {
+	Code int
+	Summary
+	Message string // why, and what to do next; empty when all is done
+	Where   string // the table and the store that hold the results
+	Causes  []store.Cause
+	// Relaunch says that the ranks failed and not the campaign, so that new ones may help.
+	Relaunch bool
+}
+
+// Refusal is the outcome of a run that could not start.
+func Refusal(err error) Outcome { return Outcome{Code: ExitRefused, Message: err.Error()} }
+
+// Number writes n with commas between the thousands.
+func Number(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > strings.IndexByte(digits, '-')+1; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// Count writes a number with its noun, such as "1 task" or "1,204 tasks".
+func Count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Number(int64(n)) + " " + noun + "s"
+}
+
+// Duration writes d as briefly as a person would.
+func Duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < 10*time.Second:
+		return d.Round(100 * time.Millisecond).String()
+	case d < time.Hour:
+		return d.Round(time.Second).String()
+	case d < 72*time.Hour:
+		return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
+	}
+	return Count(int64(d.Hours()/24), "day")
+}
+
+// Seconds turns seconds into a Duration, or into a century if they are more.
+func Seconds(s float64) time.Duration {
+	const century = 100 * 365 * 24 * 3600
+	return time.Duration(min(s, century) * float64(time.Second))
+}

@@ -1,0 +1,36 @@
+package rank
+
+import (
+	"time"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/resume"
+)
+
+// Orders are what a master is told to do.
+type Orders struct {
+	Plan      func() (*plan.Plan, error) // may take time
+	Resume    resume.Options
+	Limit     int64 // the most tasks to run; 0 for no limit
+	InProcess bool  // isolation: none, whatever the config says
+	Transport string
+
+	Started  time.Time
+	Deadline time.Time // by which the process must have ended; zero for none
+	Stops    <-chan Stop
+
+	Listener event.Listener
+	Ended    func(event.Outcome)
+}
+
+// A Stop tells a master to end the run early.
+type Stop struct {
+	Reason string
+	AtOnce bool // with no grace for running tasks
+}
+
+// Margin returns how long before its deadline a run stops handing out tasks.
+func Margin(started, deadline time.Time) time.Duration {
+	return min(deadline.Sub(started)/5, time.Minute)
+}

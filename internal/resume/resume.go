@@ -1,0 +1,119 @@
+// Package resume opens a campaign for a run: it takes ownership, makes sure that the stored
+// results mean what the config says, stores what was spooled, and works out what is left.
+package resume
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"runtime/debug"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+// Options are a run's choices about what is stored.
+type Options struct {
+	KeepResults bool
+	RetryFailed bool
+	// Relaunches is how many of the runs before this one were launched by the same call. A
+	// task that failed in one of them has had its retry.
+	Relaunches int64
+	run        int64
+}
+
+// Retries reports whether a stored failure is to run again.
+func (o Options) Retries(k store.Known) bool { return o.RetryFailed && k.Run < o.run-o.Relaunches }
+
+// A Campaign is one that this process owns.
+type Campaign struct {
+	Store   store.Store
+	Owner   store.Owner
+	Options Options
+	Batches int64        // committed so far in this run
+	Counts  store.Counts // before the run
+	Todo    *Todo        // nil under a driver
+
+	plan     *plan.Plan
+	notice   func(string)
+	unplaced bool // rows were stored that may belong to the sweep but have no position
+}
+
+// StateDir returns the folder for a campaign's spool and the like.
+func StateDir(cfg *config.Config) string { return filepath.Join(cfg.Dir, ".farm") }
+
+// Open opens the plan's campaign. The caller must Close it.
+func Open(ctx context.Context, p *plan.Plan, def store.Definition, run *store.Run, o Options, notice func(string)) (*Campaign, error) {
+	st, err := store.Open(ctx, p.Store, p.Name)
+	if err != nil {
+		return nil, err
+	}
+	owner, err := st.Own(ctx, run)
+	if err != nil {
+		_ = st.Close()
+		return nil, err
+	}
+	o.run = owner.Run()
+	c := &Campaign{Store: st, Owner: owner, Options: o, plan: p, notice: notice}
+	if err := c.prepare(ctx, def); err != nil {
+		c.Close(context.WithoutCancel(ctx), "refused")
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close records how the run ended, if the store can still be told, and gives the campaign up.
+func (c *Campaign) Close(ctx context.Context, outcome string) {
+	_ = c.Owner.Release(ctx, outcome) // a run whose end is not recorded reads as a killed one
+	_ = c.Store.Close()
+}
+
+func (c *Campaign) notify(texts ...string) {
+	for _, text := range texts {
+		c.notice(text)
+	}
+}
+
+func (c *Campaign) prepare(ctx context.Context, def store.Definition) (err error) {
+	verdict := Verdict{Definition: def, Fresh: true}
+	if len(c.Owner.Campaign().Tables) > 0 {
+		if err := c.storeSpool(ctx); err != nil {
+			return err
+		}
+		if c.Counts, err = c.Store.Count(ctx); err != nil {
+			return err
+		}
+		verdict, err = Compare(c.plan, c.Owner.Campaign().Definition, def, c.Counts.Done+c.Counts.Outside, c.Options.KeepResults)
+		if err != nil {
+			return err
+		}
+	}
+	c.notify(verdict.Notices...)
+	if err := c.Owner.Define(ctx, verdict.Definition, c.plan.Signatures, verdict.Fresh); err != nil || c.plan.Driven() {
+		return err
+	}
+	rows := c.Counts.Done + c.Counts.Outside + c.Counts.Failed + c.Counts.FailedOutside
+	if c.unplaced || c.Owner.Campaign().Sweep != c.fingerprint() {
+		if err := c.renumber(ctx, rows); err != nil {
+			return err
+		}
+		release(rows)
+	}
+	if err := c.todo(ctx, rows, c.Options); err != nil {
+		return err
+	}
+	release(rows)
+	if n := c.Counts.Outside; n > 0 {
+		c.notify(fmt.Sprintf("%s outside the sweep as it is now; they stay in the table, and `farmrun export --all` includes them", event.Count(n, "stored result")))
+	}
+	return nil
+}
+
+// release gives back the memory of a large set before the next is made.
+func release(rows int64) {
+	if rows > 500_000 {
+		debug.FreeOSMemory()
+	}
+}

@@ -1,0 +1,129 @@
+package run
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/sweep"
+	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/version"
+)
+
+// Check is `farmrun check`, and returns the exit code.
+func Check(request *Request, list bool) int {
+	s := newSupervisor(&Flags{Request: *request})
+	cfg, err := s.prepare(true)
+	if err != nil {
+		return Refuse(err)
+	}
+	s.flags.Thorough = !list
+	outcome := s.check(cfg)
+	if outcome.Code != event.ExitDone {
+		s.console.Outcome(outcome)
+		return outcome.Code
+	}
+	if !list {
+		fmt.Println(outcome.Message)
+	} else if err := listTasks(cfg, os.Stdout); err != nil {
+		return Refuse(err)
+	}
+	return event.ExitDone
+}
+
+func listTasks(cfg *config.Config, to io.Writer) error {
+	s, err := sweep.New(cfg)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	out, cursor, columns := bufio.NewWriter(to), s.Cursor(), s.Columns()
+	for position := range s.Len() {
+		values, _, err := cursor.At(position)
+		if err != nil {
+			return err
+		}
+		line := append(out.AvailableBuffer(), '{')
+		for i, v := range values {
+			if i > 0 {
+				line = append(line, ',')
+			}
+			line = v.AppendJSON(append(value.QuoteJSON(line, []byte(columns[i].Name)), ':'))
+		}
+		if _, err := out.Write(append(line, '}', '\n')); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// supervisedCheck checks inside the program, which alone knows its functions and sinks.
+func supervisedCheck(program *plan.Program) int {
+	up := new(uplink)
+	request, _, err := receiveRequest()
+	if err != nil {
+		return Refuse(err)
+	}
+	up.Ended(checkHere(request, program, up))
+	return 0
+}
+
+func checkHere(request *Request, program *plan.Program, listener event.Listener) event.Outcome {
+	cfg, err := request.Load()
+	if err != nil {
+		return event.Refusal(err)
+	}
+	p, err := plan.Make(cfg, program)
+	if err != nil {
+		return event.Refusal(err)
+	}
+	defer p.Close()
+	if !request.Thorough {
+		return event.Outcome{}
+	}
+	for _, text := range p.Notices {
+		listener.Notice(text)
+	}
+	text := fmt.Sprintf("%s is sound: %s", cfg.Show(cfg.Path), event.Count(p.Sweep.Len(), "task"))
+	if p.Driven() {
+		text = cfg.Show(cfg.Path) + " is sound: the program's driver makes the tasks"
+	}
+	stored, err := checkStore(context.Background(), p, listener)
+	if err != nil {
+		return event.Refusal(err)
+	}
+	return event.Outcome{Message: text + stored}
+}
+
+// checkStore tells whether a run could go on from what is stored, and changes nothing.
+func checkStore(ctx context.Context, p *plan.Plan, listener event.Listener) (string, error) {
+	st, err := store.Open(ctx, p.Store, p.Name)
+	if err != nil {
+		return "", err
+	}
+	defer st.Close()
+	campaign, err := st.Campaign(ctx)
+	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(campaign.Tables) == 0 {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	counts, err := st.Count(ctx)
+	if err != nil {
+		return "", err
+	}
+	results := counts.Done + counts.Outside
+	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, version.Digest(), nil), results, false)
+	for _, text := range verdict.Notices {
+		listener.Notice(text)
+	}
+	return fmt.Sprintf("; %s holds %s", st, event.Count(results, "result")), err
+}

@@ -1,0 +1,152 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/spf13/pflag"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/suggest"
+)
+
+// A Request is what the user asked of a run. Rank 0 gets it on stdin, where no password
+// shows in ps and no launcher can drop a variable.
+type Request struct {
+	Config    string
+	Overrides config.Overrides
+	Dir       string // the working directory, from which relative paths start
+
+	RetryFailed, KeepResults bool
+	Limit                    int64
+	Relaunches               int64
+	Started, Deadline        time.Time
+	Thorough                 bool // a check also looks at the store, and gives its notices
+}
+
+// Load reads the config.
+func (r *Request) Load() (*config.Config, error) { return config.Load(r.Config, r.Overrides) }
+
+// NewRequest returns a request that carries this process's settings.
+func NewRequest() Request {
+	r := Request{Started: time.Now()}
+	r.Dir, _ = os.Getwd() // without one, only absolute paths work anyway
+	for _, entry := range os.Environ() {
+		if strings.HasPrefix(entry, "FARM_") || strings.HasPrefix(entry, "PG") {
+			r.Overrides.Env = append(r.Overrides.Env, entry)
+		}
+	}
+	return r
+}
+
+// AddOverrides adds the flags that every command with a config takes.
+func (r *Request) AddOverrides(set *pflag.FlagSet) {
+	set.StringVar(&r.Overrides.Store, "store", "", "the store: a PostgreSQL `URL` or keyword string, or sqlite:PATH")
+	set.StringArrayVar(&r.Overrides.Set, "set", nil, "override a setting or a parameter, as `KEY=VALUE`; may be repeated")
+}
+
+// Flags are the run flags of farmrun and of every program.
+type Flags struct {
+	Request
+	Ranks        int
+	Launcher     string
+	LauncherArgs []string
+	JSON, Quiet  bool
+}
+
+// Add adds the run flags to a set.
+func (f *Flags) Add(set *pflag.FlagSet) {
+	set.SortFlags = false
+	set.IntVarP(&f.Ranks, "np", "n", 0, "`N` ranks, the master included; also -np (default: fill the allocation or this host)")
+	f.AddOverrides(set)
+	set.BoolVar(&f.RetryFailed, "retry-failed", false, "run the tasks that have failed again")
+	set.BoolVar(&f.KeepResults, "keep-results", false, "keep stored results although the seed, command or parameters changed")
+	set.Int64Var(&f.Limit, "limit", 0, "run at most `N` tasks, as a pilot")
+	set.StringVar(&f.Launcher, "launcher", "", "the MPI launcher's `PROGRAM`, or local for no MPI (default: search)")
+	set.BoolVar(&f.JSON, "json", false, "end stdout with a summary in JSON")
+	set.BoolVarP(&f.Quiet, "quiet", "q", false, "print only what went wrong")
+}
+
+// Finish takes the arguments that are left after parsing, and checks the whole.
+func (f *Flags) Finish(set *pflag.FlagSet) error {
+	args := set.Args()
+	if dash := set.ArgsLenAtDash(); dash >= 0 {
+		args, f.LauncherArgs = args[:dash], args[dash:]
+	}
+	switch {
+	case len(args) == 0:
+		return errors.New("name a config file, as in `-np 8 config.yaml`; --help lists the flags")
+	case len(args) > 1:
+		return fmt.Errorf("one config file is expected, and %q is a second; flags for the launcher go after --", config.RedactStore(args[1]))
+	case set.Changed("np") && (f.Ranks < 1 || f.Ranks > mostRanks):
+		return fmt.Errorf("-np is %d, and must be from 1 to %d", f.Ranks, mostRanks)
+	case set.Changed("limit") && f.Limit < 1:
+		return fmt.Errorf("--limit is %d, and must be at least 1", f.Limit)
+	}
+	f.Config = args[0]
+	return nil
+}
+
+const mostRanks = 1 << 20
+
+// Arguments returns the command line for pflag, which would read MPI's -np as -n p. It also
+// blanks the passwords in the original, which is the memory that ps shows.
+var Arguments = sync.OnceValue(func() []string {
+	args := make([]string, len(os.Args)-1)
+	for i, arg := range os.Args[1:] {
+		args[i] = strings.Clone(arg)
+		if !slices.Contains(args[:i], "--") && (arg == "-np" || strings.HasPrefix(arg, "-np=")) {
+			args[i] = "-" + arg
+		}
+		if public := withoutPassword(args[i]); public != args[i] && isOriginal(i+1) {
+			shown := unsafe.Slice(unsafe.StringData(arg), len(arg))
+			copy(shown, public+strings.Repeat(" ", len(arg)))
+		}
+	}
+	return args
+})
+
+// original is the command line before main could replace a part with a constant, which
+// must not be written to.
+var original = slices.Clone(os.Args)
+
+func isOriginal(i int) bool {
+	return i < len(original) && unsafe.StringData(original[i]) == unsafe.StringData(os.Args[i])
+}
+
+func withoutPassword(arg string) string {
+	if !strings.Contains(arg, "password") && !strings.Contains(arg, "://") {
+		return arg
+	}
+	for _, prefix := range []string{"--store=", "--set=store=", "store="} {
+		if rest, ok := strings.CutPrefix(arg, prefix); ok {
+			return prefix + config.RedactStore(rest)
+		}
+	}
+	return config.RedactStore(arg)
+}
+
+// FlagError adds a suggestion to pflag's error for an unknown flag.
+func FlagError(set *pflag.FlagSet, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	var names []string
+	set.VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	typed := unknown.GetSpecifiedName()
+	if group := unknown.GetSpecifiedShortnames(); group != "" {
+		typed, _, _ = strings.Cut(group, "=")
+		err = fmt.Errorf("unknown flag: -%s", typed)
+	}
+	if hint := suggest.Hint("--"+typed, names); hint != "" {
+		return fmt.Errorf("%w%s", err, hint)
+	}
+	return fmt.Errorf("%w; --help lists the flags", err)
+}

@@ -1,0 +1,113 @@
+package run
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/rank"
+)
+
+// The supervisor and rank 0 talk in lines of JSON through the launcher's stdin and stdout,
+// so no port is opened and rank 0 may be on any host. Down go a Request and then stops. Up
+// come reports, each after a mark that tells it from what a driver prints.
+//
+// farmrun may be of another version than the program, so fields may only be added.
+const mark = "\x1efarmrun "
+
+type report struct {
+	Notice   string          `json:",omitempty"`
+	Progress *event.Progress `json:",omitempty"`
+	Outcome  *event.Outcome  `json:",omitempty"`
+	Unclean  bool            `json:",omitempty"` // the job cannot end by itself
+}
+
+// An uplink is rank 0's end. It is an event.Listener.
+type uplink struct{ mu sync.Mutex }
+
+func (u *uplink) send(r report) {
+	line, _ := json.Marshal(r)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	fmt.Fprintf(stdout, "%s%s\n", mark, line) // the end of stdin tells of a lost supervisor
+}
+
+func (u *uplink) Notice(text string)        { u.send(report{Notice: text}) }
+func (u *uplink) Progress(p event.Progress) { u.send(report{Progress: &p}) }
+func (u *uplink) Ended(o event.Outcome)     { u.send(report{Outcome: &o}) }
+
+// receiveRequest reads the request, takes on its environment, and passes on the stops that
+// follow it for as long as the process lives.
+func receiveRequest() (*Request, <-chan rank.Stop, error) {
+	lines := json.NewDecoder(os.Stdin)
+	var r Request
+	if err := lines.Decode(&r); err != nil {
+		return nil, nil, fmt.Errorf("rank 0 got no request on stdin (%w); do not give the launcher a flag that redirects stdin", err)
+	}
+	for _, entry := range r.Overrides.Env {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "PG") {
+			_ = os.Setenv(name, value)
+		}
+	}
+	_ = os.Chdir(r.Dir) // on a host that lacks it, loading the config says what is missing
+	stops := make(chan rank.Stop, 4)
+	go func() {
+		for {
+			var stop rank.Stop
+			if lines.Decode(&stop) != nil {
+				stops <- rank.Stop{Reason: "stopped, because farmrun was killed", AtOnce: true}
+				removeScratch()
+				return
+			}
+			stops <- stop
+		}
+	}()
+	return &r, stops, nil
+}
+
+// readReports sorts a job's stdout into reports and all else, until it ends.
+func readReports(from io.Reader, other io.Writer, each func(report)) {
+	lines := bufio.NewReaderSize(from, 64<<10)
+	for {
+		text, err := lines.ReadSlice(mark[0])
+		if err != nil {
+			if _, _ = other.Write(text); errors.Is(err, bufio.ErrBufferFull) {
+				continue
+			}
+			return
+		}
+		if len(text) > 1 {
+			_, _ = other.Write(text[:len(text)-1])
+		}
+		if next, _ := lines.Peek(len(mark) - 1); string(next) != mark[1:] {
+			_, _ = io.WriteString(other, mark[:1])
+			continue
+		}
+		line, _ := lines.ReadBytes('\n')
+		var r report
+		if json.Unmarshal(bytes.TrimPrefix(line, []byte(mark[1:])), &r) == nil { // else a kill cut it short
+			each(r)
+		}
+	}
+}
+
+// A lineWatcher remembers whether what passed through it ends in the middle of a line.
+type lineWatcher struct {
+	io.Writer
+	midLine bool
+}
+
+func (w *lineWatcher) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	w.midLine = p[len(p)-1] != '\n'
+	return w.Writer.Write(p)
+}

@@ -1,0 +1,165 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/console"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/launch"
+	"github.com/farmrun/farmrun/internal/mpi"
+	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/timing"
+)
+
+// ownProcess prepares a process that exists only to be ranks.
+func ownProcess(program *plan.Program) *process {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, rank.StopSignals...)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout must not cost results
+	return &process{program: program, signals: signals, planned: func(p *plan.Plan) {
+		if !p.Driven() {
+			os.Stdout = os.Stderr // for tasks that run in this process
+		}
+	}}
+}
+
+func supervisedOrders(p *process, up *uplink) rank.Orders {
+	request, stops, err := receiveRequest()
+	if err != nil {
+		return rank.Orders{Plan: func() (*plan.Plan, error) { return nil, err }, Listener: up, Ended: up.Ended}
+	}
+	orders := p.orders(request, up, up.Ended)
+	orders.Stops = stops
+	return orders
+}
+
+func supervisedLocal(program *plan.Program, ranks int) int {
+	p := ownProcess(program)
+	makeRoom(ranks)
+	orders := supervisedOrders(p, new(uplink))
+	orders.Transport = "local"
+	p.local(ranks, orders)
+	return 0
+}
+
+// supervisedRank exits 0 whatever the outcome, which travels on stdout: launchers answer
+// any other code with a page of alarm.
+func supervisedRank(program *plan.Program) int {
+	up := new(uplink)
+	go exitIfOrphaned(os.Getppid())
+	return asRank(program, func(p *process) rank.Orders { return supervisedOrders(p, up) },
+		func() { up.send(report{Unclean: true}) }, new(int))
+}
+
+// exitIfOrphaned ends a rank whose launcher was killed, after time for a master to store
+// what it has.
+func exitIfOrphaned(launcher int) {
+	for os.Getppid() == launcher {
+		time.Sleep(time.Second)
+	}
+	time.Sleep(timing.Kill)
+	os.Exit(event.ExitGaveUp)
+}
+
+// launchedRank is a rank under the user's own launcher.
+func launchedRank(program *plan.Program, flags *Flags) int {
+	if program == nil {
+		if err := becomeProgram(flags); err != nil {
+			return Refuse(err)
+		}
+		program = new(plan.Program)
+	}
+	var code int
+	return asRank(program, func(p *process) rank.Orders {
+		c := console.New(os.Stderr, flags.Quiet)
+		if cfg, err := flags.Load(); err == nil { // else the master tells of it
+			flags.Deadline = deadline(cfg, flags.Started)
+		}
+		return p.orders(&flags.Request, c, func(o event.Outcome) {
+			if o.Relaunch {
+				o.Message += "; run the same command again to go on"
+			}
+			code = conclude(c, flags, o, false)
+		})
+	}, func() {}, &code)
+}
+
+// becomeProgram replaces farmrun with the config's program, if it has one.
+func becomeProgram(flags *Flags) error {
+	cfg, err := flags.Load()
+	if err != nil || cfg.Program == "" {
+		return err
+	}
+	binary, err := build(context.Background(), cfg)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("cannot run %s: %w", binary, syscall.Exec(binary, append([]string{binary}, Arguments()...), os.Environ()))
+}
+
+func build(ctx context.Context, cfg *config.Config) (string, error) {
+	if err := cfg.CheckFiles(); err != nil {
+		return "", err
+	}
+	binary, err := launch.Build(ctx, cfg.Program)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", cfg.Place("program"), err)
+	}
+	return binary, nil
+}
+
+// awaitFirstRank delays a rank that has the same error as the first, because its exit would
+// make the launcher kill the one that prints it.
+func awaitFirstRank() { time.Sleep(timing.Kill) }
+
+// deadline returns when the run must have ended, or zero.
+func deadline(cfg *config.Config, started time.Time) (end time.Time) {
+	if cfg.Walltime > 0 {
+		end = started.Add(cfg.Walltime)
+	}
+	if job, ok := launch.JobEnd(context.Background()); ok && (end.IsZero() || job.Before(end)) {
+		end = job
+	}
+	return end
+}
+
+// asRank joins the MPI job, plays this rank, and leaves the job or ends it. It returns *code.
+func asRank(program *plan.Program, orders func(*process) rank.Orders, unclean func(), code *int) int {
+	runtime.LockOSThread()
+	p := ownProcess(program)
+	world, err := mpi.Init()
+	if err != nil {
+		return Refuse(err)
+	}
+	mpi.CloseOnExec()
+	if makeRoom(1); world.Rank() > 0 {
+		_ = unix.Dup2(2, 1) // what tasks print goes to stderr; at worst it stays on stdout
+	}
+	switch err := p.overMPI(world, func() rank.Orders { return orders(p) }); {
+	case errors.Is(err, errUnfinished):
+		unclean()
+		world.Abort(*code)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "farmrun:", err)
+		world.Abort(event.ExitGaveUp)
+	}
+	// Finalising waits for every rank, and all that matters has been stored and said. Workers
+	// wait longer, so that it is the master's code that the launcher sees.
+	time.AfterFunc(timing.Silence/2*time.Duration(1+min(world.Rank(), 1)), func() {
+		unclean()
+		os.Exit(*code)
+	})
+	_ = world.Finalize()
+	return *code
+}

@@ -1,0 +1,100 @@
+// Package where reads the comparisons of `farmrun forget --where`.
+package where
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+const word = `("(?:[^"]|"")*"|'(?:[^']|'')*'|[^\s"'=<>!,&;]+)`
+
+var comparison = regexp.MustCompile(`^\s*` + word + `\s*(<=|>=|==|!=|<>|=|<|>)\s*` + word + `(\s*$|\s*(?:,|&&)|\s+(?i:and)\s)`)
+
+var synonyms = map[string]string{"==": "=", "<>": "!="}
+
+// Parse reads comparisons such as `T > 3`. One text may join several with "and".
+func Parse(texts ...string) (conditions []store.Condition, err error) {
+	for _, text := range texts {
+		for rest, more := text, true; more; {
+			m := comparison.FindStringSubmatch(rest)
+			if m == nil {
+				return nil, fmt.Errorf("--where %q is not a comparison such as 'T > 3' or 'model = \"a b\"'; "+
+					"the operators are = != < <= > >=, and only `and` joins comparisons", text)
+			}
+			name, _ := unquote(m[1])
+			op := m[2]
+			if other, ok := synonyms[op]; ok {
+				op = other
+			}
+			conditions = append(conditions, store.Condition{Column: name, Op: op, Value: literal(m[3])})
+			rest, more = rest[len(m[0]):], strings.TrimSpace(m[4]) != ""
+		}
+	}
+	return conditions, nil
+}
+
+func unquote(text string) (inner string, quoted bool) {
+	if q := text[:1]; q == `"` || q == `'` {
+		return strings.ReplaceAll(text[1:len(text)-1], q+q, q), true
+	}
+	return text, false
+}
+
+var looseNumber = regexp.MustCompile(`^[+-]?(\.\d+|\d+\.|[1-9]\d*|0)([eE][+-]?\d+)?$|^\+\d+\.\d+$`)
+
+// literal reads a value as a config would: 007 is text, and 1.10 keeps its spelling.
+func literal(typed string) value.Value {
+	text, quoted := unquote(typed)
+	if quoted {
+		return value.AppendText(nil, text)
+	}
+	if v, rest, err := value.ParseJSON(nil, []byte(text), true); err == nil && len(rest) == 0 {
+		return v
+	}
+	if f, err := strconv.ParseFloat(text, 64); err == nil && looseNumber.MatchString(text) {
+		return value.AppendSpelled(nil, value.AppendFloat(nil, f), text)
+	}
+	return value.AppendText(nil, text)
+}
+
+// Count returns how many results and failures meet all the conditions. A table that lacks
+// one of the columns has no such row, and a column that all tables lack is an error.
+func Count(ctx context.Context, st store.Store, c *store.Campaign, conditions []store.Condition) (results, failures int64, err error) {
+	var names []string
+	for _, table := range c.Tables {
+		for _, column := range table.Columns {
+			names = append(names, column.Name)
+		}
+	}
+	for _, condition := range conditions {
+		if !strings.HasPrefix(condition.Column, "_") && !slices.Contains(names, condition.Column) {
+			return 0, 0, fmt.Errorf("--where: the campaign has no parameter or result %q%s", condition.Column, suggest.Hint(condition.Column, names))
+		}
+	}
+	for _, table := range c.Tables {
+		for failed, n := range map[bool]*int64{false: &results, true: &failures} {
+			if hasAll(&table, conditions, failed) {
+				q := store.Query{Function: table.Function, Failures: failed, Outside: true, Where: conditions}
+				err = errors.Join(err, st.Read(ctx, q, func(*store.Table) error { return nil }, func(*store.Row) error { *n++; return nil }))
+			}
+		}
+	}
+	return results, failures, err
+}
+
+func hasAll(t *store.Table, conditions []store.Condition, failed bool) bool {
+	return !slices.ContainsFunc(conditions, func(c store.Condition) bool {
+		return !strings.HasPrefix(c.Column, "_") && !slices.ContainsFunc(t.Columns, func(column store.Column) bool {
+			return column.Name == c.Column && (column.Param || !failed)
+		})
+	})
+}

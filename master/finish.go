@@ -1,0 +1,118 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/follow"
+	"github.com/farmrun/farmrun/internal/timing"
+)
+
+const causesShown = 5
+
+func (m *master) summary() event.Summary {
+	before, stored := m.campaign.Counts, m.written.stored
+	s := event.Summary{
+		Total: m.plan.Sweep.Len(), Done: before.Done + stored.results, Failed: before.Failed - stored.retried + stored.failures,
+		Ran: stored.results + stored.failures, Workers: len(m.workers) - 1, Transport: m.Transport,
+	}
+	if s.Ran > 0 {
+		s.Seconds = m.written.lastCommit.Sub(m.firstDispatch).Seconds()
+	}
+	return s
+}
+
+// finish waits for the sinks, gives the campaign up, and says how the run ended.
+func (m *master) finish() event.Outcome {
+	m.scheduler = nil
+	o := event.Outcome{Summary: m.summary(), Where: m.where(), Relaunch: m.relaunch}
+	reachable := m.written.err == nil
+	ctx, cancel := context.WithCancel(m.finishing)
+	defer cancel()
+	if !reachable {
+		cancel()
+	}
+	var sinks error
+	m.meanwhile(func() { sinks = m.followers.Finish(ctx, nil) })
+	m.judge(&o, sinks)
+	m.campaign.Owner.Report(m.stored(o.Seconds))
+	m.meanwhile(func() {
+		ctx, cancel := context.WithTimeout(ctx, timing.Silence)
+		defer cancel()
+		if o.Failed > 0 && reachable {
+			o.Causes, _ = m.campaign.Store.Causes(ctx, causesShown) // the outcome stands without them
+		}
+		if reachable {
+			sweepFolders(m.plan, m.notice)
+		}
+		m.campaign.Close(ctx, outcomeWords[o.Code])
+	})
+	return o
+}
+
+var outcomeWords = map[int]string{
+	event.ExitDone: "done", event.ExitFailed: "done, with failures", event.ExitRefused: "refused",
+	event.ExitGaveUp: "gave up", event.ExitStopped: "stopped",
+}
+
+func (m *master) where() string {
+	var names []string
+	for _, table := range m.campaign.Owner.Campaign().Tables {
+		names = append(names, table.Name)
+	}
+	return fmt.Sprintf("table %s in %s", strings.Join(names, ", "), m.campaign.Store)
+}
+
+// judge sets the exit code and the message.
+func (m *master) judge(o *event.Outcome, sinks error) {
+	const again = "; run the same command again to go on"
+	unfinished := o.Ran < m.campaign.Todo.Len
+	switch {
+	case m.written.err != nil && (m.written.spooled > 0 || m.written.lost > 0 || unfinished):
+		o.Code, o.Message = m.code, m.storeTrouble()
+	case unfinished && m.walltime && o.Ran == 0:
+		o.Code, o.Message = event.ExitGaveUp, "the walltime ended before any task finished; allow more time than one task takes"
+	case unfinished && m.stopping:
+		if o.Code, o.Message = m.code, m.reason; o.Code == event.ExitStopped {
+			o.Message += again
+		}
+	case unfinished:
+		o.Code, o.Message = event.ExitStopped, fmt.Sprintf("stopped after %s (--limit); run again to go on", event.Count(o.Ran, "task"))
+	case o.Failed > 0:
+		o.Code = event.ExitFailed
+		o.Message = fmt.Sprintf("`farmrun export --failed %s` lists the failures, and --retry-failed runs them again", m.plan.Show(m.plan.Path))
+	}
+	if !unfinished {
+		o.Relaunch = false
+	}
+	if sinks == nil || m.written.err != nil {
+		return
+	}
+	o.Message = strings.TrimSpace(o.Message + "\n" + sinks.Error())
+	if !unfinished && errors.Is(sinks, follow.ErrFailed) {
+		o.Code = event.ExitFailed
+	} else if !unfinished {
+		o.Code = event.ExitStopped
+	}
+}
+
+func (m *master) storeTrouble() string {
+	w := m.written
+	text := w.err.Error()
+	if errors.Is(w.err, errOutOfTime) {
+		if text = m.reason + ", and " + text; w.away != nil {
+			text += fmt.Sprintf(" (%v, since %s)", w.away, w.awaySince.Format(time.TimeOnly))
+		}
+	}
+	if w.spooled > 0 {
+		text += fmt.Sprintf(". %s safe in %s; run the same command again to store them", event.Count(w.spooled, "result"), m.plan.Show(m.writer.spool.Path()))
+	}
+	if w.lost > 0 {
+		text += fmt.Sprintf(". %s could not be kept, and will run again", event.Count(w.lost, "finished task"))
+	}
+	return text
+}

@@ -1,0 +1,208 @@
+package master
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/master/internal/paged"
+	"github.com/farmrun/farmrun/master/internal/scheduler"
+)
+
+// arenaSize is how many bytes of tasks are allocated at a time.
+const arenaSize = 32 << 10
+
+// A ledger holds the content of the open tasks, whose whereabouts the scheduler holds.
+type ledger struct {
+	source    *resume.Todo
+	toRun     int64
+	open      paged.Table[entry]
+	arena     []byte
+	failures  map[int64]failure // the last failed attempt of each open task that has one
+	lastError map[string]string // on each host
+
+	firstDispatch time.Time
+	settled       int64 // tasks queued as results or failures
+	failed        int64
+	movedAt       time.Duration   // when a result last came
+	slotSince     []time.Duration // when each slot last began a task, as far as the master knows
+}
+
+type entry struct {
+	task     []byte // as it is sent
+	position int64
+	retried  bool
+}
+
+type failure struct {
+	rank   int
+	result []byte
+}
+
+func (m *master) apply(effects []scheduler.Effect) {
+	for i := range effects {
+		switch e := &effects[i]; e.Kind {
+		case scheduler.Assign:
+			if err := m.assign(e); err != nil {
+				m.stopAtOnce(event.ExitGaveUp, err.Error())
+				m.scheduler, m.unaccounted = nil, true
+				return
+			}
+		case scheduler.Recall:
+			rank, slot := m.placeOf(e.Slot)
+			m.send(rank, message.Recall{Slot: slot, Most: e.Most})
+		case scheduler.Fail:
+			m.fail(e.Task, e.Most)
+		case scheduler.SetAside:
+			m.notice(fmt.Sprintf("host %s fails tasks that other hosts can run, and is set aside. Its last error: %s",
+				m.hosts[e.Host], m.lastError[m.hosts[e.Host]]))
+		case scheduler.Restore:
+			m.notice(fmt.Sprintf("host %s is in use again", m.hosts[e.Host]))
+		}
+	}
+	if m.scheduler.Hopeless() {
+		m.stopWithGrace(event.ExitGaveUp, fmt.Sprintf("gave up, because the first %d tasks all failed; mend the cause and run again with --retry-failed", openingTasks))
+	}
+}
+
+func (m *master) assign(e *scheduler.Effect) error {
+	if m.firstDispatch.IsZero() {
+		m.firstDispatch, m.movedAt = time.Now(), m.now
+	}
+	size := 0
+	for _, number := range e.Tasks {
+		if number == m.open.Added() {
+			if err := m.generate(); err != nil {
+				return err
+			}
+		}
+		size += len(m.open.Get(number).task)
+	}
+	rank, slot := m.placeOf(e.Slot)
+	head := message.Assign{Slot: slot, Credit: e.Credit, Mean: m.scheduler.Mean()}
+	b := message.Encode(head, min(size, longestAssign))
+	for _, number := range e.Tasks {
+		task := m.open.Get(number).task
+		if len(m.failures) > 0 {
+			message.SetAttempt(task, m.scheduler.Attempt(number))
+		}
+		if b = append(b, task...); len(b) > longestAssign {
+			m.Endpoint.Send(rank, b)
+			b = message.Encode(head, 0)
+		}
+	}
+	m.Endpoint.Send(rank, b)
+	if held, _ := m.scheduler.Held(e.Slot); held == len(e.Tasks) {
+		m.slotSince[e.Slot] = m.now
+	}
+	return nil
+}
+
+// longestAssign keeps a batch within one packet, so that a worker can start on its first
+// tasks while the rest are on their way.
+const longestAssign = 192 << 10
+
+// generate makes the next task. Until now it took no memory.
+func (m *master) generate() error {
+	var next resume.Task
+	if err := m.source.Next(&next); err != nil {
+		return err
+	}
+	if len(next.Params) > store.MaxTaskBytes {
+		return fmt.Errorf("the parameters of task %d take more than %d MiB", next.Position+1, store.MaxTaskBytes>>20)
+	}
+	t := message.Task{Number: m.open.Added(), ID: next.ID, Replicate: next.Replicate, Attempt: 1, Params: next.Params}
+	if size := message.TaskHeader + len(t.Params); cap(m.arena) < size {
+		m.arena = make([]byte, 0, max(size, arenaSize))
+	}
+	encoded := t.Append(m.arena)
+	m.arena = encoded[len(encoded):]
+	*m.open.Add() = entry{task: encoded, position: next.Position, retried: next.Retried}
+	return nil
+}
+
+// receive takes a slot's report. It queues the results, which never waits.
+func (m *master) receive(rank int, report *message.Report, results []byte) (err error) {
+	if report.Slot < 0 || report.Slot >= m.plan.Slots {
+		return message.ErrMalformed
+	}
+	slot := m.slotOf(rank, report.Slot)
+	if len(results) > 0 {
+		m.movedAt, m.slotSince[slot] = m.now, m.now
+		m.queue.with(func(b *batch) { err = m.receiveResults(b, rank, slot, results) })
+	}
+	for _, task := range report.Returned {
+		m.scheduler.Returned(slot, task)
+	}
+	if report.Stuck {
+		m.scheduler.Stuck(slot)
+	}
+	if report.Recalled {
+		m.scheduler.Answered(slot)
+	}
+	m.scheduler.Reported(slot, report.Wants)
+	return err
+}
+
+func (m *master) receiveResults(b *batch, rank, slot int, results []byte) (err error) {
+	var r message.Result
+	for len(results) > 0 {
+		var encoded []byte
+		if encoded, results, err = message.Split(results, message.ResultHeader); err != nil {
+			return err
+		}
+		r.Read(encoded)
+		if _, rest, err := value.Next(r.Body); err != nil || len(rest) > 0 {
+			return message.ErrMalformed
+		}
+		charge := message.Charge(encoded)
+		if r.Status == message.Succeeded {
+			if attempts := m.scheduler.Succeeded(slot, r.Number, r.Took, charge); attempts > 0 {
+				m.settle(b, rank, attempts, &r, charge)
+			}
+		} else if m.scheduler.Failed(slot, r.Number, r.Took, charge, r.Status == message.FailedForGood) {
+			if m.failures == nil {
+				m.failures, m.lastError = map[int64]failure{}, map[string]string{}
+			}
+			m.failures[r.Number] = failure{rank, slices.Clone(encoded)}
+			m.lastError[m.workers[rank].Host] = store.ReadFailure(r.Body).Error
+		}
+	}
+	return nil
+}
+
+func (m *master) fail(number int64, attempts int) {
+	f := m.failures[number]
+	var r message.Result
+	r.Read(f.result)
+	m.queue.with(func(b *batch) { m.settle(b, f.rank, attempts, &r, message.Charge(f.result)) })
+	if m.failed++; m.failed == 1 {
+		m.notice("a task has failed, and the campaign goes on: " + store.ReadFailure(r.Body).Error)
+	}
+	if m.failed == m.plan.MaxFailures {
+		m.stopWithGrace(event.ExitGaveUp, fmt.Sprintf("gave up after %s (max_failures)", event.Count(m.failed, "failed task")))
+	}
+}
+
+// settle queues a task's record and closes its entry.
+func (m *master) settle(b *batch, rank, attempts int, r *message.Result, charge int64) {
+	e := m.open.Get(r.Number)
+	var t message.Task
+	t.Read(e.task)
+	b.append(&store.Record{
+		Meta: store.Meta{
+			ID: t.ID, Position: e.position, Replicate: t.Replicate,
+			Started: r.Started, Seconds: float64(r.Took) / 1e9, Rank: int32(rank), Attempts: int32(attempts),
+		},
+		Function: uint16(t.Function), Failed: r.Status != message.Succeeded, Retried: e.retried, Params: t.Params, Body: r.Body,
+	}, charge)
+	m.open.Remove(r.Number)
+	if m.settled++; len(m.failures) > 0 {
+		delete(m.failures, r.Number)
+	}
+}

@@ -1,0 +1,158 @@
+// Package master is rank 0. Programs use package farm, which calls it; its function takes
+// internal types, and is not for use outside this module.
+//
+// One thread turns the loop: it receives, tells the scheduler, and sends what the scheduler
+// decides. It never waits for anything else. Results go through a queue to the writer, and
+// whatever else may take time, such as opening the campaign, runs in a goroutine while the
+// loop turns.
+package master
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/follow"
+	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/wait"
+	"github.com/farmrun/farmrun/master/internal/scheduler"
+)
+
+type master struct {
+	rank.Self
+	rank.Orders
+	pacer  wait.Pacer
+	clock  wait.Clock
+	now    time.Duration
+	broken bool // the transport has failed
+
+	plan      *plan.Plan
+	campaign  *resume.Campaign
+	followers *follow.Followers
+	queue     *queue
+	writer    *writer
+	written   writerState // as of this turn
+	scheduler *scheduler.Scheduler
+
+	crew
+	ledger
+	stop
+	reporter
+}
+
+// Run runs a campaign, hands its outcome to orders.Ended, and stops the workers. It reports
+// whether all of them answered, without which MPI cannot be finalised. The caller has
+// locked its thread.
+func Run(self rank.Self, orders rank.Orders) (allStopped bool) {
+	m := &master{Self: self, Orders: orders, pacer: wait.Pacer{Bell: self.Bell, Crowded: true}}
+	m.workers = make([]worker, self.Endpoint.Size())
+	m.startReporter()
+	m.startStop()
+	outcome := m.conduct()
+	m.endReporter()
+	orders.Ended(outcome)
+	return m.dismiss()
+}
+
+func (m *master) conduct() event.Outcome {
+	var err error
+	opened := m.newOpening()
+	m.meanwhile(func() { err = opened.open(m.opening) })
+	defer opened.close()
+	if err != nil {
+		if m.stopping {
+			return event.Outcome{Code: m.code, Message: m.reason, Relaunch: m.relaunch}
+		}
+		return event.Refusal(err)
+	}
+	m.plan, m.campaign, m.followers = opened.plan, opened.campaign, opened.followers
+	writing, abandon := context.WithCancelCause(m.finishing)
+	defer abandon(nil)
+	m.startWriter(writing)
+	m.abandonStore = abandon
+
+	m.work()
+	m.queue.close()
+	m.until(func() bool { return m.written.ended })
+	return m.finish()
+}
+
+// work runs tasks until all are accounted for, or the run has stopped.
+func (m *master) work() {
+	m.toRun = m.campaign.Todo.Len
+	if m.Limit > 0 && m.Limit < m.toRun {
+		m.toRun = m.Limit
+	}
+	m.announce()
+	m.reportedAt = -reportEvery // so that a supervisor knows where this launch began
+	if m.toRun == 0 || !m.muster() {
+		return
+	}
+	m.source = m.campaign.Todo
+	m.scheduler.Add(m.toRun)
+	m.until(func() bool { return m.givenUp() || m.scheduler.Settled() })
+}
+
+// meanwhile turns the loop for as long as slow takes.
+func (m *master) meanwhile(slow func()) {
+	done := make(chan struct{})
+	go func() {
+		defer m.Bell.Ring()
+		defer close(done)
+		slow()
+	}()
+	m.until(func() bool { return closed(done) })
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// until turns the loop until done.
+func (m *master) until(done func() bool) {
+	for {
+		now := time.Now()
+		m.now = m.clock.Tick(now)
+		if m.turn(now) {
+			m.pacer.Note(now)
+		}
+		if done() {
+			return
+		}
+		m.pacer.Pause(now, 0)
+	}
+}
+
+// turn does all that can be done now, and reports whether any message came or went.
+func (m *master) turn(now time.Time) bool {
+	received := m.transport(func() (bool, error) { return m.Endpoint.Poll(m) })
+	m.watchStop(now)
+	m.watchCrew()
+	m.watchWriter(now)
+	if m.scheduler != nil {
+		m.apply(m.scheduler.Step(m.now))
+	}
+	m.report(now)
+	return m.transport(m.Endpoint.Flush) || received
+}
+
+// transport makes a call unless one has failed. What was received until then is still stored.
+func (m *master) transport(call func() (bool, error)) bool {
+	if m.broken {
+		return false
+	}
+	moved, err := call()
+	if err != nil {
+		m.broken = true
+		m.stopForRelaunch(fmt.Sprintf("the ranks can no longer talk: %v", err))
+	}
+	return moved
+}

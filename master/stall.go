@@ -1,0 +1,94 @@
+package master
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+const stalledShown = 5
+
+// watchStall says who waits for whom when no result has come for unusually long, and again
+// each time that time has doubled.
+func (m *master) watchStall(now time.Time) {
+	if m.scheduler == nil || m.firstDispatch.IsZero() {
+		return
+	}
+	quiet := m.now - m.movedAt
+	if quiet < max(timing.Stall, 3*m.scheduler.Mean()) {
+		m.stallAt = 0
+		return
+	}
+	if quiet < 2*m.stallAt {
+		return
+	}
+	m.stallAt = quiet
+	if waits := slices.Concat(m.storeWaits(now), m.taskWaits(now)); len(waits) > 0 {
+		m.notice(fmt.Sprintf("no task has finished for %s:\n  %s", event.Duration(quiet), strings.Join(waits, "\n  ")))
+	}
+}
+
+func since(now time.Time, d time.Duration) string {
+	return fmt.Sprintf("since %s (%s)", now.Add(-d).Format(time.TimeOnly), event.Duration(d))
+}
+
+func (m *master) storeWaits(now time.Time) (waits []string) {
+	switch w := &m.written; {
+	case w.away != nil:
+		waits = append(waits, fmt.Sprintf("the master waits for the store %s: %v", since(now, now.Sub(w.awaySince)), w.away))
+	case !w.busySince.IsZero():
+		waits = append(waits, "the master waits for a commit "+since(now, now.Sub(w.busySince)))
+	}
+	if n := m.scheduler.Waiters(); n > 0 {
+		waits = append(waits, "the results of "+event.Count(n, "slot")+" wait for the store")
+	}
+	return waits
+}
+
+func (m *master) taskWaits(now time.Time) (waits []string) {
+	oldest := m.scheduler.Oldest()
+	maps.DeleteFunc(oldest, func(slot int, _ int64) bool {
+		_, waiting := m.scheduler.Held(slot)
+		return waiting
+	})
+	slots := slices.SortedFunc(maps.Keys(oldest), func(a, b int) int { return cmp.Or(cmp.Compare(m.slotSince[a], m.slotSince[b]), a-b) })
+	for _, slot := range slots[:min(len(slots), stalledShown)] {
+		rank, _ := m.placeOf(slot)
+		if silence := m.now - m.workers[rank].heard; silence > 3*timing.Heartbeat {
+			waits = append(waits, fmt.Sprintf("the master waits for %s, which is silent %s", m.name(rank), since(now, silence)))
+		} else {
+			waits = append(waits, fmt.Sprintf("%s waits for the task %s %s", m.name(rank), m.describe(oldest[slot]), since(now, m.now-m.slotSince[slot])))
+		}
+	}
+	if more := len(slots) - stalledShown; more > 0 {
+		waits = append(waits, "and "+event.Count(more, "more running task"))
+	}
+	return waits
+}
+
+// describe names an open task by its function and parameters.
+func (m *master) describe(number int64) string {
+	var t message.Task
+	t.Read(m.open.Get(number).task)
+	signature := m.plan.Signatures[t.Function]
+	var params []string
+	add := func(name string, v value.Value) { params = append(params, fmt.Sprintf("%s=%.60s", name, v)) }
+	for i, v := range t.Params.Items() {
+		add(signature.Params[i].Name, v)
+	}
+	for name, v := range t.Params.Entries() {
+		add(string(name), v)
+	}
+	if t.Replicate > 0 {
+		params = append(params, fmt.Sprintf("_replicate=%d", t.Replicate))
+	}
+	return signature.Function + "(" + strings.Join(params, " ") + ")"
+}

@@ -1,0 +1,272 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/spool"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/timing"
+)
+
+const (
+	firstRetry   = 100 * time.Millisecond
+	longestRetry = 5 * time.Second
+)
+
+// silentCommit is how long a commit may take before the store counts as away. The commit
+// goes on meanwhile.
+var silentCommit = timing.Silence / 2
+
+// A writer moves batches from the queue to the store, by way of the spool while the store
+// is away. Batches reach the store in order: the spool's, the pending one, the queue's.
+type writer struct {
+	queue     *queue
+	owner     store.Owner
+	spool     *spool.Spool
+	next      store.Batch // the next batch's number, run and signatures
+	notice    func(string)
+	committed func(store.Receipt)
+	wake      func()
+
+	pending *batch    // taken from the queue, and neither stored nor spooled
+	flying  *flight   // the commit under way
+	spooled []tally   // of each batch in the spool
+	retryAt time.Time // no commit starts before it
+	backoff time.Duration
+
+	mu    sync.Mutex
+	state writerState
+}
+
+type flight struct {
+	started time.Time
+	done    chan struct{}
+	receipt store.Receipt
+	err     error
+}
+
+// writerState is what the loop may know of the writer.
+type writerState struct {
+	freed      int64 // charge that has left the queue, for the store or the spool
+	stored     tally
+	commits    int64
+	commitTime time.Duration
+	lastCommit time.Time
+	busySince  time.Time // when the commit under way began
+	awaySince  time.Time
+	away       error // why, while the store is away
+	spooled    int64 // records
+	spoolFull  bool
+	lost       int64 // records that could be neither stored nor spooled
+	err        error // why the writer gave up
+	ended      bool
+}
+
+func (w *writer) look() writerState {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.state
+}
+
+// change is how the writer alters its state, which it alone may read without the lock.
+func (w *writer) change(change func(*writerState)) {
+	w.mu.Lock()
+	change(&w.state)
+	w.mu.Unlock()
+	w.wake()
+}
+
+// run returns when the queue is closed and all of it is stored or, after a lasting error
+// or the end of ctx, spooled.
+func (w *writer) run(ctx context.Context) {
+	if err := w.write(ctx); err != nil {
+		w.change(func(s *writerState) { s.err = err })
+		w.salvage(errors.Is(err, store.ErrFenced))
+	}
+	if err := w.spool.Close(); err != nil {
+		w.notice(err.Error())
+	}
+	w.change(func(s *writerState) { s.ended = true })
+}
+
+func (w *writer) write(ctx context.Context) error {
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for {
+		wait, ended := w.fetch()
+		if ended && w.pending == nil && w.flying == nil && len(w.spooled) == 0 {
+			return nil
+		}
+		var landed chan struct{}
+		if w.flying == nil && (w.pending != nil || len(w.spooled) > 0) {
+			if left := time.Until(w.retryAt); left > 0 {
+				wait = min(wait, left)
+			} else if err := w.launch(ctx); err != nil {
+				return err
+			}
+		}
+		if w.flying != nil {
+			landed, wait = w.flying.done, min(wait, silentCommit/4)
+			if w.state.away == nil && time.Since(w.flying.started) > silentCommit {
+				w.goneAway(fmt.Errorf("a commit has had no answer for %s", event.Duration(silentCommit)))
+			}
+		}
+		timer.Reset(wait)
+		select {
+		case <-landed:
+			if err := w.land(ctx); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			if w.flying != nil {
+				<-w.flying.done
+				_ = w.land(ctx) // it may have gone through at the last moment
+			}
+			return context.Cause(ctx)
+		case <-w.queue.ready:
+		case <-timer.C:
+		}
+	}
+}
+
+// fetch takes the next batch that is due and, while the store is away, spools all it can.
+func (w *writer) fetch() (wait time.Duration, ended bool) {
+	for {
+		away := w.state.away != nil
+		if w.pending == nil && (away || w.flying == nil) {
+			if w.pending, wait, ended = w.queue.take(); w.pending == nil {
+				return wait, ended
+			}
+		}
+		if !away || !w.spoolPending() {
+			return longestRetry, false
+		}
+	}
+}
+
+func (w *writer) pendingBatch() *store.Batch {
+	b := w.next
+	b.Records = w.pending.records
+	return &b
+}
+
+// spoolPending may spool the batch whose commit is under way. That makes it the spool's
+// only batch, and land then takes it from there.
+func (w *writer) spoolPending() bool {
+	if err := w.spool.Append(w.pendingBatch()); err != nil {
+		if !w.state.spoolFull {
+			w.notice(fmt.Sprintf("%v; workers now wait for the store", err))
+			w.change(func(s *writerState) { s.spoolFull = true })
+		}
+		return false
+	}
+	t := w.pending.tally
+	w.spooled, w.pending = append(w.spooled, t), nil
+	w.next.Number++
+	w.change(func(s *writerState) { s.freed, s.spooled = s.freed+t.charge, s.spooled+t.results+t.failures })
+	return true
+}
+
+func (w *writer) launch(ctx context.Context) (err error) {
+	var b *store.Batch
+	if len(w.spooled) == 0 {
+		b = w.pendingBatch()
+	} else if b, err = w.spool.Oldest(); err != nil {
+		return err
+	}
+	f := &flight{started: time.Now(), done: make(chan struct{})}
+	w.flying = f
+	w.change(func(s *writerState) { s.busySince = f.started })
+	go func() {
+		defer close(f.done)
+		f.receipt, f.err = w.owner.Commit(ctx, b)
+	}()
+	return nil
+}
+
+func (w *writer) goneAway(why error) {
+	if w.state.away == nil {
+		w.notice(fmt.Sprintf("%v. Tasks go on, and results wait in %s", why, w.spool.Path()))
+		w.change(func(s *writerState) { s.awaySince = time.Now() })
+	}
+	w.change(func(s *writerState) { s.away = why })
+}
+
+// land takes the answer to a commit, and returns an error that is not worth a retry.
+func (w *writer) land(ctx context.Context) error {
+	f := w.flying
+	w.flying = nil
+	w.change(func(s *writerState) { s.busySince = time.Time{} })
+	switch {
+	case f.err != nil && ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(f.err, store.ErrAway):
+		w.goneAway(f.err)
+		w.backoff = min(max(2*w.backoff, firstRetry), longestRetry, timing.StoreAway/8)
+		w.retryAt = time.Now().Add(w.backoff)
+		return nil
+	case f.err != nil:
+		return f.err
+	}
+	if w.backoff = 0; w.state.away != nil {
+		w.notice("the store is back after " + event.Duration(time.Since(w.state.awaySince)))
+	}
+	for _, warning := range f.receipt.Warnings {
+		w.notice(warning)
+	}
+	t, wasSpooled := w.retire()
+	refused := max(0, f.receipt.Failures-t.failures)
+	t.results, t.failures = t.results-refused, t.failures+refused
+	w.committed(f.receipt)
+	w.change(func(s *writerState) {
+		if s.stored.add(t); wasSpooled {
+			s.spooled -= t.results + t.failures
+		} else {
+			s.freed += t.charge
+		}
+		s.commits, s.commitTime, s.lastCommit = s.commits+1, s.commitTime+time.Since(f.started), time.Now()
+		s.away, s.spoolFull = nil, false
+	})
+	return nil
+}
+
+// retire lets go of the batch that was just committed.
+func (w *writer) retire() (t tally, wasSpooled bool) {
+	if len(w.spooled) > 0 {
+		if err := w.spool.Drop(); err != nil {
+			w.notice(err.Error())
+		}
+		t, w.spooled = w.spooled[0], w.spooled[1:]
+		return t, true
+	}
+	w.queue.recycle(w.pending)
+	t, w.pending = w.pending.tally, nil
+	w.next.Number++
+	return t, false
+}
+
+// salvage spools all that is left or still comes. A master that was fenced off drops it
+// instead: the campaign's new owner is running those tasks.
+func (w *writer) salvage(drop bool) {
+	w.change(func(s *writerState) { s.spoolFull = true }) // the outcome tells of what did not fit
+	for {
+		if w.pending != nil && (drop || !w.spoolPending()) {
+			t := w.pending.tally
+			w.change(func(s *writerState) { s.freed, s.lost = s.freed+t.charge, s.lost+t.results+t.failures })
+		}
+		var wait time.Duration
+		var ended bool
+		if w.pending, wait, ended = w.queue.take(); ended {
+			return
+		}
+		select {
+		case <-w.queue.ready:
+		case <-time.After(wait):
+		}
+	}
+}
