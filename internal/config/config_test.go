@@ -16,7 +16,11 @@ import (
 
 func load(t *testing.T, text string, o Overrides) (*Config, error) {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "c.yaml")
+	return loadAt(t, filepath.Join(t.TempDir(), "c.yaml"), text, o)
+}
+
+func loadAt(t *testing.T, path, text string, o Overrides) (*Config, error) {
+	t.Helper()
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -216,7 +220,7 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 	compiler := jsonschema.NewCompiler()
 	expect(t, []error{err, compiler.AddResource("schema.json", document)}, []error{nil, nil})
 	schema := compiler.MustCompile("schema.json")
-	texts := []string{"nmae: x", "x-any: 1", "sinks: [{type: csv, path: x}]", "sinks: [{path: x}]", "types: {a: text}", "types: {a: txt}",
+	texts := []string{"naem: x", "x-any: 1", "sinks: [{type: csv, path: x}]", "sinks: [{path: x}]", "types: {a: text}", "types: {a: txt}",
 		"params: {a: [1], b: {range: [1, 2]}, c: {value: {x: 1}}, d: {glob: x}}", "params: {a: {range: [1]}}", "params: {a: {rang: [1, 2]}}",
 		"timeout: 30", "timeout: 1-00:00:00", "queue: 1.5GB", "queue: much", "command: [a, b]", "command: []", "output: xml", "slots: 2.5", "slots: 0"}
 	for _, s := range settings() {
@@ -251,8 +255,9 @@ func FuzzLoad(f *testing.F) {
 		f.Add(text, "repeat=2")
 	}
 	f.Add("params: {T: [1.10, x], b: {choice: [{a: 1}]}}\nsamples: 1\nsinks: [{type: csv}]\nassume: {T: 1}", "T={range: [1, 2]}")
+	path := filepath.Join(f.TempDir(), "c.yaml")
 	f.Fuzz(func(t *testing.T, text, set string) {
-		c, err := load(t, text, Overrides{Set: []string{set}})
+		c, err := loadAt(t, path, text, Overrides{Set: []string{set}})
 		if err != nil {
 			if !strings.Contains(err.Error(), "c.yaml") && !strings.Contains(err.Error(), "--set") {
 				t.Errorf("the error has no place: %v", err)

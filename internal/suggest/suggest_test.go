@@ -5,14 +5,14 @@ import "testing"
 func TestNearMissesAreFoundAndStrangersAreNot(t *testing.T) {
 	choices := []string{"temperature", "name", "max_failures", "T", "retries", "repeat", "sinks"}
 	for word, want := range map[string]string{
-		"temprature": "temperature", "nmae": "name", "max-failures": "max_failures", "t": "T",
+		"temprature": "temperature", "naem": "name", "max-failures": "max_failures", "t": "T",
 		"repeats": "repeat", "sink": "sinks", "name": "name", "x": "", "pressure": "", "": "",
 	} {
 		if got, ok := Closest(word, choices); got != want || ok != (want != "") {
 			t.Errorf("Closest(%q) = %q, %v; want %q", word, got, ok, want)
 		}
 	}
-	if got := Hint("nmae", choices) + Hint("name", choices) + Hint("zzz", choices); got != `; did you mean "name"?` {
+	if got := Hint("naem", choices) + Hint("name", choices) + Hint("zzz", choices); got != `; did you mean "name"?` {
 		t.Errorf("hints: %q", got)
 	}
 }

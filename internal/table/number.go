@@ -39,7 +39,7 @@ func appendPlain(dst, cell []byte, decimal byte) (out []byte, ok bool) {
 	if separator == ' ' && !hasFraction || hasFraction && decimal == ',' && len(cell) == 0 {
 		return dst, false
 	}
-	return append(dst, cell...), separator == 0 || digits == 3 && bytes.IndexAny(cell, "eE") < 0
+	return append(dst, cell...), separator == 0 || digits == 3 && !bytes.ContainsAny(cell, "eE")
 }
 
 func isSeparator(r rune) bool {

@@ -14,10 +14,9 @@ import (
 // show reads a table as "name:type ..." and then each row, with text in quotes.
 func show(t *testing.T, content string, o Options) (string, error) {
 	t.Helper()
-	if o.Name == "" {
-		o.Name = "t.csv"
+	if o.Name = "t.csv"; o.Path == "" {
+		o.Path = filepath.Join(t.TempDir(), o.Name)
 	}
-	o.Path = filepath.Join(t.TempDir(), o.Name)
 	if err := os.WriteFile(o.Path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -183,8 +182,9 @@ func FuzzTable(f *testing.F) {
 	for _, content := range savedForms {
 		f.Add(content, byte(0))
 	}
+	path := filepath.Join(f.TempDir(), "t.csv")
 	f.Fuzz(func(t *testing.T, content string, setting byte) {
-		o := Options{Table: config.Table{Delimiter: "\x00,; "[setting&3], Decimal: "\x00\x00.,"[setting>>2&3], Header: int(setting >> 6)}}
+		o := Options{Table: config.Table{Path: path, Delimiter: "\x00,; "[setting&3], Decimal: "\x00\x00.,"[setting>>2&3], Header: int(setting >> 6)}}
 		if _, err := show(t, content, o); err != nil && !strings.HasPrefix(err.Error(), "t.csv") {
 			t.Errorf("the error does not name the file: %v", err)
 		}

@@ -25,6 +25,9 @@ func AppendNumber(dst, text []byte) (out []byte, ok bool) {
 	if !ok {
 		return dst, false
 	}
+	if whole && len(digits) == len(text) { // already as it would be printed
+		return append(dst, number...), true
+	}
 	return value.AppendSpelled(dst, number, string(text)), true
 }
 
