@@ -106,6 +106,8 @@ type Query struct {
 	BySeq          bool
 	After, Through int64
 	Encoded        bool // fill Row.Encoded in place of Row.Cells
+	// NoMeta leaves Row.Run, and all of Row.Meta but Position, zero. That reads much faster.
+	NoMeta bool
 }
 
 // A Condition compares a parameter, result field or bookkeeping column, named as the user

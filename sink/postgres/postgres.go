@@ -32,13 +32,15 @@ var dialect = sqlstore.Dialect{
 	Reserved: []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"},
 	Leases:   true,
 
-	BeginRead:    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-	BeginWrite:   "BEGIN ISOLATION LEVEL READ COMMITTED",
-	Now:          "clock_timestamp()",
-	ForUpdate:    " FOR UPDATE",
-	Temporary:    "pg_temp",
-	LockCreate:   "SELECT pg_advisory_xact_lock(1717662317, 1)", // "farm" in ASCII
-	CheckAtOnce:  "SET CONSTRAINTS ALL IMMEDIATE",
+	BeginRead:   "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+	BeginWrite:  "BEGIN ISOLATION LEVEL READ COMMITTED",
+	Now:         "clock_timestamp()",
+	ForUpdate:   " FOR UPDATE",
+	Temporary:   "pg_temp",
+	LockCreate:  "SELECT pg_advisory_xact_lock(1717662317, 1)", // "farm" in ASCII
+	CheckAtOnce: "SET CONSTRAINTS ALL IMMEDIATE",
+	PreferSort: `SELECT set_config('max_parallel_workers_per_gather', '0', true),
+		CASE WHEN pg_size_bytes(current_setting('work_mem')) < 32 << 20 THEN set_config('work_mem', '32MB', true) END`,
 	PreferRanges: "SET LOCAL enable_seqscan = off",
 	LockRead:     func(table string) string { return "LOCK TABLE " + store.Quote(table) + " IN ACCESS SHARE MODE" },
 

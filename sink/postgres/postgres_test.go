@@ -64,7 +64,7 @@ func TestConformance(t *testing.T) {
 }
 
 func BenchmarkStore(b *testing.B) {
-	storetest.Bench(b, testbed.NewPostgres(b, testbed.Durable()).URL(), 5_000_000)
+	storetest.Bench(b, testbed.NewPostgres(b, testbed.Durable()).URL(), 2_000_000)
 }
 
 func TestOpenExplainsItselfWithoutThePassword(t *testing.T) {

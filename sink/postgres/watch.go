@@ -85,7 +85,7 @@ func (db *database) atWork(ctx context.Context, pid int64) bool {
 	if err != nil {
 		return code(err) == tooManyConnections // the server lives, and that is all we can know
 	}
-	defer pg.Close(ctx) //nolint:errcheck // the answer is in
+	defer pg.Close(ctx)
 	const sql = `SELECT 1 FROM pg_stat_activity WHERE pid = $1 AND wait_event_type IS DISTINCT FROM 'Client'`
 	return len(pg.ExecParams(ctx, sql, [][]byte{strconv.AppendInt(nil, pid, 10)}, nil, nil, nil).Read().Rows) > 0
 }

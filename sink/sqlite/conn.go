@@ -59,7 +59,7 @@ func (c *conn) query(ctx context.Context, sql string, args []any, row func(names
 	if err != nil {
 		return c.db.fault(ctx, err)
 	}
-	defer rows.Close() //nolint:errcheck // Next has given any error
+	defer rows.Close()
 	names := rows.Columns()
 	values := make([]driver.Value, len(names))
 	for n := 0; ; n++ {

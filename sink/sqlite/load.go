@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"fmt"
@@ -105,12 +106,12 @@ func (c *conn) Retype(ctx context.Context, table, column string, from, to value.
 	c.Queue("PRAGMA writable_schema = ON")
 	c.Queue("ALTER TABLE " + table + " DROP COLUMN " + column)
 	c.Queue("ALTER TABLE " + table + " RENAME COLUMN " + widerColumn + " TO " + column)
-	c.Queue("PRAGMA writable_schema = OFF")
 	for _, sql := range creates {
 		c.Queue(sql)
 	}
 	_, err = c.flush(ctx)
-	return err
+	_, reset := c.Exec(context.WithoutCancel(ctx), "PRAGMA writable_schema = OFF")
+	return cmp.Or(err, reset)
 }
 
 // widerColumn is longer than any name that a user's column can have.
@@ -124,7 +125,7 @@ func (c *conn) convert(ctx context.Context, table, column string, from, to value
 	if err != nil {
 		return c.db.fault(ctx, err)
 	}
-	defer update.Close() //nolint:errcheck // each use has given its error
+	defer update.Close()
 	// Changing the row that a query by rowid stands on is safe.
 	sql := "SELECT rowid, " + column + " FROM " + table + " WHERE " + column + " NOT NULL ORDER BY rowid"
 	return c.Scan(ctx, sql, nil, []value.Type{value.Int, from}, func(cells []sqlstore.Cell) error {

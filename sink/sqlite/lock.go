@@ -78,7 +78,7 @@ func (c *conn) Held(context.Context, int64) (bool, error) {
 	if err != nil {
 		return false, fileFault(fmt.Errorf("cannot tell whether a run holds %s: %w", c.db, err))
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	free, err := tryLock(f, syscall.LOCK_SH)
 	return !free, err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/value"
@@ -33,7 +34,8 @@ type converter struct {
 // set converts a value that the type holds.
 func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 	kind := v.Kind()
-	if *cell = (Cell{Null: kind == value.KindNull}); cell.Null {
+	if cell.Null, cell.Big = kind == value.KindNull, false; cell.Null {
+		cell.Float = 0
 		return
 	}
 	switch t {
@@ -49,7 +51,7 @@ func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 			c.rounded = true
 		}
 	case value.Bool:
-		if v.Bool() {
+		if cell.Int = 0; v.Bool() {
 			cell.Int = 1
 		}
 	case value.Time:
@@ -205,13 +207,15 @@ func holds(t value.Type, v value.Value, declared bool) bool {
 	return false
 }
 
-// widenParam is value.Widen for a declared parameter, where text holds any single value.
+// widenParam is value.Widen for a declared parameter, where text holds numbers, bools and times.
 func widenParam(a, b value.Type) value.Type {
-	if (a == value.Text || b == value.Text) && a != value.JSON && b != value.JSON {
+	if (a == value.Text || b == value.Text) && !slices.ContainsFunc([]value.Type{a, b}, isNoText) {
 		return value.Text
 	}
 	return value.Widen(a, b)
 }
+
+func isNoText(t value.Type) bool { return t == value.JSON || t == value.Bytes }
 
 // widenResult is value.Widen for a declared result, which does not turn into JSON unasked.
 func widenResult(column, declared value.Type) (wider value.Type, ok bool) {

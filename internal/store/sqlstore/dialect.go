@@ -32,6 +32,7 @@ type Dialect struct {
 	// The following may be empty.
 	LockCreate   string // lets one transaction at a time create tables
 	CheckAtOnce  string // makes deferred constraints refuse a row as it is loaded
+	PreferSort   string // prepares this transaction for sorting a whole table
 	PreferRanges string // makes this transaction find a range of _seq by its index
 
 	// LockRead, if set, returns a statement that keeps a table's columns as they are, and

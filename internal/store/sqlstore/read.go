@@ -23,6 +23,18 @@ type selection struct {
 	order   string
 	cells   bool
 	encoded bool
+	noMeta  bool
+}
+
+// needs reports whether the shape's ith field must be fetched.
+func (want selection) needs(s *shape, i int) bool {
+	switch {
+	case i >= s.first:
+		return want.cells
+	case i < metaEnd:
+		return !want.noMeta || i == metaPosition
+	}
+	return s.fields[i] != encodedField || want.encoded
 }
 
 func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*store.Table) error, row func(*store.Row) error) error {
@@ -51,7 +63,7 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 			}
 		}
 		for _, part := range v.selections(q) {
-			part.cells, part.encoded = !q.Encoded, q.Encoded && t.Driven && !q.Failures
+			part.cells, part.encoded, part.noMeta = !q.Encoded, q.Encoded && t.Driven && !q.Failures, q.NoMeta
 			if err := v.scanRows(ctx, shape, f, part, row); err != nil {
 				return err
 			}
@@ -61,17 +73,19 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 }
 
 func (v *snapshot) selections(q store.Query) []selection {
-	switch inside := (selection{where: "_position IS NOT NULL", order: "_position"}); {
+	switch {
 	case q.BySeq && (q.Failures || q.After >= min(q.Through, v.lastSeq)):
 		return nil
 	case q.BySeq:
 		v.queueIf(v.dialect.PreferRanges)
 		return []selection{{where: fmt.Sprintf("_seq > %d AND _seq <= %d", q.After, q.Through), order: "_seq"}}
-	case q.Outside:
-		return []selection{inside, {where: "_position IS NULL", order: "_id"}}
-	default:
-		return []selection{inside}
 	}
+	v.queueIf(v.dialect.PreferSort)
+	parts := []selection{{where: "_position IS NOT NULL", order: "_position"}}
+	if q.Outside {
+		parts = append(parts, selection{where: "_position IS NULL", order: "_id"})
+	}
+	return parts
 }
 
 // indexSeq lets the owner's process index a table once something follows it, so that a run
@@ -130,8 +144,7 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 	names := make([]string, len(s.fields))
 	for i, field := range s.fields {
 		names[i] = store.Quote(field.Name)
-		needed := i < s.first && (field != encodedField || want.encoded) || i >= s.first && want.cells
-		if !needed && !f.reads(i) {
+		if !want.needs(s, i) && !f.reads(i) {
 			names[i] = "NULL"
 		}
 	}
@@ -166,9 +179,11 @@ type decoder struct {
 
 func (d *decoder) decode(c []Cell) error {
 	s, r := d.shape, &d.row
-	r.Meta = store.Meta{ID: value.ID(c[metaID].Data), Position: position(&c[metaPosition]), Replicate: c[metaReplicate].Int,
-		Started: c[metaStarted].Int, Seconds: c[metaSeconds].Float, Rank: int32(c[metaRank].Int), Attempts: int32(c[metaAttempts].Int)}
-	r.Run = c[metaRun].Int
+	if r.Position = position(&c[metaPosition]); !d.want.noMeta {
+		r.ID, r.Replicate, r.Run = value.ID(c[metaID].Data), c[metaReplicate].Int, c[metaRun].Int
+		r.Started, r.Seconds = c[metaStarted].Int, c[metaSeconds].Float
+		r.Rank, r.Attempts = int32(c[metaRank].Int), int32(c[metaAttempts].Int)
+	}
 	if own := c[metaEnd:]; s.failures {
 		r.Failure = store.Failure{Kind: store.FailureKind(own[0].Data), Error: string(own[1].Data), Stderr: string(own[2].Data), Host: string(own[3].Data)}
 	} else {
@@ -198,7 +213,7 @@ func (d *decoder) decode(c []Cell) error {
 }
 
 func (d *decoder) damaged(f Field, err error) error {
-	return fmt.Errorf("column %q of table %q cannot be read where _id is %s: %w; correct or delete that row", f.Name, d.shape.table, d.row.ID, err)
+	return fmt.Errorf("column %q of table %q cannot be read at _position %d: %w; correct or delete that row", f.Name, d.shape.table, d.row.Position, err)
 }
 
 func (d *decoder) restoreSigns(c []Cell) {

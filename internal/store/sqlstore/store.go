@@ -9,8 +9,9 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 )
 
-// maxIdle is how many connections wait for the next reader. Shared servers have few to spare.
-const maxIdle = 1
+// maxIdle is the most connections that wait for the next reader. There are only as many as
+// have been in use at once.
+const maxIdle = 4
 
 type campaignStore struct {
 	db      Database
@@ -20,6 +21,7 @@ type campaignStore struct {
 	mu      sync.Mutex
 	idle    []Conn
 	closed  bool
+	locked  []string // the tables that the last snapshot locked
 	owners  map[*owner]bool
 	indexed map[string]int64 // for each table, the last sequence number that IndexSeq has seen
 }
@@ -119,28 +121,41 @@ func (s *campaignStore) view(ctx context.Context, fn func(*snapshot) error) erro
 	return s.reading(ctx, func(c session) error {
 		// PostgreSQL shows a table as empty if it was rewritten after the snapshot was taken, so
 		// the tables are locked first. Which they are is known only from an earlier snapshot.
-		var locked []string
-		for {
-			c.Queue(s.dialect.BeginRead)
-			for _, table := range locked {
-				c.Queue(s.dialect.LockRead(table))
-			}
-			st, err := c.load(ctx)
-			if err != nil {
+		s.mu.Lock()
+		locked := s.locked
+		s.mu.Unlock()
+		for guess := len(locked) > 0; ; guess = false {
+			v, err := c.snapshot(ctx, locked)
+			var tables []string
+			switch {
+			case err == nil:
+				tables = slices.DeleteFunc(v.tableNames(), func(t string) bool { return v.present[t] != ours })
+				if s.dialect.LockRead == nil || slices.Equal(tables, locked) {
+					return fn(v)
+				}
+			case !guess || isAway(err): // else a table may have been dropped since
 				return err
-			}
-			present, err := c.presence(ctx, st.mark(), st.tableNames()...)
-			if err != nil {
-				return err
-			}
-			tables := slices.DeleteFunc(st.tableNames(), func(t string) bool { return present[t] != ours })
-			if s.dialect.LockRead == nil || slices.Equal(tables, locked) {
-				return fn(&snapshot{c, st, present})
 			}
 			c.Rollback()
 			locked = tables
+			s.mu.Lock()
+			s.locked = tables
+			s.mu.Unlock()
 		}
 	})
+}
+
+func (s session) snapshot(ctx context.Context, lock []string) (*snapshot, error) {
+	s.Queue(s.dialect.BeginRead)
+	for _, table := range lock {
+		s.Queue(s.dialect.LockRead(table))
+	}
+	st, err := s.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	present, err := s.presence(ctx, st.mark(), st.tableNames()...)
+	return &snapshot{s, st, present}, err
 }
 
 func (s *campaignStore) Campaign(ctx context.Context) (campaign *store.Campaign, err error) {

@@ -56,6 +56,8 @@ func newSurvey(c *catalog, d *Dialect, campaign string, b *store.Batch, refused 
 			if s.bindings[r.Function], err = s.bind(campaign, &b.Signatures[r.Function]); err != nil {
 				return nil, err
 			}
+			// Room for as many again as would follow if all were this size.
+			s.bindings[r.Function].stored = make([]int, 0, 1+len(rest)/(len(b.Records)-len(rest)-offset))
 		}
 		s.sort(&r, offset)
 	}
@@ -136,8 +138,8 @@ type walk struct {
 	found bool
 }
 
-func (h *half) walk(v value.Value) walk {
-	return walk{half: h, rest: v.Body(), isMap: v.Kind() == value.KindMap}
+func (w *walk) start(h *half, v value.Value) {
+	w.half, w.rest, w.isMap, w.index = h, v.Body(), v.Kind() == value.KindMap, 0
 }
 
 func (w *walk) next() bool {
@@ -156,11 +158,18 @@ func (w *walk) next() bool {
 	return true
 }
 
+// isPlainly is a quick yes for the commonest values.
+func isPlainly(t value.Type, kind value.Kind) bool {
+	return kind == value.KindInt && t == value.Int || kind == value.KindFloat && t == value.Float || kind == value.KindText && t == value.Text
+}
+
 // admit makes room for a record's parameters or results, or says why there can be none.
 func (s *survey) admit(b *binding, h *half, values value.Value) error {
 	fits := true
-	for w := h.walk(values); w.next(); {
-		switch w.value.Kind() {
+	var w walk
+	for w.start(h, values); w.next(); {
+		kind := w.value.Kind()
+		switch kind {
 		case value.KindTime:
 			if year := w.value.Time().UTC().Year(); year < 1 || year > 9999 {
 				return fmt.Errorf("a time lies in the year %d, and the stores hold the years 1 to 9999", year)
@@ -170,7 +179,10 @@ func (s *survey) admit(b *binding, h *half, values value.Value) error {
 				s.Signs, s.changed = true, true
 			}
 		}
-		fits = fits && w.found && holds(b.Columns[w.slot.column].Type, w.value, w.slot.declared)
+		if fits = fits && w.found; fits {
+			t := b.Columns[w.slot.column].Type
+			fits = isPlainly(t, kind) || holds(t, w.value, w.slot.declared)
+		}
 	}
 	if fits {
 		return nil
@@ -192,7 +204,8 @@ func (s *survey) extend(b *binding, h *half, values value.Value) error {
 	if values.Len() > store.MaxColumns {
 		return s.checkWidth(&layout{Name: b.Name, Columns: make([]column, values.Len())})
 	}
-	for w := h.walk(values); w.next(); {
+	var w walk
+	for w.start(h, values); w.next(); {
 		switch {
 		case !w.found && !w.isMap:
 			return errors.New("the record has more values than its function declares")

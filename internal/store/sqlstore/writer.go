@@ -134,7 +134,8 @@ func (w *writer) fillFailure(offset int) {
 // spread puts values into their cells. With check it leaves out those that the survey made
 // no room for.
 func (w *writer) spread(h *half, values value.Value, check bool) {
-	for v := h.walk(values); v.next(); {
+	var v walk
+	for v.start(h, values); v.next(); {
 		if !v.found {
 			continue
 		}

@@ -59,6 +59,7 @@ func Bench(b *testing.B, address string, rows int) {
 		return n
 	})
 	measure("Read", rows, func(b *testing.B) int { return read(b, store.Query{}) })
+	measure("ReadNoMeta", rows, func(b *testing.B) int { return read(b, store.Query{NoMeta: true}) })
 	poll := store.Query{BySeq: true, After: int64(rows - perPoll), Through: int64(rows)}
 	read(b, poll) // the first makes the index
 	measure("ReadBySeq", perPoll, func(b *testing.B) int { return read(b, poll) })

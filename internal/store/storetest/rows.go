@@ -37,6 +37,8 @@ func testOrder(t *testing.T, b Backend) {
 	c.WantRows(store.Query{BySeq: true, After: 3, Through: 9})
 	_, rows := c.Read(store.Query{})
 	Equal(t, rows[1], store.Row{Meta: Result(1).Meta, Seq: 3, Run: 2, Cells: []value.Value{JSON("1"), JSON("10")}})
+	_, rows = c.Read(store.Query{NoMeta: true, Where: where("_seconds < 0.5")})
+	Equal(t, rows[1], store.Row{Meta: store.Meta{Position: 1}, Seq: 3, Cells: []value.Value{JSON("1"), JSON("10")}})
 	_, rows = c.Read(failures)
 	Equal(t, rows, []store.Row{{Meta: Result(3).Meta, Run: 1, Cells: []value.Value{JSON("3")}, Failure: store.ReadFailure(failure(3, "no").Body)}})
 	c.WantSelect("SELECT x, _id, _started FROM c WHERE y = 10", "1 "+id(1).String()+" 2023-11-14T22:13:20.123456Z")
@@ -74,6 +76,7 @@ func testRenumber(t *testing.T, b Backend) {
 	c.WantCounts(store.Counts{Done: 2, Failed: 1, Outside: 1, FailedOutside: 1})
 	c.WantRows(store.Query{}, "2 20", "0 0")
 	c.WantRows(store.Query{Outside: true}, "2 20", "0 0", "1 10")
+	c.WantRows(store.Query{Outside: true, NoMeta: true}, "2 20", "0 0", "1 10")
 	Equal(t, known(c), map[value.ID]store.Known{
 		id(0): {ID: id(0), Position: 7}, id(1): {ID: id(1), Position: -1}, id(2): {ID: id(2), Position: 2},
 		id(3): {ID: id(3), Run: 1, Failed: true}, id(4): {ID: id(4), Position: -1, Run: 1, Failed: true}})
