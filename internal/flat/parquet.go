@@ -31,7 +31,7 @@ func (e *NegativeError) Error() string {
 // A ParquetWriter writes the rows of one table as a Parquet file.
 type ParquetWriter struct {
 	*layout
-	out     *parquet.Writer
+	out     *parquet.GenericWriter[any]
 	signed  []bool
 	row     [1]parquet.Row
 	scratch []byte
@@ -66,7 +66,7 @@ func NewParquet(w io.Writer, t *store.Table, o Options) *ParquetWriter {
 			options = append(options, parquet.SkipPageBounds(name), parquet.SkipPageStatistics(name))
 		}
 	}
-	p.out = parquet.NewWriter(w, append(options, parquet.NewSchema("results", root))...)
+	p.out = parquet.NewGenericWriter[any](w, append(options, parquet.NewSchema("results", root))...)
 	return p
 }
 
