@@ -47,6 +47,7 @@ func Write(ctx context.Context, st store.Store, o Options, stdout io.Writer) (ro
 		return 0, err
 	}
 	q := store.Query{Function: table.Function, Failures: o.Failed, Outside: o.All}
+	q.NoMeta = !o.Meta && len(table.Columns) > 0 // a table with no column shows _replicate
 	options := flat.Options{Failed: o.Failed, Meta: o.Meta, Raw: o.Raw}
 	fill := func(w io.Writer) (err error) {
 		if format == flat.Parquet {
