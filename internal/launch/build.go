@@ -13,7 +13,7 @@ import (
 )
 
 // Build gives the absolute path of the executable for a config's program: the program
-// itself, or what go build makes of a package directory. The same source and Go give the
+// itself, or what go build makes of a package directory. The same source in the same place gives the
 // same bytes, and a binary that was returned is never changed, as ranks may be running it.
 func Build(ctx context.Context, program string) (binary string, err error) {
 	if program, err = filepath.Abs(program); err != nil {
@@ -48,8 +48,9 @@ func buildPackage(ctx context.Context, dir string) (string, error) {
 	}
 	defer bin.close()
 	compile := func(env ...string) (string, error) {
-		// Paths and version-control stamps would give the same source different bytes.
-		return goCommand(ctx, dir, env, "build", "-trimpath", "-buildvcs=false", "-o", bin.draft, ".")
+		// A version-control stamp would give the same source different bytes. -trimpath would
+		// compile every dependency again, which takes minutes.
+		return goCommand(ctx, dir, env, "build", "-buildvcs=false", "-o", bin.draft, ".")
 	}
 	var out string
 	if usesCgo || os.Getenv("CGO_ENABLED") != "" {

@@ -122,7 +122,7 @@ func (p *Plan) planFunction() error {
 	}
 	binding, _, err := f.Bind(p.Names)
 	if field, ok := errors.AsType[*codec.FieldError](err); ok {
-		return fmt.Errorf("%s: %w", p.placeOf(field.Param), err)
+		return fmt.Errorf("%s: %w", p.Sweep.Place(slices.Index(p.Names, field.Param)), err)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", p.Place("params"), err)
 	}
@@ -134,7 +134,7 @@ func (p *Plan) planFunction() error {
 		if t != value.Unknown {
 			params[i].Type = t
 		}
-		if assumed, ok := p.Assume[p.Names[i]]; ok {
+		if assumed, ok := p.Sweep.Assume()[p.Names[i]]; ok {
 			if err := binding.Check(i, assumed); err != nil {
 				return fmt.Errorf("%s: %w", p.Place("assume."+p.Names[i]), err)
 			}
@@ -145,13 +145,6 @@ func (p *Plan) planFunction() error {
 	}
 	p.Signatures = []store.Signature{{Function: f.Name, Params: params, Results: f.Results}}
 	return nil
-}
-
-func (p *Plan) placeOf(param string) string {
-	if slices.ContainsFunc(p.Params, func(other config.Param) bool { return other.Name == param }) {
-		return p.Place("params." + param)
-	}
-	return p.Place("table")
 }
 
 func (p *Plan) planCommand() error {

@@ -25,7 +25,7 @@ func Define(p *plan.Plan, program string, shared map[string]string) store.Defini
 	if p.Sampling == "lhs" {
 		def.LHSSamples = p.Samples
 	}
-	for name, v := range p.Assume {
+	for name, v := range p.Sweep.Assume() {
 		if slices.Contains(p.Names, name) {
 			def.Assume[name] = v
 		}
