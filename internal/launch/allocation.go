@@ -80,8 +80,7 @@ func (a Alloc) onlyThisHost() bool {
 		return true
 	}
 	host, _ := os.Hostname()
-	short := func(name string) string { return strings.SplitN(name, ".", 2)[0] }
-	return short(cmp.Or(os.Getenv("SLURMD_NODENAME"), host)) == short(a.Nodes[0].Name)
+	return shortName(cmp.Or(os.Getenv("SLURMD_NODENAME"), host)) == shortName(a.Nodes[0].Name)
 }
 
 // uniform reports whether dealing ranks to the nodes in turn spreads them evenly.

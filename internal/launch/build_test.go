@@ -58,7 +58,7 @@ func TestRebuildLeavesTheRunningBinaryAlone(t *testing.T) {
 }
 
 func TestUnwritablePackageBuildsIntoTheCache(t *testing.T) {
-	goCache, err := output(t.Context(), "go", "env", "GOCACHE")
+	goCache, err := output(t.Context(), nil, "go", "env", "GOCACHE")
 	if err != nil {
 		t.Fatal(err)
 	}

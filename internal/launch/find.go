@@ -133,7 +133,7 @@ func byName(target string) (Family, int) {
 }
 
 func byVersion(path string) (Family, int) {
-	out, _ := output(context.Background(), path, "--version") // some print it and fail
+	out, _ := output(context.Background(), nil, path, "--version") // some print it and fail
 	if m := regexp.MustCompile(`\((?:Open MPI|OpenRTE)\) (\d+)\.`).FindStringSubmatch(out); m != nil {
 		major, _ := strconv.Atoi(m[1])
 		return OpenMPI, max(major, 4)
@@ -148,10 +148,11 @@ func byVersion(path string) (Family, int) {
 }
 
 // output asks a program a question that must not hold up the launch for long.
-func output(ctx context.Context, program string, args ...string) (string, error) {
+func output(ctx context.Context, env []string, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(cmd.Environ(), env...)
 	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	return strings.TrimSpace(string(out)), err

@@ -13,14 +13,7 @@ type options []string
 // what follows it or its equals sign.
 func (o options) value(names ...string) (string, bool) {
 	for i, arg := range o {
-		if !strings.HasPrefix(arg, "-") {
-			continue
-		}
-		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		// srun also takes a number straight after a letter: -n4.
-		if len(name) > 1 && strings.Trim(name[1:], "0123456789") == "" {
-			name, value, joined = name[:1], name[1:], true
-		}
+		name, value, joined := splitOption(arg)
 		if !slices.Contains(names, name) {
 			continue
 		}
@@ -30,6 +23,19 @@ func (o options) value(names ...string) (string, bool) {
 		return value, true
 	}
 	return "", false
+}
+
+// splitOption gives no name for an argument that is not an option.
+func splitOption(arg string) (name, value string, joined bool) {
+	if !strings.HasPrefix(arg, "-") {
+		return "", "", false
+	}
+	name, value, joined = strings.Cut(strings.TrimLeft(arg, "-"), "=")
+	// srun also takes a number straight after a letter: -n4.
+	if len(name) > 1 && strings.Trim(name[1:], "0123456789") == "" {
+		return name[:1], name[1:], true
+	}
+	return name, value, joined
 }
 
 func (o options) has(names ...string) bool {

@@ -27,12 +27,7 @@ func DefaultRanks(slots, cpus, gpus int, userArgs []string) (int, error) {
 	slots, cpus = max(slots, 1), max(cpus, 1)
 	workers := 0
 	for _, node := range nodes {
-		// Many slots on few cores suit tasks that wait, so every node takes one worker.
-		fit := max(node.Cores/cpus/slots, 1)
-		if gpus > 0 {
-			fit = min(fit, node.GPUs/gpus/slots)
-		}
-		workers += fit
+		workers += node.workers(slots, cpus, gpus)
 	}
 	if workers == 0 {
 		return 0, fmt.Errorf("a worker needs %d GPUs (slots: %d, gpus: %d), but %s has %d; "+
@@ -40,6 +35,16 @@ func DefaultRanks(slots, cpus, gpus int, userArgs []string) (int, error) {
 			slots*gpus, slots, gpus, nodes[0].Name, nodes[0].GPUs)
 	}
 	return workers + 1, nil
+}
+
+// workers is how many fit the node.
+func (n Node) workers(slots, cpus, gpus int) int {
+	// Many slots on few cores suit tasks that wait, so every node takes one worker.
+	fit := max(n.Cores/cpus/slots, 1)
+	if gpus > 0 {
+		fit = min(fit, n.GPUs/gpus/slots)
+	}
+	return fit
 }
 
 func nodesToFill(user options) (nodes []Node, err error) {

@@ -129,17 +129,24 @@ func JobEnd(ctx context.Context) (time.Time, bool) {
 		return time.Unix(end, 0), true
 	}
 	asked := time.Now() // counting from before the question errs on the early side
-	out, err := output(ctx, "squeue", "-h", "-j", job, "-o", "%A %L")
+	out, err := output(ctx, []string{"SLURM_TIME_FORMAT=%s"}, "squeue", "-h", "-j", job, "-o", "%A %L %e")
 	if err != nil {
 		return time.Time{}, false
 	}
 	// The id of an array's last task is also that of the whole array, and lists them all.
 	for line := range strings.Lines(out) {
-		if fields := strings.Fields(line); len(fields) == 2 && fields[0] == job {
-			if left, ok := parseTimeLeft(fields[1]); ok {
-				return asked.Add(left), true
-			}
+		var id, timeLeft string
+		var end int64
+		_, _ = fmt.Sscan(line, &id, &timeLeft, &end) // what is missing stays zero
+		left, limited := parseTimeLeft(timeLeft)
+		if id != job || !limited {
+			continue
 		}
+		// The time left follows from a limit in whole minutes, so it misses an end that was moved.
+		if end > 0 {
+			left = min(left, time.Unix(end, 0).Sub(asked))
+		}
+		return asked.Add(left), true
 	}
 	return time.Time{}, false
 }
