@@ -1,0 +1,164 @@
+package doctor
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/run"
+)
+
+// A job is one launch of probes, and what came of it.
+type job struct {
+	ranks    int
+	deadline time.Duration
+
+	stage  stage             // the first that it has not passed
+	passed [stageDone][]note // by stage
+	waits  []note
+	fault  *note
+	silent bool  // the stage's deadline passed
+	exit   error // the launcher's, if it ended by itself
+	said   tail  // what is not a note
+}
+
+// launch runs a job until it ends, meets a fault or misses a deadline. It calls passed, if
+// set, after each stage.
+func (d *doctor) launch(ctx context.Context, ranks int, launcherArgs []string, s secret, passed func(*job, stage)) *job {
+	// Starting takes longer as ranks grow in number.
+	j := &job{ranks: ranks, deadline: d.Deadline + time.Duration(ranks/20)*time.Second}
+	input, _ := json.Marshal(s)
+	output, outputEnd := io.Pipe()
+	trial := run.Trial{
+		Launcher: d.launcher, LauncherArgs: launcherArgs, Ranks: ranks,
+		Program: []string{d.self, "doctor", "--" + ProbeFlag + "=" + brief{j.deadline, d.files}.encode()},
+		Input:   append(input, '\n'), Stdout: outputEnd, Stderr: &j.said,
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	notes := make(chan note)
+	var exit error
+	go func() {
+		exit = trial.Run(ctx)
+		_ = outputEnd.Close()
+	}()
+	go j.read(output, notes)
+	ended := j.follow(notes, passed)
+	cancel()
+	j.said.freeze() // the launcher's complaints about being ended are of no use
+	for range notes {
+	}
+	if ended && exit == nil && j.stage == stageFinish {
+		j.stage = stageDone
+	} else if ended {
+		if j.exit = exit; exit == nil {
+			j.exit = errors.New("exit status 0")
+		}
+	}
+	return j
+}
+
+func (j *job) read(output io.Reader, notes chan<- note) {
+	defer close(notes)
+	for lines := bufio.NewReader(output); ; {
+		line, err := lines.ReadBytes('\n')
+		if n, ok := parseNote(line); ok {
+			notes <- n
+		} else {
+			_, _ = j.said.Write(line)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// follow reports whether the job ended by itself.
+func (j *job) follow(notes <-chan note, passed func(*job, stage)) bool {
+	deadline := time.NewTimer(j.deadline)
+	defer deadline.Stop()
+	for j.fault == nil || j.stage < min(j.fault.Stage, stageJoin) {
+		select {
+		case <-deadline.C:
+			j.silent = true
+			return false
+		case n, open := <-notes:
+			if !open {
+				return true
+			}
+			j.take(n)
+		}
+		for ; j.stage < stageFinish && len(j.passed[j.stage]) >= j.reporters(j.stage); j.stage++ {
+			deadline.Reset(j.deadline)
+			if passed != nil {
+				passed(j, j.stage)
+			}
+		}
+	}
+	return false
+}
+
+func (j *job) reporters(s stage) int {
+	if s <= stageJoin {
+		return j.ranks
+	}
+	return 1
+}
+
+func (j *job) take(n note) {
+	switch {
+	case n.Fault != "":
+		if j.fault == nil {
+			j.fault = &n
+		}
+	case n.WaitsFor != "":
+		j.waits = append(j.waits, n)
+	default:
+		j.passed[n.Stage] = append(j.passed[n.Stage], n)
+	}
+}
+
+// hosts lists those on which a probe has passed the stage.
+func (j *job) hosts(s stage) []string {
+	return distinct(j.passed[s], func(n note) string { return n.Host })
+}
+
+// A tail keeps the end of what a job printed.
+type tail struct {
+	mu     sync.Mutex
+	text   []byte
+	frozen bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const most = 2 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.frozen {
+		t.text = append(t.text, p...)
+		t.text = t.text[max(0, len(t.text)-most):]
+	}
+	return len(p), nil
+}
+
+func (t *tail) freeze() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.frozen = true
+}
+
+// lines leaves out blank lines and rules.
+func (t *tail) lines() (lines []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for line := range strings.Lines(string(t.text)) {
+		if strings.Trim(line, "-= \r\n") != "" {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	return lines
+}

@@ -1,0 +1,142 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/mpi"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/transport"
+)
+
+// ProbeFlag is the flag of `farmrun doctor` whose value goes to Probe.
+const ProbeFlag = "probe"
+
+// A probe is one rank of a job that the doctor launched.
+type probe struct {
+	brief
+	host string
+
+	mu       sync.Mutex // the watchdog reads these while MPI may be blocking the main thread
+	rank     int
+	stage    stage
+	since    time.Time
+	waitsFor string
+}
+
+// Probe plays one rank of the doctor's job. What it finds goes to stdout, faults too.
+func Probe(encoded string) error {
+	b, err := decodeBrief(encoded)
+	if err != nil {
+		return fmt.Errorf("--%s is for the doctor's own ranks: %w", ProbeFlag, err)
+	}
+	runtime.LockOSThread()
+	job, _ := mpi.Launched()
+	p := &probe{brief: b, host: hostName(), rank: job.Rank, since: time.Now()}
+	go p.watchdog() // for as long as the process lives
+	p.pass(note{}, true)
+	p.pass(note{Problems: unseen(p.Files)}, true)
+	if err := p.overMPI(); err != nil {
+		note{Stage: p.stage, Rank: p.rank, Host: p.host, Fault: err.Error()}.send()
+		time.Sleep(p.Deadline) // the doctor ends the job; an exit could cost it the note
+	}
+	return nil
+}
+
+func hostName() string {
+	host, err := os.Hostname()
+	if err != nil {
+		return "unknown"
+	}
+	return host
+}
+
+// pass goes on to the next stage.
+func (p *probe) pass(n note, tell bool) {
+	p.mu.Lock()
+	n.Stage, n.Rank, n.Host = p.stage, p.rank, p.host
+	p.stage, p.since = p.stage+1, time.Now()
+	p.mu.Unlock()
+	if tell {
+		n.send()
+	}
+}
+
+func (p *probe) waitFor(whom string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waitsFor = whom
+}
+
+// watchdog says whom a stuck probe waits for, and ends one that the launcher cannot reach.
+func (p *probe) watchdog() {
+	told := stageStart
+	for range time.Tick(p.Deadline / 8) {
+		p.mu.Lock()
+		n, stuck := note{Stage: p.stage, Rank: p.rank, Host: p.host, WaitsFor: p.waitsFor}, time.Since(p.since)
+		p.mu.Unlock()
+		if stuck > 4*p.Deadline {
+			os.Exit(1)
+		}
+		if stuck > p.Deadline/2 && n.WaitsFor != "" && told != n.Stage {
+			told = n.Stage
+			n.send()
+		}
+	}
+}
+
+func (p *probe) overMPI() error {
+	world, err := mpi.Init()
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	p.rank = world.Rank()
+	p.mu.Unlock()
+	p.pass(note{Library: world.Library(), Binding: ownBinding()}, true)
+	wire, err := transport.MPI(world)
+	if err != nil {
+		return err
+	}
+	endpoint := transport.New(wire)
+	if err := newTraffic(endpoint, p.host, p.waitFor).run(func(n note) { p.pass(n, p.rank == 0) }); err != nil {
+		return err
+	}
+	var heard note
+	if p.rank == 0 {
+		if heard, err = p.hearSecret(); err != nil {
+			return err
+		}
+	}
+	p.pass(heard, p.rank == 0)
+	return errors.Join(endpoint.Close(), world.Finalize())
+}
+
+// hearSecret shows that the launcher forwards stdin, and that a master here would reach the store.
+func (p *probe) hearSecret() (note, error) {
+	var s secret
+	if err := json.NewDecoder(os.Stdin).Decode(&s); err != nil {
+		return note{}, fmt.Errorf("rank 0 got nothing on stdin (%w), which is how farmrun talks to it; do not give the launcher a flag that redirects stdin", err)
+	}
+	if s.Store == "" || s.From == p.host {
+		return note{}, nil
+	}
+	for _, entry := range s.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		_ = os.Setenv(name, value) // the name came from an environment, so it is valid
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), p.Deadline/2)
+	defer cancel()
+	st, err := store.Open(ctx, s.Store, s.Campaign)
+	if err != nil {
+		return note{Problems: []string{fmt.Sprintf("from %s, where the master runs: %v", p.host, err)}}, nil
+	}
+	return note{}, st.Close()
+}
