@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/topology"
 	"github.com/farmrun/farmrun/master/internal/scheduler"
 )
 
@@ -19,6 +21,7 @@ const openingTasks = 100
 type crew struct {
 	workers   []worker // by rank; the first is the master's own place, and unused
 	hosts     []string
+	relays    int
 	inState   [states]int
 	checkedAt time.Duration
 	beatAt    time.Duration
@@ -93,15 +96,17 @@ func (m *master) name(rank int) string {
 // evenly. It reports whether the run goes on.
 func (m *master) muster() bool {
 	m.until(func() bool { return m.count(unheard) == 0 || m.stopping })
-	if m.stopping {
+	if m.stopping || !m.deliverFiles() {
 		return false
 	}
-	places := m.sendSetups()
+	places, tree := m.sendSetups()
 	start := m.now
 	m.until(func() bool { return m.count(preparing) == 0 || m.stopping || m.now-start > timing.Silence })
 	if m.stopping {
 		return false
 	}
+	m.Endpoint.Route(tree.Routes(0)) // only now do the relays know their groups
+	m.relays = tree.Relays()
 	cfg := scheduler.Config{Slots: places, Queue: m.plan.Queue, Retries: m.plan.Retries}
 	if m.campaign.Counts.Done == 0 && m.toRun > openingTasks {
 		cfg.Opening = openingTasks
@@ -115,22 +120,41 @@ func (m *master) muster() bool {
 	return true
 }
 
-func (m *master) sendSetups() []scheduler.Place {
+// arrange numbers the hosts, and returns each rank's host and the tree of relays.
+func (m *master) arrange() (hostOf []int, tree *topology.Tree) {
+	hostOf = make([]int, len(m.workers))
+	index := map[string]int{}
+	for rank, w := range m.workers {
+		if _, ok := index[w.Host]; !ok && w.state == greeted {
+			index[w.Host], m.hosts = len(m.hosts), append(m.hosts, w.Host)
+		}
+		hostOf[rank] = index[w.Host]
+	}
+	if hostOf[0] = slices.Index(m.hosts, m.Host); hostOf[0] < 0 {
+		hostOf[0] = len(m.hosts)
+	}
+	fanout := cmp.Or(m.plan.Fanout, topology.DefaultFanout(len(m.workers)))
+	if m.count(greeted) < len(m.workers)-1 { // a missing rank must not be anyone's relay
+		fanout = len(m.workers)
+	}
+	return hostOf, topology.NewTree(topology.Relays(hostOf, fanout))
+}
+
+func (m *master) sendSetups() ([]scheduler.Place, *topology.Tree) {
 	p := m.plan
 	places := make([]scheduler.Place, (len(m.workers)-1)*p.Slots)
 	setup := message.Setup{
 		Dir: p.Dir, Seed: p.Seed, Timeout: p.Timeout, Pull: min(p.Queue/2/int64(len(places)), 1<<20),
 		Params: p.Names, Command: p.Spec, Slots: p.Slots, CPUs: p.CPUs, GPUs: p.GPUs,
+		Token: m.token, Files: len(m.files), Workers: len(m.workers) - 1,
 		InProcess: m.InProcess || p.Isolation == "none", Warm: p.Driven() || m.toRun >= int64(len(places)),
 	}
 	if !p.Driven() {
 		setup.Function = p.Signatures[0].Function
 	}
-	index, ranksOn, earlier := map[string]int{}, map[string]int{}, map[string]int{}
+	hostOf, tree := m.arrange()
+	ranksOn, earlier := map[string]int{}, map[string]int{}
 	for _, w := range m.workers[1:] {
-		if _, ok := index[w.Host]; !ok && w.state == greeted {
-			index[w.Host], m.hosts = len(m.hosts), append(m.hosts, w.Host)
-		}
 		ranksOn[w.Host]++
 	}
 	crowded := func(host string, cores int) bool { return ranksOn[host] >= 2*cores }
@@ -138,17 +162,21 @@ func (m *master) sendSetups() []scheduler.Place {
 	for rank := 1; rank < len(m.workers); rank++ {
 		w := &m.workers[rank]
 		for _, slot := range m.slotsOf(rank) {
-			places[slot] = scheduler.Place{Rank: rank, Host: index[w.Host]}
+			places[slot] = scheduler.Place{Rank: rank, Host: hostOf[rank]}
 		}
 		if w.state == greeted {
 			setup.FirstSlot, setup.HostSlots = earlier[w.Host]*p.Slots, ranksOn[w.Host]*p.Slots
 			setup.Crowded = crowded(w.Host, w.Cores)
+			setup.Routes, setup.Relay = nil, len(tree.Children(rank)) > 0
+			for to, by := range tree.Routes(rank) {
+				setup.Routes = append(setup.Routes, [2]int{to, by})
+			}
 			earlier[w.Host]++
 			m.send(rank, setup)
 			m.setState(rank, preparing)
 		}
 	}
-	return places
+	return places, tree
 }
 
 // Heard is part of transport.Handler.
@@ -185,6 +213,10 @@ func (m *master) Handle(rank int, b []byte) error {
 		m.fault(rank, msg.Error)
 	case *message.Bye:
 		m.setState(rank, gone)
+	case *message.Holds:
+		m.holds(rank, msg)
+	default:
+		m.courier.Handle(rank, msg, tail)
 	}
 	return nil
 }
@@ -219,6 +251,7 @@ func (m *master) fault(rank int, why string) {
 func (m *master) lose(to state, ranks ...int) {
 	var slots []int
 	for _, rank := range ranks {
+		m.missed(rank)
 		if m.setState(rank, to); m.scheduler != nil {
 			slots = append(slots, m.slotsOf(rank)...)
 		}
@@ -266,6 +299,7 @@ func (m *master) watchCrew() {
 // dismiss stops the workers, and reports whether all of them answered.
 func (m *master) dismiss() bool {
 	m.scheduler = nil
+	m.Endpoint.Route(nil) // the relays are stopping too
 	awaited := func() int { return len(m.workers) - 1 - m.count(gone) - m.count(silent) }
 	m.sendAll(message.Stop{}, unheard, greeted, preparing, working, silent, unfit)
 	m.stopping = true

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,12 @@ func (m *master) summary() event.Summary {
 	before, stored := m.campaign.Counts, m.written.stored
 	s := event.Summary{
 		Total: m.plan.Sweep.Len(), Done: before.Done + stored.results, Failed: before.Failed - stored.retried + stored.failures,
-		Ran: stored.results + stored.failures, Workers: len(m.workers) - 1, Transport: m.Transport,
+		Ran: stored.results + stored.failures, Workers: len(m.workers) - 1, Relays: m.relays, Transport: m.Transport,
+	}
+	if d := m.driver; d != nil {
+		s.Total, s.Done, s.Failed = d.Total.Load(), d.Done.Load()+stored.results, d.Failed.Load()+stored.failures
+	} else if m.plan.Driven() {
+		s.Total = s.Done + s.Failed
 	}
 	if s.Ran > 0 {
 		s.Seconds = m.written.lastCommit.Sub(m.firstDispatch).Seconds()
@@ -43,11 +49,12 @@ func (m *master) finish() event.Outcome {
 	m.meanwhile(func() {
 		ctx, cancel := context.WithTimeout(ctx, timing.Silence)
 		defer cancel()
+		if reachable {
+			m.renumberDriven(ctx)
+			sweepFolders(m.plan, m.notice)
+		}
 		if o.Failed > 0 && reachable {
 			o.Causes, _ = m.campaign.Store.Causes(ctx, causesShown) // the outcome stands without them
-		}
-		if reachable {
-			sweepFolders(m.plan, m.notice)
 		}
 		m.campaign.Close(ctx, outcomeWords[o.Code])
 	})
@@ -70,18 +77,23 @@ func (m *master) where() string {
 // judge sets the exit code and the message.
 func (m *master) judge(o *event.Outcome, sinks error) {
 	const again = "; run the same command again to go on"
-	unfinished := o.Ran < m.campaign.Todo.Len
+	unfinished := !m.complete
+	if todo := m.campaign.Todo; todo != nil {
+		unfinished = o.Ran < todo.Len
+	}
 	switch {
 	case m.written.err != nil && (m.written.spooled > 0 || m.written.lost > 0 || unfinished):
-		o.Code, o.Message = m.code, m.storeTrouble()
+		o.Code, o.Message = cmp.Or(m.code, event.ExitGaveUp), m.storeTrouble()
 	case unfinished && m.walltime && o.Ran == 0:
 		o.Code, o.Message = event.ExitGaveUp, "the walltime ended before any task finished; allow more time than one task takes"
 	case unfinished && m.stopping:
-		if o.Code, o.Message = m.code, m.reason; o.Code == event.ExitStopped {
+		if o.Code, o.Message = m.code, m.reason; o.Code == event.ExitStopped && !m.relaunch {
 			o.Message += again
 		}
 	case unfinished:
 		o.Code, o.Message = event.ExitStopped, fmt.Sprintf("stopped after %s (--limit); run again to go on", event.Count(o.Ran, "task"))
+	case m.driver != nil:
+		m.judgeDriver(o)
 	case o.Failed > 0:
 		o.Code = event.ExitFailed
 		o.Message = fmt.Sprintf("`farmrun export --failed %s` lists the failures, and --retry-failed runs them again", m.plan.Show(m.plan.Path))

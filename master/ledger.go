@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/resume"
@@ -19,7 +20,6 @@ const arenaSize = 32 << 10
 
 // A ledger holds the content of the open tasks, whose whereabouts the scheduler holds.
 type ledger struct {
-	source    *resume.Todo
 	toRun     int64
 	open      paged.Table[entry]
 	arena     []byte
@@ -37,6 +37,8 @@ type entry struct {
 	task     []byte // as it is sent
 	position int64
 	retried  bool
+	outcome  *driver.Outcome // where a driver waits for it
+	round    *driver.Request
 }
 
 type failure struct {
@@ -70,10 +72,14 @@ func (m *master) apply(effects []scheduler.Effect) {
 	}
 }
 
-func (m *master) assign(e *scheduler.Effect) error {
+func (m *master) dispatched() {
 	if m.firstDispatch.IsZero() {
 		m.firstDispatch, m.movedAt = time.Now(), m.now
 	}
+}
+
+func (m *master) assign(e *scheduler.Effect) error {
+	m.dispatched()
 	size := 0
 	for _, number := range e.Tasks {
 		if number == m.open.Added() {
@@ -110,20 +116,31 @@ const longestAssign = 192 << 10
 // generate makes the next task. Until now it took no memory.
 func (m *master) generate() error {
 	var next resume.Task
-	if err := m.source.Next(&next); err != nil {
+	var e entry
+	t := message.Task{Number: m.open.Added(), Attempt: 1, Shares: len(m.files)}
+	if m.driver != nil {
+		driven, round := m.nextDriven()
+		next, e.outcome, e.round, t.Function, t.Shares = driven.Task, driven.Outcome, round, round.Function, round.Shares
+	} else if err := m.campaign.Todo.Next(&next); err != nil {
 		return err
 	}
-	if len(next.Params) > store.MaxTaskBytes {
-		return fmt.Errorf("the parameters of task %d take more than %d MiB", next.Position+1, store.MaxTaskBytes>>20)
-	}
-	t := message.Task{Number: m.open.Added(), ID: next.ID, Replicate: next.Replicate, Attempt: 1, Params: next.Params}
+	t.ID, t.Replicate, t.Params = next.ID, next.Replicate, carried(next.Params)
 	if size := message.TaskHeader + len(t.Params); cap(m.arena) < size {
 		m.arena = make([]byte, 0, max(size, arenaSize))
 	}
 	encoded := t.Append(m.arena)
 	m.arena = encoded[len(encoded):]
-	*m.open.Add() = entry{task: encoded, position: next.Position, retried: next.Retried}
+	e.task, e.position, e.retried = encoded, next.Position, next.Retried
+	*m.open.Add() = e
 	return nil
+}
+
+// carried leaves out parameters that no store could hold. The worker fails such a task.
+func carried(params value.Value) value.Value {
+	if len(params) > store.MaxTaskBytes {
+		return message.TooLarge
+	}
+	return params
 }
 
 // receive takes a slot's report. It queues the results, which never waits.
@@ -137,7 +154,11 @@ func (m *master) receive(rank int, report *message.Report, results []byte) (err 
 		m.queue.with(func(b *batch) { err = m.receiveResults(b, rank, slot, results) })
 	}
 	for _, task := range report.Returned {
-		m.scheduler.Returned(slot, task)
+		if task < 0 {
+			m.memberEnded(rank, task, nil)
+		} else {
+			m.scheduler.Returned(slot, task)
+		}
 	}
 	if report.Stuck {
 		m.scheduler.Stuck(slot)
@@ -161,7 +182,9 @@ func (m *master) receiveResults(b *batch, rank, slot int, results []byte) (err e
 			return message.ErrMalformed
 		}
 		charge := message.Charge(encoded)
-		if r.Status == message.Succeeded {
+		if r.Number < 0 {
+			m.memberEnded(rank, r.Number, encoded)
+		} else if r.Status == message.Succeeded {
 			if attempts := m.scheduler.Succeeded(slot, r.Number, r.Took, charge); attempts > 0 {
 				m.settle(b, rank, attempts, &r, charge)
 			}
@@ -184,8 +207,18 @@ func (m *master) fail(number int64, attempts int) {
 	if m.failed++; m.failed == 1 {
 		m.notice("a task has failed, and the campaign goes on: " + store.ReadFailure(r.Body).Error)
 	}
-	if m.failed == m.plan.MaxFailures {
+	if m.plan.MaxFailures > 0 && m.failed >= m.plan.MaxFailures {
 		m.stopWithGrace(event.ExitGaveUp, fmt.Sprintf("gave up after %s (max_failures)", event.Count(m.failed, "failed task")))
+	}
+}
+
+func record(t *message.Task, position int64, retried bool, rank, attempts int, r *message.Result) *store.Record {
+	return &store.Record{
+		Meta: store.Meta{
+			ID: t.ID, Position: position, Replicate: t.Replicate,
+			Started: r.Started, Seconds: float64(r.Took) / 1e9, Rank: int32(rank), Attempts: int32(attempts),
+		},
+		Function: uint16(t.Function), Failed: r.Status != message.Succeeded, Retried: retried, Params: t.Params, Body: r.Body,
 	}
 }
 
@@ -194,13 +227,13 @@ func (m *master) settle(b *batch, rank, attempts int, r *message.Result, charge 
 	e := m.open.Get(r.Number)
 	var t message.Task
 	t.Read(e.task)
-	b.append(&store.Record{
-		Meta: store.Meta{
-			ID: t.ID, Position: e.position, Replicate: t.Replicate,
-			Started: r.Started, Seconds: float64(r.Took) / 1e9, Rank: int32(rank), Attempts: int32(attempts),
-		},
-		Function: uint16(t.Function), Failed: r.Status != message.Succeeded, Retried: e.retried, Params: t.Params, Body: r.Body,
-	}, charge)
+	b.append(record(&t, e.position, e.retried, rank, attempts, r), charge)
+	if e.round != nil {
+		e.outcome.Set(r.Body, r.Status != message.Succeeded)
+		if e.round.Left--; e.round.Left == 0 {
+			close(e.round.Done)
+		}
+	}
 	m.open.Remove(r.Number)
 	if m.settled++; len(m.failures) > 0 {
 		delete(m.failures, r.Number)

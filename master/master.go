@@ -8,10 +8,14 @@
 package master
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/courier"
+	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/follow"
 	"github.com/farmrun/farmrun/internal/plan"
@@ -41,6 +45,10 @@ type master struct {
 	ledger
 	stop
 	reporter
+	rounds
+	shared
+	step  *step // the team step that is running
+	steps int64
 }
 
 // Run runs a campaign, hands its outcome to orders.Ended, and stops the workers. It reports
@@ -49,6 +57,8 @@ type master struct {
 func Run(self rank.Self, orders rank.Orders) (allStopped bool) {
 	m := &master{Self: self, Orders: orders, pacer: wait.Pacer{Bell: self.Bell, Crowded: true}}
 	m.workers = make([]worker, self.Endpoint.Size())
+	m.courier, m.token = courier.New(self.Endpoint, self.Host), rand.Text()
+	defer m.courier.Close()
 	m.startReporter()
 	m.startStop()
 	outcome := m.conduct()
@@ -68,32 +78,33 @@ func (m *master) conduct() event.Outcome {
 		}
 		return event.Refusal(err)
 	}
-	m.plan, m.campaign, m.followers = opened.plan, opened.campaign, opened.followers
+	m.plan, m.campaign, m.followers, m.files, m.metrics = opened.plan, opened.campaign, opened.followers, opened.files, opened.metrics
 	writing, abandon := context.WithCancelCause(m.finishing)
 	defer abandon(nil)
 	m.startWriter(writing)
 	m.abandonStore = abandon
 
-	m.work()
+	m.work(opened.replay)
 	m.queue.close()
 	m.until(func() bool { return m.written.ended })
 	return m.finish()
 }
 
 // work runs tasks until all are accounted for, or the run has stopped.
-func (m *master) work() {
-	m.toRun = m.campaign.Todo.Len
-	if m.Limit > 0 && m.Limit < m.toRun {
-		m.toRun = m.Limit
+func (m *master) work(replay *driver.Replay) {
+	if todo := m.campaign.Todo; todo != nil {
+		m.toRun = min(todo.Len, cmp.Or(m.Limit, todo.Len))
 	}
 	m.announce()
 	m.reportedAt = -reportEvery // so that a supervisor knows where this launch began
-	if m.toRun == 0 || !m.muster() {
-		return
+	switch {
+	case m.toRun == 0 && !m.plan.Driven() || !m.muster():
+	case m.plan.Driven():
+		m.drive(replay)
+	default:
+		m.scheduler.Add(m.toRun)
+		m.until(func() bool { return m.givenUp() || m.scheduler.Settled() })
 	}
-	m.source = m.campaign.Todo
-	m.scheduler.Add(m.toRun)
-	m.until(func() bool { return m.givenUp() || m.scheduler.Settled() })
 }
 
 // meanwhile turns the loop for as long as slow takes.
@@ -137,11 +148,14 @@ func (m *master) turn(now time.Time) bool {
 	m.watchStop(now)
 	m.watchCrew()
 	m.watchWriter(now)
+	m.watchStep()
+	asked := m.watchDriver()
 	if m.scheduler != nil {
 		m.apply(m.scheduler.Step(m.now))
 	}
+	m.transport(func() (bool, error) { return false, m.courier.Pump() })
 	m.report(now)
-	return m.transport(m.Endpoint.Flush) || received
+	return m.transport(m.Endpoint.Flush) || received || asked
 }
 
 // transport makes a call unless one has failed. What was received until then is still stored.

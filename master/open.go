@@ -3,16 +3,23 @@ package master
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/user"
+	"path/filepath"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/command"
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/driver"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/follow"
 	"github.com/farmrun/farmrun/internal/launch"
+	"github.com/farmrun/farmrun/internal/metrics"
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/spool"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/timing"
@@ -24,14 +31,19 @@ type opening struct {
 	orders rank.Orders
 	run    store.Run
 	notice func(string)
+	cache  func() (*share.Cache, error)
 
 	plan      *plan.Plan
 	campaign  *resume.Campaign
 	followers *follow.Followers
+	files     []share.Piece
+	replay    *driver.Replay
+	metrics   *metrics.Server
 }
 
 func (m *master) newOpening() *opening {
-	return &opening{orders: m.Orders, notice: m.notice, run: store.Run{
+	cache := func() (*share.Cache, error) { return m.courier.Cache(m.token) }
+	return &opening{orders: m.Orders, notice: m.notice, cache: cache, run: store.Run{
 		Host: m.Host, PID: os.Getpid(), Version: version.String(), Transport: m.Transport, Workers: m.Endpoint.Size() - 1,
 	}}
 }
@@ -40,31 +52,73 @@ func (o *opening) open(ctx context.Context) (err error) {
 	if o.plan, err = o.orders.Plan(); err != nil {
 		return err
 	}
-	for _, text := range o.plan.Notices {
-		o.notice(text)
+	if o.orders.Resume.Relaunches == 0 {
+		for _, text := range o.plan.Notices {
+			o.notice(text)
+		}
 	}
 	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), version.Digest(), userName()
 	if job, ok := launch.Allocation(); ok {
 		o.run.Job = job.Job
 	}
-	def := resume.Define(o.plan, o.run.Program, nil)
-	if err := o.own(ctx, def); err != nil {
+	digests := map[string]string{}
+	for _, file := range o.plan.Shared {
+		if digests[file.Name], err = o.copyShared(file); err != nil {
+			return fmt.Errorf("%s: %w", o.plan.Place("shared."+file.Name), err)
+		}
+	}
+	if err := o.own(ctx, resume.Define(o.plan, o.run.Program, digests)); err != nil {
 		return err
 	}
-	sweepFolders(o.plan, o.notice)
-	if o.followers, err = follow.Start(ctx, o.campaign.Store, o.plan.Config, o.plan.Program.Sinks, o.notice); err != nil {
+	if err = o.prepare(ctx); err != nil {
 		o.campaign.Close(context.WithoutCancel(ctx), "refused")
 	}
+	return err
+}
+
+// copyShared reads a shared file, once, so that its digest is that of what tasks will see.
+func (o *opening) copyShared(shared config.Shared) (digest string, err error) {
+	cache, err := o.cache()
+	if err != nil {
+		return "", err
+	}
+	file, err := os.Open(shared.Path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	piece, err := cache.Put(len(o.files), shared.Name, filepath.Base(shared.Path), file)
+	o.files = append(o.files, piece)
+	return piece.Digest, err
+}
+
+// prepare does what only the campaign's owner may.
+func (o *opening) prepare(ctx context.Context) (err error) {
+	sweepFolders(o.plan, o.notice)
+	if o.plan.Driven() {
+		if o.replay, err = driver.Load(ctx, o.campaign); err != nil {
+			return err
+		}
+	}
+	if o.plan.Metrics != "" {
+		if o.metrics, err = metrics.Serve(o.plan.Metrics); err != nil { // not worth a night's node-hours
+			o.notice(fmt.Sprintf("%s: going on without metrics: %v", o.plan.Place("metrics"), err))
+		}
+	}
+	o.followers, err = follow.Start(ctx, o.campaign.Store, o.plan.Config, o.plan.Program.Sinks, o.notice)
 	return err
 }
 
 // own opens the campaign. A first launch fails at once, while its user is still there. A
 // relaunch waits for a store that is away, or for the lease of the master that it replaces.
 func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
-	for limit := time.Now().Add(timing.StoreAway + timing.Lease); ; {
+	for limit, first := time.Now().Add(timing.StoreAway+timing.Lease), true; ; first = false {
 		o.campaign, err = resume.Open(ctx, o.plan, def, &o.run, o.orders.Resume, o.notice)
 		if o.orders.Resume.Relaunches == 0 || time.Now().After(limit) || !errors.Is(err, store.ErrAway) && !errors.Is(err, store.ErrHeld) {
 			return err
+		}
+		if first {
+			o.notice(fmt.Sprintf("waiting up to %s: %v", event.Duration(time.Until(limit)), err))
 		}
 		select {
 		case <-ctx.Done():
@@ -75,6 +129,12 @@ func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
 }
 
 func (o *opening) close() {
+	if o.replay != nil {
+		o.replay.Close()
+	}
+	if o.metrics != nil {
+		o.metrics.Close()
+	}
 	if o.plan != nil {
 		o.plan.Close()
 	}

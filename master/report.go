@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/metrics"
 	"github.com/farmrun/farmrun/internal/store"
 )
 
@@ -18,6 +19,7 @@ type reporter struct {
 	progress chan event.Progress
 	quit     chan struct{}
 	done     chan struct{}
+	metrics  *metrics.Server
 
 	reportedAt time.Duration
 	counted    int64   // settled tasks as of then
@@ -64,6 +66,9 @@ func (r *reporter) notice(text string) {
 }
 
 func (m *master) announce() {
+	if m.plan.Driven() {
+		m.notice(fmt.Sprintf("%s: running the driver on %s", m.plan.Name, event.Count(len(m.workers)-1, "worker")))
+	}
 	if m.toRun == 0 {
 		return
 	}
@@ -88,6 +93,9 @@ func (m *master) report(now time.Time) {
 		m.measure(step)
 		p = m.snapshot()
 		m.watchStall(now)
+		if m.metrics != nil {
+			m.metrics.Update(p)
+		}
 	}
 	select {
 	case m.progress <- p:
@@ -124,6 +132,9 @@ func (m *master) snapshot() event.Progress {
 		Summary: m.summary(), Campaign: m.plan.Name, Working: true, ToRun: max(0, m.toRun-m.settled), Rate: m.rate(),
 		LiveWorkers: m.count(working), Queue: m.plan.Queue, Spooled: w.spooled, Commits: w.commits, CommitTime: w.commitTime,
 		SinkLag: m.followers.Lag(),
+	}
+	if m.driver != nil {
+		p.ToRun = 0
 	}
 	if m.scheduler != nil {
 		p.Queued = m.scheduler.Queued()

@@ -31,7 +31,7 @@ func (m *master) watchStall(now time.Time) {
 		return
 	}
 	m.stallAt = quiet
-	if waits := slices.Concat(m.storeWaits(now), m.taskWaits(now)); len(waits) > 0 {
+	if waits := slices.Concat(m.storeWaits(now), m.taskWaits(now), m.driverWaits(now)); len(waits) > 0 {
 		m.notice(fmt.Sprintf("no task has finished for %s:\n  %s", event.Duration(quiet), strings.Join(waits, "\n  ")))
 	}
 }
@@ -72,6 +72,20 @@ func (m *master) taskWaits(now time.Time) (waits []string) {
 		waits = append(waits, "and "+event.Count(more, "more running task"))
 	}
 	return waits
+}
+
+func (m *master) driverWaits(now time.Time) []string {
+	switch {
+	case m.step != nil:
+		member := slices.IndexFunc(m.step.results, func(result []byte) bool { return result == nil })
+		return []string{fmt.Sprintf("the team step %s waits %s for %s, the first on %s",
+			m.plan.Signatures[m.blocking.Function].Function, since(now, m.now-m.step.began), event.Count(m.step.left, "member"), m.name(member+1))}
+	case len(m.awaited) > 0:
+		return []string{"shared data has yet to reach " + m.name(slices.Min(slices.Collect(maps.Keys(m.awaited))))}
+	case m.driver != nil && m.blocking == nil && m.scheduler.Settled():
+		return []string{"the workers wait for the driver " + since(now, m.now-m.movedAt)}
+	}
+	return nil
 }
 
 // describe names an open task by its function and parameters.

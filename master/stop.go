@@ -50,7 +50,7 @@ func (m *master) begin(code int, reason string, grace, rest time.Duration) {
 		m.stopping, m.code, m.reason = true, code, reason
 		m.endOpening(errors.New(reason))
 		if m.scheduler != nil {
-			if m.scheduler.Drain(); grace > 0 && !m.scheduler.Settled() {
+			if m.scheduler.Drain(); grace > 0 && !m.quiet() && !m.relaunch {
 				m.notice(fmt.Sprintf("%s; running tasks have %s to finish", reason, event.Duration(grace)))
 			}
 		}
@@ -71,7 +71,16 @@ func (m *master) stopWithGrace(code int, reason string) {
 
 func (m *master) stopAtOnce(code int, reason string) { m.begin(code, reason, 0, timing.Grace*3/2) }
 
-func (m *master) stopForSignal(name string) { m.stopWithGrace(event.ExitStopped, "stopped by "+name) }
+// stopForSignal takes a signal that reached a rank. SIGTERM is also how a launcher ends a job
+// that has lost a rank. A supervisor can tell: a real stop reaches it too.
+func (m *master) stopForSignal(name string) {
+	if name == "SIGTERM" && m.Supervised && m.Transport == "mpi" && !m.stopping {
+		m.relaunch = true
+		m.stopWithGrace(event.ExitStopped, "the MPI job is being ended")
+		return
+	}
+	m.stopWithGrace(event.ExitStopped, "stopped by "+name)
+}
 
 func (m *master) stopForRelaunch(reason string) {
 	m.relaunch = m.relaunch || !m.stopping
@@ -115,6 +124,15 @@ func (m *master) givenUp() bool {
 
 func (m *master) overdue() bool { return !m.exitAt.IsZero() && time.Now().After(m.exitAt) }
 
+// computing reports whether anything goes on that does not wait for the store.
+func (m *master) computing() bool {
+	s := m.scheduler
+	if s.Settled() {
+		return m.driver != nil && !closed(m.driver.Returned) && (m.blocking == nil || m.step != nil)
+	}
+	return s.Waiters() == 0 || s.Waiters()+s.Idle() < s.Live()
+}
+
 // watchWriter returns the writer's room to the scheduler, and ends a run that has only a
 // lost store left to wait for.
 func (m *master) watchWriter(now time.Time) {
@@ -129,7 +147,7 @@ func (m *master) watchWriter(now time.Time) {
 		if s.Waiters() > 0 || m.stopping {
 			m.queue.hurry()
 		}
-		computing = m.written.away != nil && !s.Settled() && (s.Waiters() == 0 || s.Waiters()+s.Idle() < s.Live())
+		computing = m.written.away != nil && m.computing()
 	}
 	if m.written.away == nil || computing {
 		m.blockedSince = m.now

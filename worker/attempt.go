@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +13,10 @@ import (
 
 	"github.com/farmrun/farmrun/internal/command"
 	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/team"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
@@ -26,6 +30,9 @@ type runner struct {
 	timeout  time.Duration
 	calls    []task.Call
 	command  *command.Command
+	shared   *share.Reader
+	newPost  func(step int64) *post
+	members  int
 	contexts []task.Context // made many at a time, never reused: a task may keep its own
 	epoch    time.Time      // lets one reading of the clock give both a date and a duration
 }
@@ -33,10 +40,17 @@ type runner struct {
 func (r *runner) prepare(b *message.Begin, functions []*task.Function, env []string, l *lane.Lane) (err error) {
 	setup := &b.Setup
 	r.site, r.timeout, r.epoch = task.Site{Seed: setup.Seed, Rank: b.Rank, Slot: b.Slot}, setup.Timeout, time.Now()
+	r.shared, r.members = share.NewReader(b.SharedDir), setup.Workers
+	r.site.Shared = r.shared.Get
 	switch {
 	case setup.Command != nil:
 		spec := *setup.Command
 		spec.Env = env
+		for name := range spec.Shared {
+			if spec.Shared[name], err = r.shared.Path(name, setup.Files); err != nil {
+				return err
+			}
+		}
 		r.command, err = command.New(spec)
 		r.calls = []task.Call{r.commandCall(l)}
 		return err
@@ -56,6 +70,7 @@ func (r *runner) prepare(b *message.Begin, functions []*task.Function, env []str
 }
 
 func (r *runner) close() {
+	r.shared.Close()
 	if r.command != nil {
 		_ = r.command.Close()
 	}
@@ -104,10 +119,17 @@ func (r *runner) attempt(ctx context.Context, entry, dst []byte) (out []byte, su
 	c := &r.contexts[0]
 	r.contexts = r.contexts[1:]
 	c.Context, c.Site, c.ID, c.Replicate, c.Attempt = ctx, &r.site, t.ID, t.Replicate, t.Attempt
+	c.Shares = t.Shares
+	r.shared.Release(t.Shares)
 
 	dst = append(dst, make([]byte, message.ResultHeader)...)
 	start := time.Since(r.epoch)
-	out, err := r.call(c, &t, dst)
+	var err error
+	if t.Number < 0 {
+		out, err = r.callAsMember(c, &t, dst)
+	} else {
+		out, err = r.call(c, &t, dst)
+	}
 	result := message.Result{
 		Number: t.Number, Started: (r.epoch.UnixNano() + int64(start)) / 1000,
 		Took: time.Since(r.epoch) - start, ParamsBytes: len(t.Params),
@@ -130,6 +152,19 @@ func (r *runner) attempt(ctx context.Context, entry, dst []byte) (out []byte, su
 	return out, result.Status == message.Succeeded
 }
 
+// callAsMember runs a member of a team step, which fails if any other member does.
+func (r *runner) callAsMember(c *task.Context, t *message.Task, dst []byte) ([]byte, error) {
+	post := r.newPost(t.Number)
+	defer post.release()
+	c.Comm = team.New(post, c.Rank-1, r.members)
+	out, err := r.call(c, t, dst)
+	teamErr := c.Comm.Close(c, err)
+	if member, ok := errors.AsType[*team.MemberError](teamErr); ok && member.Member == c.Rank-1 && err != nil {
+		return out, err // with its kind, its stack and its permanence
+	}
+	return out, cmp.Or(teamErr, err)
+}
+
 func (r *runner) call(c *task.Context, t *message.Task, dst []byte) (out []byte, err error) {
 	defer func() {
 		if p := recover(); p != nil {
@@ -139,6 +174,9 @@ func (r *runner) call(c *task.Context, t *message.Task, dst []byte) (out []byte,
 			}}
 		}
 	}()
+	if bytes.Equal(t.Params, message.TooLarge) {
+		return dst, task.Permanent(fmt.Errorf("the parameters take more than the %d MiB that a store holds for a task; give large data to Share", store.MaxTaskBytes>>20))
+	}
 	return r.calls[t.Function](c, t.Params, dst)
 }
 

@@ -45,6 +45,7 @@ type child struct {
 	lane        *lane.Lane
 	rope, alarm int
 	ctx         context.Context // ends when the rank dismisses the process or dies
+	crowded     bool
 	runner
 }
 
@@ -97,6 +98,7 @@ func (c *child) begin(functions []*task.Function, env []string) error {
 		}
 		env = os.Environ()
 	}
+	c.crowded, c.runner.newPost = begin.Setup.Crowded, c.newPost
 	if err := c.prepare(begin, functions, env, c.lane); err != nil {
 		return err
 	}
@@ -139,25 +141,28 @@ func (c *child) await(done func() bool) bool {
 	}
 	c.lane.Busy.Store(false)
 	defer c.lane.Busy.Store(true)
-	return c.sleepUntil(done)
-}
-
-func (c *child) sleepUntil(done func() bool) bool {
 	for {
-		c.lane.Asleep.Store(true)
-		if done() {
-			c.lane.Asleep.Store(false)
-			return true
-		}
-		wait.Pull(c.rope)
-		var b [16]byte
-		if n, err := syscall.Read(c.alarm, b[:]); n <= 0 && !errors.Is(err, syscall.EINTR) {
-			return false
-		}
-		if done() {
-			return true
+		if ok, alive := c.sleep(done, time.Hour); ok || !alive {
+			return ok
 		}
 	}
+}
+
+// sleep rings the rank's bell and waits up to d to be woken, unless done already. It tells
+// whether done then, and whether the process is still wanted.
+func (c *child) sleep(done func() bool, d time.Duration) (ok, alive bool) {
+	c.lane.Asleep.Store(true)
+	defer c.lane.Asleep.Store(false)
+	if done() {
+		return true, true
+	}
+	if wait.Pull(c.rope); wait.Readable(c.alarm, d) {
+		var b [16]byte
+		if n, err := syscall.Read(c.alarm, b[:]); n <= 0 && !errors.Is(err, syscall.EINTR) {
+			return false, false
+		}
+	}
+	return done(), true
 }
 
 // receive appends the task that was just claimed. It returns nil on dismissal.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/command"
 	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/wait"
 	"github.com/farmrun/farmrun/worker/internal/lane"
@@ -48,15 +49,16 @@ type process struct {
 	end   func()           // closes ended, once
 	state *os.ProcessState // set before ended is closed
 
-	claimed   uint32
-	since     time.Duration // when the running task was first seen
-	dismissed bool
-	killAt    time.Duration  // once it is dismissed
-	cause     *store.Failure // why the rank killed it
+	born, heeded time.Duration // when it started, and last had no task waiting to be claimed
+	claimed      uint32
+	since        time.Duration // when the running task was first seen
+	dismissed    bool
+	killAt       time.Duration  // once it is dismissed
+	cause        *store.Failure // why the rank killed it
 }
 
 func (s *slot) spawn() error {
-	p := &process{ended: make(chan struct{}), since: s.now}
+	p := &process{ended: make(chan struct{}), born: s.now, since: s.now, heeded: s.now}
 	bell := s.Bell
 	p.end = sync.OnceFunc(func() {
 		close(p.ended)
@@ -64,7 +66,7 @@ func (s *slot) spawn() error {
 	})
 	theirs, err := p.connect(bell)
 	if err == nil {
-		begin := message.Encode(message.Begin{Setup: *s.setup, Rank: s.Endpoint.Rank(), Slot: s.index}, 0)
+		begin := message.Encode(message.Begin{Setup: *s.setup, Rank: s.Endpoint.Rank(), Slot: s.index, SharedDir: share.Dir(s.setup.Token, s.Host)}, 0)
 		if !postLetter(&p.lane.Inbox, begin, nil) {
 			err = errors.New("the command and the parameters' names take more than 2 MiB")
 		}

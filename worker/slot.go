@@ -9,6 +9,7 @@ import (
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/resources"
+	"github.com/farmrun/farmrun/internal/timing"
 )
 
 // leastPatience is how long a task may run before those behind it are given back, where
@@ -31,6 +32,7 @@ type slot struct {
 	mean      time.Duration
 
 	outbox
+	mail
 	report message.Report // what the master has yet to be told
 }
 
@@ -40,19 +42,20 @@ func newSlot(w *worker, index int) (*slot, error) {
 	return &slot{worker: w, index: index, env: env}, err
 }
 
-// ready reports whether the slot would start a task at once, or has no process to wait for.
+// ready reports whether the slot would start a task at once, or is not worth waiting for.
 func (s *slot) ready() bool {
-	return s.process == nil || !s.process.dismissed && s.process.lane.Ready.Load()
+	p := s.process
+	return p == nil || !p.dismissed && (p.lane.Ready.Load() || s.now-p.born > timing.Silence/2)
 }
 
 func (s *slot) accept(m *message.Assign, batch []byte) (err error) {
-	s.credit, s.mean = m.Credit, m.Mean
+	s.credit, s.mean = max(s.credit, m.Credit), m.Mean
 	for batch = slices.Clone(batch); len(batch) > 0; {
 		var entry []byte
 		if entry, batch, err = message.Split(batch, message.TaskHeader); err != nil {
 			return err
 		}
-		s.tasks = append(s.tasks, entry)
+		s.tasks, s.step = append(s.tasks, entry), min(s.step, message.Number(entry))
 	}
 	return nil
 }
@@ -66,10 +69,10 @@ func (s *slot) serve() (moved bool, err error) {
 		err = s.spawn()
 	}
 	s.settleSuspect()
-	if p := s.process; p != nil && !p.dismissed {
-		if moved = s.feed() || moved; moved {
-			p.wake()
-		}
+	p := s.process
+	moved = p != nil && !p.dismissed && s.feed() || moved
+	if moved = s.step < 0 && s.carryMail() || moved; moved && p != nil {
+		p.wake()
 	}
 	s.sendReport()
 	return moved, err
@@ -147,7 +150,7 @@ func (s *slot) halt(within time.Duration) {
 // reset forgets everything: the master has given this slot's tasks to others.
 func (s *slot) reset() {
 	s.abandon()
-	*s = slot{worker: s.worker, index: s.index, env: s.env}
+	*s = slot{worker: s.worker, index: s.index, env: s.env, mail: mail{step: s.step}}
 }
 
 // abandon ends the process at once.

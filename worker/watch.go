@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/store"
@@ -22,6 +23,9 @@ const (
 	// signalSpread is how far apart the processes of one job may get the same signal.
 	signalSpread = 250 * time.Millisecond
 )
+
+// slowestStart is how long a program may take to reach farm.Main.
+var slowestStart = 20 * timing.Silence
 
 var errScribbled = errors.New("a task overwrote the memory that its process shares with the rank")
 
@@ -37,11 +41,19 @@ func (s *slot) watch() (moved bool, err error) {
 	if claimed != p.claimed || !p.lane.Busy.Load() {
 		p.claimed, p.since = claimed, s.now
 	}
+	midTask := s.fed > unclaimed
+	if midTask || unclaimed == 0 || moved {
+		p.heeded = s.now
+	}
 	switch running := s.now - p.since; {
 	case ended:
-		return true, s.bury(s.fed > unclaimed, running)
+		return true, s.bury(midTask, running)
 	case p.dismissed && s.now >= p.killAt:
 		p.kill()
+	case s.now-p.heeded > timing.Silence && p.lane.Ready.Load() || s.now-p.heeded > slowestStart:
+		p.cause = &store.Failure{Kind: store.FailTimeout, Error: "it took up no task for " + event.Duration(s.now-p.heeded)}
+		p.kill()
+	case !midTask:
 	case s.setup.Timeout > 0 && running >= s.setup.Timeout+timing.Kill:
 		p.cause = &store.Failure{Kind: store.FailTimeout, Error: timedOut(s.setup.Timeout) + ", and had to be killed"}
 		p.kill()

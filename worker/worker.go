@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/courier"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/timing"
@@ -31,8 +32,9 @@ type worker struct {
 	clock wait.Clock
 	now   time.Duration
 
-	setup *message.Setup
-	slots []*slot
+	setup   *message.Setup
+	slots   []*slot
+	courier *courier.Courier
 
 	spoke, heard time.Duration // when it last sent to the master, and last heard from it
 	owesReady    bool
@@ -43,7 +45,8 @@ type worker struct {
 
 // Run serves the master until it says stop. The caller has locked its thread.
 func Run(self rank.Self) error {
-	w := &worker{Self: self, pacer: wait.Pacer{Bell: self.Bell, Crowded: true}}
+	w := &worker{Self: self, pacer: wait.Pacer{Bell: self.Bell, Crowded: true}, courier: courier.New(self.Endpoint, self.Host)}
+	defer w.courier.Close()
 	defer func() {
 		for _, s := range w.slots {
 			s.abandon()
@@ -90,6 +93,9 @@ func (w *worker) turn() error {
 	default:
 	}
 	slack, moved := w.serveSlots()
+	if err := w.courier.Pump(); err != nil {
+		return err
+	}
 	if w.now-w.spoke >= timing.Heartbeat {
 		w.send(message.Heartbeat{})
 	}
@@ -103,7 +109,7 @@ func (w *worker) turn() error {
 	if received || moved || sent {
 		w.pacer.Note(now)
 	}
-	if !w.Endpoint.Flushed() {
+	if !w.Endpoint.Flushed() || w.setup != nil && w.setup.Relay {
 		slack = 0
 	}
 	if !w.stopping || w.busy() || !w.Endpoint.Flushed() {
@@ -154,7 +160,7 @@ func (w *worker) Heard(origin int) {
 }
 
 // Handle is part of transport.Handler.
-func (w *worker) Handle(_ int, b []byte) error {
+func (w *worker) Handle(origin int, b []byte) error {
 	m, tail, err := message.Decode(b)
 	if err != nil {
 		return err
@@ -183,9 +189,22 @@ func (w *worker) Handle(_ int, b []byte) error {
 		w.owesReady = true
 	case *message.Stop:
 		w.stopping = true
+		w.Endpoint.Route(nil) // the relays are stopping too
 		w.halt(timing.Kill)
+	case *message.Letter:
+		w.post(origin, m.Step, tail)
+	case *message.Abort:
+		w.post(master, m.Step, append(le.AppendUint32(nil, uint32(m.Member)), m.Reason...))
+	default:
+		w.courier.Handle(origin, m, tail)
 	}
 	return nil
+}
+
+func (w *worker) post(from int, step int64, letter []byte) {
+	if len(w.slots) > 0 {
+		w.slots[0].post(from, step, letter)
+	}
 }
 
 func (w *worker) halt(within time.Duration) {
@@ -196,6 +215,11 @@ func (w *worker) halt(within time.Duration) {
 
 func (w *worker) start(setup *message.Setup) error {
 	w.setup, w.pacer.Crowded = setup, setup.Crowded
+	routes := map[int]int{}
+	for _, route := range setup.Routes {
+		routes[route[0]] = route[1]
+	}
+	w.Endpoint.Route(routes)
 	if _, err := os.Stat(setup.Dir); err != nil {
 		return fmt.Errorf("tasks run in the config's folder, which this host cannot see: %w; keep the campaign on a shared file system", err)
 	}

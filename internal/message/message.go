@@ -10,6 +10,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/codec"
 	"github.com/farmrun/farmrun/internal/command"
+	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -32,6 +33,12 @@ type Setup struct {
 	Params   []string
 	Command  *command.Spec
 
+	Token   string   // names the run's folder of shared data on each host
+	Files   int      // the pieces of shared data that came from the config
+	Workers int      // the size of a team
+	Routes  [][2]int // each destination that is reached by way of a relay, and that relay
+	Relay   bool     // others report through this rank
+
 	Slots, CPUs, GPUs    int
 	FirstSlot, HostSlots int  // this rank's place among the slots of its host
 	InProcess            bool // isolation: none
@@ -43,6 +50,7 @@ type Setup struct {
 type Begin struct {
 	Setup      Setup
 	Rank, Slot int
+	SharedDir  string
 }
 
 // Ready answers Setup and Reset: the worker holds nothing and its credit starts from zero.
@@ -92,10 +100,46 @@ type Stop struct{}
 // Bye answers Stop, when the worker's processes have ended.
 type Bye struct{}
 
+// Share starts the delivery of a piece. Its receiver passes it on to Ranks.
+type Share struct {
+	Token string
+	Piece share.Piece
+	Ranks []int
+}
+
+// Chunk is followed by the next bytes of a piece.
+type Chunk struct{ Number int }
+
+// Got tells the sender of a piece how much of it has arrived.
+type Got struct {
+	Number int
+	Bytes  int64
+}
+
+// Holds tells the master that a host has the whole of a piece, or why it cannot.
+type Holds struct {
+	Number int
+	Error  string
+}
+
+// Unshare says that no task will ask for a piece again.
+type Unshare struct{ Piece share.Piece }
+
+// Letter is followed by what one member of a team step says to another.
+type Letter struct{ Step int64 }
+
+// Abort tells the members of a team step of one that could not tell them itself.
+type Abort struct {
+	Step   int64
+	Member int
+	Reason string
+}
+
 // kinds gives each message its first byte. Ranks run one build, so the order may change.
 var kinds = []any{
 	Hello{}, Setup{}, Begin{}, Ready{}, Assign{}, Recall{}, Report{}, Heartbeat{}, Halt{}, Reset{},
 	Signalled{}, Fault{}, Stop{}, Bye{},
+	Share{}, Chunk{}, Got{}, Holds{}, Unshare{}, Letter{}, Abort{},
 }
 
 // ErrMalformed says that bytes are not a message.

@@ -19,7 +19,7 @@ var le = binary.LittleEndian
 
 // A Task is one attempt, as handed out.
 type Task struct {
-	Number    int64 // within the run, from 0
+	Number    int64 // within the run, from 0; team steps count down from -1
 	ID        value.ID
 	Replicate int64
 	Attempt   int
@@ -47,6 +47,10 @@ func (t *Task) Read(entry []byte) {
 	t.Attempt, t.Function, t.Shares = int(le.Uint32(entry[36:])), int(le.Uint32(entry[40:])), int(le.Uint32(entry[44:]))
 	t.Params = entry[TaskHeader:]
 }
+
+// TooLarge stands for parameters that are over the stores' limit: an empty map, in a form that
+// no encoder of ours writes.
+var TooLarge = value.Value{0xdf, 0, 0, 0, 0}
 
 // SetAttempt changes the attempt in an encoded task.
 func SetAttempt(entry []byte, attempt int) { le.PutUint32(entry[36:], uint32(attempt)) }
@@ -99,8 +103,11 @@ func (r *Result) Read(entry []byte) {
 // its bookkeeping takes, which keeps the number of results that a kill can lose small too.
 const resultOverhead = 256
 
-// Charge returns the credit that sending an encoded result takes.
+// Charge returns the credit that sending an encoded result takes. A team step takes none.
 func Charge(entry []byte) int64 {
+	if Number(entry) < 0 {
+		return 0
+	}
 	return int64(resultOverhead + len(entry) - ResultHeader + int(le.Uint32(entry[28:])))
 }
 

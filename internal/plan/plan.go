@@ -120,6 +120,9 @@ func (p *Plan) planFunction() error {
 	if err != nil {
 		return err
 	}
+	if f.Team {
+		return fmt.Errorf("%s: %q is a team step, which only a driver can run; pass farm.Driver to farm.Main too", p.Place("task"), f.Name)
+	}
 	binding, _, err := f.Bind(p.Names)
 	if field, ok := errors.AsType[*codec.FieldError](err); ok {
 		return fmt.Errorf("%s: %w", p.Sweep.Place(slices.Index(p.Names, field.Param)), err)

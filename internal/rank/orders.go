@@ -10,11 +10,12 @@ import (
 
 // Orders are what a master is told to do.
 type Orders struct {
-	Plan      func() (*plan.Plan, error) // may take time
-	Resume    resume.Options
-	Limit     int64 // the most tasks to run; 0 for no limit
-	InProcess bool  // isolation: none, whatever the config says
-	Transport string
+	Plan       func() (*plan.Plan, error) // may take time
+	Resume     resume.Options
+	Limit      int64 // the most tasks to run; 0 for no limit
+	InProcess  bool  // isolation: none, whatever the config says
+	Transport  string
+	Supervised bool // a job that dies is launched again
 
 	Started  time.Time
 	Deadline time.Time // by which the process must have ended; zero for none

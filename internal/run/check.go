@@ -12,6 +12,7 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/value"
@@ -120,8 +121,14 @@ func checkStore(ctx context.Context, p *plan.Plan, listener event.Listener) (str
 	if err != nil {
 		return "", err
 	}
+	digests := map[string]string{}
+	for _, file := range p.Shared {
+		if digests[file.Name], err = share.Digest(file.Path); err != nil {
+			return "", fmt.Errorf("%s: %w", p.Place("shared."+file.Name), err)
+		}
+	}
 	results := counts.Done + counts.Outside
-	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, version.Digest(), nil), results, false)
+	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, version.Digest(), digests), results, false)
 	for _, text := range verdict.Notices {
 		listener.Notice(text)
 	}

@@ -132,9 +132,7 @@ func (j *job) take(r report) {
 	j.heard, j.heardAt = true, j.age()
 	switch {
 	case r.Notice != "":
-		if j.flags.Relaunches == 0 || j.last.Transport != "" { // the opening ones were given before
-			j.console.Notice(r.Notice)
-		}
+		j.console.Notice(r.Notice)
 	case r.Progress != nil:
 		j.last = r.Progress.Summary
 		j.console.Progress(*r.Progress)

@@ -40,7 +40,7 @@ func supervisedOrders(p *process, up *uplink) rank.Orders {
 		return rank.Orders{Plan: func() (*plan.Plan, error) { return nil, err }, Listener: up, Ended: up.Ended}
 	}
 	orders := p.orders(request, up, up.Ended)
-	orders.Stops = stops
+	orders.Stops, orders.Supervised = stops, true
 	return orders
 }
 

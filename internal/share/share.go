@@ -9,6 +9,7 @@ package share
 import (
 	"encoding/hex"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,4 +64,16 @@ func (p Piece) check() error {
 func digest(h *xxh3.Hasher) string {
 	sum := h.Sum128().Bytes()
 	return hex.EncodeToString(sum[:])
+}
+
+// Digest returns the digest that a piece made from a file would have.
+func Digest(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	h := xxh3.New()
+	_, err = io.Copy(h, file)
+	return digest(h), err
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
+	"github.com/farmrun/farmrun/internal/team"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -12,6 +13,8 @@ import (
 type Site struct {
 	Seed       int64
 	Rank, Slot int
+	// Shared returns the latest piece of shared data of that name among the first so many.
+	Shared func(name string, shares int) ([]byte, error)
 }
 
 // A Context is the context of one attempt, or of a driver.
@@ -21,6 +24,8 @@ type Context struct {
 	ID        value.ID
 	Replicate int64
 	Attempt   int
+	Shares    int
+	Comm      *team.Comm // of a team's member
 	rand      atomic.Pointer[rand.Rand]
 }
 

@@ -16,6 +16,7 @@ type Call func(ctx context.Context, params value.Value, dst []byte) ([]byte, err
 // A Function is a task function of the user's program.
 type Function struct {
 	Name string
+	Team bool // it runs on every worker at once
 	// Err says why the function cannot be used. Registering cannot return it, so whoever
 	// starts a campaign does.
 	Err             error

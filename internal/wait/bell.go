@@ -66,7 +66,7 @@ func Pull(fd int) {
 // Wait sleeps until the bell rings or d has passed, and reports whether it rang. It holds
 // its thread: waking a goroutine that is locked to a thread would cost several times more.
 func (b *Bell) Wait(d time.Duration) bool {
-	if !readable(b.read, d) {
+	if !Readable(b.read, d) {
 		return false
 	}
 	var rings [256]byte

@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func readable(fd int, d time.Duration) bool {
+// Readable waits up to d for a descriptor to have data or to end, and reports whether it has.
+func Readable(fd int, d time.Duration) bool {
 	fds, timeout := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, unix.NsecToTimespec(int64(d))
 	n, _ := unix.Ppoll(fds[:], &timeout, nil) // a signal only shortens the nap
 	return n > 0

@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func readable(fd int, d time.Duration) bool {
+// Readable waits up to d for a descriptor to have data or to end, and reports whether it has.
+func Readable(fd int, d time.Duration) bool {
 	if d < time.Millisecond { // poll counts whole milliseconds
 		time.Sleep(d)
 	}

@@ -99,3 +99,6 @@ func (s *Scheduler) pull() {
 		s.waiting.leave()
 	}
 }
+
+// Enqueued says that results which came without credit, those of a team step, were queued.
+func (s *Scheduler) Enqueued(charge int64) { s.queued += charge }

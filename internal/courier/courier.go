@@ -1,0 +1,138 @@
+// Package courier carries shared data from the master to one rank on every other host, in
+// pipelined chunks down a binary tree.
+package courier
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/share"
+	"github.com/farmrun/farmrun/internal/transport"
+)
+
+const master = 0
+
+// A Courier is one rank's part in that. Apart from Cache, it belongs to the rank's thread.
+type Courier struct {
+	endpoint *transport.Endpoint
+	host     string
+
+	mu    sync.Mutex
+	cache *share.Cache
+
+	deliveries map[int]*delivery
+}
+
+type delivery struct {
+	*share.Transfer
+	parent int
+	told   bool // the master knows that this host holds the piece
+}
+
+// New returns a courier, which touches no file until there is data.
+func New(endpoint *transport.Endpoint, host string) *Courier {
+	return &Courier{endpoint: endpoint, host: host, deliveries: map[int]*delivery{}}
+}
+
+// Cache returns this host's copies for the run that token stands for.
+func (c *Courier) Cache(token string) (cache *share.Cache, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cache == nil {
+		c.cache, err = share.Create(share.Dir(token, c.host))
+	}
+	return c.cache, err
+}
+
+// Close removes the host's copies.
+func (c *Courier) Close() {
+	for _, d := range c.deliveries {
+		d.Close()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cache != nil {
+		_ = c.cache.Close() // what stays is removed by the user's next run on this host
+	}
+}
+
+// Start begins a delivery that came from parent, and passes half of its ranks to each of two
+// children. The master holds the piece already.
+func (c *Courier) Start(parent int, m *message.Share) error {
+	cache, err := c.Cache(m.Token)
+	if err != nil {
+		return err
+	}
+	var children []int
+	var halves [][]int
+	for _, half := range [][]int{m.Ranks[:len(m.Ranks)/2], m.Ranks[len(m.Ranks)/2:]} {
+		if len(half) > 0 {
+			children, halves = append(children, half[0]), append(halves, half[1:])
+		}
+	}
+	isMaster := c.endpoint.Rank() == master
+	transfer, err := cache.Transfer(m.Piece, isMaster, children)
+	if err != nil {
+		return err
+	}
+	c.deliveries[m.Piece.Number] = &delivery{Transfer: transfer, parent: parent, told: isMaster}
+	for i, child := range children {
+		c.send(child, message.Share{Token: m.Token, Piece: m.Piece, Ranks: halves[i]})
+	}
+	return nil
+}
+
+func (c *Courier) send(to int, m any) { c.endpoint.Send(to, message.Encode(m, 0)) }
+
+// Handle takes the messages about shared data, and ignores all others.
+func (c *Courier) Handle(origin int, msg any, tail []byte) {
+	switch m := msg.(type) {
+	case *message.Share:
+		c.fail(m.Piece.Number, c.Start(origin, m))
+	case *message.Chunk:
+		if d := c.deliveries[m.Number]; d != nil {
+			c.fail(m.Number, d.Receive(tail))
+			c.send(d.parent, message.Got{Number: m.Number, Bytes: d.Received()})
+		}
+	case *message.Got:
+		if d := c.deliveries[m.Number]; d != nil {
+			d.Acked(origin, m.Bytes)
+		}
+	case *message.Unshare:
+		if c.cache != nil {
+			c.cache.Remove(m.Piece)
+		}
+	}
+}
+
+func (c *Courier) fail(number int, err error) {
+	if err == nil {
+		return
+	}
+	if d := c.deliveries[number]; d != nil {
+		d.Close()
+		delete(c.deliveries, number)
+	}
+	c.send(master, message.Holds{Number: number, Error: fmt.Sprintf("host %s: %v", c.host, err)})
+}
+
+// Pump sends what may be sent now.
+func (c *Courier) Pump() error {
+	for number, d := range c.deliveries {
+		if _, err := d.Pump(func(child int, chunk []byte) {
+			c.endpoint.Send(child, append(message.Encode(message.Chunk{Number: number}, len(chunk)), chunk...))
+		}); err != nil {
+			return fmt.Errorf("passing shared data on: %w", err)
+		}
+		if d.Complete() && !d.told {
+			d.told = true
+			c.send(master, message.Holds{Number: number})
+		}
+		if d.Done() {
+			d.Close()
+			delete(c.deliveries, number)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,251 @@
+// Package driver runs a user's driver on the master. It gives the tasks that the driver
+// submits their identity, answers those that are stored, and asks the master for the rest.
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/share"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// Setting is what the master lends a driver.
+type Setting struct {
+	Plan    *plan.Plan
+	Replay  *Replay
+	Workers int
+	Files   []share.Piece // the config's shared files
+	Cache   func() (*share.Cache, error)
+	Reader  *share.Reader
+	Wake    func()
+}
+
+// A Campaign is a running driver. Its methods may be called from any goroutine.
+type Campaign struct {
+	Setting
+	Requests chan *Request
+	Returned chan struct{} // closed when Err is set
+	Err      error
+
+	// Total counts the tasks submitted, and Done and Failed those of them that were replayed.
+	Total, Done, Failed atomic.Int64
+	// Interrupted says that a call failed because the run was stopping.
+	Interrupted atomic.Bool
+
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	mu         sync.Mutex // makes the order of identities the order of Requests
+	replicates map[value.ID]int64
+	positions  []int64 // the next of each function
+	sharing
+}
+
+// driverID sets the driver's own random stream, and so never changes.
+var driverID = value.ID{'d', 'r', 'i', 'v', 'e', 'r'}
+
+var errStopping = fmt.Errorf("the run is stopping: %w", context.Canceled)
+
+// Start starts the plan's driver.
+func Start(s Setting) *Campaign {
+	c := &Campaign{
+		Setting: s, Requests: make(chan *Request, 64), Returned: make(chan struct{}),
+		replicates: map[value.ID]int64{}, positions: make([]int64, len(s.Plan.Signatures)),
+		sharing: sharing{latest: map[string]share.Piece{}, inUse: map[int]int{}},
+	}
+	c.pieces.Store(int64(len(s.Files)))
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	site := &task.Site{Seed: s.Plan.Seed, Shared: func(name string, _ int) ([]byte, error) { return s.Reader.Get(name, int(c.pieces.Load())) }}
+	go func() {
+		defer s.Wake()
+		defer close(c.Returned)
+		defer func() {
+			if p := recover(); p != nil {
+				c.Err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+			}
+		}()
+		c.Err = errors.New("its goroutine was ended")
+		c.Err = s.Plan.Program.Driver(&task.Context{Context: c.ctx, Site: site, ID: driverID}, c)
+	}()
+	return c
+}
+
+// Stop ends the driver's context, and fails its calls from now on.
+func (c *Campaign) Stop() { c.cancel() }
+
+// Run runs one task of f for each of params or, for a team's function, one for each worker.
+func (c *Campaign) Run(ctx context.Context, f *task.Function, params []value.Value) ([]Outcome, error) {
+	function := slices.Index(c.Plan.Program.Functions, f)
+	if function < 0 {
+		return nil, fmt.Errorf("the function %q was not passed to farm.Main, so the workers do not have it", f.Name)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, c.interrupted(err)
+	}
+	if f.Team {
+		params = slices.Repeat(params, c.Workers)
+	}
+	outcomes := make([]Outcome, len(params))
+	r := &Request{Function: function, Team: f.Team, Done: make(chan struct{})}
+	if err := c.submit(r, params, outcomes); err != nil {
+		return nil, err
+	}
+	if r.Tasks == nil {
+		return outcomes, nil
+	}
+	if err := c.await(ctx, r); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.inUse[r.Shares]--; c.inUse[r.Shares] == 0 {
+		delete(c.inUse, r.Shares)
+	}
+	return outcomes, nil
+}
+
+func (c *Campaign) submit(r *Request, params []value.Value, outcomes []Outcome) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return c.interrupted(errStopping)
+	}
+	r.Shares, r.Tasks = int(c.pieces.Load()), make([]Task, 0, len(params))
+	identify, toRun := c.identifier(r), 0
+	for i, p := range params {
+		point := identify(i, p)
+		t := Task{Outcome: &outcomes[i], Task: resume.Task{Position: c.positions[r.Function], Replicate: c.replicates[point], Params: p}}
+		t.ID = point.Replicate(t.Replicate)
+		c.replicates[point]++
+		c.positions[r.Function]++
+		c.Total.Add(1)
+		if err := c.replay(&t); err != nil {
+			return err
+		}
+		if !t.Stored {
+			toRun++
+		}
+		if !t.Stored || r.Team {
+			r.Tasks = append(r.Tasks, t)
+		}
+	}
+	if toRun == 0 {
+		r.Tasks = nil
+		return nil
+	}
+	c.inUse[r.Shares]++
+	return c.send(r)
+}
+
+// identifier returns the function that gives the ith of a request's points its identity. The
+// shared data is part of that, as are a member's number and its team's size.
+func (c *Campaign) identifier(r *Request) func(i int, params value.Value) value.ID {
+	signature := c.Plan.Signatures[r.Function]
+	var context []byte
+	for _, name := range slices.Sorted(maps.Keys(c.latest)) {
+		context = value.AppendText(value.AppendText(context, name), c.latest[name].Digest)
+	}
+	var fields []string
+	for _, column := range signature.Params {
+		fields = append(fields, column.Name)
+	}
+	var hasher *value.Hasher
+	var values []value.Value
+	return func(i int, params value.Value) value.ID {
+		names := fields
+		values = values[:0]
+		for _, v := range params.Items() {
+			values = append(values, v)
+		}
+		for name, v := range params.Entries() { // a map, which has no fields
+			names, values = append(names, string(name)), append(values, v)
+		}
+		if r.Team {
+			hasher = value.NewHasher(signature.Function, names, nil, fmt.Appendf(slices.Clip(context), "member %d of %d", i, c.Workers))
+		} else if hasher == nil || params.Kind() == value.KindMap {
+			hasher = value.NewHasher(signature.Function, names, nil, context)
+		}
+		return hasher.Point(values)
+	}
+}
+
+func (c *Campaign) replay(t *Task) error {
+	s := c.Replay.tasks[t.ID]
+	if s == nil {
+		return nil
+	}
+	if s.asked, t.Retried = t.Position, s.retry; s.retry {
+		return nil
+	}
+	if t.Stored = true; s.failed {
+		c.Failed.Add(1)
+	} else {
+		c.Done.Add(1)
+	}
+	return c.Replay.read(s, t.Outcome)
+}
+
+func (c *Campaign) send(r *Request) error {
+	defer c.Wake()
+	select {
+	case c.Requests <- r:
+		return nil
+	case <-c.ctx.Done():
+		return c.interrupted(errStopping)
+	}
+}
+
+func (c *Campaign) await(ctx context.Context, r *Request) error {
+	select {
+	case <-r.Done:
+		return r.Err
+	case <-ctx.Done():
+		return c.interrupted(ctx.Err())
+	case <-c.ctx.Done():
+		return c.interrupted(errStopping)
+	}
+}
+
+func (c *Campaign) interrupted(err error) error {
+	if c.ctx.Err() == nil {
+		return err
+	}
+	c.Interrupted.Store(true)
+	return errStopping
+}
+
+// Renumber gives the stored rows the positions at which this run asked for them. After a
+// driver that went to its end, rows that it did not ask for are outside the campaign.
+func (c *Campaign) Renumber(ctx context.Context, owner store.Owner, complete bool, notice func(string)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	total, strays := c.Total.Load(), 0
+	moves := map[value.ID]int64{}
+	for id, s := range c.Replay.tasks {
+		if s.asked != s.position && (complete || s.asked != store.NoPosition) {
+			if moves[id] = s.asked; s.asked == store.NoPosition {
+				strays++
+			}
+		}
+	}
+	if !complete {
+		total = max(total, owner.Campaign().Total)
+	}
+	if strays > 0 {
+		notice(fmt.Sprintf("the driver's replay strayed from what is stored: it never asked for %s. They stay in their tables, outside the campaign. "+
+			"If nothing was changed, its tasks depend on more than its parameters, its results and farm.Rand", event.Count(strays, "stored task")))
+	}
+	return owner.Renumber(ctx, owner.Campaign().Sweep, total, maps.All(moves))
+}

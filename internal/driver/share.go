@@ -1,0 +1,63 @@
+package driver
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/farmrun/farmrun/internal/share"
+)
+
+// sharing is the data that a driver has shared.
+type sharing struct {
+	pieces     atomic.Int64
+	latest     map[string]share.Piece
+	superseded []superseded
+	inUse      map[int]int // open requests, by their Shares
+}
+
+type superseded struct {
+	share.Piece
+	by int // the number of the next piece of its name
+}
+
+// Share puts data on every host, for the tasks that are submitted from now on.
+func (c *Campaign) Share(ctx context.Context, name string, data []byte) error {
+	r := &Request{Done: make(chan struct{})}
+	if err := c.submitPiece(r, name, data); err != nil {
+		return err
+	}
+	return c.await(ctx, r)
+}
+
+func (c *Campaign) submitPiece(r *Request, name string, data []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return c.interrupted(errStopping)
+	}
+	cache, err := c.Cache()
+	if err != nil {
+		return err
+	}
+	piece, err := cache.Put(int(c.pieces.Load()), name, "", bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	if old, ok := c.latest[name]; ok {
+		c.superseded = append(c.superseded, superseded{old, piece.Number})
+	}
+	c.latest[name], r.Piece = piece, &piece
+	c.pieces.Add(1)
+	c.superseded = slices.DeleteFunc(c.superseded, func(s superseded) bool {
+		for shares := range c.inUse {
+			if s.Number < shares && shares <= s.by {
+				return false
+			}
+		}
+		r.Obsolete = append(r.Obsolete, s.Piece)
+		return true
+	})
+	return c.send(r)
+}
