@@ -65,7 +65,7 @@ Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person
 	}
 	flags.Add(root.Flags())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return run.FlagError(cmd.Flags(), err) })
-	root.AddCommand(checkCommand(), doctorCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand())
+	root.AddCommand(checkCommand(), doctorCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand(), reportCommand(), initCommand(), schemaCommand())
 	return root
 }
 

@@ -1,0 +1,147 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+const (
+	mostRuns     = 100
+	mostLanes    = 32
+	timeBins     = 120
+	durationBins = 36
+	// tick is the precision of _started, and stands for any shorter time on a log scale.
+	tick = 1e-6
+)
+
+// activity is when the tasks ran. Its clock lays the runs end to end, so that days in a batch
+// queue do not squeeze them out of sight.
+type activity struct {
+	spans             []span
+	olderRuns         int // left out
+	seconds           float64
+	tasks             int64
+	computing         float64
+	shortest, longest float64
+	firstRank, ranks  int
+
+	finished  []float64   // tasks, by bin of time
+	busy      [][]float64 // task-seconds, by lane and bin of time
+	durations []float64   // tasks, by bin of durationRange
+}
+
+// A span is the tasks of one run.
+type span struct {
+	run            int64
+	start, seconds float64 // from its first task's start, since 1970, to its last one's end
+	offset         float64 // its start on the activity's clock
+	tasks          int64
+	computing      float64
+	ranks          int
+}
+
+// finishedTasks is a subquery of every result and failure.
+func (s source) finishedTasks(c *store.Campaign) string {
+	tables := []string{c.Tables[0].Failures}
+	for _, t := range c.Tables {
+		tables = append(tables, t.Name)
+	}
+	for i, name := range tables {
+		tables[i] = "SELECT _run, _rank, _seconds, " + s.started() + " AS started FROM " + store.Quote(name)
+	}
+	return "(" + strings.Join(tables, " UNION ALL ") + ") AS tasks"
+}
+
+// activity returns nil while no task has finished.
+func (s source) activity(ctx context.Context, c *store.Campaign) (*activity, error) {
+	a, from := new(activity), s.finishedTasks(c)
+	if err := a.readSpans(ctx, s, from); err != nil || len(a.spans) == 0 {
+		return nil, err
+	}
+	from += fmt.Sprintf(" WHERE _run BETWEEN %d AND %d", a.spans[0].run, a.spans[len(a.spans)-1].run)
+	if err := a.readTimeline(ctx, s, from); err != nil {
+		return nil, err
+	}
+	return a, a.readDurations(ctx, s, from)
+}
+
+func (a *activity) readSpans(ctx context.Context, s source, from string) error {
+	a.shortest, a.firstRank = math.Inf(1), math.MaxInt32
+	lastRank := 0
+	err := s.each(ctx, `SELECT _run, min(started), max(started + _seconds), count(*), sum(_seconds),
+		min(_seconds), max(_seconds), min(_rank), max(_rank) FROM `+from+` GROUP BY _run ORDER BY _run DESC`, func(r row) {
+		if len(a.spans) == mostRuns {
+			a.olderRuns++
+			return
+		}
+		low, high := int(r.count(7)), int(r.count(8))
+		a.spans = append(a.spans, span{run: r.count(0), start: r.number(1), seconds: max(tick, r.number(2)-r.number(1)),
+			tasks: r.count(3), computing: r.number(4), ranks: high - low + 1})
+		a.shortest, a.longest = min(a.shortest, r.number(5)), max(a.longest, r.number(6))
+		a.firstRank, lastRank = min(a.firstRank, low), max(lastRank, high)
+	})
+	a.ranks = lastRank - a.firstRank + 1
+	slices.Reverse(a.spans)
+	for i, sp := range a.spans {
+		a.spans[i].offset = a.seconds
+		a.seconds, a.tasks, a.computing = a.seconds+sp.seconds, a.tasks+sp.tasks, a.computing+sp.computing
+	}
+	return err
+}
+
+// laneRanks is how many neighbouring ranks share a lane of the timeline.
+func (a *activity) laneRanks() int { return (a.ranks + mostLanes - 1) / mostLanes }
+
+// readTimeline groups the tasks by the bins that they start and end in. The sums of their
+// starts and lengths then give every bin's share exactly.
+func (a *activity) readTimeline(ctx context.Context, s source, from string) error {
+	a.finished, a.busy = make([]float64, timeBins), make([][]float64, (a.ranks-1)/a.laneRanks()+1)
+	for i := range a.busy {
+		a.busy[i] = make([]float64, timeBins)
+	}
+	start := "(started - CASE _run"
+	for _, sp := range slices.Backward(a.spans) {
+		start += fmt.Sprintf(" WHEN %d THEN %s", sp.run, literal(sp.start-sp.offset))
+	}
+	start += " END)"
+	width := a.seconds / timeBins
+	sql := fmt.Sprintf("SELECT (_rank - %d) / %d, %s, %s, count(*), sum(%s), sum(_seconds) FROM %s GROUP BY 1, 2, 3",
+		a.firstRank, a.laneRanks(), s.bin(start, 0, a.seconds, timeBins), s.bin(start+" + _seconds", 0, a.seconds, timeBins), start, from)
+	return s.each(ctx, sql, func(r row) {
+		lane, first, last := r.count(0), max(0, r.count(1)-1), max(0, r.count(2)-1)
+		if r[1] == nil || lane < 0 || lane >= int64(len(a.busy)) || last > timeBins {
+			return // stored since the spans were read
+		}
+		first, last = min(first, timeBins-1), min(last, timeBins-1)
+		tasks, starts, seconds := r.number(3), r.number(4), r.number(5)
+		a.finished[last] += tasks
+		for bin := first; bin < last; bin++ {
+			part := tasks * width
+			if bin == first {
+				part = tasks*float64(first+1)*width - starts
+			}
+			a.busy[lane][bin] += part
+			seconds -= part
+		}
+		a.busy[lane][last] += seconds
+	})
+}
+
+// durationRange is in powers of ten, with a margin that also widens a single value.
+func (a *activity) durationRange() (low, high float64) {
+	return math.Log10(max(tick, a.shortest)) - 0.05, math.Log10(max(tick, a.longest)) + 0.05
+}
+
+func (a *activity) readDurations(ctx context.Context, s source, from string) error {
+	a.durations = make([]float64, durationBins)
+	low, high := a.durationRange()
+	seconds := fmt.Sprintf("log10(CASE WHEN _seconds > %s THEN _seconds ELSE %[1]s END)", literal(tick))
+	return s.each(ctx, "SELECT "+s.bin(seconds, low, high, durationBins)+", count(*) FROM "+from+" GROUP BY 1", func(r row) {
+		a.durations[min(max(r.count(0), 1), durationBins)-1] += r.number(1)
+	})
+}

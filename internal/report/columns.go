@@ -1,0 +1,123 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+const (
+	// mostPoints is the most values of a parameter that get a point each. More are put in bins.
+	mostPoints = 64
+	// columnsAtOnce keeps a query below both stores' limits on its width.
+	columnsAtOnce = 200
+)
+
+// A column is the extent of a parameter or a numeric result within the sweep.
+type column struct {
+	store.Column
+	numeric         bool
+	expression      string
+	count, leftOut  int64 // values that can be plotted, and those that cannot
+	low, mean, high float64
+	first           string // the least value of a column that is not numeric
+	varies          bool
+	values          []string // of a plotted parameter: up to mostPoints+1, in no order
+}
+
+func newColumn(c store.Column) *column {
+	if c.Type.IsNumber() || c.Type == value.Bool && !c.Param {
+		return &column{Column: c, numeric: true, expression: asNumber(c)}
+	}
+	return &column{Column: c, expression: asText(c)}
+}
+
+// columns returns all parameters, and the numeric results up to mostListed with the number of the rest.
+func (s source) columns(ctx context.Context, t *store.Table) (params, results []*column, more int, err error) {
+	for _, c := range t.Columns {
+		switch col := newColumn(c); {
+		case c.Param:
+			params = append(params, col)
+		case col.numeric && len(results) < mostListed:
+			results = append(results, col)
+		case col.numeric:
+			more++
+		}
+	}
+	for part := range slices.Chunk(slices.Concat(params, results), columnsAtOnce) {
+		if err := s.measure(ctx, t, part); err != nil {
+			return nil, nil, 0, err
+		}
+	}
+	return params, results, more, nil
+}
+
+func (s source) measure(ctx context.Context, t *store.Table, columns []*column) error {
+	const each = 5
+	list := []string{"count(*)"}
+	for _, c := range columns {
+		mean := "NULL"
+		if c.numeric {
+			mean = "avg(" + c.expression + ")"
+		}
+		list = append(list, fmt.Sprintf("count(%s), count(%s), min(%[2]s), max(%[2]s), %s", store.Quote(c.SQL), c.expression, mean))
+	}
+	return s.each(ctx, "SELECT "+strings.Join(list, ", ")+inSweep(t), func(all row) {
+		for i, c := range columns {
+			r := all[1+i*each:]
+			c.count, c.leftOut = r.count(1), r.count(0)-r.count(1)
+			c.low, c.high, c.mean, c.first = r.number(2), r.number(3), r.number(4), r.text(2)
+			c.varies = c.count > 0 && (r[2] != r[3] || c.count < all.count(0))
+		}
+	})
+}
+
+func (s source) readValues(ctx context.Context, t *store.Table, c *column) error {
+	sql := fmt.Sprintf("SELECT DISTINCT %s%s AND %[1]s IS NOT NULL LIMIT %[3]d", c.expression, inSweep(t), mostPoints+1)
+	return s.each(ctx, sql, func(r row) { c.values = append(c.values, c.label(r, 0)) })
+}
+
+func (c *column) label(r row, i int) string {
+	switch {
+	case r[i] == nil:
+		return "none"
+	case c.numeric:
+		return exact(r.number(i))
+	}
+	return r.text(i)
+}
+
+func (c *column) crowded() bool { return len(c.values) > mostPoints }
+
+// logarithmic reports whether the values span decades and crowd at the low end, as those of a logspace do.
+func (c *column) logarithmic() bool {
+	return c.numeric && c.low > 0 && c.high >= 50*c.low && c.mean-c.low < 0.4*(c.high-c.low)
+}
+
+// extent describes the values in a few words.
+func (c *column) extent() string {
+	const named = 4
+	switch {
+	case c.count == 0 && c.leftOut > 0:
+		return "not finite"
+	case c.count == 0:
+		return "none"
+	case c.numeric && c.low == c.high:
+		return exact(c.low)
+	case c.numeric:
+		return exact(c.low) + " to " + exact(c.high)
+	case !c.varies:
+		return shorten(c.first, 80)
+	case len(c.values) == 0 || len(c.values) > named:
+		return shorten(c.first, 80) + ", …"
+	}
+	values := slices.Sorted(slices.Values(c.values))
+	for i := range values {
+		values[i] = shorten(values[i], 80)
+	}
+	return strings.Join(values, ", ")
+}

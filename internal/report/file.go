@@ -1,0 +1,70 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/replace"
+)
+
+// Save replaces the file at path with the page, whole or not at all. It refuses to replace
+// one of the protected files, or anything that is not a web page.
+func Save(path string, page []byte, protected []string) error {
+	err := checkTarget(replace.Resolve(path), protected)
+	if err == nil {
+		err = replace.File(path, func(w io.Writer) error {
+			_, err := w.Write(page)
+			return err
+		})
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err // its path is a temporary file's
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the report to %s: %w", path, err)
+	}
+	return nil
+}
+
+func checkTarget(target string, protected []string) error {
+	info, err := os.Stat(target)
+	for _, path := range protected {
+		other, _ := os.Stat(path)
+		suffix, near := strings.CutPrefix(target, replace.Resolve(path))
+		// SQLite keeps committed rows, and its owner's lock, in files beside the database.
+		if os.SameFile(info, other) || near && slices.Contains([]string{"", "-wal", "-shm", "-journal", ".lock"}, suffix) {
+			return errors.New("the campaign needs that file; choose another name")
+		}
+	}
+	switch {
+	case err != nil:
+		if _, err := os.Stat(filepath.Dir(target)); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("there is no folder %s; create it first", filepath.Dir(target))
+		}
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a file; name a file, or - for stdout")
+	case info.Size() > 0 && !isPage(target): // such as a task's script or input, which no setting names
+		return errors.New("that file exists and is not a web page; choose another name, or remove it")
+	}
+	return nil
+}
+
+func isPage(path string) bool {
+	if ext := strings.ToLower(filepath.Ext(path)); ext == ".html" || ext == ".htm" {
+		return true
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	const doctype = "<!doctype html>"
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(doctype))))
+	return strings.EqualFold(string(start), doctype)
+}

@@ -1,0 +1,132 @@
+package report
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+const (
+	leastRest = time.Second
+	// restFactor keeps the store free for nine tenths of the time, however large the campaign.
+	restFactor = 9
+)
+
+// A Server keeps a report live for whoever has its URL. Other users of the host can reach
+// its port, so the URL holds a secret.
+type Server struct {
+	cfg      *config.Config
+	store    store.Store
+	listener net.Listener
+	path     string
+
+	mu    sync.Mutex // held while the store is read, so that all viewers share one reading
+	page  []byte
+	err   error
+	due   time.Time
+	stamp string
+}
+
+// Listen takes a port on loopback, or any free one for 0. The caller must go on to Serve.
+func Listen(cfg *config.Config, st store.Store, port uint16) (*Server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(int(port)))
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve the report: %w; choose another --port, or leave it out", err)
+	}
+	return &Server{cfg: cfg, store: st, listener: listener, path: "/" + rand.Text()}, nil
+}
+
+// URL returns the report's address, with its secret.
+func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + s.path }
+
+// Port returns the port that the server listens at.
+func (s *Server) Port() int { return s.listener.Addr().(*net.TCPAddr).Port }
+
+// Serve answers until ctx ends.
+func (s *Server) Serve(ctx context.Context) error {
+	server := &http.Server{ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		// A viewer who leaves must not end a reading that others wait for.
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.answer(ctx, w, r) })}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) answer(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	h.Set("Content-Security-Policy", policy(true)+"; frame-ancestors 'none'")
+	h.Set("Referrer-Policy", "no-referrer")
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Cache-Control", "no-store")
+	switch {
+	case !isLoopback(r.Host):
+		http.Error(w, "Open this report as localhost or 127.0.0.1.", http.StatusForbidden)
+	case subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(s.path)) != 1:
+		http.Error(w, "Open the whole address that farmrun report --serve printed, with its token.", http.StatusForbidden)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		h.Set("Allow", "GET, HEAD")
+		http.Error(w, "The report is read-only.", http.StatusMethodNotAllowed)
+	default:
+		page, err := s.current(ctx)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		h.Set("Content-Type", "text/html; charset=utf-8")
+		_, _ = w.Write(page)
+	}
+}
+
+// isLoopback turns away a web site whose name was pointed at this host. Any port will do,
+// since an SSH tunnel may change it.
+func isLoopback(host string) bool {
+	return slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, strings.ToLower((&url.URL{Host: host}).Hostname()))
+}
+
+func (s *Server) current(ctx context.Context) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	start := time.Now()
+	if start.Before(s.due) {
+		return s.page, s.err
+	}
+	if stamp := s.restingStamp(ctx); stamp == "" || stamp != s.stamp || s.err != nil {
+		s.stamp = stamp
+		s.page, s.err = render(ctx, s.cfg, s.store, true)
+	}
+	rest := leastRest
+	if !errors.Is(s.err, store.ErrAway) { // waiting for a store that is away did not load it
+		rest = max(rest, restFactor*time.Since(start))
+	}
+	s.due = time.Now().Add(rest)
+	return s.page, s.err
+}
+
+// restingStamp is cheap, and stays the same for as long as the rows do. It is empty while a run
+// may be changing them, or where that cannot be told.
+func (s *Server) restingStamp(ctx context.Context) string {
+	runs, err := s.store.Runs(ctx) // first, so that a run which starts in between is seen as running or as new
+	if err != nil {
+		return ""
+	}
+	c, err := s.store.Campaign(ctx)
+	if err != nil || c.Running != nil {
+		return ""
+	}
+	return fmt.Sprintf("%s %d %d %d %d", c.UUID, len(runs), c.LastSeq, c.Forgets, c.Rewrites)
+}
