@@ -65,18 +65,23 @@ func (s *Scheduler) feedIdle() {
 
 // feedHungry hands out batches strictly in turn. When the store is slow, the slot at the
 // head of the line waits for room and all wait behind it, so all slow down alike.
+//
+// A slot that is still idle has refused retries. They wait for one that suits: in a batch
+// they would be recalled for the idle slot, and refused, without end.
 func (s *Scheduler) feedHungry() {
 	target := s.target()
-	for s.hungry.len() > 0 && s.waiters == 0 && s.ready() > 0 {
+	for s.hungry.len() > 0 && s.waiters == 0 && s.ready() > 0 && s.idle.len() == 0 {
 		i := s.hungry.first()
 		sl := &s.slots[i]
-		if n := target - int64(sl.held); n > 0 && s.usable(sl) && !sl.stuck && !sl.recalled {
-			if need := s.shortfall(sl, target); need > 0 && need > s.room() {
-				return
-			}
-			s.assign(i, n)
+		due := int64(sl.held) <= target/2 && s.usable(sl) && !sl.stuck && !sl.recalled
+		if need := s.shortfall(sl, target); due && need > 0 && need > s.room() {
+			return
 		}
 		s.hungry.leave()
+		// Its next turn follows from this one, and not from how soon its report comes.
+		if due && s.assign(i, target-int64(sl.held)) && int64(sl.held) > target/2 {
+			s.hungry.join(i)
+		}
 	}
 }
 
@@ -98,6 +103,9 @@ func (s *Scheduler) assign(i int, n int64) bool {
 	}
 	for _, task := range tasks {
 		*s.holders.Get(task) = int32(i)
+	}
+	if sl.held == 0 {
+		s.busy++
 	}
 	sl.held += len(tasks)
 	s.held += int64(len(tasks))

@@ -36,6 +36,7 @@ type Scheduler struct {
 	slots []slot
 	hosts []host
 	live  int // slots
+	busy  int // slots that hold tasks
 
 	total   int64
 	holders paged.Table[int32] // of each open task that was ever handed out: its slot, or nobody
@@ -166,7 +167,9 @@ func (s *Scheduler) release(i int, task int64) bool {
 		return false
 	}
 	*holder = nobody
-	s.slots[i].held--
+	if s.slots[i].held--; s.slots[i].held == 0 {
+		s.busy--
+	}
 	s.held--
 	return true
 }
@@ -276,15 +279,8 @@ func (s *Scheduler) Oldest() map[int]int64 {
 // Live returns the number of slots that have joined and are not lost.
 func (s *Scheduler) Live() int { return s.live }
 
-// Idle returns the number of live slots that hold nothing. It takes time.
-func (s *Scheduler) Idle() (n int) {
-	for i := range s.slots {
-		if s.slots[i].live && s.slots[i].held == 0 {
-			n++
-		}
-	}
-	return n
-}
+// Idle returns the number of live slots that hold nothing.
+func (s *Scheduler) Idle() int { return s.live - s.busy }
 
 // Mean returns how long tasks have taken lately.
 func (s *Scheduler) Mean() time.Duration { return s.estimate.mean() }
