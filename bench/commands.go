@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// commands gives GNU parallel fewer to run, as it is so much slower.
+func commands(r *rig) error {
+	n, few := size(r, 4000), size(r, 800)
+	config := fmt.Sprintf("command: /bin/echo {i}\nparams:\n  i: {range: [1, %d]}\n", n)
+	wall := math.Inf(1)
+	seconds, err := r.best(
+		r.seconds(spec{"commands", config, 3, n, "stdout = i::text"}, func(c *campaign) error {
+			wall = min(wall, c.last.wall)
+			return nil
+		}),
+		r.echoes(n, "xargs", "-P2", "-n1"),
+		r.echoes(few, "parallel", "--plain", "-j2", "--joblog", "joblog"))
+	if err != nil {
+		return err
+	}
+	ours, whole, xargs, parallel := float64(n)/seconds[0], float64(n)/wall, float64(n)/seconds[1], float64(few)/seconds[2]
+	r.add(row{count(n) + " trivial commands, two workers", rate(ours), rate(xargs) + ": `xargs -P2 -n1`", times(ours / xargs), "at least 0.8x", met(ours >= 0.8*xargs)})
+	r.add(row{"the same", rate(ours), rate(parallel) + ": GNU parallel with `--joblog`", times(ours / parallel), "at least 3x", met(ours >= 3*parallel)})
+	r.add(row{work: "the same, launch and exit included", figure: rate(whole), peer: rate(xargs) + ": `xargs -P2 -n1`", ratio: times(whole / xargs)})
+	return nil
+}
+
+// echoes returns a measurement of a peer that echoes the numbers up to n, a command each.
+func (r *rig) echoes(n int, argv ...string) func() (float64, error) {
+	numbers := make([]string, n)
+	for i := range numbers {
+		numbers[i] = strconv.Itoa(i + 1)
+	}
+	slices.Sort(numbers)
+	file := argv[0] + ".txt"
+	return func() (float64, error) {
+		if err := os.WriteFile(r.path(file), []byte(strings.Join(numbers, "\n")+"\n"), 0o644); err != nil {
+			return 0, err
+		}
+		t, err := r.run(call{argv: slices.Concat(argv, []string{"-a", file, "/bin/echo"}), env: []string{"PARALLEL_HOME=" + r.dir}})
+		if err == nil && !slices.Equal(numbers, slices.Sorted(strings.FieldsSeq(t.stdout))) {
+			err = fmt.Errorf("%s did not echo each of %d numbers once", argv[0], n)
+		}
+		return t.wall, err
+	}
+}

@@ -1,0 +1,249 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/farmrun/farmrun/internal/launch"
+	"github.com/farmrun/farmrun/internal/testbed"
+)
+
+const module = "github.com/farmrun/farmrun"
+
+// A rig is what all benchmarks share: the built programs, the server, and the table so far.
+type rig struct {
+	options
+	ctx      context.Context
+	dir      string // holds bin/ and the configs; every command runs here
+	launcher *launch.Launcher
+	cluster  *testbed.Cluster
+	admin    *pgx.Conn
+
+	large    *campaign // made by the first benchmark that needs it
+	versions []string
+	rows     []row
+}
+
+func (r *rig) open(chosen []benchmark) (err error) {
+	if runtime.GOOS != "linux" {
+		return errors.New("the benchmarks read /proc, and so need Linux")
+	}
+	dropSettings()
+	if err := r.findPeers(chosen); err != nil {
+		return err
+	}
+	if r.launcher, err = findLauncher(r.mpi); err != nil {
+		return err
+	}
+	if err := r.build(); err != nil {
+		return err
+	}
+	if r.cluster, err = testbed.StartCluster(testbed.Durable()); err != nil {
+		return err
+	}
+	r.admin, err = pgx.Connect(r.ctx, r.cluster.URL())
+	return err
+}
+
+// dropSettings keeps the caller's environment from changing farmrun's defaults.
+func dropSettings() {
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "FARM_") || strings.HasPrefix(name, "PG") || name == "FARMRUN_TIME_SCALE" {
+			_ = os.Unsetenv(name) // fails only for a name that cannot have been set
+		}
+	}
+}
+
+// findLauncher finds the first MPI whose name starts with prefix.
+func findLauncher(prefix string) (*launch.Launcher, error) {
+	mpis, err := testbed.FindMPIs()
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, m := range mpis {
+		if strings.HasPrefix(m.Name, prefix) {
+			return launch.Find(m.Launcher)
+		}
+		names = append(names, m.Name)
+	}
+	return nil, fmt.Errorf("there is no MPI %q, only %v; FARMRUN_TEST_LAUNCHERS adds others", prefix, names)
+}
+
+func (r *rig) build() (err error) {
+	if r.keep == "" {
+		r.dir, err = os.MkdirTemp("", "farmrun-bench-")
+	} else if r.dir, err = filepath.Abs(r.keep); err == nil {
+		err = os.MkdirAll(r.dir, 0o755)
+	}
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(r.ctx, "go", "build", "-o", r.path("bin")+"/",
+		module+"/cmd/farmrun", module+"/bench/tasks", module+"/bench/driver", module+"/bench/bare")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot build the programs: %w\n%s", err, out)
+	}
+	return nil
+}
+
+func (r *rig) close() {
+	var err error
+	if r.cluster != nil {
+		err = r.cluster.Close()
+	}
+	if r.keep == "" {
+		err = errors.Join(err, os.RemoveAll(r.dir))
+	} else if r.cluster != nil {
+		fmt.Fprintf(os.Stderr, "The commands ran in %s. Their server is gone: give --store one of your own.\n", r.dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench: cleaning up:", err)
+	}
+}
+
+func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
+
+// size returns a count or a duration, cut under -quick.
+func size[N ~int | ~int64](r *rig, full N) N {
+	if r.quick {
+		return max(1, full/25)
+	}
+	return full
+}
+
+// best takes the measurements in turn, three times over so that drift touches all alike, and
+// returns the least of each. Noise only ever adds time.
+func (r *rig) best(measurements ...func() (seconds float64, err error)) ([]float64, error) {
+	var least []float64
+	for range size(r, 3) {
+		for i, measure := range measurements {
+			seconds, err := measure()
+			if err != nil {
+				return nil, err
+			}
+			if i == len(least) {
+				least = append(least, seconds)
+			}
+			least[i] = min(least[i], seconds)
+		}
+	}
+	return least, nil
+}
+
+// A call is one command to run and time.
+type call struct {
+	argv, env []string
+	exit      int // the code that it must end with
+	// watch runs beside the command, and must return soon after its context ends.
+	watch func(ctx context.Context, pid int)
+}
+
+// A timing is what a call printed, and when it ran.
+type timing struct {
+	stdout string
+	began  time.Time
+	wall   float64 // seconds from launch to exit
+}
+
+// lastLine returns the line of stdout in which programs give their figures.
+func (t timing) lastLine() string {
+	out := strings.TrimSpace(t.stdout)
+	return out[strings.LastIndexByte(out, '\n')+1:]
+}
+
+func (t timing) number() (float64, error) { return strconv.ParseFloat(t.lastLine(), 64) }
+
+// run checkpoints first, so that no command pays for what the last one wrote.
+func (r *rig) run(c call) (timing, error) {
+	if _, err := r.admin.Exec(r.ctx, "CHECKPOINT"); err != nil {
+		return timing{}, err
+	}
+	if r.keep != "" {
+		fmt.Fprintln(os.Stderr, "$", c)
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, 3*time.Minute)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, c.argv[0], c.argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.dir, append(os.Environ(), c.env...), &stdout, &stderr
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 20*time.Second
+	began := time.Now()
+	if err := cmd.Start(); err != nil {
+		return timing{}, err
+	}
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		if c.watch != nil {
+			c.watch(ctx, cmd.Process.Pid)
+		}
+	}()
+	_ = cmd.Wait() // the exit code tells
+	t, err := timing{stdout.String(), began, time.Since(began).Seconds()}, ctx.Err()
+	cancel()
+	<-watched
+	if err == nil && cmd.ProcessState.ExitCode() != c.exit {
+		err = fmt.Errorf("%s, where exit status %d was due", cmd.ProcessState, c.exit)
+	}
+	if err != nil {
+		return t, fmt.Errorf("%s: %w\n%s", c, err, stderr.Bytes()[max(0, stderr.Len()-4000):])
+	}
+	return t, nil
+}
+
+// String writes the call as a shell line.
+func (c call) String() string {
+	words := slices.Clone(c.argv)
+	if len(c.env) > 0 {
+		words = slices.Concat([]string{"env"}, c.env, words)
+	}
+	for i, word := range words {
+		if quoted, err := syntax.Quote(word, syntax.LangBash); err == nil {
+			words[i] = quoted
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// ranks starts a peer or a floor with the very flags that farmrun gives the launcher.
+func ranks(l *launch.Launcher, np int, argv ...string) call {
+	argv, env := l.Command(np, nil, argv)
+	return call{argv: argv, env: env}
+}
+
+// bare returns the call of one of the floors in bench/bare.
+func (r *rig) bare(np int, floor string, numbers ...int) call {
+	argv := []string{r.path("bin/bare"), floor}
+	for _, n := range numbers {
+		argv = append(argv, strconv.Itoa(n))
+	}
+	return ranks(r.launcher, np, argv...)
+}
+
+// reported returns a measurement that takes the seconds which the call prints.
+func (r *rig) reported(c call) func() (float64, error) {
+	return func() (float64, error) {
+		t, err := r.run(c)
+		if err != nil {
+			return 0, err
+		}
+		return t.number()
+	}
+}
