@@ -1,21 +1,14 @@
 package master
 
 import (
-	"cmp"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/topology"
-	"github.com/farmrun/farmrun/master/internal/scheduler"
 )
-
-// opening tasks that all fail, with none stored before, mean that the program is broken.
-const openingTasks = 100
 
 // crew is what the master knows of its workers.
 type crew struct {
@@ -90,93 +83,6 @@ func (m *master) name(rank int) string {
 		return fmt.Sprintf("rank %d on %s", rank, host)
 	}
 	return fmt.Sprintf("rank %d", rank)
-}
-
-// muster sets the workers up and waits for all of them, so that the first tasks are spread
-// evenly. It reports whether the run goes on.
-func (m *master) muster() bool {
-	m.until(func() bool { return m.count(unheard) == 0 || m.stopping })
-	if m.stopping || !m.deliverFiles() {
-		return false
-	}
-	places, tree := m.sendSetups()
-	start := m.now
-	m.until(func() bool { return m.count(preparing) == 0 || m.stopping || m.now-start > timing.Silence })
-	if m.stopping {
-		return false
-	}
-	m.Endpoint.Route(tree.Routes(0)) // only now do the relays know their groups
-	m.relays = tree.Relays()
-	cfg := scheduler.Config{Slots: places, Queue: m.plan.Queue, Retries: m.plan.Retries}
-	if m.campaign.Counts.Done == 0 && m.toRun > openingTasks {
-		cfg.Opening = openingTasks
-	}
-	m.scheduler, m.slotSince = scheduler.New(cfg), make([]time.Duration, len(places))
-	for slot, place := range places {
-		if m.workers[place.Rank].state == working {
-			m.scheduler.Join(slot)
-		}
-	}
-	return true
-}
-
-// arrange numbers the hosts, and returns each rank's host and the tree of relays.
-func (m *master) arrange() (hostOf []int, tree *topology.Tree) {
-	hostOf = make([]int, len(m.workers))
-	index := map[string]int{}
-	for rank, w := range m.workers {
-		if _, ok := index[w.Host]; !ok && w.state == greeted {
-			index[w.Host], m.hosts = len(m.hosts), append(m.hosts, w.Host)
-		}
-		hostOf[rank] = index[w.Host]
-	}
-	if hostOf[0] = slices.Index(m.hosts, m.Host); hostOf[0] < 0 {
-		hostOf[0] = len(m.hosts)
-	}
-	fanout := cmp.Or(m.plan.Fanout, topology.DefaultFanout(len(m.workers)))
-	if m.count(greeted) < len(m.workers)-1 { // a missing rank must not be anyone's relay
-		fanout = len(m.workers)
-	}
-	return hostOf, topology.NewTree(topology.Relays(hostOf, fanout))
-}
-
-func (m *master) sendSetups() ([]scheduler.Place, *topology.Tree) {
-	p := m.plan
-	places := make([]scheduler.Place, (len(m.workers)-1)*p.Slots)
-	setup := message.Setup{
-		Dir: p.Dir, Seed: p.Seed, Timeout: p.Timeout, Pull: min(p.Queue/2/int64(len(places)), 1<<20),
-		Params: p.Names, Command: p.Spec, Slots: p.Slots, CPUs: p.CPUs, GPUs: p.GPUs,
-		Token: m.token, Files: len(m.files), Workers: len(m.workers) - 1,
-		InProcess: m.InProcess || p.Isolation == "none", Warm: p.Driven() || m.toRun >= int64(len(places)),
-	}
-	if !p.Driven() {
-		setup.Function = p.Signatures[0].Function
-	}
-	hostOf, tree := m.arrange()
-	ranksOn, earlier := map[string]int{}, map[string]int{}
-	for _, w := range m.workers[1:] {
-		ranksOn[w.Host]++
-	}
-	crowded := func(host string, cores int) bool { return ranksOn[host] >= 2*cores }
-	m.pacer.Crowded = crowded(m.Host, runtime.NumCPU())
-	for rank := 1; rank < len(m.workers); rank++ {
-		w := &m.workers[rank]
-		for _, slot := range m.slotsOf(rank) {
-			places[slot] = scheduler.Place{Rank: rank, Host: hostOf[rank]}
-		}
-		if w.state == greeted {
-			setup.FirstSlot, setup.HostSlots = earlier[w.Host]*p.Slots, ranksOn[w.Host]*p.Slots
-			setup.Crowded = crowded(w.Host, w.Cores)
-			setup.Routes, setup.Relay = nil, len(tree.Children(rank)) > 0
-			for to, by := range tree.Routes(rank) {
-				setup.Routes = append(setup.Routes, [2]int{to, by})
-			}
-			earlier[w.Host]++
-			m.send(rank, setup)
-			m.setState(rank, preparing)
-		}
-	}
-	return places, tree
 }
 
 // Heard is part of transport.Handler.
