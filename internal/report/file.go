@@ -35,6 +35,9 @@ func Save(path string, page []byte, protected []string) error {
 func checkTarget(target string, protected []string) error {
 	info, err := os.Stat(target)
 	for _, path := range protected {
+		if path == "" {
+			continue
+		}
 		other, _ := os.Stat(path)
 		suffix, near := strings.CutPrefix(target, replace.Resolve(path))
 		// SQLite keeps committed rows, and its owner's lock, in files beside the database.

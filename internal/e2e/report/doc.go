@@ -1,0 +1,2 @@
+// Package report holds the end-to-end tests of farmrun report, init and schema.
+package report
