@@ -204,6 +204,10 @@ func (m *master) fail(number int64, attempts int) {
 	var r message.Result
 	r.Read(f.result)
 	m.queue.with(func(b *batch) { m.settle(b, f.rank, attempts, &r, message.Charge(f.result)) })
+	m.countFailure(&r)
+}
+
+func (m *master) countFailure(r *message.Result) {
 	if m.failed++; m.failed == 1 {
 		m.notice("a task has failed, and the campaign goes on: " + store.ReadFailure(r.Body).Error)
 	}

@@ -32,20 +32,19 @@ func (m *master) drive(replay *driver.Replay) {
 		return
 	}
 	m.driver = driver.Start(driver.Setting{
-		Plan: m.plan, Replay: replay, Workers: len(m.workers) - 1, Files: m.files, Wake: m.Bell.Ring,
+		Plan: m.plan, Replay: replay, Workers: len(m.workers) - 1, Files: m.files, Wake: m.Bell.Ring, Notice: m.notice,
 		Cache:  func() (*share.Cache, error) { return m.courier.Cache(m.token) },
 		Reader: share.NewReader(share.Dir(m.token, m.Host)),
 	})
 	m.until(func() bool { return closed(m.driver.Returned) || m.givenUp() || (m.stopping || m.limited) && m.quiet() })
-	returned := closed(m.driver.Returned)
+	m.complete = closed(m.driver.Returned)
 	m.driver.Stop()
-	if returned && !m.givenUp() && !m.quiet() {
+	if m.complete && !m.givenUp() && !m.quiet() {
 		m.stopAtOnce(event.ExitDone, "the driver has returned") // and left tasks behind
 		m.until(func() bool { return m.givenUp() || m.quiet() })
 	}
 	limit := m.now + timing.Kill
 	m.until(func() bool { return closed(m.driver.Returned) || m.now > limit || m.finishing.Err() != nil })
-	m.complete = returned || closed(m.driver.Returned) && m.driver.Err == nil && !m.driver.Interrupted.Load()
 }
 
 // quiet reports whether no worker owes a result.
@@ -60,8 +59,8 @@ func (m *master) watchDriver() (moved bool) {
 		r := <-m.driver.Requests
 		moved, r.Left = true, len(r.Tasks)
 		n := int64(len(r.Tasks))
-		if m.Limit > 0 && m.toRun+n > m.Limit {
-			if m.limited, n = true, m.Limit-m.toRun; r.Team {
+		if m.Limit > 0 && m.toRun+n > m.Limit && n > 0 && (!r.Team || m.toRun > 0) { // a step cannot be split
+			if m.limited, n = true, max(0, m.Limit-m.toRun); r.Team {
 				break
 			}
 		}
@@ -126,7 +125,7 @@ func (m *master) renumberDriven(ctx context.Context) {
 	if m.driver == nil {
 		return
 	}
-	if err := m.driver.Renumber(ctx, m.campaign.Owner, m.complete && m.driver.Err == nil, m.notice); err != nil {
+	if err := m.driver.Renumber(ctx, m.campaign.Owner, m.complete && m.driver.Err == nil); err != nil {
 		m.notice(fmt.Sprintf("the results are stored, but their positions and total are not up to date: %v", err))
 	}
 }

@@ -2,11 +2,15 @@ package master
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/store"
 )
+
+// teamError starts the text of a team.MemberError.
+const teamError = "team member "
 
 // A step is one attempt at a team step. Each worker's first slot runs a member as a task
 // with a negative number, which the scheduler never sees. The step succeeds, fails and is
@@ -58,8 +62,8 @@ func (m *master) memberEnded(rank int, number int64, encoded []byte) {
 	var r message.Result
 	if r.Read(encoded); r.Status != message.Succeeded {
 		s.failed, s.forGood = true, s.forGood || r.Status == message.FailedForGood
-		// A member whose function returned has told the others itself.
-		if failure := store.ReadFailure(r.Body); failure.Kind != store.FailError && failure.Kind != store.FailPanic {
+		// A member that only passes on the team's error is not the one to name.
+		if failure := store.ReadFailure(r.Body); !strings.HasPrefix(failure.Error, teamError) {
 			m.abortStep(member, "failed: "+failure.Error)
 		}
 	}
@@ -109,7 +113,9 @@ func (m *master) settleStep(b *batch, s *step) {
 		b.append(record(&task, t.Position, t.Retried, member+1, s.attempt, r), charge)
 		m.scheduler.Enqueued(charge)
 		t.Set(r.Body, s.failed)
-		m.settled++
+		if m.settled++; s.failed {
+			m.countFailure(r)
+		}
 	}
 	request.Left = 0
 }

@@ -25,7 +25,7 @@ const (
 )
 
 // slowestStart is how long a program may take to reach farm.Main.
-var slowestStart = 20 * timing.Silence
+var slowestStart = 10 * timing.Silence
 
 var errScribbled = errors.New("a task overwrote the memory that its process shares with the rank")
 
@@ -51,6 +51,9 @@ func (s *slot) watch() (moved bool, err error) {
 	case p.dismissed && s.now >= p.killAt:
 		p.kill()
 	case s.now-p.heeded > timing.Silence && p.lane.Ready.Load() || s.now-p.heeded > slowestStart:
+		if !p.lane.Ready.Load() {
+			s.misses = mostMisses // another would only take as long
+		}
 		p.cause = &store.Failure{Kind: store.FailTimeout, Error: "it took up no task for " + event.Duration(s.now-p.heeded)}
 		p.kill()
 	case !midTask:
@@ -86,7 +89,7 @@ func (s *slot) bury(midTask bool, running time.Duration) error {
 		}, failure)
 	case !p.dismissed:
 		if s.misses++; s.misses >= mostMisses {
-			return fmt.Errorf("the task process keeps ending before it starts a task (%s); "+
+			return fmt.Errorf("the task process never gets to start a task (%s); "+
 				"it is a copy of the program, whose main must reach farm.Main", strings.TrimSpace(failure.Error+"\n"+failure.Stderr))
 		}
 	}

@@ -30,6 +30,7 @@ type Setting struct {
 	Cache   func() (*share.Cache, error)
 	Reader  *share.Reader
 	Wake    func()
+	Notice  func(string)
 }
 
 // A Campaign is a running driver. Its methods may be called from any goroutine.
@@ -41,8 +42,6 @@ type Campaign struct {
 
 	// Total counts the tasks submitted, and Done and Failed those of them that were replayed.
 	Total, Done, Failed atomic.Int64
-	// Interrupted says that a call failed because the run was stopping.
-	Interrupted atomic.Bool
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -50,7 +49,11 @@ type Campaign struct {
 	mu         sync.Mutex // makes the order of identities the order of Requests
 	replicates map[value.ID]int64
 	positions  []int64 // the next of each function
+	strayed    bool
 	sharing
+
+	calls      atomic.Int64 // of Run, now
+	overlapped atomic.Bool
 }
 
 // driverID sets the driver's own random stream, and so never changes.
@@ -67,7 +70,7 @@ func Start(s Setting) *Campaign {
 	}
 	c.pieces.Store(int64(len(s.Files)))
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	site := &task.Site{Seed: s.Plan.Seed, Shared: func(name string, _ int) ([]byte, error) { return s.Reader.Get(name, int(c.pieces.Load())) }}
+	site := &task.Site{Seed: s.Plan.Seed, Shared: c.shared}
 	go func() {
 		defer s.Wake()
 		defer close(c.Returned)
@@ -94,6 +97,10 @@ func (c *Campaign) Run(ctx context.Context, f *task.Function, params []value.Val
 	if err := ctx.Err(); err != nil {
 		return nil, c.interrupted(err)
 	}
+	if c.calls.Add(1) > 1 {
+		c.overlapped.Store(true)
+	}
+	defer c.calls.Add(-1)
 	if f.Team {
 		params = slices.Repeat(params, c.Workers)
 	}
@@ -120,9 +127,10 @@ func (c *Campaign) submit(r *Request, params []value.Value, outcomes []Outcome) 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {
-		return c.interrupted(errStopping)
+		return errStopping
 	}
 	r.Shares, r.Tasks = int(c.pieces.Load()), make([]Task, 0, len(params))
+	f := c.Plan.Signatures[r.Function].Function
 	identify, toRun := c.identifier(r), 0
 	for i, p := range params {
 		point := identify(i, p)
@@ -131,7 +139,7 @@ func (c *Campaign) submit(r *Request, params []value.Value, outcomes []Outcome) 
 		c.replicates[point]++
 		c.positions[r.Function]++
 		c.Total.Add(1)
-		if err := c.replay(&t); err != nil {
+		if err := c.replay(&t, f); err != nil {
 			return err
 		}
 		if !t.Stored {
@@ -181,9 +189,13 @@ func (c *Campaign) identifier(r *Request) func(i int, params value.Value) value.
 	}
 }
 
-func (c *Campaign) replay(t *Task) error {
+func (c *Campaign) replay(t *Task, function string) error {
 	s := c.Replay.tasks[t.ID]
 	if s == nil {
+		// Calls from several goroutines may take their positions in any order.
+		if other := c.Replay.places[place{function, t.Position}]; other != nil && other.asked == store.NoPosition && !c.overlapped.Load() {
+			c.stray()
+		}
 		return nil
 	}
 	if s.asked, t.Retried = t.Position, s.retry; s.retry {
@@ -197,13 +209,21 @@ func (c *Campaign) replay(t *Task) error {
 	return c.Replay.read(s, t.Outcome)
 }
 
+func (c *Campaign) stray() {
+	if !c.strayed {
+		c.strayed = true
+		c.Notice("the driver's replay strayed from what is stored. If nothing was changed, its tasks depend on more than its parameters, " +
+			"its results and farm.Rand, and it cannot resume")
+	}
+}
+
 func (c *Campaign) send(r *Request) error {
 	defer c.Wake()
 	select {
 	case c.Requests <- r:
 		return nil
 	case <-c.ctx.Done():
-		return c.interrupted(errStopping)
+		return errStopping
 	}
 }
 
@@ -214,21 +234,21 @@ func (c *Campaign) await(ctx context.Context, r *Request) error {
 	case <-ctx.Done():
 		return c.interrupted(ctx.Err())
 	case <-c.ctx.Done():
-		return c.interrupted(errStopping)
+		return errStopping
 	}
 }
 
+// interrupted tells the end of the run from that of a context which the driver made.
 func (c *Campaign) interrupted(err error) error {
 	if c.ctx.Err() == nil {
 		return err
 	}
-	c.Interrupted.Store(true)
 	return errStopping
 }
 
 // Renumber gives the stored rows the positions at which this run asked for them. After a
 // driver that went to its end, rows that it did not ask for are outside the campaign.
-func (c *Campaign) Renumber(ctx context.Context, owner store.Owner, complete bool, notice func(string)) error {
+func (c *Campaign) Renumber(ctx context.Context, owner store.Owner, complete bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	total, strays := c.Total.Load(), 0
@@ -244,8 +264,8 @@ func (c *Campaign) Renumber(ctx context.Context, owner store.Owner, complete boo
 		total = max(total, owner.Campaign().Total)
 	}
 	if strays > 0 {
-		notice(fmt.Sprintf("the driver's replay strayed from what is stored: it never asked for %s. They stay in their tables, outside the campaign. "+
-			"If nothing was changed, its tasks depend on more than its parameters, its results and farm.Rand", event.Count(strays, "stored task")))
+		c.stray()
+		c.Notice(event.Count(strays, "stored task") + " that the driver never asked for will stay in the tables, outside the campaign")
 	}
 	return owner.Renumber(ctx, owner.Campaign().Sweep, total, maps.All(moves))
 }

@@ -14,8 +14,14 @@ import (
 // A Replay is what earlier runs stored. The results wait in a file with no name, so that
 // they take no memory and a driver needs no store to go on.
 type Replay struct {
-	tasks map[value.ID]*stored
-	file  *os.File
+	tasks  map[value.ID]*stored
+	places map[place]*stored
+	file   *os.File
+}
+
+type place struct {
+	function string
+	position int64
 }
 
 type stored struct {
@@ -29,7 +35,7 @@ type stored struct {
 
 // Load reads a campaign's results and failures. The caller must Close the Replay.
 func Load(ctx context.Context, c *resume.Campaign) (*Replay, error) {
-	r := &Replay{tasks: map[value.ID]*stored{}}
+	r := &Replay{tasks: map[value.ID]*stored{}, places: map[place]*stored{}}
 	if c.Counts == (store.Counts{}) {
 		return r, nil
 	}
@@ -60,6 +66,7 @@ func (r *Replay) load(ctx context.Context, c *resume.Campaign) (err error) {
 					offset: offset, size: len(body), position: row.Position, asked: store.NoPosition,
 					failed: failed, retry: failed && c.Options.Retries(store.Known{Run: row.Run}),
 				}
+				r.places[place{table.Function, row.Position}] = r.tasks[row.ID]
 				offset += int64(len(body))
 				_, err := out.Write(body)
 				return err

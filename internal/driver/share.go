@@ -3,6 +3,7 @@ package driver
 import (
 	"bytes"
 	"context"
+	"os"
 	"slices"
 	"sync/atomic"
 
@@ -29,6 +30,22 @@ func (c *Campaign) Share(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	return c.await(ctx, r)
+}
+
+// shared is farm.Shared for the driver. A driver has no moment at which a mapping could be
+// taken from it, so of what it can replace it gets a copy.
+func (c *Campaign) shared(name string, _ int) ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pieces := int(c.pieces.Load())
+	if _, own := c.latest[name]; !own {
+		return c.Reader.Get(name, pieces)
+	}
+	path, err := c.Reader.Path(name, pieces)
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
 }
 
 func (c *Campaign) submitPiece(r *Request, name string, data []byte) error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -90,7 +91,7 @@ func (s *supervisor) runJob(argv, env []string) ending {
 		readReports(output, s.stdout, func(r report) { reports <- r })
 	}()
 	go func() {
-		err = j.cmd.Wait()
+		_ = j.cmd.Wait() // its state is read below
 		_ = outputEnd.Close()
 	}()
 	_ = j.stdin.Encode(&s.flags.Request) // a job that has died already is noticed below
@@ -98,7 +99,7 @@ func (s *supervisor) runJob(argv, env []string) ending {
 	if j.how == "" {
 		j.how = j.cmd.ProcessState.String()
 	}
-	if err != nil || j.outcome == nil || j.muted.Load() {
+	if !slices.Contains(env, roleVariable+"="+roleCheck) {
 		endLeftovers(token)
 	}
 	return j.ending
