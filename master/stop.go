@@ -93,7 +93,7 @@ func (m *master) watchStop(now time.Time) {
 	case signal := <-m.Signals:
 		m.stopForSignal(rank.SignalName(signal))
 	case order := <-m.Stops:
-		if order.AtOnce {
+		if m.relaunch = m.relaunch || order.Relaunch && !m.stopping; order.AtOnce {
 			m.begin(event.ExitStopped, order.Reason, 0, time.Second)
 		} else {
 			m.stopWithGrace(event.ExitStopped, order.Reason)

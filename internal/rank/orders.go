@@ -27,8 +27,9 @@ type Orders struct {
 
 // A Stop tells a master to end the run early.
 type Stop struct {
-	Reason string
-	AtOnce bool // with no grace for running tasks
+	Reason   string
+	AtOnce   bool // with no grace for running tasks
+	Relaunch bool // the job is ending, and not the run
 }
 
 // Margin returns how long before its deadline a run stops handing out tasks.

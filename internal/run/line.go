@@ -62,7 +62,8 @@ func receiveRequest() (*Request, <-chan rank.Stop, error) {
 		for {
 			var stop rank.Stop
 			if lines.Decode(&stop) != nil {
-				stops <- rank.Stop{Reason: "stopped, because farmrun was killed", AtOnce: true}
+				// Either farmrun was killed, or the launcher is ending a job that has lost a rank.
+				stops <- rank.Stop{Reason: "the MPI job is being ended", AtOnce: true, Relaunch: true}
 				removeScratch()
 				return
 			}
