@@ -21,7 +21,8 @@ import (
 // failures come back without running. It reaches the same answer if what it submits depends
 // only on its parameters, its results and [Rand], and not on the order in which things finish.
 //
-// When the run stops, ctx ends and every call fails; fn should then return.
+// When the run stops, ctx ends and every call fails; fn should then return. To fail, it
+// returns an error: os.Exit and log.Fatal look like the death of the job, which is launched again.
 func Driver(fn func(context.Context, *Campaign) error) Option {
 	return optionFunc(func(p *plan.Program) {
 		if p.Driver != nil || fn == nil {

@@ -18,6 +18,8 @@ type Task[P, R any] struct{ typed *task.Typed[P, R] }
 // a struct or a map, whose fields or keys become columns, or any one value, which becomes
 // the column "result". A field's name is its json tag, else its Go name.
 //
+// Under a driver, P may be any one value too, which becomes the column "input".
+//
 // An attempt that returns an error, panics or ends its process is retried as the config
 // says. ctx ends at the config's timeout and when the run stops; what fn returns after that
 // is not stored. What fn prints goes to the run's stderr.

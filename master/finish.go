@@ -71,7 +71,10 @@ func (m *master) where() string {
 	for _, table := range m.campaign.Owner.Campaign().Tables {
 		names = append(names, table.Name)
 	}
-	return fmt.Sprintf("table %s in %s", strings.Join(names, ", "), m.campaign.Store)
+	if len(names) == 1 {
+		return fmt.Sprintf("table %s in %s", names[0], m.campaign.Store)
+	}
+	return fmt.Sprintf("tables %s in %s", strings.Join(names, ", "), m.campaign.Store)
 }
 
 // judge sets the exit code and the message.

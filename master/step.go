@@ -1,6 +1,7 @@
 package master
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -106,7 +107,9 @@ func (m *master) settleStep(b *batch, s *step) {
 		}
 		r := &results[member]
 		if s.failed && r.Status == message.Succeeded { // it ended before the other's failure
-			r.Status, r.Body = message.Failed, results[culprit].Body
+			failure := store.ReadFailure(results[culprit].Body)
+			failure.Error = fmt.Sprintf("%s%d failed: %s", teamError, culprit, failure.Error)
+			r.Status, r.Body = message.Failed, failure.Append(nil)
 		}
 		task := message.Task{ID: t.ID, Replicate: t.Replicate, Function: request.Function, Params: carried(t.Params)}
 		charge := int64(store.RecordHeader + len(task.Params) + len(r.Body))

@@ -49,7 +49,6 @@ type Campaign struct {
 	mu         sync.Mutex // makes the order of identities the order of Requests
 	replicates map[value.ID]int64
 	positions  []int64 // the next of each function
-	strayed    bool
 	sharing
 
 	calls      atomic.Int64 // of Run, now
@@ -192,9 +191,8 @@ func (c *Campaign) identifier(r *Request) func(i int, params value.Value) value.
 func (c *Campaign) replay(t *Task, function string) error {
 	s := c.Replay.tasks[t.ID]
 	if s == nil {
-		// Calls from several goroutines may take their positions in any order.
-		if other := c.Replay.places[place{function, t.Position}]; other != nil && other.asked == store.NoPosition && !c.overlapped.Load() {
-			c.stray()
+		if other := c.Replay.places[place{function, t.Position}]; other != nil {
+			other.displaced = true
 		}
 		return nil
 	}
@@ -207,14 +205,6 @@ func (c *Campaign) replay(t *Task, function string) error {
 		c.Done.Add(1)
 	}
 	return c.Replay.read(s, t.Outcome)
-}
-
-func (c *Campaign) stray() {
-	if !c.strayed {
-		c.strayed = true
-		c.Notice("the driver's replay strayed from what is stored. If nothing was changed, its tasks depend on more than its parameters, " +
-			"its results and farm.Rand, and it cannot resume")
-	}
 }
 
 func (c *Campaign) send(r *Request) error {
@@ -255,17 +245,20 @@ func (c *Campaign) Renumber(ctx context.Context, owner store.Owner, complete boo
 	moves := map[value.ID]int64{}
 	for id, s := range c.Replay.tasks {
 		if s.asked != s.position && (complete || s.asked != store.NoPosition) {
-			if moves[id] = s.asked; s.asked == store.NoPosition {
-				strays++
-			}
+			moves[id] = s.asked
+		}
+		// A driver that was stopped might yet have asked for it, unless another task took its
+		// place. Even that is no sign where calls from several goroutines come in any order.
+		if s.asked == store.NoPosition && s.position != store.NoPosition && (complete || s.displaced && !c.overlapped.Load()) {
+			strays++
 		}
 	}
 	if !complete {
 		total = max(total, owner.Campaign().Total)
 	}
 	if strays > 0 {
-		c.stray()
-		c.Notice(event.Count(strays, "stored task") + " that the driver never asked for will stay in the tables, outside the campaign")
+		c.Notice(fmt.Sprintf("the driver's replay strayed from what is stored: it never asked for %s, whose rows stay in the tables. "+
+			"If nothing was changed, its tasks depend on more than its parameters, its results and farm.Rand", event.Count(strays, "stored task")))
 	}
 	return owner.Renumber(ctx, owner.Campaign().Sweep, total, maps.All(moves))
 }

@@ -25,12 +25,13 @@ type place struct {
 }
 
 type stored struct {
-	offset   int64
-	size     int
-	position int64 // in the store
-	asked    int64 // the position at which this run's driver asked for it, or NoPosition
-	failed   bool
-	retry    bool
+	offset    int64
+	size      int
+	position  int64 // in the store
+	asked     int64 // the position at which this run's driver asked for it, or NoPosition
+	failed    bool
+	retry     bool
+	displaced bool // this run put another task at its position
 }
 
 // Load reads a campaign's results and failures. The caller must Close the Replay.

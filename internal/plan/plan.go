@@ -175,6 +175,9 @@ func (p *Plan) planDriver() (err error) {
 	if p.Task != "" {
 		return fmt.Errorf("%s: this program has a driver, which chooses its own functions; remove `task`", p.Place("task"))
 	}
+	if p.Repeat != 1 {
+		return fmt.Errorf("%s: this program has a driver, which makes replicates by submitting equal parameters again; remove `repeat`", p.Place("repeat"))
+	}
 	if p.Constants, err = p.Sweep.Constants(); err != nil {
 		return err
 	}

@@ -150,6 +150,9 @@ func (s *supervisor) persist(once func() ending) event.Outcome {
 		}
 		if final || fruitless >= mostFruitless {
 			o.Code, o.Message = event.ExitGaveUp, fmt.Sprintf("gave up, as launching again does not help: %s", o.Message)
+			if end.outcome == nil {
+				o.Message += ". Look above for a crash, or for os.Exit or log.Fatal in a driver, a sink or a task under `isolation: none`"
+			}
 			return o
 		}
 		if limit > 0 {

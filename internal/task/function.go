@@ -52,6 +52,9 @@ func New[P, R any](name string, fn func(context.Context, P) (R, error)) *Typed[P
 		return t
 	}
 	t.Params, t.Results = t.In.Columns(), t.Out.Columns()
+	if _, err := t.In.Bind(nil); err != nil && len(t.Params) == 1 { // P is one value, with no fields
+		t.Params = []value.Column{{Name: "input", Type: t.Params[0].Type}}
+	}
 	t.Driven = func() Call { return t.call(fn, t.In.Decode) }
 	t.Bind = func(names []string) (Binding, Call, error) {
 		binding, err := t.In.Bind(names)
