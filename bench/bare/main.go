@@ -73,8 +73,11 @@ func nap(d time.Duration) {
 // complete polls until n requests have ended. With no pause it spins.
 func complete(requests *mpi.Requests, n int, pause time.Duration) {
 	for {
-		if n -= len(must(requests.Testsome())); n <= 0 {
-			return
+		// Open MPI looks before it makes progress, so that one call may miss what has come.
+		for range 2 {
+			if n -= len(must(requests.Testsome())); n <= 0 {
+				return
+			}
 		}
 		if pause > 0 {
 			nap(pause)

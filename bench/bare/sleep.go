@@ -57,9 +57,6 @@ func (l link) send(to, number int) {
 
 func (l link) receive(pause time.Duration) int {
 	check(l.requests.Irecv(0, l.in))
-	// Open MPI's Testsome looks before it makes progress, so the first call may miss what has come.
-	if len(must(l.requests.Testsome())) == 0 {
-		complete(l.requests, 1, pause)
-	}
+	complete(l.requests, 1, pause)
 	return int(binary.LittleEndian.Uint64(l.in))
 }
