@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/launch"
@@ -75,33 +76,37 @@ func (d *doctor) explain(ctx context.Context, j *job) {
 	d.quote("the launcher said:", j.said.lines())
 }
 
+// culprits gives none where the fault does not depend on the hosts, or they cannot be chosen.
 func (d *doctor) culprits(ctx context.Context, j *job) []culprit {
-	hosts, size := launch.Hosts(d.LauncherArgs), 1
-	if j.stage.needsNetwork() {
-		used := j.hosts(stageStart)
-		if len(used) <= 2 {
-			return slices.DeleteFunc([]culprit{{used, j}}, func(culprit) bool { return len(used) < 2 })
-		}
-		if size = 2; len(hosts) == 0 {
-			hosts = used
-		}
-	} else if j.stage != stageStart {
+	hosts, used, size := launch.Hosts(d.LauncherArgs), j.hosts(stageStart), 2
+	switch {
+	case j.stage == stageStart:
+		size = 1
+	case !j.stage.needsNetwork():
 		return nil
+	case len(used) == 2 && j.silent:
+		return []culprit{{used, j}}
+	case len(used) <= 2:
+		return nil
+	case len(hosts) == 0:
+		hosts = used
 	}
 	if _, steerable := d.launcher.OnHosts(nil, hosts); !steerable || len(hosts) == 0 || d.launcher.OneHost(d.LauncherArgs) {
 		return nil
 	}
 	d.add(remark, j.stage.String(), "%s; trying fewer hosts at a time", j.failure())
+	var anyPassed atomic.Bool
 	found := isolate(hosts, size, func(hosts []string) *job {
 		args, _ := d.launcher.OnHosts(d.LauncherArgs, hosts)
 		trial := d.launch(ctx, len(hosts), args, secret{}, nil)
 		if size == 1 && trial.stage == stageStart || size == 2 && trial.stage.needsNetwork() {
 			return trial
 		}
+		anyPassed.Store(true)
 		return nil
 	})
-	// A launcher that fails on its own host too has a fault that is not in a link.
-	if size == 1 && slices.ContainsFunc(found, func(c culprit) bool { return c.hosts[0] == d.host || c.hosts[0] == "localhost" }) {
+	if !anyPassed.Load() && len(hosts) > 1 {
+		d.add(remark, j.stage.String(), "it fails on every choice of hosts, so no one link is the cause")
 		return nil
 	}
 	return found
@@ -130,7 +135,7 @@ func (j *job) laggards() string {
 		for _, n := range j.passed[j.stage] {
 			late[n.Host]--
 		}
-		return "; ranks are stuck on " + some(slices.DeleteFunc(j.hosts(stageStart), func(host string) bool { return late[host] == 0 }))
+		return "; ranks did not get through on " + some(slices.DeleteFunc(j.hosts(stageStart), func(host string) bool { return late[host] == 0 }))
 	}
 	waits := slices.DeleteFunc(slices.Clone(j.waits), func(n note) bool { return n.Stage != j.stage })
 	if len(waits) == 0 {

@@ -22,9 +22,9 @@ type job struct {
 	passed [stageDone][]note // by stage
 	waits  []note
 	fault  *note
-	silent bool  // the stage's deadline passed
-	exit   error // the launcher's, if it ended by itself
-	said   tail  // what is not a note
+	silent bool    // the stage's deadline passed
+	exit   error   // the launcher's, if it ended by itself
+	said   excerpt // what is not a note
 }
 
 // launch runs a job until it ends, meets a fault or misses a deadline. It calls passed, if
@@ -127,35 +127,34 @@ func (j *job) hosts(s stage) []string {
 	return distinct(j.passed[s], func(n note) string { return n.Host })
 }
 
-// A tail keeps the end of what a job printed.
-type tail struct {
+// An excerpt keeps the start of what a job printed, which is where the cause is.
+type excerpt struct {
 	mu     sync.Mutex
 	text   []byte
 	frozen bool
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (e *excerpt) Write(p []byte) (int, error) {
 	const most = 2 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.frozen {
-		t.text = append(t.text, p...)
-		t.text = t.text[max(0, len(t.text)-most):]
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.frozen {
+		e.text = append(e.text, p[:min(len(p), most-len(e.text))]...)
 	}
 	return len(p), nil
 }
 
-func (t *tail) freeze() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.frozen = true
+func (e *excerpt) freeze() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.frozen = true
 }
 
 // lines leaves out blank lines and rules.
-func (t *tail) lines() (lines []string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for line := range strings.Lines(string(t.text)) {
+func (e *excerpt) lines() (lines []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for line := range strings.Lines(string(e.text)) {
 		if strings.Trim(line, "-= \r\n") != "" {
 			lines = append(lines, strings.TrimSpace(line))
 		}

@@ -60,7 +60,9 @@ func (d *doctor) judgeLinks(check string, links []link) {
 			d.add(level, check, "slow between %s and %s: %s, where the median is %s", pair[0], pair[1], l.figure(), median.figure())
 		}
 	}
-	if len(named) == 0 {
+	if len(named) == 0 && median.From == median.To {
+		d.add(ok, check, "%s, within %s", median.figure(), median.From)
+	} else if len(named) == 0 {
 		d.add(ok, check, "median %s; at worst %s, from %s to %s", median.figure(), links[0].figure(), links[0].From, links[0].To)
 	}
 }
