@@ -2,6 +2,7 @@ package run
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/farmrun/farmrun/internal/resume"
 	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/internal/version"
@@ -131,6 +133,13 @@ func checkStore(ctx context.Context, p *plan.Plan, listener event.Listener) (str
 	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, version.Digest(), digests), results, false)
 	for _, text := range verdict.Notices {
 		listener.Notice(text)
+	}
+	for _, table := range campaign.Tables {
+		for _, signature := range p.Signatures {
+			if results > 0 && (!table.Driven || table.Function == signature.Function) {
+				err = cmp.Or(err, sqlstore.CheckResults(&table, &signature))
+			}
+		}
 	}
 	return fmt.Sprintf("; %s holds %s", st, event.Count(results, "result")), err
 }

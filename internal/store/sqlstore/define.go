@@ -77,13 +77,30 @@ func (tx *transaction) declare(t *layout, sig *store.Signature, filled bool) err
 		case !filled && r.Type != value.Unknown:
 			wider = r.Type
 		case !ok:
-			return fmt.Errorf("the result field %q is now %s, but table %q holds it as %s; give the field another name or its old type, or remove the stored results with farmrun forget or farmrun drop",
-				r.Name, r.Type, t.Name, col.Type)
+			return retyped(r, t.Name, col.Type)
 		}
 		col.Order, col.Type = i+1, wider
 	}
 	tx.dialect.nameColumns(tx.catalog, t)
 	return tx.checkWidth(t)
+}
+
+func retyped(field value.Column, table string, held value.Type) error {
+	return fmt.Errorf("the result field %q is now %s, but table %q holds it as %s; give the field another name or its old type, or remove the stored results with farmrun forget or farmrun drop",
+		field.Name, field.Type, table, held)
+}
+
+// CheckResults returns the error that Define would give for a result field which no longer
+// fits its column in a table that holds results.
+func CheckResults(t *store.Table, sig *store.Signature) error {
+	for _, col := range t.Columns {
+		if i := slices.IndexFunc(sig.Results, func(r value.Column) bool { return r.Name == col.Name }); i >= 0 && !col.Param {
+			if _, ok := widenResult(col.Type, sig.Results[i].Type); !ok {
+				return retyped(sig.Results[i], t.Name, col.Type)
+			}
+		}
+	}
+	return nil
 }
 
 // forgetResultTypes tells migrate that the changed result columns of an empty table have no
