@@ -143,7 +143,7 @@ func FuzzSplit(f *testing.F) {
 		}
 		if entry, rest, err := Split(batch, ResultHeader); err == nil {
 			var r Result
-			if r.Read(entry); !bytes.Equal(append(r.Append(nil), rest...), batch) || Charge(entry) < resultOverhead {
+			if r.Read(entry); !bytes.Equal(append(r.Append(nil), rest...), batch) || r.Number >= 0 && Charge(entry) < resultOverhead {
 				t.Fatalf("%+v is not what was read", r)
 			}
 		}

@@ -115,3 +115,14 @@ func TestATrillionTasksStartAtOnceInTheSameMemory(t *testing.T) {
 		t.Errorf("stored %d tasks with up to %d open; a small sweep has %d open", huge.stored, huge.mostOpen, small.mostOpen)
 	}
 }
+
+func TestEstimateForgetsSlowTasksOnceQuickOnesFollow(t *testing.T) {
+	var e estimate
+	for task := range int64(10_000) {
+		e.observe(jump(100, time.Second, us)(task), 300)
+		e.decay(1)
+	}
+	if e.mean() > ms {
+		t.Errorf("the mean is still %v", e.mean())
+	}
+}

@@ -57,8 +57,10 @@ func TestClaimsWrapRound(t *testing.T) {
 	rank, process := views(t)
 	rank.claims.Store(join(math.MaxUint32-1, math.MaxUint32-1))
 	rank.Publish(5)
-	if !process.Claim() || !process.Claim() || !process.Claim() {
-		t.Fatal("could not claim three of five")
+	for i := range 3 {
+		if !process.Claim() {
+			t.Fatalf("could claim only %d of five", i)
+		}
 	}
 	if n := rank.Withdraw(math.MaxInt); n != 2 || process.Claim() {
 		t.Errorf("withdrew %d, want the last 2", n)
