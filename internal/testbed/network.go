@@ -88,7 +88,7 @@ func (w *Network) start() (err error) {
 	if err := os.WriteFile(hostsFile, []byte(table), 0o644); err != nil {
 		return err
 	}
-	prefix := append(enter(w.bridge, "--net"), "unshare", "--net", "--uts", "--mount")
+	prefix := append(enter(w.bridge, "--net"), "unshare", "--net", "--uts", "--ipc", "--mount")
 	for i, name := range w.names {
 		host, err := startTether(prefix, setUpHost, "", name, strconv.Itoa(i), w.Address(i), strconv.Itoa(w.bridge.cmd.Process.Pid), hostsFile)
 		if err != nil {
@@ -119,7 +119,7 @@ func (w *Network) writeAgent() error {
 	script += `*) echo "agent: no such host: $1" >&2; exit 255 ;;
 esac
 shift
-exec nsenter --target "$pid" --net --uts --mount sh -c "$*"
+exec nsenter --target "$pid" --net --uts --ipc --mount sh -c "$*"
 `
 	return os.WriteFile(w.Agent(), []byte(script), 0o755)
 }
@@ -146,7 +146,7 @@ func (w *Network) Address(i int) string { return fmt.Sprintf("10.77.0.%d", i+1) 
 // argv's own. When ctx ends it gets SIGTERM.
 func (w *Network) Command(ctx context.Context, i int, argv ...string) *exec.Cmd {
 	// Entering a mount namespace resets the working directory, so the outer shell hands it to the inner.
-	nsenter := strings.Join(enter(w.hosts[i], "--net", "--uts", "--mount"), " ")
+	nsenter := strings.Join(enter(w.hosts[i], "--net", "--uts", "--ipc", "--mount"), " ")
 	script := `exec ` + nsenter + ` sh -c 'cd "$0" && exec "$@"' "$PWD" "$@"`
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", script, "testbed"}, argv...)...)
 	endGently(cmd)
