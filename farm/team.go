@@ -14,7 +14,11 @@ type TeamStep[P, R any] struct{ typed *task.Typed[P, R] }
 // Team makes a team step, which a driver runs. Its members talk through the [Comm], and
 // each has a random stream of its own. P and R are as for [Func].
 func Team[P, R any](name string, fn func(context.Context, *Comm, P) (R, error)) *TeamStep[P, R] {
-	typed := task.New(name, func(ctx context.Context, p P) (R, error) { return fn(ctx, &Comm{task.From(ctx).Comm}, p) })
+	var member func(context.Context, P) (R, error)
+	if fn != nil {
+		member = func(ctx context.Context, p P) (R, error) { return fn(ctx, &Comm{task.From(ctx).Comm}, p) }
+	}
+	typed := task.New(name, member)
 	typed.Team = true
 	return &TeamStep[P, R]{typed}
 }

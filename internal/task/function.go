@@ -47,6 +47,9 @@ func New[P, R any](name string, fn func(context.Context, P) (R, error)) *Typed[P
 	var errIn, errOut error
 	t.In, errIn = codec.New[P]()
 	t.Out, errOut = codec.New[R]()
+	if fn == nil {
+		errIn = errors.New("it is nil")
+	}
 	if err := errors.Join(errIn, errOut); err != nil {
 		t.Err = fmt.Errorf("function %q: %w", name, err)
 		return t
