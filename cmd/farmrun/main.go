@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,8 @@ func mistypedCommand(root *cobra.Command, args []string) error {
 	if _, err := os.Stat(args[0]); err == nil {
 		return nil
 	}
-	return fmt.Errorf("%q is neither a command nor a config file%s", args[0], suggest.Hint(args[0], names))
+	hint := cmp.Or(suggest.Hint(args[0], names), "; to run a campaign, name only its config: `farmrun config.yaml`")
+	return fmt.Errorf("%q is neither a command nor a config file%s", args[0], hint)
 }
 
 func completeConfig(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

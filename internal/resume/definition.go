@@ -20,7 +20,7 @@ func Define(p *plan.Plan, program string, shared map[string]string) store.Defini
 	}
 	def.Function, def.Command, def.Params = p.Signatures[0].Function, p.Command.String(), p.Names
 	if p.Spec != nil {
-		def.Program = "" // which is farmrun itself, and no part of the results
+		def.Output, def.Program = p.Output, "" // the program is farmrun itself, and no part of the results
 	}
 	if p.Sampling == "lhs" {
 		def.LHSSamples = p.Samples
@@ -99,6 +99,8 @@ func differences(p *plan.Plan, old, def store.Definition, assume map[string]valu
 		note("command", "the command changed from %q to %q", old.Command, def.Command)
 	} else if old.Function != def.Function {
 		note("task", "the function changed from %q to %q", old.Function, def.Function)
+	} else if old.Output != def.Output {
+		note("output", "the command's output changed from %s to %s", old.Output, def.Output)
 	}
 	if old.Seed != def.Seed {
 		note("seed", "the seed changed from %d to %d", old.Seed, def.Seed)

@@ -106,7 +106,7 @@ func (c *Campaign) prepare(ctx context.Context, def store.Definition) (err error
 	}
 	release(rows)
 	if n := c.Counts.Outside; n > 0 {
-		c.notify(fmt.Sprintf("%s outside the sweep as it is now; they stay in the table, and `farmrun export --all` includes them", event.Count(n, "stored result")))
+		c.notify(fmt.Sprintf("keeping %s outside the sweep as it is now, which `farmrun export` gives only with --all", event.Count(n, "stored result")))
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ type Campaign struct {
 type Definition struct {
 	Function string                 `json:"function"`
 	Command  string                 `json:"command"`
+	Output   string                 `json:"output"` // of the command
 	Seed     int64                  `json:"seed"`
 	Params   []string               `json:"params"`
 	Assume   map[string]value.Value `json:"assume"`

@@ -3,7 +3,6 @@ package where
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -81,14 +80,29 @@ func Count(ctx context.Context, st store.Store, c *store.Campaign, conditions []
 		}
 	}
 	for _, table := range c.Tables {
-		for failed, n := range map[bool]*int64{false: &results, true: &failures} {
-			if hasAll(&table, conditions, failed) {
-				q := store.Query{Function: table.Function, Failures: failed, Outside: true, Where: conditions}
-				err = errors.Join(err, st.Read(ctx, q, func(*store.Table) error { return nil }, func(*store.Row) error { *n++; return nil }))
+		for i, n := range []*int64{&results, &failures} {
+			q := store.Query{Function: table.Function, Failures: i == 1, Outside: true, Where: conditions, NoMeta: true}
+			if !hasAll(&table, conditions, q.Failures) {
+				continue
+			}
+			begin := func(t *store.Table) error { return checkOrder(t, conditions) }
+			if err := st.Read(ctx, q, begin, func(*store.Row) error { *n++; return nil }); err != nil {
+				return 0, 0, err
 			}
 		}
 	}
-	return results, failures, err
+	return results, failures, nil
+}
+
+// checkOrder refuses to order text by a number, by which "10" would come before "3".
+func checkOrder(t *store.Table, conditions []store.Condition) error {
+	for _, c := range conditions {
+		isText := func(column store.Column) bool { return column.Name == c.Column && column.Type == value.Text }
+		if strings.ContainsAny(c.Op, "<>") && c.Value.Kind().IsNumber() && slices.ContainsFunc(t.Columns, isText) {
+			return fmt.Errorf("--where: %q holds text, which %s would compare letter by letter; put %s in quotes if you mean that", c.Column, c.Op, c.Value)
+		}
+	}
+	return nil
 }
 
 func hasAll(t *store.Table, conditions []store.Condition, failed bool) bool {
