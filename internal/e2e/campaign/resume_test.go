@@ -109,7 +109,6 @@ func TestRebuiltProgramAddsColumnsButCannotRetypeThem(t *testing.T) {
 		rebuild(t, c)
 		c.Configure("task: evolving\nparams: {i: [1, 2]}")
 		c.Env = []string{"LAB_VERSION=retyped"}
-		c.Do("check").Expect(2, `"score"`)
 		c.Run("-np", "2").Expect(2, `"score"`)
 		c.Env = []string{"LAB_VERSION=wider"}
 		expect(t, "ran", c.Run("-np", "2").Expect(0, "was rebuilt").Summary().Ran, 1)
@@ -117,14 +116,20 @@ func TestRebuiltProgramAddsColumnsButCannotRetypeThem(t *testing.T) {
 	})
 }
 
-// rebuild gives the campaign the same program with another build id, which spares a link.
+func TestCheckSeesARetypedResultField(t *testing.T) {
+	c := e2e.New(t, lab, "task: evolving\nparams: {i: 1}")
+	c.Run("-np", "2").Expect(0)
+	c.Env = []string{"LAB_VERSION=retyped"}
+	c.Do("check").Expect(2, `"score"`)
+}
+
+// rebuild gives the campaign the same program with one more byte, which spares a link.
 func rebuild(t *testing.T, c *e2e.Campaign) {
 	t.Helper()
-	id := strings.TrimSpace(c.Exec("go", "tool", "buildid", c.Program).Expect(0).Stdout())
 	binary, err := os.ReadFile(c.Program)
 	if err == nil {
 		c.Program = c.Path("rebuilt")
-		err = os.WriteFile(c.Program, []byte(strings.ReplaceAll(string(binary), id, strings.ToUpper(id))), 0o755)
+		err = os.WriteFile(c.Program, append(binary, 0), 0o755)
 	}
 	if err != nil {
 		t.Fatal(err)
