@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/farmrun/farmrun/internal/store"
 )
 
@@ -64,10 +66,10 @@ func (s source) activity(ctx context.Context, c *store.Campaign) (*activity, err
 		return nil, err
 	}
 	from += fmt.Sprintf(" WHERE _run BETWEEN %d AND %d", a.spans[0].run, a.spans[len(a.spans)-1].run)
-	if err := a.readTimeline(ctx, s, from); err != nil {
-		return nil, err
-	}
-	return a, a.readDurations(ctx, s, from)
+	var both errgroup.Group
+	both.Go(func() error { return a.readTimeline(ctx, s, from) })
+	both.Go(func() error { return a.readDurations(ctx, s, from) })
+	return a, both.Wait()
 }
 
 func (a *activity) readSpans(ctx context.Context, s source, from string) error {

@@ -11,8 +11,8 @@ async function refresh() {
     if (text === shown || !getSelection().isCollapsed) return;
     shown = text;
     const next = new DOMParser().parseFromString(text, "text/html");
-    for (const open of document.querySelectorAll("details[open]")) {
-      next.getElementById(open.id)?.setAttribute("open", "");
+    for (const { id, open } of document.querySelectorAll("details")) {
+      next.getElementById(id)?.toggleAttribute("open", open);
     }
     document.querySelector("main").replaceWith(next.querySelector("main"));
   } catch (error) {

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/console"
 	"github.com/farmrun/farmrun/internal/event"
@@ -99,18 +101,18 @@ func read(ctx context.Context, cfg *config.Config, s source) (*page, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := p.addActivity(ctx, s, c); err != nil {
-		return nil, err
-	}
 	if now.Failed > 0 {
 		if err := p.addCauses(ctx, s, now.Failed); err != nil {
 			return nil, err
 		}
 	}
+	// SQLite gives a query one core. These two fill different fields.
+	var both errgroup.Group
+	both.Go(func() error { return p.addActivity(ctx, s, c) })
 	if now.Done > 0 {
-		err = p.addTables(ctx, s, c.Tables)
+		both.Go(func() error { return p.addTables(ctx, s, c.Tables) })
 	}
-	return p, err
+	return p, both.Wait()
 }
 
 func headline(s *status.Status) *page {

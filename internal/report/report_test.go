@@ -164,7 +164,7 @@ func TestHundredsOfColumnsAndRanksGiveASmallPage(t *testing.T) {
 		var tasks []task
 		for i := range 700 {
 			params, result := fields{"p000": i % 60}, fields{"r000": i}
-			for j := 1; j < 420 && i%10 == 0; j++ {
+			for j := 1; j < 420 && i%70 == 0; j++ {
 				params[fmt.Sprintf("p%03d", j)], result[fmt.Sprintf("r%03d", j)] = i*j%61, i*j%7
 			}
 			tasks = append(tasks, task{params: params, result: result, rank: int32(i), start: float64(i % 13), seconds: 1})

@@ -55,7 +55,9 @@ func tickLabel(v, step float64) string {
 func setLogRange(axis *plot.Axis, low, high float64, label func(float64) string) {
 	factors, stride := []float64{1}, math.Ceil((high-low)/6)
 	switch {
-	case high-low < 0.4:
+	case high-low < 0.25:
+		factors = []float64{1, 1.1, 1.2, 1.4, 1.6, 1.8, 2, 2.25, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9}
+	case high-low < 0.5:
 		factors = []float64{1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9}
 	case high-low < 1:
 		factors = []float64{1, 1.5, 2, 3, 5, 7}

@@ -75,13 +75,33 @@ func addRectangle(path *vg.Path, x0, y0, x1, y1 vg.Length) {
 // Text cannot match this, as vgsvg escapes its quotes.
 var styleAttribute = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s+style="[^"]*"`) })
 
+// A measuringCanvas notes the width that the layout allowed each text.
+type measuringCanvas struct {
+	*vgsvg.Canvas
+	widths []vg.Length
+}
+
+func (c *measuringCanvas) FillString(face font.Face, at vg.Point, text string) {
+	c.widths = append(c.widths, face.Width(text))
+	c.Canvas.FillString(face, at, text)
+}
+
+// fitText holds each text to its width, in whatever font the reader's browser has.
+func (c *measuringCanvas) fitText(svg string) string {
+	parts := strings.Split(svg, "<text ")
+	for i, width := range c.widths {
+		parts[i+1] = fmt.Sprintf(`textLength="%.1f" lengthAdjust="spacingAndGlyphs" %s`, width, parts[i+1])
+	}
+	return strings.Join(parts, "<text ")
+}
+
 func render(p *plot.Plot, width, height vg.Length) template.HTML {
-	canvas := vgsvg.New(width, height)
+	canvas := &measuringCanvas{Canvas: vgsvg.New(width, height)}
 	p.Draw(draw.Crop(draw.New(canvas), 2, -6, 2, -4))
 	var out strings.Builder
 	_, _ = canvas.WriteTo(&out) // a Builder cannot fail
 	_, body, _ := strings.Cut(out.String(), "<g ")
-	body = styleAttribute().ReplaceAllStringFunc(body, presentation)
+	body = styleAttribute().ReplaceAllStringFunc(canvas.fitText(body), presentation)
 	return template.HTML(fmt.Sprintf(`<svg role="img" viewBox="0 0 %g %g"><g %s`, width, height, body))
 }
 
