@@ -65,7 +65,7 @@ func TestLaunchesThatFinishNothingGiveUp(t *testing.T) {
 // The third is inside one task all the while, and must not be taken for dead.
 func TestFrozenRanksLoseTheirTasks(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
-		s := newScene(t, 60, "", tenth)
+		s := newScene(t, 150, "  ms: 20", tenth)
 		s.Launcher = l
 		p := s.startUpTo(20)
 		waking, frozen := p.Rank(1), p.Rank(2)
