@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"sync"
 
@@ -21,7 +22,7 @@ import (
 // A process is what the ranks that live in this process share.
 type process struct {
 	program *plan.Program
-	signals <-chan os.Signal // go to the master if it is here, else to the worker
+	signals <-chan os.Signal // nil where signals are the host program's business
 	planned func(*plan.Plan) // if set, is called before any task runs
 }
 
@@ -69,6 +70,12 @@ func (p *process) local(ranks int, orders rank.Orders) {
 	for i := 1; i < len(links); i++ {
 		self := p.self(links[i], bells[i])
 		self.Abort = abort
+		if p.signals != nil { // a worker must know of a stop too, or take its tasks' end for failure
+			own := make(chan os.Signal, 1)
+			signal.Notify(own, rank.StopSignals...)
+			defer signal.Stop(own)
+			self.Signals = own
+		}
 		workers.Go(func() {
 			if err := worker.Run(self); err != nil {
 				fmt.Fprintln(os.Stderr, "farmrun:", err)

@@ -151,10 +151,10 @@ func (s *Scheduler) judgeHosts() {
 			s.probe(&s.hosts[i])
 		}
 	}
-	// With nothing else to run, no more evidence will come.
+	// With nothing else to run, no more evidence will come. A doubted host's tasks go to others.
 	if s.deferred > 0 && s.held == 0 && (s.draining || s.ready() == 0 && len(s.backoffs) == 0) {
 		for i := range s.hosts {
-			s.settleDeferred(&s.hosts[i], !s.draining || !s.hosts[i].doubted())
+			s.settleDeferred(&s.hosts[i], !s.hosts[i].doubted())
 		}
 	}
 }
