@@ -71,5 +71,5 @@ func (f *findings) verdict(setting string) {
 	if len(f.untested) > 0 {
 		fmt.Fprintf(f.out, "  Not tested: %s.\n", strings.Join(f.untested, ", "))
 	}
-	fmt.Fprintf(f.out, "  %s. No code of the campaign ran.\n", console.Printable(setting))
+	fmt.Fprintf(f.out, "  %s. No task ran.\n", console.Printable(setting))
 }

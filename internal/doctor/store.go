@@ -74,15 +74,15 @@ func timeCommits(commit func() error) (finding, error) {
 
 // tryPostgres makes and drops its table within each transaction, so that even a kill leaves nothing.
 func tryPostgres(ctx context.Context, st store.Store, address string, campaign *store.Campaign) ([]finding, error) {
-	findings, err := lackingRights(ctx, st, campaign)
+	conn, err := pgconn.Connect(ctx, address)
+	if err != nil {
+		return nil, fmt.Errorf("%s took one connection but not a second, and a run needs several: %w", st, err)
+	}
+	defer conn.Close(ctx)
+	findings, err := lackingRights(ctx, conn, campaign)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := pgconn.Connect(ctx, address)
-	if err != nil {
-		return findings, fmt.Errorf("%s took one connection but not a second, and a run needs several: %w", st, err)
-	}
-	defer conn.Close(ctx)
 	script := fmt.Sprintf("SET LOCAL synchronous_commit = on; CREATE TABLE %[1]s (n bigint); INSERT INTO %[1]s VALUES (1); DROP TABLE %[1]s",
 		"farmrun_doctor_"+rand.Text())
 	timed, err := timeCommits(func() error { return conn.Exec(ctx, script).Close() })
@@ -93,7 +93,7 @@ func tryPostgres(ctx context.Context, st store.Store, address string, campaign *
 }
 
 // lackingRights finds tables that a run would write, but that another role has made.
-func lackingRights(ctx context.Context, st store.Store, campaign *store.Campaign) (findings []finding, err error) {
+func lackingRights(ctx context.Context, conn *pgconn.PgConn, campaign *store.Campaign) (findings []finding, err error) {
 	tables := []string{"farmrun_campaigns", "farmrun_runs"}
 	if campaign != nil {
 		for _, table := range campaign.Tables {
@@ -103,14 +103,13 @@ func lackingRights(ctx context.Context, st store.Store, campaign *store.Campaign
 	const lacking = `SELECT string_agg(p, ', ') FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) p
 		WHERE NOT has_table_privilege(to_regclass($1::text), p)`
 	for _, table := range slices.Compact(slices.Sorted(slices.Values(tables))) {
-		err := st.Select(ctx, lacking, []any{store.Quote(table)}, func(row []any) error {
-			if rights, lacks := row[0].(string); lacks {
-				findings = append(findings, finding{fault, "rights", fmt.Sprintf("the role lacks %s on the table %s; ask its owner for a GRANT, or use a schema of your own", rights, table)})
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
+		result := conn.ExecParams(ctx, lacking, [][]byte{[]byte(store.Quote(table))}, nil, nil, nil).Read()
+		if result.Err != nil {
+			return nil, result.Err
+		}
+		if rights := result.Rows[0][0]; len(rights) > 0 {
+			findings = append(findings, finding{fault, "rights",
+				fmt.Sprintf("the role lacks %s on the table %s; ask its owner for a GRANT, or use a schema of your own", rights, table)})
 		}
 	}
 	return findings, nil
