@@ -97,7 +97,7 @@ func TestGoroutinesThatResumeInAnotherOrderDoNotStray(t *testing.T) {
 	c.Run("-np", "2", "--limit", "2").Expect(75)
 	p := c.Run("-np", "2", "--set", "params.how=b").Expect(0)
 	expectCounts(t, p, 6, 6, 0, 4)
-	if strings.Contains(p.Stderr(), "cannot resume") {
-		t.Error("a driver that resumed in full was told that it cannot")
+	if strings.Contains(p.Stderr(), "stray") {
+		t.Error("a driver that resumed in full was said to stray")
 	}
 }
