@@ -104,8 +104,8 @@ func choose(c *store.Campaign, function string) (*store.Table, error) {
 }
 
 func (o Options) toFile(fill func(io.Writer) error) error {
-	if err := o.checkProtected(); err != nil {
-		return err
+	if replace.Clobbers(o.Path, o.Protected) {
+		return errors.New("the campaign needs that file; choose another name")
 	}
 	info, err := os.Stat(o.Path)
 	if err == nil && info.IsDir() {
@@ -124,20 +124,6 @@ func (o Options) toFile(fill func(io.Writer) error) error {
 		return fmt.Errorf("there is no folder %s; create it first", dir)
 	}
 	return replace.File(o.Path, fill)
-}
-
-func (o Options) checkProtected() error {
-	target := replace.Resolve(o.Path)
-	info, _ := os.Stat(target)
-	for _, path := range o.Protected {
-		other, _ := os.Stat(path)
-		suffix, near := strings.CutPrefix(target, replace.Resolve(path))
-		// SQLite keeps committed rows in files beside the database.
-		if os.SameFile(info, other) || near && slices.Contains([]string{"", "-wal", "-shm", "-journal"}, suffix) {
-			return errors.New("the campaign needs that file; choose another name")
-		}
-	}
-	return nil
 }
 
 func writeLines(ctx context.Context, st store.Store, q store.Query, format string, o flat.Options, w io.Writer) (rows int64, err error) {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/replace"
@@ -33,18 +32,10 @@ func Save(path string, page []byte, protected []string) error {
 }
 
 func checkTarget(target string, protected []string) error {
-	info, err := os.Stat(target)
-	for _, path := range protected {
-		if path == "" {
-			continue
-		}
-		other, _ := os.Stat(path)
-		suffix, near := strings.CutPrefix(target, replace.Resolve(path))
-		// SQLite keeps committed rows, and its owner's lock, in files beside the database.
-		if os.SameFile(info, other) || near && slices.Contains([]string{"", "-wal", "-shm", "-journal", ".lock"}, suffix) {
-			return errors.New("the campaign needs that file; choose another name")
-		}
+	if replace.Clobbers(target, protected) {
+		return errors.New("the campaign needs that file; choose another name")
 	}
+	info, err := os.Stat(target)
 	switch {
 	case err != nil:
 		if _, err := os.Stat(filepath.Dir(target)); errors.Is(err, fs.ErrNotExist) {
