@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// tag marks every message: the transport tells them apart by their content.
-	tag = 1
+	// messageTag marks every message: the transport tells them apart by their content.
+	messageTag = 1
 	// maxMessage is what MPI's 32-bit counts can hold.
 	maxMessage = math.MaxInt32
 )
@@ -19,6 +19,7 @@ const (
 type Requests struct {
 	world *World
 	n     int
+	tag   uintptr
 
 	memory  []byte  // the handles, then done, then count
 	done    []int32 // the slots that Testsome found complete
@@ -29,7 +30,7 @@ type Requests struct {
 
 // NewRequests makes a table of n empty slots.
 func (w *World) NewRequests(n int) (*Requests, error) {
-	r := &Requests{world: w}
+	r := &Requests{world: w, tag: messageTag}
 	if err := r.Grow(n); err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func (r *Requests) post(op string, fn uintptr, slot, peer int, buf []byte) error
 		return tooLong(buf)
 	}
 	lib := r.world.lib
-	r.posting = [...]uintptr{address(buf), uintptr(len(buf)), lib.byteType, uintptr(peer), tag, r.world.comm, request}
+	r.posting = [...]uintptr{address(buf), uintptr(len(buf)), lib.byteType, uintptr(peer), r.tag, r.world.comm, request}
 	return lib.check(op, call(fn, r.posting[:]...))
 }
 

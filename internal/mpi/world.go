@@ -141,6 +141,9 @@ func (w *World) Finalize() error {
 	}
 	defer keepSignals()()
 	defer napLonger()()
+	if err := w.leaveTogether(); err != nil {
+		return err
+	}
 	if code := call(w.lib.finalize); code != 0 {
 		return fmt.Errorf("MPI_Finalize: error code %d", code)
 	}
