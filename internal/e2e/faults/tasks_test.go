@@ -105,7 +105,7 @@ func TestBadHostIsSetAside(t *testing.T) {
 	hosts := testbed.NewHosts(t, 3)
 	bad := hosts.Names()[2]
 	s := newScene(t, 300, "  ms: 10\nretries: 0")
-	s.Launcher = e2e.Across(testbed.MPIs(t)[0], hosts)
+	s.Store, s.Launcher = testbed.NewPostgres(t).SocketURL(), e2e.Across(testbed.MPIs(t)[0], hosts)
 	s.Write("faults", bad+"=error")
 	s.start().Expect(0, "host "+bad+" .*set aside.*no convergence")
 	s.expectUnharmed()
