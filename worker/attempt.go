@@ -26,13 +26,17 @@ const longestError = 4 << 10
 
 // A runner runs attempts inside a task process.
 type runner struct {
-	site     task.Site
-	timeout  time.Duration
-	calls    []task.Call
-	command  *command.Command
-	shared   *share.Reader
-	newPost  func(step int64) *post
-	members  int
+	site    task.Site
+	timeout time.Duration
+	calls   []task.Call
+	command *command.Command
+	shared  *share.Reader
+	newPost func(step int64) *post
+	members int
+	shares  int // of the last task
+	// ended is when the last task did, unless the process has waited since. It serves as the
+	// start of the next, since reading the clock costs as much as a short task.
+	ended    time.Duration
 	contexts []task.Context // made many at a time, never reused: a task may keep its own
 	epoch    time.Time      // lets one reading of the clock give both a date and a duration
 }
@@ -114,25 +118,32 @@ func (r *runner) attempt(ctx context.Context, entry, dst []byte) (out []byte, su
 		defer cancel()
 	}
 	if len(r.contexts) == 0 {
-		r.contexts, r.epoch = make([]task.Context, 64), time.Now()
+		r.contexts, r.epoch, r.ended = make([]task.Context, 256), time.Now(), 0
 	}
 	c := &r.contexts[0]
 	r.contexts = r.contexts[1:]
 	c.Context, c.Site, c.ID, c.Replicate, c.Attempt = ctx, &r.site, t.ID, t.Replicate, t.Attempt
 	c.Shares = t.Shares
-	r.shared.Release(t.Shares)
+	if t.Shares != r.shares {
+		r.shared.Release(t.Shares)
+		r.shares = t.Shares
+	}
 
 	dst = append(dst, make([]byte, message.ResultHeader)...)
-	start := time.Since(r.epoch)
+	start := r.ended
+	if start == 0 {
+		start = time.Since(r.epoch)
+	}
 	var err error
 	if t.Number < 0 {
 		out, err = r.callAsMember(c, &t, dst)
 	} else {
 		out, err = r.call(c, &t, dst)
 	}
+	r.ended = time.Since(r.epoch)
 	result := message.Result{
 		Number: t.Number, Started: (r.epoch.UnixNano() + int64(start)) / 1000,
-		Took: time.Since(r.epoch) - start, ParamsBytes: len(t.Params),
+		Took: r.ended - start, ParamsBytes: len(t.Params),
 	}
 	if size := len(out) - message.ResultHeader + len(t.Params); err == nil && size > store.MaxTaskBytes {
 		err = task.Permanent(fmt.Errorf("the parameters and the result take %d bytes, and a store holds at most %d MiB for a task; "+

@@ -139,6 +139,7 @@ func (c *child) await(done func() bool) bool {
 	if done() {
 		return true
 	}
+	c.ended = 0
 	c.lane.Busy.Store(false)
 	defer c.lane.Busy.Store(true)
 	for {

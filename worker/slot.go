@@ -27,6 +27,7 @@ type slot struct {
 	// tasks have no result yet. They run in order. The first fed of them were published to
 	// the process, and unwritten is what the lane had no room for of the last of those.
 	tasks     [][]byte
+	room      [][]byte // the array along which tasks creeps
 	fed       int
 	unwritten []byte
 	mean      time.Duration
@@ -55,9 +56,23 @@ func (s *slot) accept(m *message.Assign, batch []byte) (err error) {
 		if entry, batch, err = message.Split(batch, message.TaskHeader); err != nil {
 			return err
 		}
+		if len(s.tasks) == cap(s.tasks) {
+			s.rewind()
+		}
 		s.tasks, s.step = append(s.tasks, entry), min(s.step, message.Number(entry))
 	}
 	return nil
+}
+
+// rewind moves the tasks to the start of an array with room for as many again.
+func (s *slot) rewind() {
+	n := len(s.tasks)
+	if len(s.room) <= 2*n {
+		s.room = make([][]byte, 4*n+16)
+	}
+	copy(s.room, s.tasks)
+	clear(s.room[n:])
+	s.tasks = s.room[:n]
 }
 
 // serve moves tasks to the process and results to the master, and reports whether any moved.

@@ -55,6 +55,11 @@ var formats = func() (f [256]format) {
 // Next splits the first value off b. It checks every declared length against the bytes
 // that are there and allocates nothing. After an error both slices are nil.
 func Next(b []byte) (v Value, rest []byte, err error) {
+	if len(b) > 0 { // most values are numbers, whose first byte tells their size
+		if n := int(formats[b[0]].size); n != 0 && n <= len(b) {
+			return Value(b[:n:n]), b[n:], nil
+		}
+	}
 	n, err := measure(b, 0)
 	if err != nil {
 		return nil, nil, err

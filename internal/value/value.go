@@ -54,24 +54,17 @@ func (v Value) Kind() Kind {
 	if len(v) == 0 {
 		return KindNull
 	}
-	switch v[0] {
-	case 0xcf:
-		if v[1] >= 0x80 {
-			return KindUint
-		}
-	case extPrefix:
-		if v[2] == extSpelled {
-			return v[extHeader:].Kind()
-		}
+	if v = v.number(); v[0] == 0xcf && v[1] >= 0x80 {
+		return KindUint
 	}
 	return formats[v[0]].kind
 }
 
 func (v Value) spelled() bool { return len(v) > extHeader && v[0] == extPrefix && v[2] == extSpelled }
 
-// number returns v with its number first; a spelling may follow it.
+// number returns v, which is not empty, with its number first; a spelling may follow it.
 func (v Value) number() Value {
-	if v.spelled() {
+	if v[0] == extPrefix && v[2] == extSpelled {
 		return v[extHeader:]
 	}
 	return v
@@ -151,7 +144,7 @@ func (v Value) Len() int {
 
 // Body returns the items of a list, or the alternating keys and values of a map, for Next.
 func (v Value) Body() []byte {
-	if k := v.Kind(); k != KindList && k != KindMap {
+	if len(v) == 0 || formats[v[0]].kind < KindList {
 		return nil
 	}
 	return v[1+formats[v[0]].lengthBytes:]

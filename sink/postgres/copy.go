@@ -75,7 +75,15 @@ func (s *copyStream) encode(size int) error {
 		}
 		out = be.AppendUint16(out, uint16(len(cells)))
 		for i := range cells {
-			out = appendCell(out, s.oids[i], &cells[i])
+			// The commonest types need no call.
+			switch cell, oid := &cells[i], s.oids[i]; {
+			case oid == int8OID && !cell.Null:
+				out = be.AppendUint64(be.AppendUint32(out, 8), uint64(cell.Int))
+			case oid == int4OID && !cell.Null:
+				out = be.AppendUint64(out, 4<<32|uint64(uint32(cell.Int)))
+			default:
+				out = appendCell(out, oid, cell)
+			}
 		}
 	}
 	s.buffer = out

@@ -6,8 +6,8 @@ const (
 	// horizon is how much work a slot holds. It is topped up at half, which still outlasts
 	// the naps of the worker, of the master and of the worker again.
 	horizon = 160 * time.Millisecond
-	// mostHeld bounds the memory of a slot's tasks when they take next to no time.
-	mostHeld = 32768
+	// mostHeld keeps a slot's tasks within the processor's cache when they take next to no time.
+	mostHeld = 8192
 )
 
 // An estimate is the recent mean time and charge of a task.
