@@ -88,7 +88,7 @@ func (m *master) judge(o *event.Outcome, sinks error) {
 	case m.written.err != nil && (m.written.spooled > 0 || m.written.lost > 0 || unfinished):
 		o.Code, o.Message = cmp.Or(m.code, event.ExitGaveUp), m.storeTrouble()
 	case unfinished && m.walltime && o.Ran == 0:
-		o.Code, o.Message = event.ExitGaveUp, "the walltime ended before any task finished; allow more time than one task takes"
+		o.Code, o.Message = event.ExitGaveUp, event.NothingFinished
 	case unfinished && m.stopping:
 		if o.Code, o.Message = m.code, m.reason; o.Code == event.ExitStopped && !m.relaunch {
 			o.Message += again

@@ -73,7 +73,9 @@ func (m *master) conduct() event.Outcome {
 	m.meanwhile(func() { err = opened.open(m.opening) })
 	defer opened.close()
 	if err != nil {
-		if m.stopping {
+		if m.walltime {
+			return event.Outcome{Code: event.ExitGaveUp, Message: event.NothingFinished}
+		} else if m.stopping {
 			return event.Outcome{Code: m.code, Message: m.reason, Relaunch: m.relaunch}
 		}
 		return event.Refusal(err)

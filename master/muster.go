@@ -31,7 +31,7 @@ func (m *master) muster() bool {
 		return false
 	}
 	m.Endpoint.Route(tree.Routes(0)) // only now do the relays know their groups
-	m.relays = tree.Relays()
+	m.relays, m.movedAt = tree.Relays(), m.now
 	cfg := scheduler.Config{Slots: places, Queue: m.plan.Queue, Retries: m.plan.Retries}
 	if m.campaign.Counts.Done == 0 && m.toRun > openingTasks {
 		cfg.Opening = openingTasks

@@ -8,6 +8,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/timing"
 )
@@ -40,11 +41,18 @@ func (m *master) drive(replay *driver.Replay) {
 	m.complete = closed(m.driver.Returned)
 	m.driver.Stop()
 	if m.complete && !m.givenUp() && !m.quiet() {
-		m.stopAtOnce(event.ExitDone, "the driver has returned") // and left tasks behind
-		m.until(func() bool { return m.givenUp() || m.quiet() })
+		m.cutOff()
 	}
 	limit := m.now + timing.Kill
 	m.until(func() bool { return closed(m.driver.Returned) || m.now > limit || m.finishing.Err() != nil })
+}
+
+// cutOff ends the tasks that a driver has left behind. Unlike a stop, it sets the store and the
+// sinks no deadline.
+func (m *master) cutOff() {
+	m.scheduler.Drain()
+	m.sendAll(message.Halt{Within: timing.Kill}, working)
+	m.until(func() bool { return m.givenUp() || m.quiet() })
 }
 
 // quiet reports whether no worker owes a result.
@@ -52,7 +60,7 @@ func (m *master) quiet() bool { return m.scheduler.Settled() && m.step == nil }
 
 // watchDriver takes the driver's requests, and reports whether there were any.
 func (m *master) watchDriver() (moved bool) {
-	if m.driver == nil || m.scheduler == nil || m.stopping {
+	if m.driver == nil || m.scheduler == nil || m.stopping || m.complete {
 		return false
 	}
 	for !m.limited && m.unblock() && len(m.driver.Requests) > 0 {

@@ -19,7 +19,7 @@ const stalledShown = 5
 // watchStall says who waits for whom when no result has come for unusually long, and again
 // each time that time has doubled.
 func (m *master) watchStall(now time.Time) {
-	if m.scheduler == nil || m.firstDispatch.IsZero() {
+	if m.scheduler == nil {
 		return
 	}
 	quiet := m.now - m.movedAt

@@ -86,7 +86,7 @@ func (m *master) watchStep() {
 	m.step = nil
 	again := s.failed && !s.forGood && s.attempt <= m.plan.Retries
 	switch {
-	case s.cutOff || again && m.stopping:
+	case s.cutOff || again && (m.stopping || m.complete):
 	case again:
 		m.beginStep(s.attempt + 1)
 	default:

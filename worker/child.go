@@ -80,7 +80,7 @@ func serve(e ends, functions []*task.Function, env []string, overdue func()) err
 	if err := c.begin(functions, env); err != nil {
 		return err
 	}
-	defer c.runner.close()
+	defer c.close()
 	c.loop()
 	return nil
 }

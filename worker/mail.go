@@ -9,6 +9,7 @@ import (
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/team"
 	"github.com/farmrun/farmrun/internal/wait"
+	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
 // A team's member runs in the task process of its rank's first slot, as a task whose number
@@ -20,6 +21,7 @@ import (
 const (
 	inboundHeader  = 12
 	outboundHeader = 4
+	largeLetter    = 16 << 10
 )
 
 var le = binary.LittleEndian
@@ -63,20 +65,38 @@ func (s *slot) carryMail() (moved bool) {
 		moved = moved || !full
 		return !full
 	})
-	for s.process != nil {
-		ring := &s.process.lane.Outbox
-		size, ok := letterSize(ring)
-		if !ok || size <= outboundHeader || size > ring.Len() {
-			break
-		}
-		letter := ring.Take(nil, size)
-		if to := int(le.Uint32(letter)); to > master && to < s.Endpoint.Size() {
-			s.Endpoint.Send(to, letter[outboundHeader:])
-		}
+	for s.process != nil && s.sendLetter(&s.process.lane.Outbox) {
 		moved = true
 	}
 	return moved
 }
+
+// sendLetter passes the process's next letter on, and reports whether it did. A large one
+// waits in the ring until it can go straight into a packet.
+func (s *slot) sendLetter(ring *lane.Ring) bool {
+	if next := ring.Peek(); len(next) >= largeLetter {
+		size, to := int(le.Uint32(next)), int(le.Uint32(next[letterHeader:]))
+		if end := letterHeader + size; size >= largeLetter && end <= len(next) && s.isMember(to) {
+			if !s.Endpoint.Open(to) {
+				return false
+			}
+			s.Endpoint.Lend(to, next[letterHeader+outboundHeader:end])
+			ring.Skip(end)
+			return true
+		}
+	}
+	size, ok := letterSize(ring)
+	if !ok || size <= outboundHeader || size > ring.Len() {
+		return false
+	}
+	letter := ring.Take(nil, size)
+	if to := int(le.Uint32(letter)); s.isMember(to) {
+		s.Endpoint.Send(to, letter[outboundHeader:])
+	}
+	return true
+}
+
+func (s *slot) isMember(rank int) bool { return rank > master && rank < s.Endpoint.Size() }
 
 // A post is a member's team.Post. Member i is rank i+1.
 type post struct {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/timing"
 	"github.com/farmrun/farmrun/internal/wait"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
@@ -45,9 +47,10 @@ type process struct {
 	os              *os.Process // nil for a goroutine
 	output          *output     // nil for a goroutine
 
-	ended chan struct{}
-	end   func()           // closes ended, once
-	state *os.ProcessState // set before ended is closed
+	ended  chan struct{}
+	end    func()                          // closes ended, once
+	state  atomic.Pointer[os.ProcessState] // nil unless it has really ended
+	killed bool
 
 	born, heeded time.Duration // when it started, and last had no task waiting to be claimed
 	claimed      uint32
@@ -131,7 +134,8 @@ func (p *process) start(theirs ends, env []string) error {
 		return err
 	}
 	go func() {
-		p.state, _ = p.os.Wait() // without a state, failure says no more than that it ended
+		state, _ := p.os.Wait() // without a state, failure says no more than that it ended
+		p.state.Store(state)
 		p.end()
 	}()
 	return nil
@@ -177,6 +181,10 @@ func (p *process) kill() {
 		p.end()
 	} else {
 		_ = p.os.Kill()
+		if !p.killed { // one that hangs on a dead file server cannot die, and is left behind
+			p.killed = true
+			time.AfterFunc(timing.Silence/3, p.end)
+		}
 	}
 }
 

@@ -107,16 +107,17 @@ func (p *process) failure() store.Failure {
 		f.Kind, f.Error = p.cause.Kind, p.cause.Error
 		return f
 	}
-	if p.state == nil {
+	state := p.state.Load()
+	if state == nil {
 		return f
 	}
-	f.Error = fmt.Sprintf("the process exited with code %d", p.state.ExitCode())
-	if signal, ok := killedBy(p.state); ok {
+	f.Error = fmt.Sprintf("the process exited with code %d", state.ExitCode())
+	if signal, ok := killedBy(state); ok {
 		f.Kind, f.Error = store.FailSignal, "the process was killed by "+rank.SignalName(signal)
 		if signal == syscall.SIGKILL {
 			f.Error += " (out of memory?)"
 		}
-	} else if at := crash.FindStringIndex(printed); at != nil && p.state.ExitCode() == 2 {
+	} else if at := crash.FindStringIndex(printed); at != nil && state.ExitCode() == 2 {
 		f.Kind, f.Error = store.FailPanic, printed[at[0]:at[1]]
 		if strings.HasPrefix(f.Error, "SIG") || strings.HasPrefix(f.Error, "fatal error: fault") {
 			f.Kind = store.FailSignal

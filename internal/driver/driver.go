@@ -65,7 +65,7 @@ func Start(s Setting) *Campaign {
 	c := &Campaign{
 		Setting: s, Requests: make(chan *Request, 64), Returned: make(chan struct{}),
 		replicates: map[value.ID]int64{}, positions: make([]int64, len(s.Plan.Signatures)),
-		sharing: sharing{latest: map[string]share.Piece{}, inUse: map[int]int{}},
+		sharing: sharing{latest: map[string]share.Piece{}},
 	}
 	c.pieces.Store(int64(len(s.Files)))
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -114,11 +114,6 @@ func (c *Campaign) Run(ctx context.Context, f *task.Function, params []value.Val
 	if err := c.await(ctx, r); err != nil {
 		return nil, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.inUse[r.Shares]--; c.inUse[r.Shares] == 0 {
-		delete(c.inUse, r.Shares)
-	}
 	return outcomes, nil
 }
 
@@ -152,7 +147,7 @@ func (c *Campaign) submit(r *Request, params []value.Value, outcomes []Outcome) 
 		r.Tasks = nil
 		return nil
 	}
-	c.inUse[r.Shares]++
+	c.open = append(slices.DeleteFunc(c.open, fulfilled), r)
 	return c.send(r)
 }
 

@@ -15,7 +15,16 @@ type sharing struct {
 	pieces     atomic.Int64
 	latest     map[string]share.Piece
 	superseded []superseded
-	inUse      map[int]int // open requests, by their Shares
+	open       []*Request // those of tasks, some of which may be fulfilled by now
+}
+
+func fulfilled(r *Request) bool {
+	select {
+	case <-r.Done:
+		return true
+	default:
+		return false
+	}
 }
 
 type superseded struct {
@@ -68,8 +77,8 @@ func (c *Campaign) submitPiece(r *Request, name string, data []byte) error {
 	c.latest[name], r.Piece = piece, &piece
 	c.pieces.Add(1)
 	c.superseded = slices.DeleteFunc(c.superseded, func(s superseded) bool {
-		for shares := range c.inUse {
-			if s.Number < shares && shares <= s.by {
+		for _, other := range c.open {
+			if s.Number < other.Shares && other.Shares <= s.by && !fulfilled(other) {
 				return false
 			}
 		}

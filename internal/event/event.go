@@ -68,6 +68,9 @@ type Outcome struct {
 	Relaunch bool
 }
 
+// NothingFinished is the message of a run that a requeue would only repeat.
+const NothingFinished = "the walltime ended before any task finished; allow more time than one task takes"
+
 // Refusal is the outcome of a run that could not start.
 func Refusal(err error) Outcome { return Outcome{Code: ExitRefused, Message: err.Error()} }
 

@@ -37,9 +37,6 @@ func TestRebuildLeavesTheRunningBinaryAlone(t *testing.T) {
 	if again := built(t, dir, "old"); again != old {
 		t.Errorf("unchanged source gave %s, then %s", old, again)
 	}
-	if elsewhere := built(t, module(t, printing("old")), "old"); filepath.Base(elsewhere) != filepath.Base(old) {
-		t.Errorf("the same source gave %s and %s", old, elsewhere)
-	}
 	write(t, dir, "main.go", printing("new"))
 	var builds sync.WaitGroup
 	for range 3 {

@@ -168,6 +168,9 @@ func (j *job) endWithin(d time.Duration) {
 // enforce ends a job whose master is frozen, or which outstays its time.
 func (j *job) enforce(now time.Time) {
 	age := j.age()
+	if j.stdout.writing.Load() { // the reader of stdout is slow, not the master
+		j.heardAt = age
+	}
 	patience := timing.Kill
 	if deadline := j.flags.Deadline; !deadline.IsZero() {
 		last := rank.Margin(j.flags.Started, deadline) / 6

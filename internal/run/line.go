@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/rank"
@@ -64,7 +65,6 @@ func receiveRequest() (*Request, <-chan rank.Stop, error) {
 			if lines.Decode(&stop) != nil {
 				// Either farmrun was killed, or the launcher is ending a job that has lost a rank.
 				stops <- rank.Stop{Reason: "the MPI job is being ended", AtOnce: true, Relaunch: true}
-				removeScratch()
 				return
 			}
 			stops <- stop
@@ -103,6 +103,7 @@ func readReports(from io.Reader, other io.Writer, each func(report)) {
 type lineWatcher struct {
 	io.Writer
 	midLine bool
+	writing atomic.Bool // and so holding up the reports behind it
 }
 
 func (w *lineWatcher) Write(p []byte) (int, error) {
@@ -110,5 +111,7 @@ func (w *lineWatcher) Write(p []byte) (int, error) {
 		return 0, nil
 	}
 	w.midLine = p[len(p)-1] != '\n'
+	w.writing.Store(true)
+	defer w.writing.Store(false)
 	return w.Writer.Write(p)
 }

@@ -2,19 +2,18 @@ package run
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 )
 
 // A killed MPI job leaves its shared memory behind, so a job on one host keeps that in a
 // folder of its own. The supervisor locks the folder and removes it. If the supervisor is
-// killed, rank 0 removes it, and failing that the user's next run.
+// killed, a shell that waits for its end removes it, and failing that the user's next run.
 const (
-	scratchVariable = "FARMRUN_SCRATCH"
-	scratchParent   = "/dev/shm"
-	scratchPrefix   = "farmrun-job-"
+	scratchParent = "/dev/shm"
+	scratchPrefix = "farmrun-job-"
 )
 
 // newScratch returns "" where there is no such place.
@@ -32,7 +31,16 @@ func newScratch() (dir string, remove func()) {
 		return "", nil
 	}
 	lock := lockDir(dir)
-	return dir, func() { _, _ = os.RemoveAll(dir), lock.Close() }
+	janitor := exec.Command("/bin/sh", "-c", `read -r _; exec rm -rf -- "$0"`, dir)
+	janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := janitor.StdinPipe()
+	started := err == nil && janitor.Start() == nil
+	return dir, func() {
+		_, _ = os.RemoveAll(dir), lock.Close()
+		if started {
+			_, _ = lifeline.Close(), janitor.Wait()
+		}
+	}
 }
 
 // lockDir returns nil for a folder that is in use, or another user's.
@@ -47,13 +55,4 @@ func lockDir(dir string) *os.File {
 		return nil
 	}
 	return f
-}
-
-// removeScratch is for a rank 0 whose supervisor is gone.
-func removeScratch() {
-	if dir := os.Getenv(scratchVariable); filepath.Dir(dir) == scratchParent && strings.HasPrefix(filepath.Base(dir), scratchPrefix) {
-		if lock := lockDir(dir); lock != nil {
-			_, _ = os.RemoveAll(dir), lock.Close()
-		}
-	}
 }

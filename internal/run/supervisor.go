@@ -118,7 +118,7 @@ func (s *supervisor) launcher(cfg *config.Config) (func() ending, error) {
 		if l.OneHost(s.flags.LauncherArgs) {
 			if dir, remove := newScratch(); dir != "" {
 				defer remove()
-				vars = append(append(vars, scratchVariable+"="+dir), l.Scratch(dir)...)
+				vars = append(vars, l.Scratch(dir)...)
 			}
 		}
 		return s.runJob(l.Command(ranks, s.flags.LauncherArgs, []string{s.binary}, vars...))
@@ -134,12 +134,15 @@ func (s *supervisor) persist(once func() ending) event.Outcome {
 		o, final := end.result()
 		progressed := sum.add(&o)
 		switch {
+		case o.Message == event.NothingFinished && o.Ran > 0: // true of the last launch only
+			o.Code, o.Message = event.ExitStopped, "stopped, as the walltime is near; run the same command again to go on"
+			return o
 		case final && (o.Code != event.ExitRefused || s.flags.Relaunches == 0):
 			return o
 		case s.stopped():
 			o.Code, o.Message = event.ExitStopped, s.stop.Reason+"; run the same command again to go on"
 			if end.late && o.Ran == 0 {
-				o.Code, o.Message = event.ExitGaveUp, "the walltime ended before any task finished"
+				o.Code, o.Message = event.ExitGaveUp, event.NothingFinished
 			}
 			return o
 		case !end.heard && s.flags.Relaunches == 0:

@@ -158,7 +158,7 @@ func (c *Comm) take(from int, l *letter) {
 			c.blame(from, "announced a message of %d bytes; the limit is %d", l.size, c.limit)
 			return
 		}
-		*p.in, p.started = make([]byte, l.size), true
+		*p.in, p.started = newBuffer(int(l.size)), true
 	}
 	data := *p.in
 	if l.size != uint64(len(data)) || len(l.body) > len(data)-p.got {

@@ -3,7 +3,6 @@ package transport
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 )
 
@@ -37,6 +36,7 @@ type Endpoint struct {
 	partial map[int][]byte // by origin: the message that is arriving in chunks
 	handler Handler
 	moved   bool
+	broken  error // why a packet could not be sent
 }
 
 // A Handler receives what arrives.
@@ -83,6 +83,22 @@ func (e *Endpoint) Send(to int, message []byte) {
 	e.enqueue(frame{origin: e.Rank(), destination: to, data: message})
 }
 
+// Lend is Send for a large message whose bytes the caller needs back at once. If the way is
+// Open they go straight into a packet, and otherwise they are copied.
+func (e *Endpoint) Lend(to int, message []byte) {
+	p := e.enqueue(frame{origin: e.Rank(), destination: to, data: message})
+	if _, _ = e.Flush(); len(p.queue) > 0 { // the next Flush returns the error too
+		last := &p.queue[len(p.queue)-1]
+		last.data = slices.Clone(last.data)
+	}
+}
+
+// Open reports whether a message to a rank would leave with the next Flush.
+func (e *Endpoint) Open(to int) bool {
+	p := e.peer(e.hop(to))
+	return len(p.queue) == 0 && p.sent-p.acked < window
+}
+
 // Abandon makes up for the ring buffers that a frozen rank may hold half-filled for ever.
 func (e *Endpoint) Abandon() error { return e.link.Widen(window) }
 
@@ -101,14 +117,18 @@ func (e *Endpoint) peer(rank int) *peer {
 	return p
 }
 
-func (e *Endpoint) enqueue(f frame) {
-	hop, relayed := e.routes[f.destination]
-	if !relayed {
-		hop = f.destination
+func (e *Endpoint) hop(destination int) int {
+	if relay, ok := e.routes[destination]; ok {
+		return relay
 	}
-	p := e.peer(hop)
+	return destination
+}
+
+func (e *Endpoint) enqueue(f frame) *peer {
+	p := e.peer(e.hop(f.destination))
 	p.queue = append(p.queue, f)
 	e.markBusy(p)
+	return p
 }
 
 func (e *Endpoint) markBusy(p *peer) {
@@ -119,6 +139,7 @@ func (e *Endpoint) markBusy(p *peer) {
 
 // Flush sends as much as the peers' windows allow, and reports whether that was anything.
 func (e *Endpoint) Flush() (moved bool, err error) {
+	err = e.broken
 	e.busy = slices.DeleteFunc(e.busy, func(p *peer) bool {
 		for err == nil && (p.mayFill() || p.owesAck()) {
 			var packet []byte
@@ -130,6 +151,7 @@ func (e *Endpoint) Flush() (moved bool, err error) {
 		p.busy = len(p.queue) > 0
 		return !p.busy
 	})
+	e.broken = err
 	return moved, err
 }
 
@@ -157,6 +179,9 @@ func (p *peer) appendFrames(packet []byte) []byte {
 	for whole < len(p.queue) && len(packet)+frameHeader < PacketSize {
 		f := &p.queue[whole]
 		n := min(len(f.data), PacketSize-len(packet)-frameHeader)
+		if n < len(f.data) && packetHeader+frameHeader+len(f.data) <= PacketSize {
+			break // whole in the next packet, it needs no putting together
+		}
 		size := uint32(n)
 		if f.more || n < len(f.data) {
 			size |= moreFollows
@@ -169,92 +194,4 @@ func (p *peer) appendFrames(packet []byte) []byte {
 	}
 	p.queue = slices.Delete(p.queue, 0, whole)
 	return packet
-}
-
-// Poll hands each message that has arrived to h, passes on those for other ranks, and
-// reports whether any packet came.
-func (e *Endpoint) Poll(h Handler) (moved bool, err error) {
-	e.handler, e.moved = h, false
-	err = e.link.Poll(e.receive)
-	return e.moved, err
-}
-
-func (e *Endpoint) receive(packet []byte) error {
-	if len(packet) < packetHeader {
-		return ErrCorrupt
-	}
-	sender, seq, ack, size := le.Uint32(packet), le.Uint32(packet[4:]), le.Uint32(packet[8:]), le.Uint32(packet[12:])
-	if int64(sender) >= int64(e.Size()) || size < packetHeader || int64(size) > int64(len(packet)) {
-		return ErrCorrupt
-	}
-	e.moved = true
-	p, frames := e.peer(int(sender)), packet[packetHeader:size]
-	if int32(ack-p.acked) > 0 {
-		p.acked = ack
-	}
-	switch ahead := seq - p.received; {
-	case len(frames) == 0:
-		return nil
-	case ahead >= window:
-		return ErrCorrupt
-	case ahead > 0: // receives complete in any order
-		if p.early == nil {
-			p.early = map[uint32][]byte{}
-		}
-		p.early[seq] = slices.Clone(frames)
-		return nil
-	}
-	for ; frames != nil; frames = p.early[p.received] {
-		delete(p.early, p.received)
-		p.received++
-		if err := e.unpack(frames); err != nil {
-			return fmt.Errorf("from rank %d: %w", sender, err)
-		}
-	}
-	if p.owesAck() {
-		e.markBusy(p)
-	}
-	return nil
-}
-
-func (e *Endpoint) unpack(frames []byte) error {
-	for len(frames) > 0 {
-		if len(frames) < frameHeader {
-			return ErrCorrupt
-		}
-		origin, destination, size := int64(le.Uint32(frames)), int64(le.Uint32(frames[4:])), le.Uint32(frames[8:])
-		end := frameHeader + int64(size&^moreFollows)
-		if max(origin, destination) >= int64(e.Size()) || end > int64(len(frames)) {
-			return ErrCorrupt
-		}
-		f := frame{int(origin), int(destination), frames[frameHeader:end], size&moreFollows != 0}
-		frames = frames[end:]
-		if f.destination != e.Rank() {
-			f.data = slices.Clone(f.data)
-			e.enqueue(f)
-		} else if err := e.deliver(f); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *Endpoint) deliver(f frame) error {
-	e.handler.Heard(f.origin)
-	message, chunked := e.partial[f.origin]
-	if !chunked && !f.more {
-		return e.handler.Handle(f.origin, f.data)
-	}
-	if len(message)+len(f.data) > MaxMessage {
-		return ErrCorrupt
-	}
-	if cap(message)-len(message) < len(f.data) {
-		message = slices.Grow(message, len(message)+len(f.data))
-	}
-	if message = append(message, f.data...); f.more {
-		e.partial[f.origin] = message
-		return nil
-	}
-	delete(e.partial, f.origin)
-	return e.handler.Handle(f.origin, message)
 }

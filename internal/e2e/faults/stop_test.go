@@ -3,6 +3,7 @@ package faults_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -20,7 +21,11 @@ func (s *scene) watchFiles() (note, check func()) {
 	var shared string
 	note = func() {
 		for _, q := range s.Marker.Processes() {
-			shared = max(shared, q.Getenv("FARMRUN_SCRATCH"))
+			for _, arg := range q.Args() {
+				if strings.HasPrefix(arg, "/dev/shm/farmrun-job-") {
+					shared = arg
+				}
+			}
 		}
 	}
 	return note, func() {

@@ -55,7 +55,8 @@ type Scheduler struct {
 	draining bool
 
 	effects []Effect
-	tasks   []int64 // backs the effects' Tasks
+	applied []Effect // those of the last Step, which an event must not write over
+	tasks   []int64  // backs the effects' Tasks
 }
 
 const nobody = -1
@@ -239,7 +240,7 @@ func (s *Scheduler) Drain() {
 }
 
 // Step returns all that is to be done, now that the run is so old. The effects are valid
-// until the next call of any method. Call it after events, and some times a second anyway.
+// until the next Step. Call it after events, and some times a second anyway.
 func (s *Scheduler) Step(now time.Duration) []Effect {
 	s.now, s.tasks = now, s.tasks[:0]
 	s.pull()
@@ -249,7 +250,7 @@ func (s *Scheduler) Step(now time.Duration) []Effect {
 		s.dispatch()
 	}
 	effects := s.effects
-	s.effects = s.effects[:0]
+	s.effects, s.applied = s.applied[:0], effects
 	return effects
 }
 

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package team
+
+// newBuffer returns the memory for a message.
+func newBuffer(size int) []byte { return make([]byte, size) }
