@@ -140,8 +140,17 @@ func (m *master) until(done func() bool) {
 		if done() {
 			return
 		}
-		m.pacer.Pause(now, 0)
+		m.pacer.Pause(now, m.slack())
 	}
+}
+
+// slack lets reports gather on a crowded host while every slot has work, where each waking
+// takes time from a task.
+func (m *master) slack() time.Duration {
+	if s := m.scheduler; m.pacer.Crowded && s != nil && s.Idle() == 0 && s.Waiters() == 0 && m.Endpoint.Flushed() {
+		return min(4*s.Mean(), 4*time.Millisecond)
+	}
+	return 0
 }
 
 // turn does all that can be done now, and reports whether any message came or went.

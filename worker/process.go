@@ -71,7 +71,7 @@ func (s *slot) spawn() error {
 	if err == nil {
 		begin := message.Encode(message.Begin{Setup: *s.setup, Rank: s.Endpoint.Rank(), Slot: s.index, SharedDir: share.Dir(s.setup.Token, s.Host)}, 0)
 		if !postLetter(&p.lane.Inbox, begin, nil) {
-			err = errors.New("the command and the parameters' names take more than 2 MiB")
+			err = errors.New("the command and the parameters' names take more than 4 MiB")
 		}
 	}
 	switch {

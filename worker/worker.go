@@ -109,6 +109,9 @@ func (w *worker) turn() error {
 	if received || moved || sent {
 		w.pacer.Note(now)
 	}
+	if sent && !w.Endpoint.Flushed() {
+		return nil // a small send is complete at the next look, which is cheaper than a nap
+	}
 	if !w.Endpoint.Flushed() || w.setup != nil && w.setup.Relay {
 		slack = 0
 	}

@@ -7,6 +7,9 @@ import "syscall"
 // A command with no terminal cannot hang on a password prompt.
 func processAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
+// openProcess has no descriptor for a process to give.
+func openProcess(int) int { return -1 }
+
 func pipe() (fds [2]int, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

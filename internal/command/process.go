@@ -93,7 +93,7 @@ type process struct {
 	*runner
 	job     *job
 	pid     int
-	polls   [3]unix.PollFd // stdout, stderr and the bell; a closed pipe is -1
+	polls   [4]unix.PollFd // stdout, stderr, the bell and the process itself; what is closed is -1
 	exit    chan error
 	flooded bool
 }
@@ -112,7 +112,12 @@ func (r *runner) run(ctx context.Context, j *job) error {
 	}
 	// Both ringers are waited for, so that neither can write to a bell that has been closed.
 	reaped, cancelled := make(chan struct{}), make(chan struct{})
-	go func() { p.exit <- wait(p.pid); r.ring(); close(reaped) }()
+	if p.polls[pollProcess].Fd < 0 {
+		go func() { p.exit <- wait(p.pid); r.ring(); close(reaped) }()
+	} else { // read reaps it, which spares a thread and its waking
+		close(reaped)
+		defer p.reap()
+	}
 	stop := context.AfterFunc(ctx, func() { r.ring(); close(cancelled) })
 	err := p.supervise(ctx)
 	if <-reaped; !stop() {
@@ -148,10 +153,21 @@ func (p *process) start() (err error) {
 		closeAll(stdout[0], stderr[0])
 		return err
 	}
-	for i, fd := range [...]int{stdout[0], stderr[0], p.bell[0]} {
+	for i, fd := range [...]int{stdout[0], stderr[0], p.bell[0], openProcess(p.pid)} {
 		p.polls[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
 	}
 	return nil
+}
+
+const pollProcess = 3
+
+// reap waits for a process that is being polled.
+func (p *process) reap() {
+	if poll := &p.polls[pollProcess]; poll.Fd >= 0 {
+		p.exit <- wait(p.pid)
+		closeAll(int(poll.Fd))
+		poll.Fd, poll.Revents = -1, 0
+	}
 }
 
 func wait(pid int) error {
@@ -229,6 +245,9 @@ func (p *process) read(timeout time.Duration) bool {
 	}
 	if n, err := unix.Poll(p.polls[:], ms); n <= 0 {
 		return errors.Is(err, unix.EINTR)
+	}
+	if p.polls[pollProcess].Revents != 0 {
+		p.reap()
 	}
 	for i := range p.polls {
 		poll := &p.polls[i]

@@ -31,14 +31,50 @@ func (c *Campaign) hasher() *value.Hasher {
 	return value.NewHasher(def.Function, c.plan.Names, def.Assume, nil)
 }
 
-// renumber gives each stored row its position in the sweep as it is now.
-func (c *Campaign) renumber(ctx context.Context, rows int64) error {
-	stored := idSet{items: make([]idItem, 0, rows)}
-	if err := c.Owner.Known(ctx, func(k store.Known) { stored.add(k.ID, k.Position) }); err != nil {
+// renumber gives each stored row its position in the sweep as it is now, and tells each of
+// them. Only rows whose old position now holds another task take memory.
+func (c *Campaign) renumber(ctx context.Context, rows int64, each func(store.Known)) error {
+	stored, failures := idSet{items: make([]idItem, 0, rows)}, map[value.ID]int64{}
+	cursor, hasher := c.plan.Sweep.Cursor(), c.hasher()
+	if err := c.Owner.Known(ctx, func(k store.Known) {
+		if k.Position != store.NoPosition && k.Position < c.plan.Sweep.Len() {
+			if values, replicate, err := cursor.At(k.Position); err == nil && hasher.Point(values).Replicate(replicate) == k.ID {
+				each(k)
+				return
+			}
+		}
+		if stored.add(k.ID, k.Position); k.Failed {
+			failures[k.ID] = k.Run
+		}
+	}); err != nil {
 		return err
 	}
 	stored.seal()
-	inside, moved := newBitset(len(stored.items)), newBitset(len(stored.items))
+	inside, moved, err := c.locate(ctx, &stored, rows)
+	if err != nil {
+		return err
+	}
+	for i := range stored.items {
+		item := &stored.items[i]
+		if !inside.has(i) && item.number != store.NoPosition {
+			item.number = store.NoPosition
+			moved.set(i)
+		}
+		run, failed := failures[item.id()]
+		each(store.Known{ID: item.id(), Position: item.number, Run: run, Failed: failed})
+	}
+	return c.Owner.Renumber(ctx, c.fingerprint(), c.plan.Sweep.Len(), func(yield func(value.ID, int64) bool) {
+		for i, item := range stored.items {
+			if moved.has(i) && !yield(item.id(), item.number) {
+				return
+			}
+		}
+	})
+}
+
+// locate sets the numbers of the tasks that are inside the sweep to their positions.
+func (c *Campaign) locate(ctx context.Context, stored *idSet, rows int64) (inside, moved bitset, err error) {
+	inside, moved = newBitset(len(stored.items)), newBitset(len(stored.items))
 	found := 0
 	place := func(id value.ID, position int64) (all bool) {
 		if i := stored.find(id); i >= 0 && !inside.has(i) {
@@ -55,18 +91,9 @@ func (c *Campaign) renumber(ctx context.Context, rows int64) error {
 		find = c.lookUp
 	}
 	if len(stored.items) > 0 {
-		if err := find(ctx, place); err != nil {
-			return err
-		}
+		err = find(ctx, place)
 	}
-	return c.Owner.Renumber(ctx, c.fingerprint(), c.plan.Sweep.Len(), func(yield func(value.ID, int64) bool) {
-		for i, item := range stored.items {
-			if moved.has(i) && !yield(item.id(), item.number) ||
-				!inside.has(i) && item.number != store.NoPosition && !yield(item.id(), store.NoPosition) {
-				return
-			}
-		}
-	})
+	return inside, moved, err
 }
 
 func (c *Campaign) walk(ctx context.Context, place func(value.ID, int64) bool) error {

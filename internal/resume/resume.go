@@ -95,25 +95,14 @@ func (c *Campaign) prepare(ctx context.Context, def store.Definition) (err error
 		return err
 	}
 	rows := c.Counts.Done + c.Counts.Outside + c.Counts.Failed + c.Counts.FailedOutside
-	if c.unplaced || c.Owner.Campaign().Sweep != c.fingerprint() {
-		if err := c.renumber(ctx, rows); err != nil {
-			return err
-		}
-		release(rows)
-	}
 	if err := c.todo(ctx, rows, c.Options); err != nil {
 		return err
 	}
-	release(rows)
+	if rows > 500_000 {
+		debug.FreeOSMemory() // what finding them took
+	}
 	if n := c.Counts.Outside; n > 0 {
 		c.notify(fmt.Sprintf("keeping %s outside the sweep as it is now, which `farmrun export` gives only with --all", event.Count(n, "stored result")))
 	}
 	return nil
-}
-
-// release gives back the memory of a large set before the next is made.
-func release(rows int64) {
-	if rows > 500_000 {
-		debug.FreeOSMemory()
-	}
 }

@@ -60,7 +60,11 @@ func (s *spans) after(p int64) int64 {
 func (c *Campaign) todo(ctx context.Context, rows int64, o Options) error {
 	skipped, retried := make([]int64, 0, rows), []int64(nil)
 	c.Counts = store.Counts{}
-	err := c.Owner.Known(ctx, func(k store.Known) {
+	known := c.Owner.Known
+	if c.unplaced || c.Owner.Campaign().Sweep != c.fingerprint() {
+		known = func(ctx context.Context, each func(store.Known)) error { return c.renumber(ctx, rows, each) }
+	}
+	err := known(ctx, func(k store.Known) {
 		switch {
 		case k.Position == store.NoPosition && k.Failed:
 			c.Counts.FailedOutside++

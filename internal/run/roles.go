@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -30,6 +31,9 @@ func ownProcess(program *plan.Program) *process {
 	return &process{program: program, signals: signals, planned: func(p *plan.Plan) {
 		if !p.Driven() {
 			os.Stdout = os.Stderr // for tasks that run in this process
+		}
+		if !p.Driven() && p.Isolation != "none" && os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(40) // a master's heap is mostly buffers, which cost nothing to scan
 		}
 	}}
 }

@@ -3,13 +3,15 @@ package wait
 import "time"
 
 const (
-	// LongestNap bounds how late a message is noticed, and sets what an idle rank costs.
+	// LongestNap bounds how late an idle rank notices a message, and sets what it costs. A
+	// rank with ample work in hand may nap twice as long.
 	LongestNap = 20 * time.Millisecond
 	// Spin is how long after the last event a reply is likely enough to poll for.
 	Spin = 100 * time.Microsecond
 
-	shortestNap = 50 * time.Microsecond
-	crowdedNap  = 400 * time.Microsecond
+	longestSlack = 2 * LongestNap
+	shortestNap  = 50 * time.Microsecond
+	crowdedNap   = 400 * time.Microsecond
 )
 
 // A Pacer spaces the polls of a loop: it spins briefly after each event, and then naps for
@@ -43,5 +45,5 @@ func Nap(quiet, slack time.Duration, crowded bool) time.Duration {
 	} else if quiet < Spin && slack < shortestNap {
 		return 0
 	}
-	return min(max(quiet/4, slack, least), LongestNap)
+	return max(min(quiet/4, LongestNap), min(slack, longestSlack), least)
 }

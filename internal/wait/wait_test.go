@@ -104,7 +104,7 @@ func TestNapsGrowWithTheQuiet(t *testing.T) {
 		{8 * time.Millisecond, 0, false, 2 * time.Millisecond},
 		{0, 5 * time.Millisecond, false, 5 * time.Millisecond},
 		{time.Hour, 0, false, LongestNap},
-		{0, time.Hour, true, LongestNap},
+		{0, time.Hour, true, 2 * LongestNap},
 	} {
 		if got := Nap(c.quiet, c.slack, c.crowded); got != c.want {
 			t.Errorf("%+v: got %v", c, got)

@@ -17,7 +17,7 @@ import (
 const (
 	controlSize = 16 << 10
 	taskRing    = 512 << 10
-	mailRing    = 2 << 20
+	mailRing    = 4 << 20                               // more than a team's window, so that letters need not wait in the rank
 	size        = controlSize + 2*taskRing + 2*mailRing // pages cost nothing until they are used
 )
 
