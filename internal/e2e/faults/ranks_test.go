@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,7 +20,10 @@ func TestJobThatDiesIsLaunchedAgain(t *testing.T) {
 		for i, victim := range []func() int{
 			func() int { return p.Rank(2).PID },
 			func() int { return p.Rank(0).PID },
-			func() int { return testbed.Descendants(p.PID)[0].PID }, // the launcher
+			func() int {
+				all := testbed.Descendants(p.PID)
+				return all[slices.IndexFunc(all, func(q testbed.Process) bool { return slices.Contains(q.Args(), l.MPI.Launcher) })].PID
+			},
 		} {
 			s.must(syscall.Kill(victim(), syscall.SIGKILL))
 			p.AwaitStderr(fmt.Sprintf("(?s)(launching again.*){%d}", i+1))
