@@ -20,9 +20,9 @@ func TestJobThatDiesIsLaunchedAgain(t *testing.T) {
 		for i, victim := range []func() int{
 			func() int { return p.Rank(2).PID },
 			func() int { return p.Rank(0).PID },
-			func() int {
+			func() int { // the launcher, and not the shell that clears up after it
 				all := testbed.Descendants(p.PID)
-				return all[slices.IndexFunc(all, func(q testbed.Process) bool { return slices.Contains(q.Args(), l.MPI.Launcher) })].PID
+				return all[slices.IndexFunc(all, func(q testbed.Process) bool { return !slices.Contains(q.Args(), "/bin/sh") })].PID
 			},
 		} {
 			s.must(syscall.Kill(victim(), syscall.SIGKILL))
