@@ -140,7 +140,7 @@ func TestSecondInterruptStopsAtOnce(t *testing.T) {
 }
 
 func TestRunEndsWithinItsWalltime(t *testing.T) {
-	t.Parallel()
+	testbed.LockMPI(t) // another package's ranks could take all of so short a walltime
 	const walltime = 8 * time.Second
 	for _, source := range []string{"config", "slurm"} {
 		t.Run(source, func(t *testing.T) {
