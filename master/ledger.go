@@ -23,6 +23,7 @@ type ledger struct {
 	toRun     int64
 	open      paged.Table[entry]
 	arena     []byte
+	assigned  []byte            // the batch that is being sent
 	failures  map[int64]failure // the last failed attempt of each open task that has one
 	lastError map[string]string // on each host
 
@@ -80,29 +81,26 @@ func (m *master) dispatched() {
 
 func (m *master) assign(e *scheduler.Effect) error {
 	m.dispatched()
-	size := 0
-	for _, number := range e.Tasks {
-		if number == m.open.Added() {
-			if err := m.generate(); err != nil {
-				return err
-			}
-		}
-		size += len(m.open.Get(number).task)
-	}
 	rank, slot := m.placeOf(e.Slot)
-	head := message.Assign{Slot: slot, Credit: e.Credit, Mean: m.scheduler.Mean()}
-	b := message.Encode(head, min(size, longestAssign))
+	head := message.Encode(message.Assign{Slot: slot, Credit: e.Credit, Mean: m.scheduler.Mean()}, 0)
+	tasks := m.assigned[:0]
 	for _, number := range e.Tasks {
-		task := m.open.Get(number).task
-		if len(m.failures) > 0 {
-			message.SetAttempt(task, m.scheduler.Attempt(number))
+		task, err := m.task(number)
+		if err != nil {
+			return err
 		}
-		if b = append(b, task...); len(b) > longestAssign {
-			m.Endpoint.Send(rank, b)
-			b = message.Encode(head, 0)
+		if len(tasks) > 0 && len(tasks)+len(task) > longestAssign {
+			m.Endpoint.SendCopy(rank, head, tasks)
+			tasks = tasks[:0]
+		}
+		if len(task) > longestAssign {
+			m.Endpoint.SendCopy(rank, head, task)
+		} else {
+			tasks = append(tasks, task...)
 		}
 	}
-	m.Endpoint.Send(rank, b)
+	m.Endpoint.SendCopy(rank, head, tasks)
+	m.assigned = tasks
 	if held, _ := m.scheduler.Held(e.Slot); held == len(e.Tasks) {
 		m.slotSince[e.Slot] = m.now
 	}
@@ -113,16 +111,26 @@ func (m *master) assign(e *scheduler.Effect) error {
 // tasks while the rest are on their way.
 const longestAssign = 192 << 10
 
+// task returns a task as it is to be sent now.
+func (m *master) task(number int64) ([]byte, error) {
+	if number == m.open.Added() {
+		return m.generate()
+	}
+	task := m.open.Get(number).task
+	message.SetAttempt(task, m.scheduler.Attempt(number))
+	return task, nil
+}
+
 // generate makes the next task. Until now it took no memory.
-func (m *master) generate() error {
+func (m *master) generate() ([]byte, error) {
 	var next resume.Task
-	var e entry
 	t := message.Task{Number: m.open.Added(), Attempt: 1, Shares: len(m.files)}
+	e := m.open.Add()
 	if m.driver != nil {
 		driven, round := m.nextDriven()
 		next, e.outcome, e.round, t.Function, t.Shares = driven.Task, driven.Outcome, round, round.Function, round.Shares
 	} else if err := m.campaign.Todo.Next(&next); err != nil {
-		return err
+		return nil, err
 	}
 	t.ID, t.Replicate, t.Params = next.ID, next.Replicate, carried(next.Params)
 	if size := message.TaskHeader + len(t.Params); cap(m.arena) < size {
@@ -131,8 +139,7 @@ func (m *master) generate() error {
 	encoded := t.Append(m.arena)
 	m.arena = encoded[len(encoded):]
 	e.task, e.position, e.retried = encoded, next.Position, next.Retried
-	*m.open.Add() = e
-	return nil
+	return encoded, nil
 }
 
 // carried leaves out parameters that no store could hold. The worker fails such a task.
@@ -217,13 +224,11 @@ func (m *master) countFailure(r *message.Result) {
 }
 
 func record(t *message.Task, position int64, retried bool, rank, attempts int, r *message.Result) *store.Record {
-	return &store.Record{
-		Meta: store.Meta{
-			ID: t.ID, Position: position, Replicate: t.Replicate,
-			Started: r.Started, Seconds: float64(r.Took) / 1e9, Rank: int32(rank), Attempts: int32(attempts),
-		},
-		Function: uint16(t.Function), Failed: r.Status != message.Succeeded, Retried: retried, Params: t.Params, Body: r.Body,
-	}
+	out := new(store.Record) // a literal would be built twice over
+	out.Started, out.Seconds, out.Rank, out.Attempts = r.Started, float64(r.Took)/1e9, int32(rank), int32(attempts)
+	out.ID, out.Position, out.Replicate, out.Function = t.ID, position, t.Replicate, uint16(t.Function)
+	out.Failed, out.Retried, out.Params, out.Body = r.Status != message.Succeeded, retried, t.Params, r.Body
+	return out
 }
 
 // settle queues a task's record and closes its entry.

@@ -111,7 +111,7 @@ func (c *child) begin(functions []*task.Function, env []string) error {
 func (c *child) loop() {
 	var entry, result []byte
 	claim, read := c.lane.Claim, func() bool { return !c.lane.Unread.Load() }
-	for c.await(claim) {
+	for c.lane.Claim() || c.await(claim) {
 		if entry = c.receive(entry[:0]); entry == nil {
 			return
 		}
@@ -169,6 +169,11 @@ func (c *child) sleep(done func() bool, d time.Duration) (ok, alive bool) {
 // receive appends the task that was just claimed. It returns nil on dismissal.
 func (c *child) receive(entry []byte) []byte {
 	ring := &c.lane.Tasks
+	if next := ring.Peek(); len(next) >= message.TaskHeader && message.Size(next) <= len(next) {
+		entry = append(entry, next[:message.Size(next)]...)
+		ring.Skip(len(entry))
+		return entry
+	}
 	for size := message.TaskHeader; ; {
 		if entry = ring.Take(entry, size-len(entry)); len(entry) >= message.TaskHeader {
 			size = message.Size(entry)

@@ -36,7 +36,7 @@ func letterStep(letter []byte) int64 { return int64(le.Uint64(letter[4:])) }
 
 // inStep reports whether the process is there to read the current step's letters.
 func (s *slot) inStep() bool {
-	return s.fed > 0 && message.Number(s.tasks[0]) == s.step && s.step < 0 && !s.process.dismissed
+	return s.fed > 0 && s.first() == s.step && s.step < 0 && !s.process.dismissed
 }
 
 // post takes a letter for the process. It may come before its step, or after.
@@ -56,7 +56,7 @@ func (s *slot) carryMail() (moved bool) {
 	full := false
 	s.letters = slices.DeleteFunc(s.letters, func(letter []byte) bool {
 		switch step := letterStep(letter); {
-		case step > s.step || step == s.step && len(s.tasks) == 0:
+		case step > s.step || step == s.step && s.held == 0:
 			return true // that step is over
 		case step < s.step || full || !s.inStep():
 			return false

@@ -33,7 +33,7 @@ func (s *slot) collect(all bool) (bool, error) {
 	for rest := s.results[s.whole:]; len(rest) >= message.ResultHeader; rest = s.results[s.whole:] {
 		size := message.Size(rest)
 		if size < message.ResultHeader || size > message.ResultHeader+store.MaxTaskBytes ||
-			s.fed == 0 || message.Number(rest) != message.Number(s.tasks[0]) {
+			s.fed == 0 || message.Number(rest) != s.first() {
 			return true, errScribbled
 		}
 		if size > len(rest) {
@@ -42,11 +42,12 @@ func (s *slot) collect(all bool) (bool, error) {
 		}
 		s.pop()
 		s.misses = 0
-		var r message.Result
-		if r.Read(rest[:size]); r.Status == message.Succeeded {
+		if message.StatusOf(rest) == message.Succeeded {
 			s.whole += size
 			continue
 		}
+		var r message.Result
+		r.Read(rest[:size])
 		// The process waits after a failure, so nothing follows it.
 		failure := store.ReadFailure(r.Body)
 		failure.Stderr = lastBytes(p.printed() + failure.Stderr)
@@ -120,7 +121,8 @@ func (s *slot) sendReport() {
 		return
 	}
 	s.report.Slot, s.report.Wants = s.index, s.asked
-	s.sendEncoded(append(message.Encode(s.report, size), s.results[:size]...))
+	s.spoke = s.now
+	s.Endpoint.SendCopy(master, message.Encode(s.report, 0), s.results[:size])
 	s.report, s.whole = message.Report{}, s.whole-size
 	if rest := s.results[size:]; size > 4*outboxBound {
 		s.results = append([]byte(nil), rest...) // let go of a large result's memory

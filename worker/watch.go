@@ -76,7 +76,7 @@ func (s *slot) bury(midTask bool, running time.Duration) error {
 	failure := p.failure()
 	p.close()
 	s.process, s.results = nil, s.results[:s.whole]
-	defer func() { s.fed, s.unwritten = 0, nil }()
+	defer s.unfeed()
 	switch {
 	case midTask && p.dismissed:
 		s.report.Returned = append(s.report.Returned, message.Number(s.pop()))

@@ -141,11 +141,9 @@ func (w *worker) serveSlots() (slack time.Duration, moved bool) {
 	return slack, moved
 }
 
-func (w *worker) send(m any) { w.sendEncoded(message.Encode(m, 0)) }
-
-func (w *worker) sendEncoded(b []byte) {
+func (w *worker) send(m any) {
 	w.spoke = w.now
-	w.Endpoint.Send(master, b)
+	w.Endpoint.Send(master, message.Encode(m, 0))
 }
 
 func (w *worker) fault(err error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -11,6 +12,7 @@ import (
 // A Binding fills a T from a sweep's parameters. It is safe for concurrent use.
 type Binding[T any] struct {
 	row    *shape
+	flat   flat
 	names  []string
 	fields []int           // of each parameter, if T is a struct
 	keys   []reflect.Value // of each parameter, if T is a map
@@ -30,6 +32,11 @@ func (c *Codec[T]) Bind(names []string) (*Binding[T], error) {
 		if i := slices.Index(b.fields, -1); i >= 0 {
 			return nil, &FieldError{Param: names[i], owner: c.row.typ.String(), hint: c.row.hint(names[i], b.fields)}
 		}
+		var fields []field
+		for _, i := range b.fields {
+			fields = append(fields, c.row.fields[i])
+		}
+		b.flat = flatOf(c.root, fields)
 	default:
 		return nil, fmt.Errorf("a sweep cannot fill %s; the function must take a struct or a map[string]any", c.root.typ)
 	}
@@ -38,7 +45,9 @@ func (c *Codec[T]) Bind(names []string) (*Binding[T], error) {
 
 // Decode fills into from one task's parameters, which are in the order of the names.
 func (b *Binding[T]) Decode(list value.Value, into *T) error {
-	*into = *new(T)
+	if *into = *new(T); b.flat != nil && b.flat.read(list, unsafe.Pointer(into)) {
+		return nil
+	}
 	if list.Len() != len(b.names) || list.Kind() == value.KindMap {
 		return fmt.Errorf("expected a list of %d parameters, not %s", len(b.names), clip(list.String()))
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
+	"unsafe"
 
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -20,6 +21,7 @@ type Codec[T any] struct {
 	row     *shape // root, less its pointers
 	columns []value.Column
 	nilRow  []byte
+	flat    flat
 }
 
 // New returns T's Codec, or an error that names the field that cannot travel.
@@ -34,7 +36,7 @@ func New[T any]() (*Codec[T], error) {
 	switch {
 	case c.row.form == formStruct:
 		c.nilRow = binary.BigEndian.AppendUint32([]byte{0xdd}, uint32(len(c.row.fields)))
-		c.columns = []value.Column{}
+		c.columns, c.flat = []value.Column{}, flatOf(root, c.row.fields)
 		for _, f := range c.row.fields {
 			c.columns = append(c.columns, value.Column{Name: f.name, Type: f.shape.columnType()})
 			c.nilRow = value.AppendNull(c.nilRow)
@@ -56,6 +58,9 @@ func (c *Codec[T]) Open() bool { return c.row.form == formMap && c.row.hasTextKe
 // Append appends v as a list in the order of Columns or, if Open, as a map with sorted
 // keys. After an error it returns dst as it was.
 func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
+	if c.flat != nil {
+		return c.flat.append(dst, unsafe.Pointer(v)), nil
+	}
 	out, err := c.appendRow(dst, reflect.ValueOf(v).Elem())
 	if err != nil {
 		return dst, fmt.Errorf("cannot encode %s: %w", c.root.typ, err)

@@ -2,6 +2,7 @@ package message
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/value"
@@ -30,19 +31,22 @@ type Task struct {
 
 // Append appends the task's encoding.
 func (t *Task) Append(dst []byte) []byte {
-	var h [TaskHeader]byte
+	start := len(dst)
+	dst = slices.Grow(dst, TaskHeader+len(t.Params))[:start+TaskHeader]
+	h := (*[TaskHeader]byte)(dst[start:])
 	le.PutUint32(h[:], uint32(TaskHeader+len(t.Params)))
 	le.PutUint64(h[4:], uint64(t.Number))
-	copy(h[12:], t.ID[:])
+	*(*value.ID)(h[12:]) = t.ID
 	le.PutUint64(h[28:], uint64(t.Replicate))
 	le.PutUint32(h[36:], uint32(t.Attempt))
 	le.PutUint32(h[40:], uint32(t.Function))
 	le.PutUint32(h[44:], uint32(t.Shares))
-	return append(append(dst, h[:]...), t.Params...)
+	return append(dst, t.Params...)
 }
 
 // Read fills t from an entry that Split returned, and goes on pointing into it.
 func (t *Task) Read(entry []byte) {
+	_ = entry[TaskHeader-1]
 	t.Number, t.ID, t.Replicate = Number(entry), value.ID(entry[12:28]), int64(le.Uint64(entry[28:]))
 	t.Attempt, t.Function, t.Shares = int(le.Uint32(entry[36:])), int(le.Uint32(entry[40:])), int(le.Uint32(entry[44:]))
 	t.Params = entry[TaskHeader:]
@@ -85,6 +89,7 @@ func (r *Result) Append(dst []byte) []byte {
 
 // Seal writes the header of an entry whose body is in place already. It ignores r.Body.
 func (r *Result) Seal(entry []byte) {
+	_ = entry[ResultHeader-1]
 	le.PutUint32(entry, uint32(len(entry)))
 	le.PutUint64(entry[4:], uint64(r.Number))
 	le.PutUint64(entry[12:], uint64(r.Started))
@@ -95,9 +100,13 @@ func (r *Result) Seal(entry []byte) {
 
 // Read fills r from an entry that Split returned, and goes on pointing into it.
 func (r *Result) Read(entry []byte) {
+	_ = entry[ResultHeader-1]
 	r.Number, r.Started, r.Took = Number(entry), int64(le.Uint64(entry[12:])), time.Duration(le.Uint64(entry[20:]))
-	r.ParamsBytes, r.Status, r.Body = int(le.Uint32(entry[28:])), Status(entry[32]), entry[ResultHeader:]
+	r.ParamsBytes, r.Status, r.Body = int(le.Uint32(entry[28:])), StatusOf(entry), entry[ResultHeader:]
 }
+
+// StatusOf returns the status in an encoded result.
+func StatusOf(entry []byte) Status { return Status(entry[32]) }
 
 // resultOverhead is what each result costs in the queue beyond its values. It is more than
 // its bookkeeping takes, which keeps the number of results that a kill can lose small too.

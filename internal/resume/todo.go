@@ -97,11 +97,12 @@ func (t *Todo) Next(task *Task) error {
 	if err != nil {
 		return err
 	}
+	t.hasher.Task(&task.ID, values, replicate)
 	t.params = value.AppendList(t.params[:0], len(values))
 	for _, v := range values {
 		t.params = value.AppendValue(t.params, v)
 	}
-	task.ID, task.Position, task.Replicate = t.hasher.Point(values).Replicate(replicate), position, replicate
+	task.Position, task.Replicate = position, replicate
 	task.Retried, task.Params = t.retried.after(position) != position, t.params
 	return nil
 }

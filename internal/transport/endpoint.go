@@ -34,6 +34,7 @@ type Endpoint struct {
 	busy    []*peer        // those with something to send
 	routes  map[int]int    // destination to next hop, where that is another rank
 	partial map[int][]byte // by origin: the message that is arriving in chunks
+	joined  []byte         // for SendCopy
 	handler Handler
 	moved   bool
 	broken  error // why a packet could not be sent
@@ -91,6 +92,17 @@ func (e *Endpoint) Lend(to int, message []byte) {
 		last := &p.queue[len(p.queue)-1]
 		last.data = slices.Clone(last.data)
 	}
+}
+
+// SendCopy is Send for a message in two parts, whose bytes the caller needs back at once.
+func (e *Endpoint) SendCopy(to int, head, tail []byte) {
+	// A small message should wait to share a packet, and a huge one not be copied twice.
+	if size := len(head) + len(tail); size < PacketSize/16 || size > 2*PacketSize {
+		e.Send(to, slices.Concat(head, tail))
+		return
+	}
+	e.joined = append(append(e.joined[:0], head...), tail...)
+	e.Lend(to, e.joined)
 }
 
 // Open reports whether a message to a rank would leave with the next Flush.

@@ -118,7 +118,13 @@ func (net *network) converse(pairs ...[2]int) {
 			size = sizes[net.random.IntN(len(sizes))]
 		}
 		message := noise[net.random.IntN(1000):][:size]
-		net.nodes[pair[0]].Send(pair[1], message)
+		if net.random.IntN(2) == 0 {
+			net.nodes[pair[0]].Send(pair[1], message)
+		} else {
+			own, cut := slices.Clone(message), net.random.IntN(size+1)
+			net.nodes[pair[0]].SendCopy(pair[1], own[:cut], own[cut:])
+			clear(own)
+		}
 		sent[pair] = append(sent[pair], message)
 		net.nodes[net.random.IntN(len(net.nodes))].turn()
 	}

@@ -70,6 +70,17 @@ func TestIdentitiesAreFixedForEver(t *testing.T) {
 	}
 }
 
+func TestTaskIsThePointsReplicate(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h, n := NewHasher("f", []string{"x"}, nil, nil), rapid.Int64().Draw(t, "replicate")
+		values := []Value{encode(t, models(jsonScalars, 2).Draw(t, "x"))}
+		var id ID
+		if h.Task(&id, values, n); id != h.Point(values).Replicate(n) {
+			t.Fatalf("got %s, want %s", id, h.Point(values).Replicate(n))
+		}
+	})
+}
+
 func TestRandomStreamsAreFixedForEver(t *testing.T) {
 	for seed, want := range map[int64]string{
 		0:  "15820478826024132797 0.06647509433464838 701 0.9269031221033872 [3 0 2 1]",

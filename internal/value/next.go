@@ -38,7 +38,7 @@ var formats = func() (f [256]format) {
 	}
 	f[0xc0] = format{kind: KindNull, size: 1}
 	f[0xc2], f[0xc3] = format{kind: KindBool, size: 1}, format{kind: KindBool, size: 1}
-	f[0xcb] = format{kind: KindFloat, size: 9}
+	f[floatPrefix] = format{kind: KindFloat, size: 9}
 	f[extPrefix] = format{kind: KindTime, lengthBytes: 1}
 	for i, n := range []uint8{1, 2, 4, 8} {
 		f[0xcc+i], f[0xd0+i] = format{kind: KindInt, size: 1 + n}, format{kind: KindInt, size: 1 + n}
@@ -106,6 +106,12 @@ func measure(b []byte, depth int) (int, error) {
 	}
 	end := header
 	for i := range length {
+		if end < len(b) && f.kind == KindList {
+			if n := int(formats[b[end]].size); n != 0 && n <= len(b)-end {
+				end += n
+				continue
+			}
+		}
 		n, err := measure(b[end:], depth+1)
 		if err != nil {
 			return 0, err

@@ -54,7 +54,7 @@ func (v Value) Kind() Kind {
 	if len(v) == 0 {
 		return KindNull
 	}
-	if v = v.number(); v[0] == 0xcf && v[1] >= 0x80 {
+	if v = v.number(); v[0] == uint64Prefix && v[1] >= 0x80 {
 		return KindUint
 	}
 	return formats[v[0]].kind
@@ -75,6 +75,9 @@ func (v Value) Bool() bool { return len(v) > 0 && v[0] == 0xc3 }
 
 // Int returns a number as an int64, and whether that is exact: 3.0 is, 2.7 is not.
 func (v Value) Int() (int64, bool) {
+	if n, size := QuickInt(v); size > 0 {
+		return n, true
+	}
 	switch v.Kind() {
 	case KindInt:
 		n, _, err := msgp.ReadInt64Bytes(v.number())
