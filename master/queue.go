@@ -128,6 +128,16 @@ func (q *queue) take() (b *batch, wait time.Duration, ended bool) {
 	return b, 0, false
 }
 
+// complete returns the oldest batch, and leaves it there, if it can grow no more.
+func (q *queue) complete() *batch {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.batches) == 0 || q.batches[0].charge < q.full && !q.closed {
+		return nil
+	}
+	return q.batches[0]
+}
+
 // recycle keeps a committed batch's memory for the next.
 func (q *queue) recycle(b *batch) {
 	q.mu.Lock()

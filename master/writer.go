@@ -111,6 +111,7 @@ func (w *writer) write(ctx context.Context) error {
 			}
 		}
 		if w.flying != nil {
+			w.stageNext(ctx)
 			landed, wait = w.flying.done, min(wait, silentCommit/4)
 			if w.state.away == nil && time.Since(w.flying.started) > silentCommit {
 				w.goneAway(fmt.Errorf("a commit has had no answer for %s", event.Duration(silentCommit)))
@@ -175,7 +176,9 @@ func (w *writer) spoolPending() bool {
 func (w *writer) launch(ctx context.Context) (err error) {
 	var b *store.Batch
 	if len(w.spooled) == 0 {
-		b = w.pendingBatch()
+		if b = w.pendingBatch(); w.pending.charge >= w.queue.full {
+			w.owner.Stage(ctx, b)
+		}
 	} else if b, err = w.spool.Oldest(); err != nil {
 		return err
 	}
@@ -187,6 +190,15 @@ func (w *writer) launch(ctx context.Context) (err error) {
 		f.receipt, f.err = w.owner.Commit(ctx, b)
 	}()
 	return nil
+}
+
+// stageNext lets the store start on the batch behind the one that is being committed.
+func (w *writer) stageNext(ctx context.Context) {
+	if next := w.queue.complete(); next != nil && w.pending != nil && len(w.spooled) == 0 {
+		b := w.next
+		b.Number, b.Records = b.Number+1, next.records
+		w.owner.Stage(ctx, &b)
+	}
 }
 
 func (w *writer) goneAway(why error) {

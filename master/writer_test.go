@@ -17,6 +17,8 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
+func TestMain(m *testing.M) { testbed.Main(m) }
+
 var errAway = fmt.Errorf("%w: injected", store.ErrAway)
 
 // A fault stands before the real commit, which it may call.
@@ -45,7 +47,7 @@ func (o faultyOwner) Commit(ctx context.Context, b *store.Batch) (r store.Receip
 	}
 }
 
-// A writerScene is a running writer with a real SQLite store and a real spool.
+// A writerScene is a running writer with a real store and a real spool.
 type writerScene struct {
 	*writer
 	t        *testing.T
@@ -62,9 +64,13 @@ const (
 )
 
 func newWriterScene(t *testing.T, spoolLimit int64) *writerScene {
+	return newWriterSceneAt(t, testcampaign.SQLite(t.TempDir()), spoolLimit)
+}
+
+func newWriterSceneAt(t *testing.T, address string, spoolLimit int64) *writerScene {
 	s := &writerScene{t: t, dir: t.TempDir(), faults: make(chan fault)}
 	signature := testcampaign.Function("f", value.Column{Name: "square", Type: value.Int})
-	s.campaign = testcampaign.Own(t, testcampaign.SQLite(s.dir), signature)
+	s.campaign = testcampaign.Own(t, address, signature)
 	owner := s.campaign.Owner
 	s.writer = &writer{
 		queue: newQueue(4 * perBatch * charge), owner: faultyOwner{owner, s.faults},
@@ -148,11 +154,15 @@ func (s *writerScene) expect(stored, spooled int64, cause error) {
 }
 
 func TestWriterStoresEachRecordOnceThroughRandomFaults(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			rng := rand.New(rand.NewPCG(seed, 0))
-			s := newWriterScene(t, []int64{1, 3000, 1 << 20}[seed%3])
+			address := testcampaign.SQLite(t.TempDir())
+			if seed%2 == 0 {
+				address = testbed.Database(t) // which stages its batches
+			}
+			s := newWriterSceneAt(t, address, []int64{1, 3000, 1 << 20}[seed%3])
 			for range 6 {
 				s.add(2 + rng.IntN(3))
 				s.faults <- []fault{pass, refuse, loseReply}[rng.IntN(3)]
@@ -162,6 +172,21 @@ func TestWriterStoresEachRecordOnceThroughRandomFaults(t *testing.T) {
 			s.expect(s.queued, 0, nil)
 		})
 	}
+}
+
+func TestNextBatchIsLoadedWhileOneIsCommitted(t *testing.T) {
+	s := newWriterSceneAt(t, testbed.Database(t), 1<<20)
+	s.add(3)
+	testbed.Eventually(t, "two batches are loaded", func() (loaded bool) {
+		const sql = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction' AND query LIKE 'COPY%'`
+		err := s.campaign.Store.Select(t.Context(), sql, nil, func(row []any) error {
+			loaded = row[0] == int64(2)
+			return nil
+		})
+		return err == nil && loaded
+	})
+	close(s.faults)
+	s.expect(s.queued, 0, nil)
 }
 
 func TestSpoolGivesRoomBackWhileTheStoreIsAway(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -59,8 +60,10 @@ var le = binary.LittleEndian
 
 // Append appends the record's encoding, which is also its form in a spool.
 func (r *Record) Append(dst []byte) []byte {
-	var h [RecordHeader]byte
-	copy(h[:], r.ID[:])
+	start, end := len(dst), len(dst)+RecordHeader
+	dst = slices.Grow(dst, RecordHeader+len(r.Params)+len(r.Body))[:end]
+	h := (*[RecordHeader]byte)(dst[start:])
+	*(*value.ID)(h[:]) = r.ID
 	le.PutUint64(h[16:], uint64(r.Position))
 	le.PutUint64(h[24:], uint64(r.Replicate))
 	le.PutUint64(h[32:], uint64(r.Started))
@@ -68,7 +71,7 @@ func (r *Record) Append(dst []byte) []byte {
 	le.PutUint32(h[48:], uint32(r.Rank))
 	le.PutUint32(h[52:], uint32(r.Attempts))
 	le.PutUint16(h[56:], r.Function)
-	if r.Failed {
+	if h[58], h[59] = 0, 0; r.Failed {
 		h[58] = 1
 	}
 	if r.Retried {
@@ -76,7 +79,7 @@ func (r *Record) Append(dst []byte) []byte {
 	}
 	le.PutUint32(h[60:], uint32(len(r.Params)))
 	le.PutUint32(h[64:], uint32(len(r.Body)))
-	return append(append(append(dst, h[:]...), r.Params...), r.Body...)
+	return append(append(dst, r.Params...), r.Body...)
 }
 
 // Read fills r from the start of b, which it goes on pointing into, and returns the rest.

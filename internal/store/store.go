@@ -68,6 +68,10 @@ type Owner interface {
 	// Commit stores a batch once, however often it is called with it. It adds and widens
 	// discovered columns. A result that the database refuses is stored as a failure.
 	Commit(ctx context.Context, b *Batch) (Receipt, error)
+	// Stage says that b is to be committed next, or after the batch that is being committed.
+	// The store may start on it, which nobody sees before its Commit. Any goroutine may call
+	// it. The batch must not change until its Commit, or any that fails, has returned.
+	Stage(ctx context.Context, b *Batch)
 	// Report sets the progress that the next commit or renewal saves. Any goroutine may call it.
 	Report(p Progress)
 	// Forget removes the results and failures that meet every condition.

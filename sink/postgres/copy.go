@@ -3,10 +3,12 @@ package postgres
 import (
 	"context"
 	"io"
+	"math"
 	"sync"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
+	"github.com/farmrun/farmrun/internal/value"
 )
 
 // copyHeader starts the binary format: its signature, no flags and no extension.
@@ -19,11 +21,16 @@ const keptBuffer = 1 << 20
 type copyStream struct {
 	mu     sync.Mutex // when the connection fails, pgx returns without waiting for its reader
 	next   func() ([]sqlstore.Cell, error)
-	oids   []uint32
+	fields []copyField
 	buffer []byte
 	sent   int
 	ended  bool
 	err    error
+}
+
+type copyField struct {
+	cell int
+	oid  uint32
 }
 
 func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, next func() ([]sqlstore.Cell, error)) (int64, error) {
@@ -32,8 +39,14 @@ func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, 
 	}
 	c.watch.busy.Store(true)
 	defer c.watch.busy.Store(false)
-	s := &copyStream{next: next, oids: typeOIDs(sqlstore.FieldTypes(fields)), buffer: append(c.buffer[:0], copyHeader...)}
-	tag, err := c.pg.CopyFrom(ctx, s, "COPY "+store.Quote(table)+" ("+sqlstore.FieldList(fields)+") FROM STDIN (FORMAT binary)")
+	s := &copyStream{next: next, buffer: append(c.buffer[:0], copyHeader...)}
+	var named []sqlstore.Field
+	for i, f := range fields {
+		if f.Name != "" {
+			named, s.fields = append(named, f), append(s.fields, copyField{i, oidOf[f.Type]})
+		}
+	}
+	tag, err := c.pg.CopyFrom(ctx, s, "COPY "+store.Quote(table)+" ("+sqlstore.FieldList(named)+") FROM STDIN (FORMAT binary)")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cap(s.buffer) <= keptBuffer {
@@ -73,19 +86,42 @@ func (s *copyStream) encode(size int) error {
 			out, s.ended = append(out, 0xff, 0xff), true
 			break
 		}
-		out = be.AppendUint16(out, uint16(len(cells)))
-		for i := range cells {
-			// The commonest types need no call.
-			switch cell, oid := &cells[i], s.oids[i]; {
-			case oid == int8OID && !cell.Null:
-				out = be.AppendUint64(be.AppendUint32(out, 8), uint64(cell.Int))
-			case oid == int4OID && !cell.Null:
-				out = be.AppendUint64(out, 4<<32|uint64(uint32(cell.Int)))
-			default:
-				out = appendCell(out, oid, cell)
-			}
-		}
+		out = appendRow(out, s.fields, cells)
 	}
 	s.buffer = out
 	return nil
+}
+
+// appendRow writes the commonest types in place, which takes half the time of appendCell.
+func appendRow(out []byte, fields []copyField, cells []sqlstore.Cell) []byte {
+	const longest = 4 + len(value.ID{})
+	out = be.AppendUint16(out, uint16(len(fields)))
+	for _, f := range fields {
+		cell, at := &cells[f.cell], len(out)
+		if cell.Null || cap(out)-at < longest {
+			out = appendCell(out, f.oid, cell)
+			continue
+		}
+		room, size := (*[longest]byte)(out[at:at+longest]), 8
+		switch {
+		case f.oid == int8OID:
+			be.PutUint64(room[4:], uint64(cell.Int))
+		case f.oid == float8OID:
+			be.PutUint64(room[4:], math.Float64bits(cell.Float))
+		case f.oid == int4OID:
+			be.PutUint32(room[4:], uint32(cell.Int))
+			size = 4
+		case f.oid == timeOID:
+			be.PutUint64(room[4:], uint64(cell.Int-epoch))
+		case f.oid == uuidOID:
+			id := value.ID(cell.Data)
+			*(*value.ID)(room[4:]), size = id, len(id)
+		default:
+			out = appendCell(out, f.oid, cell)
+			continue
+		}
+		be.PutUint32(room[:], uint32(size))
+		out = out[:at+4+size]
+	}
+	return out
 }

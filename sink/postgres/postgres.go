@@ -43,6 +43,7 @@ var dialect = sqlstore.Dialect{
 		CASE WHEN pg_size_bytes(current_setting('work_mem')) < 32 << 20 THEN set_config('work_mem', '32MB', true) END`,
 	PreferRanges: "SET LOCAL enable_seqscan = off",
 	LockRead:     func(table string) string { return "LOCK TABLE " + store.Quote(table) + " IN ACCESS SHARE MODE" },
+	Stageable:    stageable,
 
 	// The mark is a column's comment, which survives a dump and leaves the table's to the user.
 	// The catalog is read as a table, since its cache may miss what another session just made.
@@ -57,6 +58,22 @@ var dialect = sqlstore.Dialect{
 			"COMMENT ON COLUMN " + table + "." + column + " IS '" + strings.ReplaceAll(mark, "'", "''") + "'",
 		}
 	},
+}
+
+func stageable(ctx context.Context, c sqlstore.Conn, table, mark string, defaults map[string]int64) (bool, error) {
+	const sql = `SELECT (SELECT attname::text FROM pg_attribute WHERE attrelid = adrelid AND attnum = adnum), pg_get_expr(adbin, adrelid)
+		FROM pg_attrdef WHERE adrelid = $1::regclass
+		AND EXISTS (SELECT 1 FROM pg_description WHERE objoid = $1::regclass AND description = $2)
+		AND NOT EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = $1::regclass)`
+	c.Queue("LOCK TABLE " + store.Quote(table) + " IN ROW EXCLUSIVE MODE")
+	right := 0
+	err := c.Scan(ctx, sql, []any{store.Quote(table), mark}, []value.Type{value.Text, value.Text}, func(row []sqlstore.Cell) error {
+		if n, ok := defaults[string(row[0].Data)]; ok && string(row[1].Data) == fmt.Sprint(n) {
+			right++
+		}
+		return nil
+	})
+	return right == len(defaults), err
 }
 
 func (c *conn) Retype(ctx context.Context, table, column string, from, to value.Type) error {
@@ -105,7 +122,7 @@ func (c *conn) IndexSeq(ctx context.Context, table string) error {
 }
 
 // An owner's sessions are known by advisory locks: the one that renews its lease by the token,
-// and the one that writes by the token's negative.
+// and those that write by the token's negative.
 const lockedSessions = ` FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND granted
 	AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 	AND (classid::bigint << 32 | objid::bigint) = $1`
@@ -120,9 +137,11 @@ func (c *conn) Held(ctx context.Context, token int64) (bool, error) {
 	return sessions > 0, err
 }
 
-func (c *conn) Enlist(ctx context.Context, token int64) error {
-	if err := c.terminate(ctx, -token); err != nil {
-		return err
+func (c *conn) Enlist(ctx context.Context, token int64, alone bool) error {
+	if alone {
+		if err := c.terminate(ctx, -token); err != nil {
+			return err
+		}
 	}
 	return c.Hold(ctx, -token)
 }

@@ -38,6 +38,9 @@ type attempt struct {
 }
 
 func (o *owner) Commit(ctx context.Context, b *store.Batch) (store.Receipt, error) {
+	if o.commitStaged(ctx, b.Number) {
+		return o.receipt(b), nil
+	}
 	refused := map[int]string{}
 	// Each round takes more care than the last or knows of one more refusal, so the loop ends.
 	for level := allAtOnce; ; level = min(level+1, oneByOne) {
@@ -93,17 +96,41 @@ func (tx *transaction) storeBatch(ctx context.Context, b *store.Batch, level car
 	if level > allAtOnce {
 		tx.queueIf(tx.dialect.CheckAtOnce)
 	}
-	tx.removeFailures(s.retried)
-	a, last, firstSeq := attempt{tx, s, level}, lastBatch{number: b.Number}, tx.lastSeq
-	for _, binding := range s.bindings {
-		if err := a.storeBinding(ctx, binding); err != nil {
+	a, firstSeq := attempt{tx, s, level}, tx.lastSeq
+	if err := a.storeResults(ctx); err != nil {
+		return err
+	}
+	return a.storeRest(ctx, firstSeq)
+}
+
+func (a attempt) storeResults(ctx context.Context) error {
+	for _, b := range a.survey.bindings {
+		if len(b.stored) == 0 {
+			continue
+		}
+		err := a.load(ctx, a.writer(a.survey, b, false), b.stored, func(offset int, why error) error {
+			a.survey.refused[offset], b.failed = why.Error(), append(b.failed, offset)
+			return nil
+		})
+		if err != nil {
 			return err
 		}
-		last.failures += int64(len(binding.failed))
 	}
-	last.results = tx.lastSeq - firstSeq
-	tx.lastBatch, tx.owner.last = b.Number, last
-	tx.Queue("UPDATE "+campaignsTable+" SET last_batch = $2, last_seq = $3 WHERE name = $1", tx.name, tx.lastBatch, tx.lastSeq)
+	return nil
+}
+
+// storeRest follows storeResults with the failures and the campaign's row.
+func (a attempt) storeRest(ctx context.Context, firstSeq int64) error {
+	a.removeFailures(a.survey.retried)
+	last := lastBatch{number: a.survey.batch.Number, results: a.lastSeq - firstSeq}
+	for _, b := range a.survey.bindings {
+		if err := a.storeFailures(ctx, b); err != nil {
+			return err
+		}
+		last.failures += int64(len(b.failed))
+	}
+	a.lastBatch, a.owner.last = last.number, last
+	a.Queue("UPDATE "+campaignsTable+" SET last_batch = $2, last_seq = $3 WHERE name = $1", a.name, a.lastBatch, a.lastSeq)
 	return nil
 }
 
@@ -118,16 +145,7 @@ func (tx *transaction) removeFailures(retried map[value.ID]int) {
 	}
 }
 
-func (a attempt) storeBinding(ctx context.Context, b *binding) error {
-	if len(b.stored) > 0 {
-		err := a.load(ctx, a.writer(a.survey, b, false), b.stored, func(offset int, why error) error {
-			a.survey.refused[offset], b.failed = why.Error(), append(b.failed, offset)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
+func (a attempt) storeFailures(ctx context.Context, b *binding) error {
 	b.failed = slices.DeleteFunc(b.failed, func(offset int) bool { // a later record in this batch replaces it
 		return a.survey.retried[value.ID(a.survey.batch.Records[offset:])] > offset
 	})

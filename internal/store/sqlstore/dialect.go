@@ -38,6 +38,10 @@ type Dialect struct {
 	// LockRead, if set, returns a statement that keeps a table's columns as they are, and
 	// takes no snapshot.
 	LockRead func(table string) string
+	// Stageable is set if several transactions can load one table at once. It reports whether
+	// this table has the mark, these defaults and no trigger, which would see the order of the
+	// rows; and keeps it so until the transaction ends.
+	Stageable func(ctx context.Context, c Conn, table, mark string, defaults map[string]int64) (bool, error)
 	// Presence is an expression for the presence of the table named by %[1]s, given the mark %[2]s.
 	Presence string
 	// Create returns the statements that make a table, with a mark on one of its columns.
@@ -72,7 +76,8 @@ type Conn interface {
 	Scan(ctx context.Context, sql string, args []any, types []value.Type, row func([]Cell) error) error
 	// Select is store.Store's.
 	Select(ctx context.Context, sql string, args []any, row func([]any) error) error
-	// Load inserts rows until next returns nil, and says how many the database kept.
+	// Load inserts rows until next returns nil, and says how many the database kept. Under
+	// Dialect.Stageable a field may have no name, and its cells are then left out.
 	Load(ctx context.Context, table string, fields []Field, next func() ([]Cell, error)) (int64, error)
 	Commit(ctx context.Context) error
 	// Rollback ends any transaction, or else breaks the connection.
@@ -86,8 +91,8 @@ type Conn interface {
 	Hold(ctx context.Context, token int64) error
 	// Held reports whether any connection holds the token.
 	Held(ctx context.Context, token int64) (bool, error)
-	// Enlist makes this the one connection that writes for the token, ending any earlier one.
-	Enlist(ctx context.Context, token int64) error
+	// Enlist makes this a connection that writes for the token. With alone it ends all others.
+	Enlist(ctx context.Context, token int64, alone bool) error
 	// Evict ends what is left of the token's connections, as far as it may.
 	Evict(ctx context.Context, token int64) error
 

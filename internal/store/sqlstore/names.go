@@ -31,6 +31,21 @@ const (
 	metaEnd
 )
 
+// usual is the first value of those of metaFields that count, which whole batches often
+// have. Where batches are staged it is the column's default, since each field that a load
+// leaves out saves the server some 5% of its time.
+var usual = map[int]int64{metaReplicate: usualReplicate, metaRun: usualRun, metaRank: usualRank, metaAttempts: usualAttempts}
+
+const usualReplicate, usualRun, usualRank, usualAttempts = 0, 1, 1, 1
+
+func defaults() map[string]int64 {
+	byName := map[string]int64{}
+	for i, n := range usual {
+		byName[metaFields[i].Name] = n
+	}
+	return byName
+}
+
 var (
 	seqField     = Field{"_seq", value.Int}
 	encodedField = Field{"_result", value.Bytes}

@@ -27,7 +27,7 @@ const (
 var errRaced = errors.New("another run is starting")
 
 // An owner has two connections. One holds its token and renews its lease, so that a long
-// transaction on the other is never taken for a freeze.
+// transaction on the other is never taken for a freeze. Its stages have theirs besides.
 type owner struct {
 	store    *campaignStore
 	token    int64
@@ -40,6 +40,8 @@ type owner struct {
 	dropping bool
 	last     lastBatch
 	warnings map[string]bool // whether each has been given
+
+	stages stages
 
 	uuid       string // these three never change, so the renewals may read them
 	epoch, run int64
@@ -187,6 +189,7 @@ func (o *owner) renew(ctx context.Context, conn Conn) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			o.stages.trim()
 		case <-o.wake:
 		}
 		sql, args := o.renewal()
@@ -236,10 +239,9 @@ func (o *owner) Release(ctx context.Context, outcome string) error {
 func (o *owner) disconnect() {
 	o.stop()
 	o.mu.Lock()
-	if o.ended = true; o.conn != nil {
-		o.conn.Close()
-		o.conn = nil
-	}
+	o.stages.suspend()
+	o.closeConns()
+	o.ended, o.conn = true, nil
 	o.mu.Unlock()
 	o.renewals.Wait()
 	o.store.mu.Lock()

@@ -18,6 +18,8 @@ func (d *Dialect) declareAll(fields []Field) []string {
 	for i, f := range fields {
 		if columns[i] = d.declare(f); f == seqField {
 			columns[i] += d.SeqKey
+		} else if n, ok := defaults()[f.Name]; ok && d.Stageable != nil {
+			columns[i] += fmt.Sprint(" DEFAULT ", n)
 		}
 	}
 	return columns

@@ -29,10 +29,15 @@ var campaignFields = []Field{
 // A state is a campaign's row.
 type state struct {
 	*catalog
-	uuid      string
-	epoch     int64 // rises with each owner
-	token     int64 // the owner's, or 0 after a clean end
-	run       int64 // the owner's
+	uuid  string
+	epoch int64 // rises with each owner
+	token int64 // the owner's, or 0 after a clean end
+	run   int64 // the owner's
+	progress
+}
+
+// progress is the part of a state that an owner's commits change.
+type progress struct {
 	lastBatch int64
 	lastSeq   int64
 	revision  int64 // rises with each change of the catalog
@@ -148,7 +153,7 @@ func (s session) load(ctx context.Context) (*state, error) {
 	var st *state
 	err = s.Scan(ctx, "SELECT "+FieldList(campaignFields)+from, []any{s.name}, FieldTypes(campaignFields), func(c []Cell) error {
 		st = &state{catalog: &catalog{}, uuid: string(c[0].Data), epoch: c[1].Int, token: c[2].Int, run: c[3].Int,
-			lastBatch: c[4].Int, lastSeq: c[5].Int, revision: c[6].Int}
+			progress: progress{lastBatch: c[4].Int, lastSeq: c[5].Int, revision: c[6].Int}}
 		if err := json.Unmarshal(c[7].Data, st.catalog); err != nil {
 			return fmt.Errorf("the row of %q in %s of %s is damaged (%w); restore it from a backup", s.name, campaignsTable, s.db, err)
 		}

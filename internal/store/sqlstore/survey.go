@@ -17,6 +17,8 @@ type binding struct {
 	results   half
 	stored    []int // the offsets in the batch of the results to store
 	failed    []int // and of the failures, refused results included
+	// unusual says, for each of metaFields, that a result differs from the usual value.
+	unusual [metaEnd]bool
 }
 
 // A half is the parameters or the results of a binding.
@@ -24,6 +26,8 @@ type half struct {
 	param  bool
 	list   []slot
 	byName map[string]slot
+	// plain is, for each slot of list, a kind that its column is sure to hold. Columns only widen.
+	plain []value.Kind
 }
 
 type slot struct {
@@ -69,6 +73,7 @@ func (s *survey) bind(campaign string, sig *store.Signature) (*binding, error) {
 	tables := len(s.Tables)
 	t := s.table(s.dialect, campaign, sig)
 	b := &binding{layout: t, signature: sig, params: half{param: true, byName: map[string]slot{}}, results: half{byName: map[string]slot{}}}
+	b.unusual[metaRun] = s.batch.Run != usualRun
 	known := len(t.Columns)
 	for i, col := range t.Columns {
 		b.half(col.Param).byName[col.Name] = slot{column: i}
@@ -86,12 +91,35 @@ func (s *survey) bind(campaign string, sig *store.Signature) (*binding, error) {
 		}
 		at.declared = c.Type != value.Unknown
 		h.list, h.byName[c.Name] = append(h.list, at), at
+		h.plain = append(h.plain, s.plainKind(t.Columns[at.column].Type))
 	}
 	if tables < len(s.Tables) || known < len(t.Columns) {
 		s.changed = true
 		s.dialect.nameColumns(s.catalog, t)
 	}
 	return b, s.checkWidth(t)
+}
+
+func (s *survey) plainKind(t value.Type) value.Kind {
+	if t == value.Float && s.dialect.LosesMinusZero && !s.Signs {
+		return value.KindNull
+	}
+	return plainKind(t)
+}
+
+// plainKind returns the kind that a column holds as it is, if that is one of the commonest.
+func plainKind(t value.Type) value.Kind {
+	switch t {
+	case value.Int:
+		return value.KindInt
+	case value.Float:
+		return value.KindFloat
+	case value.Bool:
+		return value.KindBool
+	case value.Text:
+		return value.KindText
+	}
+	return value.KindNull
 }
 
 func (b *binding) half(param bool) *half {
@@ -105,6 +133,19 @@ func (s *survey) sort(r *store.Record, offset int) {
 	b := s.bindings[r.Function]
 	if r.Retried {
 		s.retried[r.ID] = offset
+	}
+	if r.Replicate != usualReplicate {
+		b.unusual[metaReplicate] = true
+	}
+	if r.Rank != usualRank {
+		b.unusual[metaRank] = true
+	}
+	if r.Attempts != usualAttempts {
+		b.unusual[metaAttempts] = true
+	}
+	if !r.Failed && len(s.refused) == 0 && r.Params.IsShortList(b.params.plain) && r.Body.IsShortList(b.results.plain) {
+		b.stored = append(b.stored, offset)
+		return
 	}
 	err := s.admit(b, &b.params, r.Params)
 	if size := len(r.Params) + len(r.Body); size > store.MaxTaskBytes {
@@ -158,11 +199,6 @@ func (w *walk) next() bool {
 	return true
 }
 
-// isPlainly is a quick yes for the commonest values.
-func isPlainly(t value.Type, kind value.Kind) bool {
-	return kind == value.KindInt && t == value.Int || kind == value.KindFloat && t == value.Float || kind == value.KindText && t == value.Text
-}
-
 // admit makes room for a record's parameters or results, or says why there can be none.
 func (s *survey) admit(b *binding, h *half, values value.Value) error {
 	fits := true
@@ -181,7 +217,7 @@ func (s *survey) admit(b *binding, h *half, values value.Value) error {
 		}
 		if fits = fits && w.found; fits {
 			t := b.Columns[w.slot.column].Type
-			fits = isPlainly(t, kind) || holds(t, w.value, w.slot.declared)
+			fits = kind == plainKind(t) || holds(t, w.value, w.slot.declared)
 		}
 	}
 	if fits {

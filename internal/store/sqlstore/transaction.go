@@ -29,6 +29,9 @@ type transaction struct {
 	present map[string]presence
 	edited  bool
 	rewrote bool
+	// usesDefaults says that the tables' defaults have been checked.
+	usesDefaults bool
+	warnings     []string
 }
 
 // edit makes the catalog safe to change, and returns it as it was.
@@ -38,11 +41,7 @@ func (tx *transaction) edit() *catalog {
 	return old
 }
 
-func (tx *transaction) warn(text string) {
-	if _, known := tx.owner.warnings[text]; !known {
-		tx.owner.warnings[text] = false
-	}
-}
+func (tx *transaction) warn(text string) { tx.warnings = append(tx.warnings, text) }
 
 // needTables returns an error if a table has been dropped or replaced.
 func (tx *transaction) needTables() error {
@@ -61,6 +60,10 @@ func (o *owner) change(ctx context.Context, fn func(*transaction) error) error {
 	if o.ended {
 		return errEnded
 	}
+	if o.stages.suspend() {
+		// Enlisting a new connection ends what the server may have left of their sessions.
+		o.closeConns()
+	}
 	defer func() {
 		if o.conn != nil {
 			o.conn.Rollback()
@@ -76,6 +79,27 @@ func (o *owner) change(ctx context.Context, fn func(*transaction) error) error {
 	}
 	if err := fn(tx); err != nil {
 		return err
+	}
+	if err := tx.conclude(ctx); err != nil {
+		return err
+	}
+	o.stages.resume(o.state)
+	return nil
+}
+
+func (o *owner) closeConns() {
+	if o.stages.closeIdle(); o.conn != nil {
+		o.conn.Close()
+	}
+}
+
+// conclude commits. The caller holds the owner's lock.
+func (tx *transaction) conclude(ctx context.Context) error {
+	o := tx.owner
+	for _, text := range tx.warnings { // now, since the reply may be lost
+		if _, known := o.warnings[text]; !known {
+			o.warnings[text] = false
+		}
 	}
 	if tx.rewrote {
 		tx.Rewrites++
@@ -101,12 +125,12 @@ func (o *owner) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := conn.Enlist(ctx, o.token); err != nil {
+	if err := conn.Enlist(ctx, o.token, true); err != nil {
 		conn.Close()
 		return err
 	}
 	if o.conn != nil {
-		o.conn.Close()
+		o.closeConns()
 		select { // the token has probably been lost too
 		case o.wake <- struct{}{}:
 		default:
@@ -125,19 +149,14 @@ func (o *owner) begin(ctx context.Context) (*transaction, error) {
 	c := session{o.conn, o.store}
 	c.Queue(c.dialect.BeginWrite)
 	for {
-		tables := o.state.tableNames()
-		list, args := c.dialect.presenceSQL([]any{c.name, o.uuid, o.epoch}, o.state.mark(), tables)
-		list = slices.Insert(list, 0, "last_batch", "last_seq", "revision")
-		row, err := c.ints(ctx, len(list), "SELECT "+strings.Join(list, ", ")+" FROM "+campaignsTable+guardSQL+c.dialect.ForUpdate, args...)
+		tx := &transaction{session: c, state: o.state, owner: o}
+		found, err := tx.guard(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if row == nil {
-			return nil, fmt.Errorf("%w %q in %s", store.ErrFenced, c.name, c.db)
-		}
-		if row[2] == o.state.revision {
-			o.state.lastBatch, o.state.lastSeq = row[0], row[1]
-			return &transaction{session: c, state: o.state, owner: o, present: presences(tables, row[3:])}, nil
+		if found.revision == o.state.revision {
+			tx.progress, o.state.progress = found, found
+			return tx, nil
 		}
 		st, err := c.load(ctx)
 		if err != nil {
@@ -145,6 +164,22 @@ func (o *owner) begin(ctx context.Context) (*transaction, error) {
 		}
 		o.state = *st
 	}
+}
+
+// guard locks and reads the campaign's row, and notes which tables are present.
+func (tx *transaction) guard(ctx context.Context) (progress, error) {
+	tables := tx.tableNames()
+	list, args := tx.dialect.presenceSQL([]any{tx.name, tx.owner.uuid, tx.owner.epoch}, tx.mark(), tables)
+	list = slices.Insert(list, 0, "last_batch", "last_seq", "revision")
+	row, err := tx.ints(ctx, len(list), "SELECT "+strings.Join(list, ", ")+" FROM "+campaignsTable+guardSQL+tx.dialect.ForUpdate, args...)
+	if err != nil {
+		return progress{}, err
+	}
+	if row == nil {
+		return progress{}, fmt.Errorf("%w %q in %s", store.ErrFenced, tx.name, tx.db)
+	}
+	tx.present = presences(tables, row[3:])
+	return progress{lastBatch: row[0], lastSeq: row[1], revision: row[2]}, nil
 }
 
 // repair makes again, empty, the tables that were dropped by hand, and checks the others.

@@ -21,6 +21,8 @@ var rowTests = map[string]func(*testing.T, Backend){
 	"RefusedRowFailsAlone":                testRefused,
 	"CausesIgnoreNumbers":                 testCauses,
 	"ReadIsOneSnapshot":                   testSnapshot,
+	"StagingChangesNoOutcome":             testStaging,
+	"ListsAndMapsLeaveNothingBehind":      testMixedForms,
 	"SelectChangesNothing":                testSelect,
 }
 

@@ -1,0 +1,220 @@
+package postgres
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/storetest"
+	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/timing"
+)
+
+const (
+	sessions       = " FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'farmrun'"
+	loadedSessions = sessions + " AND state = 'idle in transaction' AND query LIKE 'COPY%'"
+)
+
+// tens returns batches of ten results, whose bookkeeping is as usual as can be.
+func tens(c *storetest.Campaign, n int) (batches []*store.Batch) {
+	for i := range n {
+		records := storetest.Results(10*i, 10*i+10)
+		for j := range records {
+			records[j].Replicate, records[j].Rank = 0, 1
+		}
+		batches = append(batches, c.Batch(records...))
+	}
+	return batches
+}
+
+func awaitCount(t *testing.T, admin *pgconn.PgConn, from, want string) {
+	t.Helper()
+	testbed.Eventually(t, want+from, func() bool { return run(t, admin, "SELECT count(*)"+from) == want })
+}
+
+// stageTwo returns four batches, of which the server has loaded the first two.
+func stageTwo(t *testing.T, c *storetest.Campaign, admin *pgconn.PgConn) []*store.Batch {
+	t.Helper()
+	batches := tens(c, 4)
+	for _, b := range batches {
+		c.Owner.Stage(t.Context(), b)
+	}
+	awaitCount(t, admin, loadedSessions, "2")
+	return batches
+}
+
+// wantInOrder wants each of the first n results once, with no gap in the sequence.
+func wantInOrder(c *storetest.Campaign, n string) {
+	c.T.Helper()
+	c.WantSelect("SELECT count(*), count(DISTINCT x) FILTER (WHERE _seq = x + 1) FROM c", n+" "+n)
+}
+
+func TestStagedRowsAreTheOnesCommittedAndUnseenUntilThen(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	admin := user(t, c.Address)
+	batches := stageTwo(t, c, admin)
+	c.WantCounts(store.Counts{})
+	if statement := run(t, admin, "SELECT query"+loadedSessions); strings.Contains(statement, "_attempts") {
+		t.Errorf("%s names a column whose default serves", statement)
+	}
+	loaders := run(t, admin, "SELECT string_agg(backend_xid::text, ',')"+loadedSessions)
+	storetest.Equal(t, c.Pipeline(batches...)[3], store.Receipt{Results: 10, LastSeq: 40})
+	wantInOrder(c, "40")
+	c.WantSelect("SELECT count(*) FROM c WHERE xmin::text::bigint IN ("+loaders+")", "20")
+	c.WantSelect("SELECT DISTINCT _replicate, _run, _rank, _attempts FROM c", "0 1 1 1")
+}
+
+func TestChangedDefaultReachesNoRow(t *testing.T) {
+	t.Parallel()
+	for _, change := range []string{"SET DEFAULT 9", "DROP DEFAULT"} {
+		c := storetest.Start(t, testbed.Database(t))
+		run(t, user(t, c.Address), "ALTER TABLE c ALTER _attempts "+change)
+		c.Pipeline(tens(c, 3)...)
+		wantInOrder(c, "30")
+		c.WantSelect("SELECT DISTINCT _attempts FROM c", "1")
+	}
+}
+
+func TestTriggerSeesEachRowOnceAndAllEarlierOnes(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	run(t, user(t, c.Address), `CREATE SEQUENCE calls; CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS
+		$$BEGIN PERFORM nextval('calls'); new.y := (SELECT count(*) FROM c); RETURN new; END$$;
+		CREATE TRIGGER tally BEFORE INSERT ON c FOR EACH ROW EXECUTE FUNCTION tally()`)
+	c.Pipeline(tens(c, 4)...)
+	c.WantSelect("SELECT count(*), (SELECT last_value FROM calls) FROM c WHERE x = y", "40 40")
+}
+
+func TestStageTouchesNoForeignTable(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	run(t, user(t, c.Address), "ALTER TABLE c RENAME TO old; CREATE TABLE c (LIKE old INCLUDING DEFAULTS)")
+	batch := tens(c, 1)[0]
+	c.Owner.Stage(t.Context(), batch)
+	awaitCount(t, user(t, c.Address), sessions+" AND state = 'idle in transaction' AND query NOT LIKE 'BEGIN%'", "1")
+	_, err := c.Owner.Commit(t.Context(), batch)
+	storetest.WantError(t, err, nil, "did not create")
+	c.WantSelect("SELECT pg_relation_size('c')", "0")
+}
+
+func TestRefusalInOneStageLeavesNoGapBeforeTheNext(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	run(t, user(t, c.Address), "ALTER TABLE c ADD CHECK (x <> 3)")
+	storetest.Equal(t, c.Pipeline(tens(c, 2)...), []store.Receipt{{Results: 9, Failures: 1, LastSeq: 9}, {Results: 10, LastSeq: 19}})
+	c.WantSelect("SELECT count(DISTINCT _seq), max(_seq) FROM c", "19 19")
+}
+
+// The first stage waits for the second's row, and the second for the first's commit.
+func TestEarlierBatchWinsAUniqueKeyWhicheverLoadsFirst(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	admin, gate := user(t, c.Address), user(t, c.Address)
+	run(t, admin, `CREATE FUNCTION gate(x bigint) RETURNS bool LANGUAGE plpgsql AS
+		$$BEGIN IF x = 0 THEN PERFORM pg_advisory_xact_lock_shared(7); END IF; RETURN true; END$$;
+		ALTER TABLE c ADD CHECK (gate(x)), ADD UNIQUE (y)`)
+	run(t, gate, "SELECT pg_advisory_lock(7)")
+	twin := storetest.Result(1)
+	twin.Body = storetest.Result(0).Body
+	first, second := c.Batch(storetest.Result(0)), c.Batch(twin)
+	c.Owner.Stage(t.Context(), first)
+	c.Owner.Stage(t.Context(), second)
+	awaitCount(t, admin, loadedSessions, "1")
+	run(t, gate, "SELECT pg_advisory_unlock(7)")
+	storetest.Equal(t, c.Pipeline(first, second), []store.Receipt{{Results: 1, LastSeq: 1}, {Failures: 1, LastSeq: 1}})
+	c.WantRows(store.Query{}, "0 0")
+}
+
+func TestLostReplyToAStagedCommitStoresBatchOnce(t *testing.T) {
+	t.Parallel()
+	address := testbed.Database(t)
+	proxy := testbed.NewProxy(t, address)
+	c := storetest.Start(t, proxy.URL())
+	batches := stageTwo(t, c, user(t, address))
+	proxy.LoseCommitReply()
+	storetest.Equal(t, c.Pipeline(batches...)[0], store.Receipt{Results: 10, LastSeq: 10})
+	storetest.Equal(t, proxy.LostReplies(), 1)
+	wantInOrder(c, "40")
+}
+
+func TestKilledStagesCostNothingAndStagingResumes(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	admin := user(t, c.Address)
+	batches := tens(c, 70)
+	c.Owner.Stage(t.Context(), batches[0])
+	awaitCount(t, admin, loadedSessions, "1")
+	run(t, admin, "SELECT pg_terminate_backend(pid, 10000)"+loadedSessions)
+	c.Pipeline(batches[:69]...)
+	c.Owner.Stage(t.Context(), batches[69])
+	awaitCount(t, admin, loadedSessions, "1")
+	c.Pipeline(batches[69])
+	wantInOrder(c, "700")
+}
+
+func TestFencedOwnerCommitsNoStage(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	admin := user(t, c.Address)
+	batches := stageTwo(t, c, admin)
+	run(t, admin, "UPDATE farmrun_campaigns SET epoch = epoch + 1")
+	_, err := c.Owner.Commit(t.Context(), batches[0])
+	storetest.WantError(t, err, store.ErrFenced)
+	c.WantCounts(store.Counts{})
+}
+
+func TestStageCommitsOnlyWhereItAssumedItWould(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	admin := user(t, c.Address)
+	batches := stageTwo(t, c, admin)
+	run(t, admin, "UPDATE farmrun_campaigns SET last_seq = 100")
+	c.Pipeline(batches...)
+	c.WantSelect("SELECT count(*) FROM c WHERE _seq = x + 101", "40")
+}
+
+func TestNextOwnerEndsTheStagesOfASilentOne(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	admin := user(t, c.Address)
+	stageTwo(t, c, admin)
+	run(t, admin, "UPDATE farmrun_runs SET seen = seen - interval '1 day'; CREATE RULE silent AS ON UPDATE TO farmrun_runs WHERE old.number = 1 DO INSTEAD NOTHING")
+	next := storetest.Open(t, c.Address, "c").Own().Define(storetest.Signature("x:int", "y:int added:int"))
+	next.WantCounts(store.Counts{})
+	awaitCount(t, admin, loadedSessions, "0")
+}
+
+func TestReleaseRollsStagesBack(t *testing.T) {
+	t.Parallel()
+	c := storetest.Start(t, testbed.Database(t))
+	admin := user(t, c.Address)
+	stageTwo(t, c, admin)
+	storetest.Check(t, c.Owner.Release(t.Context(), "stopped"))
+	awaitCount(t, admin, sessions, "0")
+	c.WantCounts(store.Counts{})
+}
+
+func TestTwoConnectionsAreEnough(t *testing.T) {
+	t.Parallel()
+	u := parse(t, testbed.Database(t))
+	admin, role := user(t, u.String()), "role_"+strings.TrimPrefix(u.Path, "/")
+	run(t, admin, "CREATE ROLE "+role+" LOGIN; GRANT ALL ON SCHEMA public TO "+role)
+	c := storetest.Start(t, strings.Replace(u.String(), u.User.String()+"@", role+"@", 1))
+	awaitCount(t, admin, sessions, "2")
+	run(t, admin, "ALTER ROLE "+role+" CONNECTION LIMIT 2")
+	c.Pipeline(tens(c, 4)...)
+	wantInOrder(storetest.Open(t, u.String(), "c"), "40")
+}
+
+func TestIdleStagesGiveTheirConnectionsBack(t *testing.T) {
+	defer func(d time.Duration) { timing.Heartbeat = d }(timing.Heartbeat)
+	timing.Heartbeat = 20 * time.Millisecond
+	c := storetest.Start(t, testbed.Database(t))
+	admin := user(t, c.Address)
+	c.Pipeline(stageTwo(t, c, admin)...)
+	awaitCount(t, admin, sessions, "2")
+}
