@@ -15,14 +15,11 @@ import (
 	"github.com/farmrun/farmrun/master/internal/scheduler"
 )
 
-// arenaSize is how many bytes of tasks are allocated at a time.
-const arenaSize = 32 << 10
-
 // A ledger holds the content of the open tasks, whose whereabouts the scheduler holds.
 type ledger struct {
 	toRun     int64
 	open      paged.Table[entry]
-	arena     []byte
+	arena     arena
 	assigned  []byte            // the batch that is being sent
 	failures  map[int64]failure // the last failed attempt of each open task that has one
 	lastError map[string]string // on each host
@@ -36,6 +33,7 @@ type ledger struct {
 
 type entry struct {
 	task     []byte // as it is sent
+	block    *block
 	position int64
 	retried  bool
 	outcome  *driver.Outcome // where a driver waits for it
@@ -133,13 +131,9 @@ func (m *master) generate() ([]byte, error) {
 		return nil, err
 	}
 	t.ID, t.Replicate, t.Params = next.ID, next.Replicate, carried(next.Params)
-	if size := message.TaskHeader + len(t.Params); cap(m.arena) < size {
-		m.arena = make([]byte, 0, max(size, arenaSize))
-	}
-	encoded := t.Append(m.arena)
-	m.arena = encoded[len(encoded):]
-	e.task, e.position, e.retried = encoded, next.Position, next.Retried
-	return encoded, nil
+	e.task, e.block = m.arena.keep(&t)
+	e.position, e.retried = next.Position, next.Retried
+	return e.task, nil
 }
 
 // carried leaves out parameters that no store could hold. The worker fails such a task.
@@ -243,6 +237,7 @@ func (m *master) settle(b *batch, rank, attempts int, r *message.Result, charge 
 			close(e.round.Done)
 		}
 	}
+	m.arena.release(e.block)
 	m.open.Remove(r.Number)
 	if m.settled++; len(m.failures) > 0 {
 		delete(m.failures, r.Number)

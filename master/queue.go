@@ -65,6 +65,9 @@ func (q *queue) with(fill func(*batch)) {
 		b := &batch{opened: time.Now()}
 		if last := len(q.spare) - 1; last >= 0 {
 			b.records, q.spare = q.spare[last], q.spare[:last]
+		} else if n > 0 { // it will probably fill as the last did, and growing leaves garbage
+			size := min(len(q.batches[n-1].records), int(q.full))
+			b.records = make([]byte, 0, size+size/8)
 		}
 		q.batches = append(q.batches, b)
 	}

@@ -110,6 +110,10 @@ func (o *outbox) affordable(from int, budget int64, orOne bool) (size int, charg
 
 // sendReport sends the results that there is credit for, and asks for credit for the next.
 func (s *slot) sendReport() {
+	// On a crowded host, further reports would only slow a master that has yet to take the last.
+	if s.pacer.Crowded && s.slack() > 0 && !s.report.Recalled && len(s.report.Returned) == 0 && !s.Endpoint.Flushed() {
+		return
+	}
 	size, charge := s.affordable(0, s.credit-s.spent, false)
 	s.spent += charge
 	asks := size < s.whole && s.asked <= s.credit

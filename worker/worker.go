@@ -109,11 +109,14 @@ func (w *worker) turn() error {
 	if received || moved || sent {
 		w.pacer.Note(now)
 	}
-	if sent && !w.Endpoint.Flushed() {
-		return nil // a small send is complete at the next look, which is cheaper than a nap
-	}
-	if !w.Endpoint.Flushed() || w.setup != nil && w.setup.Relay {
+	if w.setup != nil && w.setup.Relay {
 		slack = 0
+	}
+	// Where each waking takes time from a task, a packet that has left needs no watching.
+	if leisure := w.pacer.Crowded && slack > 0 && w.Endpoint.Open(master); !leisure && !w.Endpoint.Flushed() {
+		if slack = 0; sent {
+			return nil // a small send is complete at the next look, which is cheaper than a nap
+		}
 	}
 	if !w.stopping || w.busy() || !w.Endpoint.Flushed() {
 		w.pacer.Pause(now, slack)

@@ -21,6 +21,7 @@ import (
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/version"
 )
 
 // ownProcess prepares a process that exists only to be ranks.
@@ -142,6 +143,9 @@ func deadline(cfg *config.Config, started time.Time) (end time.Time) {
 func asRank(program *plan.Program, orders func(*process) rank.Orders, unclean func(), code *int) int {
 	runtime.LockOSThread()
 	p := ownProcess(program)
+	if job, ok := mpi.Launched(); ok && job.Rank == 0 {
+		go version.Digest() // while MPI starts; the master waits for it
+	}
 	world, err := mpi.Init()
 	if err != nil {
 		return Refuse(err)

@@ -10,6 +10,8 @@ import (
 const (
 	masterRing = 32
 	workerRing = window + 4 // one frozen sender cannot fill it
+	mostTests  = 32         // in one poll
+	fewPackets = 4
 	mostSends  = 1024
 	idleSends  = 64 // buffers kept for reuse
 )
@@ -104,13 +106,17 @@ func (l *mpiLink) Send(to int, packet []byte) error {
 	return nil
 }
 
-// Poll tests twice, because a test that finds nothing drives the library's progress only
-// after it has looked.
+// Poll tests at least twice, because a test that finds nothing drives the library's progress
+// only after it has looked. It goes on while more than a few packets come: a library hands
+// over only some thirty at a time, and on a crowded host the next turn may be long in coming.
 func (l *mpiLink) Poll(receive func([]byte) error) error {
-	for range 2 {
+	for tests, left := 0, 2; tests < mostTests && left > 0; tests++ {
 		done, err := l.requests.Testsome()
 		if err != nil {
 			return err
+		}
+		if left--; len(done) > fewPackets {
+			left = 2
 		}
 		for _, slot := range done {
 			if err := l.complete(int(slot), receive); err != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"sync"
 )
 
 const module = "github.com/farmrun/farmrun"
@@ -30,7 +31,11 @@ func String() string {
 }
 
 // Digest returns the SHA-256 of the running program, or "" if it cannot be read.
-func Digest() string {
+func Digest() string { return digest() }
+
+var digest = sync.OnceValue(readDigest)
+
+func readDigest() string {
 	file, err := os.Open("/proc/self/exe")
 	if err != nil {
 		path, _ := os.Executable()

@@ -13,6 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// shortestDoze is the wait from which it pays to hand the processor back to the runtime.
+const shortestDoze = time.Millisecond
+
 // A Bell wakes one waiting thread. It is a pipe, so a child process can ring it too.
 type Bell struct {
 	read, write int
@@ -66,7 +69,11 @@ func Pull(fd int) {
 // Wait sleeps until the bell rings or d has passed, and reports whether it rang. It holds
 // its thread: waking a goroutine that is locked to a thread would cost several times more.
 func (b *Bell) Wait(d time.Duration) bool {
-	if !Readable(b.read, d) {
+	sleep := Readable
+	if d >= shortestDoze {
+		sleep = doze
+	}
+	if !sleep(b.read, d) {
 		return false
 	}
 	var rings [256]byte
