@@ -110,7 +110,8 @@ type Query struct {
 	BySeq          bool
 	After, Through int64
 	Encoded        bool // fill Row.Encoded in place of Row.Cells
-	// NoMeta leaves Row.Run, and all of Row.Meta but Position, zero. That reads much faster.
+	// NoMeta leaves Row.Run, all of Row.Meta but Position, and without BySeq Row.Seq, zero.
+	// That reads much faster.
 	NoMeta bool
 }
 

@@ -33,6 +33,8 @@ func (want selection) needs(s *shape, i int) bool {
 		return want.cells
 	case i < metaEnd:
 		return !want.noMeta || i == metaPosition
+	case s.fields[i] == seqField:
+		return !want.noMeta || want.order == seqField.Name
 	}
 	return s.fields[i] != encodedField || want.encoded
 }
@@ -141,11 +143,11 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 	if f.never {
 		return nil
 	}
-	names := make([]string, len(s.fields))
+	var fields []Field
+	var places []int
 	for i, field := range s.fields {
-		names[i] = store.Quote(field.Name)
-		if !want.needs(s, i) && !f.reads(i) {
-			names[i] = "NULL"
+		if want.needs(s, i) || f.reads(i) {
+			fields, places = append(fields, field), append(places, i)
 		}
 	}
 	conditions := f.sql
@@ -153,12 +155,15 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 		conditions = append(slices.Clone(conditions), want.where)
 	}
 	where, args := s.scope(conditions, f.args)
-	sql := "SELECT " + strings.Join(names, ", ") + " FROM " + store.Quote(s.table) + where
+	sql := "SELECT " + FieldList(fields) + " FROM " + store.Quote(s.table) + where
 	if want.order != "" {
 		sql += " ORDER BY " + want.order
 	}
-	d := decoder{shape: s, want: want}
-	return c.Scan(ctx, sql, args, FieldTypes(s.fields), func(cells []Cell) error {
+	d, cells := decoder{shape: s, want: want}, slices.Repeat([]Cell{null}, len(s.fields))
+	return c.Scan(ctx, sql, args, FieldTypes(fields), func(fetched []Cell) error {
+		for i, place := range places {
+			cells[place] = fetched[i]
+		}
 		if ok, err := f.passes(cells); err != nil || !ok {
 			return err
 		}
