@@ -128,11 +128,15 @@ func size[N ~int | ~int64](r *rig, full N) N {
 	return full
 }
 
-// best takes the measurements in turn, three times over so that drift touches all alike, and
-// returns the least of each. Noise only ever adds time.
 func (r *rig) best(measurements ...func() (seconds float64, err error)) ([]float64, error) {
+	return r.bestOf(3, measurements...)
+}
+
+// bestOf takes the measurements in turn, several times over so that drift touches all alike,
+// and returns the least of each. Noise only ever adds time.
+func (r *rig) bestOf(rounds int, measurements ...func() (seconds float64, err error)) ([]float64, error) {
 	var least []float64
-	for range size(r, 3) {
+	for range size(r, rounds) {
 		for i, measure := range measurements {
 			seconds, err := measure()
 			if err != nil {

@@ -88,19 +88,20 @@ func (c *campaign) again(more int) error {
 
 func trillion(r *rig) error {
 	n := size(r, 500_000)
-	var first [2]float64
-	noteFirst := func(i int) func(*campaign) error {
-		return func(c *campaign) (err error) {
-			first[i], err = c.firstDispatch()
-			return err
+	var small, huge outcome
+	firstDispatch := func(s spec, into *outcome, variations ...variation) func() (float64, error) {
+		return func() (seconds float64, err error) {
+			*into, err = r.once(s, func(c *campaign) (err error) {
+				seconds, err = c.firstDispatch()
+				return err
+			}, variations...)
+			return seconds, err
 		}
 	}
-	small, err := r.once(sweep("corner", "grid", 4, n, "  j: 1\n"), noteFirst(0), watchMemory)
-	if err != nil {
-		return err
-	}
 	config := "program: bin/tasks\ntask: grid\nparams:\n  j: {range: [1, 1000000]}\n  i: {range: [1, 1000000]}\n"
-	huge, err := r.once(spec{"trillion", config, 4, n, rightValue}, noteFirst(1), watchMemory, limit(n))
+	first, err := r.best(
+		firstDispatch(sweep("corner", "grid", 4, n, "  j: 1\n"), &small, watchMemory),
+		firstDispatch(spec{"trillion", config, 4, n, rightValue}, &huge, watchMemory, limit(n)))
 	if err != nil {
 		return err
 	}
