@@ -212,8 +212,12 @@ func (m *master) countFailure(r *message.Result) {
 	if m.failed++; m.failed == 1 {
 		m.notice("a task has failed, and the campaign goes on: " + store.ReadFailure(r.Body).Error)
 	}
-	if m.plan.MaxFailures > 0 && m.failed >= m.plan.MaxFailures {
-		m.stopWithGrace(event.ExitGaveUp, fmt.Sprintf("gave up after %s (max_failures)", event.Count(m.failed, "failed task")))
+	m.limitFailures()
+}
+
+func (m *master) limitFailures() {
+	if n := m.campaign.FailedInCall + m.failed; m.plan.MaxFailures > 0 && n >= m.plan.MaxFailures {
+		m.stopWithGrace(event.ExitGaveUp, fmt.Sprintf("gave up after %s (max_failures)", event.Count(n, "failed task")))
 	}
 }
 

@@ -98,6 +98,7 @@ func (m *master) work(replay *driver.Replay) {
 		m.toRun = min(todo.Len, cmp.Or(m.Limit, todo.Len))
 	}
 	m.announce()
+	m.limitFailures()
 	m.reportedAt = -reportEvery // so that a supervisor knows where this launch began
 	switch {
 	case m.toRun == 0 && !m.plan.Driven() || !m.muster():
@@ -117,16 +118,7 @@ func (m *master) meanwhile(slow func()) {
 		defer close(done)
 		slow()
 	}()
-	m.until(func() bool { return closed(done) })
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
+	m.until(func() bool { return wait.Closed(done) })
 }
 
 // until turns the loop until done.

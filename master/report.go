@@ -8,6 +8,7 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/metrics"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/wait"
 )
 
 const reportEvery = 200 * time.Millisecond
@@ -54,7 +55,7 @@ func (m *master) startReporter() {
 
 func (m *master) endReporter() {
 	close(m.quit)
-	m.until(func() bool { return closed(m.done) })
+	m.until(func() bool { return wait.Closed(m.done) })
 }
 
 // notice may be called from any goroutine. It drops what a listener is too slow for.
@@ -129,7 +130,8 @@ func (m *master) stored(seconds float64) store.Progress {
 func (m *master) snapshot() event.Progress {
 	w := &m.written
 	p := event.Progress{
-		Summary: m.summary(), Campaign: m.plan.Name, Working: true, ToRun: max(0, m.toRun-m.settled), Rate: m.rate(),
+		Summary: m.summary(), Campaign: m.plan.Name, Run: m.campaign.Owner.Run(), Working: true,
+		ToRun: max(0, m.toRun-m.settled), Rate: m.rate(),
 		LiveWorkers: m.count(working), Queue: m.plan.Queue, Spooled: w.spooled, Commits: w.commits, CommitTime: w.commitTime,
 		SinkLag: m.followers.Lag(),
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/wait"
 )
 
 // rounds is the master's side of a driver.
@@ -37,14 +38,16 @@ func (m *master) drive(replay *driver.Replay) {
 		Cache:  func() (*share.Cache, error) { return m.courier.Cache(m.token) },
 		Reader: share.NewReader(share.Dir(m.token, m.Host)),
 	})
-	m.until(func() bool { return closed(m.driver.Returned) || m.givenUp() || (m.stopping || m.limited) && m.quiet() })
-	m.complete = closed(m.driver.Returned)
+	m.until(func() bool {
+		return wait.Closed(m.driver.Returned) || m.givenUp() || (m.stopping || m.limited) && m.quiet()
+	})
+	m.complete = wait.Closed(m.driver.Returned)
 	m.driver.Stop()
 	if m.complete && !m.givenUp() && !m.quiet() {
 		m.cutOff()
 	}
 	limit := m.now + timing.Kill
-	m.until(func() bool { return closed(m.driver.Returned) || m.now > limit || m.finishing.Err() != nil })
+	m.until(func() bool { return wait.Closed(m.driver.Returned) || m.now > limit || m.finishing.Err() != nil })
 }
 
 // cutOff ends the tasks that a driver has left behind. Unlike a stop, it sets the store and the

@@ -11,6 +11,7 @@ import (
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/wait"
 )
 
 var errOutOfTime = errors.New("the store did not answer before the run had to end")
@@ -128,7 +129,7 @@ func (m *master) overdue() bool { return !m.exitAt.IsZero() && time.Now().After(
 func (m *master) computing() bool {
 	s := m.scheduler
 	if s.Settled() {
-		return m.driver != nil && !closed(m.driver.Returned) && (m.blocking == nil || m.step != nil)
+		return m.driver != nil && !wait.Closed(m.driver.Returned) && (m.blocking == nil || m.step != nil)
 	}
 	return s.Waiters() == 0 || s.Waiters()+s.Idle() < s.Live()
 }

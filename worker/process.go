@@ -152,15 +152,6 @@ func executable() string {
 	return self
 }
 
-func (p *process) hasEnded() bool {
-	select {
-	case <-p.ended:
-		return true
-	default:
-		return false
-	}
-}
-
 // wake tells the process that the lane has changed, if it is waiting for that.
 func (p *process) wake() {
 	if p.lane.Asleep.Load() && p.lane.Asleep.Swap(false) {

@@ -15,6 +15,7 @@ import (
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/wait"
 )
 
 const (
@@ -32,7 +33,7 @@ var errScribbled = errors.New("a task overwrote the memory that its process shar
 // watch collects the process's results and sees to its end, its timeout and its slowness.
 func (s *slot) watch() (moved bool, err error) {
 	p := s.process
-	ended := p.hasEnded() // asked first: all that it wrote before its end is then collected
+	ended := wait.Closed(p.ended) // asked first: all that it wrote before its end is then collected
 	if moved, err = s.collect(ended); err != nil {
 		p.cause = &store.Failure{Kind: store.FailError, Error: err.Error()}
 		p.kill()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/testbed"
 	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/wait"
 )
 
 const (
@@ -153,7 +154,7 @@ func (c *campaign) finish() ([]byte, error) {
 	if err := os.Remove(c.path("slow")); err != nil {
 		return nil, err
 	}
-	if err := c.poll("the campaign ends", c.hasEnded); err != nil {
+	if err := c.poll("the campaign ends", func() bool { return wait.Closed(c.ended) }); err != nil {
 		return nil, err
 	}
 	if state := c.call.ProcessState; !state.Success() {
@@ -180,15 +181,6 @@ func (c *campaign) query(sql string) (n int64, err error) {
 	return n, conn.QueryRow(c.ctx, sql).Scan(&n)
 }
 
-func (c *campaign) hasEnded() bool {
-	select {
-	case <-c.ended:
-		return true
-	default:
-		return false
-	}
-}
-
 func (c *campaign) poll(what string, done func() bool) error {
 	for start := time.Now(); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Since(start) > patience {
@@ -202,7 +194,7 @@ func (c *campaign) poll(what string, done func() bool) error {
 
 // await is poll while farmrun must live: no fault here is a reason for it to end.
 func (c *campaign) await(what string, done func() bool) error {
-	if err := c.poll(what, func() bool { return c.hasEnded() || done() }); err != nil || !c.hasEnded() {
+	if err := c.poll(what, func() bool { return wait.Closed(c.ended) || done() }); err != nil || !wait.Closed(c.ended) {
 		return err
 	}
 	return fmt.Errorf("farmrun ended by itself with %v, before %s", c.call.ProcessState, what)

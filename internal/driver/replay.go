@@ -65,7 +65,7 @@ func (r *Replay) load(ctx context.Context, c *resume.Campaign) (err error) {
 				}
 				r.tasks[row.ID] = &stored{
 					offset: offset, size: len(body), position: row.Position, asked: store.NoPosition,
-					failed: failed, retry: failed && c.Options.Retries(store.Known{Run: row.Run}),
+					failed: failed, retry: failed && c.MeetFailure(row.Run),
 				}
 				r.places[place{table.Function, row.Position}] = r.tasks[row.ID]
 				offset += int64(len(body))

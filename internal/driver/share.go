@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/farmrun/farmrun/internal/share"
+	"github.com/farmrun/farmrun/internal/wait"
 )
 
 // sharing is the data that a driver has shared.
@@ -18,14 +19,7 @@ type sharing struct {
 	open       []*Request // those of tasks, some of which may be fulfilled by now
 }
 
-func fulfilled(r *Request) bool {
-	select {
-	case <-r.Done:
-		return true
-	default:
-		return false
-	}
-}
+func fulfilled(r *Request) bool { return wait.Closed(r.Done) }
 
 type superseded struct {
 	share.Piece

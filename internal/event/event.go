@@ -44,6 +44,7 @@ func (s Summary) Left() int64 { return max(0, s.Total-s.Done-s.Failed) }
 type Progress struct {
 	Summary
 	Campaign string
+	Run      int64   // its number in the store; 0 until the campaign is open
 	Working  bool    // false while the campaign is being opened
 	ToRun    int64   // tasks that this run has yet to finish; 0 under a driver, which cannot know
 	Rate     float64 // tasks a second, lately

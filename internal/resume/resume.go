@@ -3,6 +3,7 @@
 package resume
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -18,14 +19,10 @@ import (
 type Options struct {
 	KeepResults bool
 	RetryFailed bool
-	// Relaunches is how many of the runs before this one were launched by the same call. A
-	// task that failed in one of them has had its retry.
-	Relaunches int64
-	run        int64
+	// Relaunches is how many launches the same call has made before this one, and FirstRun the
+	// number of the first of their runs, or 0 if none got that far.
+	Relaunches, FirstRun int64
 }
-
-// Retries reports whether a stored failure is to run again.
-func (o Options) Retries(k store.Known) bool { return o.RetryFailed && k.Run < o.run-o.Relaunches }
 
 // A Campaign is one that this process owns.
 type Campaign struct {
@@ -34,11 +31,23 @@ type Campaign struct {
 	Options Options
 	Batches int64        // committed so far in this run
 	Counts  store.Counts // before the run
-	Todo    *Todo        // nil under a driver
+	// FailedInCall counts the tasks that have failed in earlier launches by the same call.
+	FailedInCall int64
+	Todo         *Todo // nil under a driver
 
 	plan     *plan.Plan
 	notice   func(string)
 	unplaced bool // rows were stored that may belong to the sweep but have no position
+}
+
+// MeetFailure takes note of a failure from the given run, and reports whether its task is to
+// run again. One that failed since the call began has had its retry.
+func (c *Campaign) MeetFailure(run int64) (retry bool) {
+	if run >= c.Options.FirstRun {
+		c.FailedInCall++
+		return false
+	}
+	return c.Options.RetryFailed
 }
 
 // StateDir returns the folder for a campaign's spool and the like.
@@ -55,7 +64,7 @@ func Open(ctx context.Context, p *plan.Plan, def store.Definition, run *store.Ru
 		_ = st.Close()
 		return nil, err
 	}
-	o.run = owner.Run()
+	o.FirstRun = cmp.Or(o.FirstRun, owner.Run())
 	c := &Campaign{Store: st, Owner: owner, Options: o, plan: p, notice: notice}
 	if err := c.prepare(ctx, def); err != nil {
 		c.Close(context.WithoutCancel(ctx), "refused")
@@ -95,7 +104,7 @@ func (c *Campaign) prepare(ctx context.Context, def store.Definition) (err error
 		return err
 	}
 	rows := c.Counts.Done + c.Counts.Outside + c.Counts.Failed + c.Counts.FailedOutside
-	if err := c.todo(ctx, rows, c.Options); err != nil {
+	if err := c.todo(ctx, rows); err != nil {
 		return err
 	}
 	if rows > 500_000 {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -50,8 +49,8 @@ func TestSpansSkipExactlyTheirPositions(t *testing.T) {
 }
 
 func TestRelaunchDoesNotRetryAFailureTwice(t *testing.T) {
-	o := Options{RetryFailed: true, Relaunches: 1, run: 5}
-	if !o.Retries(store.Known{Failed: true, Run: 3}) || o.Retries(store.Known{Failed: true, Run: 4}) {
-		t.Error("want a retry of run 3's failure, and none of run 4's, which this call launched")
+	c := &Campaign{Options: Options{RetryFailed: true, FirstRun: 4}}
+	if !c.MeetFailure(3) || c.MeetFailure(4) || c.FailedInCall != 1 {
+		t.Error("want a retry of run 3's failure, and only a count of run 4's, which this call launched")
 	}
 }

@@ -57,7 +57,7 @@ func (s *spans) after(p int64) int64 {
 
 // todo reads which positions are stored. They are all that it needs: an unchanged or
 // renumbered sweep has the same task at each.
-func (c *Campaign) todo(ctx context.Context, rows int64, o Options) error {
+func (c *Campaign) todo(ctx context.Context, rows int64) error {
 	skipped, retried := make([]int64, 0, rows), []int64(nil)
 	c.Counts = store.Counts{}
 	known := c.Owner.Known
@@ -73,7 +73,7 @@ func (c *Campaign) todo(ctx context.Context, rows int64, o Options) error {
 		case !k.Failed:
 			c.Counts.Done++
 			skipped = append(skipped, k.Position)
-		case o.Retries(k):
+		case c.MeetFailure(k.Run):
 			c.Counts.Failed++
 			retried = append(retried, k.Position)
 		default:

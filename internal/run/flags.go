@@ -25,7 +25,7 @@ type Request struct {
 
 	RetryFailed, KeepResults bool
 	Limit                    int64
-	Relaunches               int64
+	Relaunches, FirstRun     int64
 	Started, Deadline        time.Time
 	Thorough                 bool // a check also looks at the store, and gives its notices
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -135,7 +136,7 @@ func (j *job) take(r report) {
 	case r.Notice != "":
 		j.console.Notice(r.Notice)
 	case r.Progress != nil:
-		j.last = r.Progress.Summary
+		j.last, j.flags.FirstRun = r.Progress.Summary, cmp.Or(j.flags.FirstRun, r.Progress.Run)
 		j.console.Progress(*r.Progress)
 	case r.Outcome != nil:
 		j.outcome = r.Outcome

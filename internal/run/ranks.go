@@ -48,7 +48,7 @@ func (p *process) orders(r *Request, listener event.Listener, ended func(event.O
 			}
 			return made, err
 		},
-		Resume: resume.Options{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches},
+		Resume: resume.Options{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun},
 		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, Listener: listener, Ended: ended,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"syscall"
 	"testing"
 	"time"
 
@@ -87,6 +88,24 @@ func TestMaxFailuresGivesUp(t *testing.T) {
 	s.expect("failures", s.count(e2e.Failures), 3)
 	s.resume("--retry-failed")
 	s.expectUnharmed()
+}
+
+func TestMaxFailuresCountsAcrossLaunches(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 60, "retries: 0\nmax_failures: 3", tenth)
+	s.Write("faults", "1=error 2=error 50=error")
+	s.gate(20)
+	p := s.start()
+	s.awaitGate(p, 20)
+	p.Await("two failures are stored", func() bool { return s.Stored() >= 18 && s.count(e2e.Failures) == 2 })
+	testbed.Descendants(p.PID)[0].Signal(syscall.SIGKILL)
+	p.AwaitStderr("launching again")
+	s.gate(55)
+	p.Expect(69, "3 failed tasks.*max_failures")
+	s.Write("faults", "56=error 57=error")
+	s.openGate()
+	s.start().Expect(1)
+	s.expectSettled(5)
 }
 
 func TestHundredFailuresAtTheStartEndTheRun(t *testing.T) {
