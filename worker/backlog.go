@@ -17,21 +17,21 @@ type backlog struct {
 	start, written, published int
 }
 
-// push adds a batch of tasks, and returns the lowest of their numbers and 0.
-func (b *backlog) push(batch []byte) (lowest int64, err error) {
+// push adds a batch of tasks, and returns the number of the latest team step among them, or 0.
+func (b *backlog) push(batch []byte) (step int64, err error) {
 	n := 0
 	for rest := batch; len(rest) > 0; n++ {
 		var task []byte
 		if task, rest, err = message.Split(rest, message.TaskHeader); err != nil {
 			return 0, err
 		}
-		lowest = min(lowest, message.Number(task))
+		step = min(step, message.Number(task))
 	}
 	if cap(b.bytes)-len(b.bytes) < len(batch) {
 		b.rewind(len(batch))
 	}
 	b.bytes, b.held = append(b.bytes, batch...), b.held+n
-	return lowest, nil
+	return step, nil
 }
 
 // rewind moves the tasks to the start of an array with room for more bytes, and some to spare.

@@ -11,6 +11,9 @@ import (
 // lane, which in turn makes the process wait. One result may be any size.
 const outboxBound = 1 << 20
 
+// smallReport is the size of results below which a report costs more than what it carries.
+const smallReport = 8 << 10
+
 // An outbox holds a slot's results until there is credit to send them.
 type outbox struct {
 	results       []byte
@@ -110,9 +113,8 @@ func (o *outbox) affordable(from int, budget int64, orOne bool) (size int, charg
 
 // sendReport sends the results that there is credit for, and asks for credit for the next.
 func (s *slot) sendReport() {
-	// On a crowded host, further reports would only slow a master that has yet to take the last.
-	if s.pacer.Crowded && s.slack() > 0 && !s.report.Recalled && len(s.report.Returned) == 0 && !s.Endpoint.Flushed() {
-		return
+	if s.unheeded && s.whole < smallReport && s.slack() > 0 && !s.report.Recalled && len(s.report.Returned) == 0 {
+		return // more small reports would only slow a master that has yet to take the last
 	}
 	size, charge := s.affordable(0, s.credit-s.spent, false)
 	s.spent += charge
@@ -125,7 +127,7 @@ func (s *slot) sendReport() {
 		return
 	}
 	s.report.Slot, s.report.Wants = s.index, s.asked
-	s.spoke = s.now
+	s.spoke, s.bulky = s.now, s.bulky || size >= smallReport
 	s.Endpoint.SendCopy(master, message.Encode(s.report, 0), s.results[:size])
 	s.report, s.whole = message.Report{}, s.whole-size
 	if rest := s.results[size:]; size > 4*outboxBound {

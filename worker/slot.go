@@ -45,8 +45,8 @@ func (s *slot) ready() bool {
 }
 
 func (s *slot) accept(m *message.Assign, batch []byte) error {
-	lowest, err := s.push(batch)
-	s.credit, s.mean, s.step = max(s.credit, m.Credit), m.Mean, min(s.step, lowest)
+	step, err := s.push(batch)
+	s.credit, s.mean, s.step = max(s.credit, m.Credit), m.Mean, min(s.step, step)
 	return err
 }
 

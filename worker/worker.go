@@ -41,6 +41,8 @@ type worker struct {
 	signalled    bool // a stop is coming, so a task that dies of a signal has not failed
 	faulted      bool
 	stopping     bool
+	unheeded     bool // this turn began with a packet that may be left to itself still on its way
+	bulky        bool // a report that is not small may be on its way
 }
 
 // Run serves the master until it says stop. The caller has locked its thread.
@@ -92,6 +94,8 @@ func (w *worker) turn() error {
 		w.send(message.Signalled{Signal: rank.SignalName(signal)})
 	default:
 	}
+	w.bulky = w.bulky && !w.Endpoint.Flushed()
+	w.unheeded = w.atLeisure() && !w.Endpoint.Flushed()
 	slack, moved := w.serveSlots()
 	if err := w.courier.Pump(); err != nil {
 		return err
@@ -112,8 +116,7 @@ func (w *worker) turn() error {
 	if w.setup != nil && w.setup.Relay {
 		slack = 0
 	}
-	// Where each waking takes time from a task, a packet that has left needs no watching.
-	if leisure := w.pacer.Crowded && slack > 0 && w.Endpoint.Open(master); !leisure && !w.Endpoint.Flushed() {
+	if !w.Endpoint.Flushed() && (slack == 0 || !w.atLeisure()) {
 		if slack = 0; sent {
 			return nil // a small send is complete at the next look, which is cheaper than a nap
 		}
@@ -122,6 +125,12 @@ func (w *worker) turn() error {
 		w.pacer.Pause(now, slack)
 	}
 	return nil
+}
+
+// atLeisure reports whether the packets on their way may be left to themselves. On a crowded
+// host each look at them takes time from a task, and from the master that is to receive them.
+func (w *worker) atLeisure() bool {
+	return w.pacer.Crowded && w.setup != nil && !w.setup.Relay && !w.bulky && w.Endpoint.Open(master)
 }
 
 // serveSlots returns how long all slots can do without the rank, and whether any moved.

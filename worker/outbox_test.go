@@ -1,0 +1,69 @@
+package worker
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/courier"
+	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/transport"
+	"github.com/farmrun/farmrun/internal/wait"
+)
+
+// A laggingLink leads to a master that takes packets only when the test says so.
+type laggingLink struct {
+	transport.Link
+	sent, taken int
+}
+
+func (l *laggingLink) Send(to int, packet []byte) error {
+	l.sent++
+	return l.Link.Send(to, packet)
+}
+
+func (l *laggingLink) Flushed() bool { return l.taken == l.sent }
+
+func TestOnlySmallResultsWaitForALaggingMasterOnACrowdedHost(t *testing.T) {
+	for name, c := range map[string]struct {
+		crowded, relay bool
+		inHand, size   int
+		waits          bool
+	}{
+		"small":             {crowded: true, inHand: 10, size: 8, waits: true},
+		"large":             {crowded: true, inHand: 10, size: smallReport},
+		"last in hand":      {crowded: true, inHand: 1, size: 8},
+		"relay":             {crowded: true, relay: true, inHand: 10, size: 8},
+		"a core of its own": {inHand: 10, size: 8},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bell, err := wait.NewBell()
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer bell.Close()
+			link := &laggingLink{Link: transport.Local([]*wait.Bell{bell, bell})[1]}
+			w := &worker{
+				Self: rank.Self{Endpoint: transport.New(link)}, setup: &message.Setup{Relay: c.relay},
+				pacer: wait.Pacer{Bell: bell, Crowded: c.crowded},
+			}
+			w.courier = courier.New(w.Endpoint, "host")
+			defer w.courier.Close()
+			s := &slot{worker: w, mean: time.Millisecond, backlog: backlog{fed: c.inHand}, outbox: outbox{credit: math.MaxInt32}}
+			w.slots = []*slot{s}
+			turn := func(wantUnsent bool) {
+				t.Helper()
+				if err := w.turn(); err != nil || s.whole > 0 != wantUnsent {
+					t.Fatalf("after %d packets, %d bytes of results are unsent; the error is %v", link.sent, s.whole, err)
+				}
+			}
+			s.add(&message.Result{Body: make([]byte, 8)})
+			turn(false)
+			s.add(&message.Result{Number: 1, Body: make([]byte, c.size)})
+			turn(c.waits)
+			link.taken = link.sent
+			turn(false)
+		})
+	}
+}
