@@ -138,12 +138,31 @@ func (c *conn) Held(ctx context.Context, token int64) (bool, error) {
 }
 
 func (c *conn) Enlist(ctx context.Context, token int64, alone bool) error {
+	var err error
 	if alone {
-		if err := c.terminate(ctx, -token); err != nil {
-			return err
-		}
+		err = c.terminate(ctx, -token)
+	} else {
+		err = c.needSpare(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	return c.Hold(ctx, -token)
+}
+
+// spareConnections is how many a stage leaves to sinks, farmrun status and other people.
+const spareConnections = 4
+
+func (c *conn) needSpare(ctx context.Context) error {
+	const sql = `SELECT FROM pg_stat_activity WHERE datid IS NOT NULL HAVING $1 <= least(
+		current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - count(*),
+		(SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user) - count(*) FILTER (WHERE usename = session_user),
+		(SELECT nullif(datconnlimit, -1) FROM pg_database WHERE datname = current_database()) - count(*) FILTER (WHERE datname = current_database()))`
+	enough, err := c.Exec(ctx, sql, spareConnections)
+	if err == nil && enough == 0 {
+		err = fmt.Errorf("%s has no connection to spare", c.db)
+	}
+	return err
 }
 
 func (c *conn) Evict(ctx context.Context, token int64) error {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -198,16 +199,29 @@ func TestReleaseRollsStagesBack(t *testing.T) {
 	c.WantCounts(store.Counts{})
 }
 
-func TestTwoConnectionsAreEnough(t *testing.T) {
+func TestStagesLeaveTheLastConnectionsAlone(t *testing.T) {
 	t.Parallel()
-	u := parse(t, testbed.Database(t))
-	admin, role := user(t, u.String()), "role_"+strings.TrimPrefix(u.Path, "/")
-	run(t, admin, "CREATE ROLE "+role+" LOGIN; GRANT ALL ON SCHEMA public TO "+role)
-	c := storetest.Start(t, strings.Replace(u.String(), u.User.String()+"@", role+"@", 1))
-	awaitCount(t, admin, sessions, "2")
-	run(t, admin, "ALTER ROLE "+role+" CONNECTION LIMIT 2")
-	c.Pipeline(tens(c, 4)...)
-	wantInOrder(storetest.Open(t, u.String(), "c"), "40")
+	for _, limit := range []struct {
+		of     string
+		n      int
+		staged bool
+	}{{"ROLE", 2, false}, {"ROLE", 6, false}, {"DATABASE", 7, false}, {"ROLE", 7, true}} {
+		u := parse(t, testbed.Database(t))
+		admin, name := user(t, u.String()), strings.TrimPrefix(u.Path, "/")
+		run(t, admin, "CREATE ROLE "+name+" LOGIN; GRANT ALL ON SCHEMA public TO "+name)
+		c := storetest.Start(t, strings.Replace(u.String(), u.User.String()+"@", name+"@", 1))
+		awaitCount(t, admin, sessions, "2")
+		own := run(t, admin, "SELECT string_agg(pid::text, ',')"+sessions)
+		run(t, admin, fmt.Sprintf("ALTER %s %s CONNECTION LIMIT %d", limit.of, name, limit.n))
+		run(t, admin, "ALTER TABLE c ADD loader int DEFAULT pg_backend_pid()")
+		c.Pipeline(tens(c, 1)...)
+		if staged := run(t, admin, "SELECT count(*) FROM c WHERE loader NOT IN ("+own+")") == "10"; staged != limit.staged {
+			t.Errorf("under %+v, staged is %t", limit, staged)
+		}
+		storetest.Equal(t, run(t, admin, "SELECT count(*) FROM c"), "10")
+		awaitCount(t, admin, sessions+" AND pid IN ("+own+")", "2")
+		storetest.Check(t, c.Store.Close())
+	}
 }
 
 func TestIdleStagesGiveTheirConnectionsBack(t *testing.T) {

@@ -91,7 +91,8 @@ type Conn interface {
 	Hold(ctx context.Context, token int64) error
 	// Held reports whether any connection holds the token.
 	Held(ctx context.Context, token int64) (bool, error)
-	// Enlist makes this a connection that writes for the token. With alone it ends all others.
+	// Enlist makes this a connection that writes for the token. With alone it ends all others,
+	// and without it fails if the server has few connections left.
 	Enlist(ctx context.Context, token int64, alone bool) error
 	// Evict ends what is left of the token's connections, as far as it may.
 	Evict(ctx context.Context, token int64) error

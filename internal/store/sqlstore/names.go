@@ -31,9 +31,9 @@ const (
 	metaEnd
 )
 
-// usual is the first value of those of metaFields that count, which whole batches often
-// have. Where batches are staged it is the column's default, since each field that a load
-// leaves out saves the server some 5% of its time.
+// usual holds, for the counters among metaFields, the number at which each starts. Often a
+// whole batch has it. Where batches are staged it is the column's default, since each field
+// that a load leaves out saves the server some 5% of its time.
 var usual = map[int]int64{metaReplicate: usualReplicate, metaRun: usualRun, metaRank: usualRank, metaAttempts: usualAttempts}
 
 const usualReplicate, usualRun, usualRank, usualAttempts = 0, 1, 1, 1

@@ -36,6 +36,7 @@ type owner struct {
 	mu       sync.Mutex // keeps Store.Close from the connection during a call
 	state    state      // as last committed
 	conn     Conn       // nil until a call needs it
+	alone    bool       // conn has ended all that may be left of broken connections and stages
 	ended    bool
 	dropping bool
 	last     lastBatch
@@ -240,8 +241,11 @@ func (o *owner) disconnect() {
 	o.stop()
 	o.mu.Lock()
 	o.stages.suspend()
-	o.closeConns()
-	o.ended, o.conn = true, nil
+	o.stages.closeIdle()
+	if o.ended = true; o.conn != nil {
+		o.conn.Close()
+		o.conn = nil
+	}
 	o.mu.Unlock()
 	o.renewals.Wait()
 	o.store.mu.Lock()

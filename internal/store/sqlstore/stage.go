@@ -12,9 +12,9 @@ import (
 const (
 	// mostStages keeps the server loading one batch while it flushes the one before.
 	mostStages = 2
-	// stageRest is how many batches go without a stage after one has failed, which bounds
-	// the work that a lasting cause can waste.
-	stageRest = 64
+	// So many batches go without a stage after one has failed. The rest doubles with each
+	// failure in a row, so that a lasting cause wastes next to nothing.
+	shortestRest, longestRest = 64, 4096
 )
 
 var errUnstaged = errors.New("the batch must be stored the usual way")
@@ -41,6 +41,7 @@ type stages struct {
 	open      []*stage // in order
 	idle      []Conn
 	used      bool  // since the last trim
+	rest      int64 // the last one, unless a stage has committed since
 	restUntil int64 // a batch's number
 }
 
@@ -146,7 +147,7 @@ func (s *stages) retireFirst() {
 	defer s.mu.Unlock()
 	s.open[0].cancel()
 	s.idle = append(s.idle, s.open[0].Conn)
-	s.open = slices.Delete(s.open, 0, 1)
+	s.open, s.rest = slices.Delete(s.open, 0, 1), 0
 }
 
 // resume lets the batch that follows st be staged.
@@ -164,7 +165,8 @@ func (s *stages) suspend() bool {
 	if s.next = nil; len(s.open) == 0 {
 		return false
 	}
-	s.restUntil = s.open[0].from.lastBatch + stageRest
+	s.rest = min(max(2*s.rest, shortestRest), longestRest)
+	s.restUntil = s.open[0].from.lastBatch + s.rest
 	for _, st := range s.open {
 		st.cancel()
 		if <-st.loaded; st.Conn != nil {

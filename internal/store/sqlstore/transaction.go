@@ -61,8 +61,7 @@ func (o *owner) change(ctx context.Context, fn func(*transaction) error) error {
 		return errEnded
 	}
 	if o.stages.suspend() {
-		// Enlisting a new connection ends what the server may have left of their sessions.
-		o.closeConns()
+		o.alone = false
 	}
 	defer func() {
 		if o.conn != nil {
@@ -85,12 +84,6 @@ func (o *owner) change(ctx context.Context, fn func(*transaction) error) error {
 	}
 	o.stages.resume(o.state)
 	return nil
-}
-
-func (o *owner) closeConns() {
-	if o.stages.closeIdle(); o.conn != nil {
-		o.conn.Close()
-	}
 }
 
 // conclude commits. The caller holds the owner's lock.
@@ -117,27 +110,29 @@ func (tx *transaction) conclude(ctx context.Context) error {
 	return nil
 }
 
+// connect makes sure of a connection, and that no other session of this owner's holds locks.
 func (o *owner) connect(ctx context.Context) error {
-	if o.conn != nil && !o.conn.Broken() {
+	if o.conn == nil || o.conn.Broken() {
+		conn, err := o.store.db.Connect(ctx, Writing)
+		if err != nil {
+			return err
+		}
+		if o.conn != nil {
+			o.conn.Close()
+			select { // the token has probably been lost too
+			case o.wake <- struct{}{}:
+			default:
+			}
+		}
+		o.conn, o.alone = conn, false
+	}
+	if o.alone {
 		return nil
 	}
-	conn, err := o.store.db.Connect(ctx, Writing)
-	if err != nil {
-		return err
-	}
-	if err := conn.Enlist(ctx, o.token, true); err != nil {
-		conn.Close()
-		return err
-	}
-	if o.conn != nil {
-		o.closeConns()
-		select { // the token has probably been lost too
-		case o.wake <- struct{}{}:
-		default:
-		}
-	}
-	o.conn = conn
-	return nil
+	o.stages.closeIdle()
+	err := o.conn.Enlist(ctx, o.token, true)
+	o.alone = err == nil
+	return err
 }
 
 // begin locks the campaign's row, and learns from it whether a commit whose reply was lost
