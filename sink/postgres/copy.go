@@ -103,17 +103,17 @@ func appendRow(out []byte, fields []copyField, cells []sqlstore.Cell) []byte {
 			continue
 		}
 		room, size := (*[longest]byte)(out[at:at+longest]), 8
-		switch {
-		case f.oid == int8OID:
+		switch f.oid {
+		case int8OID:
 			be.PutUint64(room[4:], uint64(cell.Int))
-		case f.oid == float8OID:
+		case float8OID:
 			be.PutUint64(room[4:], math.Float64bits(cell.Float))
-		case f.oid == int4OID:
+		case int4OID:
 			be.PutUint32(room[4:], uint32(cell.Int))
 			size = 4
-		case f.oid == timeOID:
+		case timeOID:
 			be.PutUint64(room[4:], uint64(cell.Int-epoch))
-		case f.oid == uuidOID:
+		case uuidOID:
 			id := value.ID(cell.Data)
 			*(*value.ID)(room[4:]), size = id, len(id)
 		default:
