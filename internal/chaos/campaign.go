@@ -113,7 +113,7 @@ func (c *campaign) output(args ...string) ([]byte, error) {
 // undisturbed returns the export of a run that shares neither the store nor the transport.
 func (c *campaign) undisturbed() ([]byte, error) {
 	const store = "--store=sqlite:undisturbed.db"
-	if _, err := c.output("chaos.yaml", store, "--launcher=local", "-np", "2"); err != nil {
+	if _, err := c.output("chaos.yaml", store, "--launcher=local", "-np", "2", "--set", "queue=64MiB"); err != nil {
 		return nil, err
 	}
 	return c.output("export", "chaos.yaml", store)
@@ -155,8 +155,20 @@ func (c *campaign) finish() ([]byte, error) {
 	if err := os.Remove(c.path("slow")); err != nil {
 		return nil, err
 	}
-	if err := c.poll("the campaign ends", func() bool { return wait.Closed(c.ended) }); err != nil {
-		return nil, err
+	for stored := int64(0); !wait.Closed(c.ended); { // for as long as it makes headway
+		err := c.poll("the campaign stores more or ends", func() bool {
+			now, _ := c.query("SELECT last_seq FROM farmrun_campaigns") // 0 while the server recovers
+			grown := now > stored
+			stored = max(stored, now)
+			return grown || wait.Closed(c.ended)
+		})
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-c.ended:
+		case <-time.After(time.Second):
+		}
 	}
 	if state := c.call.ProcessState; !state.Success() {
 		return nil, fmt.Errorf("farmrun ended with %v", state)
