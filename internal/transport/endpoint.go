@@ -34,6 +34,7 @@ type Endpoint struct {
 	busy    []*peer        // those with something to send
 	routes  map[int]int    // destination to next hop, where that is another rank
 	partial map[int][]byte // by origin: the message that is arriving in chunks
+	spare   [][]byte       // for packets that come early
 	joined  []byte         // for SendCopy
 	handler Handler
 	moved   bool

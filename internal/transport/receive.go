@@ -35,20 +35,30 @@ func (e *Endpoint) receive(packet []byte) error {
 		if p.early == nil {
 			p.early = map[uint32][]byte{}
 		}
-		p.early[seq] = slices.Clone(frames)
+		p.early[seq] = append(e.takeSpare(), frames...)
 		return nil
 	}
-	for ; frames != nil; frames = p.early[p.received] {
+	for wasEarly := false; frames != nil; frames, wasEarly = p.early[p.received] {
 		delete(p.early, p.received)
 		p.received++
 		if err := e.unpack(frames); err != nil {
 			return fmt.Errorf("from rank %d: %w", sender, err)
+		}
+		if wasEarly && len(e.spare) < window {
+			e.spare = append(e.spare, frames[:0])
 		}
 	}
 	if p.owesAck() {
 		e.markBusy(p)
 	}
 	return nil
+}
+
+func (e *Endpoint) takeSpare() (b []byte) {
+	if last := len(e.spare) - 1; last >= 0 {
+		b, e.spare = e.spare[last], e.spare[:last]
+	}
+	return b
 }
 
 func (e *Endpoint) unpack(frames []byte) error {
