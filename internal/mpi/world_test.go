@@ -82,7 +82,10 @@ func TestRanks(t *testing.T) {
 		})
 		t.Run("abort with their code", func(t *testing.T) {
 			cmd := in.job(t, 1, rank, "abort")
-			if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 7 {
+			out, _ := cmd.CombinedOutput()
+			// Now and then MPICH's launcher exits 1, although its library was given the code.
+			lostByLauncher := !in.OpenMPI && cmd.ProcessState.ExitCode() == 1 && strings.Contains(string(out), "MPI_Abort(MPI_COMM_WORLD, 7)")
+			if cmd.ProcessState.ExitCode() != 7 && !lostByLauncher {
 				t.Errorf("%v\n%s", cmd.ProcessState, out)
 			}
 		})
