@@ -14,6 +14,7 @@ import (
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/wait"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -174,16 +175,7 @@ func (g *Followers) Lag() map[string]int64 {
 
 func (f *follower) behind() int64 { return max(0, f.group.lastSeq.Load()-f.seq.Load()) }
 
-func (g *Followers) isFinishing() bool { return isClosed(g.finishing) }
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
+func (g *Followers) isFinishing() bool { return wait.Closed(g.finishing) }
 
 // Finish waits until every sink has caught up or given up, and is closed. Meanwhile it calls
 // progress, if that is not nil, with the lag of the slowest. When ctx ends it returns within
@@ -194,7 +186,7 @@ func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) err
 	tick := time.NewTicker(pace())
 	defer tick.Stop()
 	for _, f := range g.all {
-		for !isClosed(f.done) && ctx.Err() == nil {
+		for !wait.Closed(f.done) && ctx.Err() == nil {
 			select {
 			case <-f.done:
 			case <-ctx.Done():
@@ -209,7 +201,7 @@ func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) err
 	var errs []error
 	for _, f := range g.all {
 		switch {
-		case !isClosed(f.done) || errors.Is(f.err, errStopped):
+		case !wait.Closed(f.done) || errors.Is(f.err, errStopped):
 			errs = append(errs, f.leftBehind(ctx.Err()))
 		case f.err != nil:
 			errs = append(errs, fmt.Errorf("sink %s %w; %w", f.name, f.err, ErrFailed))
@@ -227,7 +219,7 @@ func (f *follower) leftBehind(cause error) error {
 
 func (g *Followers) slowest() (behind int64) {
 	for _, f := range g.all {
-		if !isClosed(f.done) {
+		if !wait.Closed(f.done) {
 			behind = max(behind, f.behind())
 		}
 	}
