@@ -28,12 +28,12 @@ func Driver(fn func(context.Context, *Campaign) error) Option {
 		if p.Driver != nil || fn == nil {
 			p.Errors = append(p.Errors, errors.New("a program can have one driver, which must not be nil"))
 		}
-		p.Driver = func(ctx context.Context, c any) error { return fn(ctx, &Campaign{c.(*driver.Campaign)}) }
+		p.Driver = func(ctx context.Context, c any) error { return fn(ctx, &Campaign{c.(*driver.Driver)}) }
 	})
 }
 
 // A Campaign is a driver's handle on its run. It is safe for concurrent use.
-type Campaign struct{ driver *driver.Campaign }
+type Campaign struct{ driver *driver.Driver }
 
 // Params fills the struct or map that v points to from the config's params. A parameter with
 // no field is an error, and a field with no parameter keeps its value.

@@ -81,7 +81,7 @@ func (m *master) where() string {
 func (m *master) judge(o *event.Outcome, sinks error) {
 	const again = "; run the same command again to go on"
 	unfinished := !m.complete
-	if todo := m.campaign.Todo; todo != nil {
+	if todo := m.campaign.Remaining; todo != nil {
 		unfinished = o.Ran < todo.Len
 	}
 	switch {
@@ -108,7 +108,7 @@ func (m *master) judge(o *event.Outcome, sinks error) {
 		return
 	}
 	o.Message = strings.TrimSpace(o.Message + "\n" + sinks.Error())
-	if !unfinished && errors.Is(sinks, follow.ErrFailed) {
+	if !unfinished && errors.Is(sinks, follow.ErrSinkFailed) {
 		o.Code = event.ExitFailed
 	} else if !unfinished {
 		o.Code = event.ExitStopped

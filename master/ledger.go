@@ -127,7 +127,7 @@ func (m *master) generate() ([]byte, error) {
 	if m.driver != nil {
 		driven, round := m.nextDriven()
 		next, e.outcome, e.round, t.Function, t.Shares = driven.Task, driven.Outcome, round, round.Function, round.Shares
-	} else if err := m.campaign.Todo.Next(&next); err != nil {
+	} else if err := m.campaign.Remaining.Next(&next); err != nil {
 		return nil, err
 	}
 	t.ID, t.Replicate, t.Params = next.ID, next.Replicate, carried(next.Params)

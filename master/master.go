@@ -26,15 +26,15 @@ import (
 )
 
 type master struct {
-	rank.Self
-	rank.Orders
+	rank.Rank
+	rank.Options
 	pacer  wait.Pacer
-	clock  wait.Clock
+	clock  wait.Stopwatch
 	now    time.Duration
 	broken bool // the transport has failed
 
 	plan      *plan.Plan
-	campaign  *resume.Campaign
+	campaign  *resume.Owned
 	followers *follow.Followers
 	queue     *queue
 	writer    *writer
@@ -54,10 +54,10 @@ type master struct {
 // Run runs a campaign, hands its outcome to orders.Ended, and stops the workers. It reports
 // whether all of them answered, without which MPI cannot be finalised. The caller has
 // locked its thread.
-func Run(self rank.Self, orders rank.Orders) (allStopped bool) {
-	m := &master{Self: self, Orders: orders, pacer: wait.Pacer{Bell: self.Bell, Crowded: true}}
+func Run(self rank.Rank, orders rank.Options) (allStopped bool) {
+	m := &master{Rank: self, Options: orders, pacer: wait.Pacer{Waker: self.Waker, Crowded: true}}
 	m.workers = make([]worker, self.Endpoint.Size())
-	m.courier, m.token = courier.New(self.Endpoint, self.Host), rand.Text()
+	m.courier, m.token = courier.NewDistributor(self.Endpoint, self.Host), rand.Text()
 	defer m.courier.Close()
 	m.startReporter()
 	m.startStop()
@@ -94,7 +94,7 @@ func (m *master) conduct() event.Outcome {
 
 // work runs tasks until all are accounted for, or the run has stopped.
 func (m *master) work(replay *driver.Replay) {
-	if todo := m.campaign.Todo; todo != nil {
+	if todo := m.campaign.Remaining; todo != nil {
 		m.toRun = min(todo.Len, cmp.Or(m.Limit, todo.Len))
 	}
 	m.announce()
@@ -114,7 +114,7 @@ func (m *master) work(replay *driver.Replay) {
 func (m *master) meanwhile(slow func()) {
 	done := make(chan struct{})
 	go func() {
-		defer m.Bell.Ring()
+		defer m.Waker.Wake()
 		defer close(done)
 		slow()
 	}()

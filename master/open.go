@@ -28,13 +28,13 @@ import (
 
 // An opening is the slow start of a run. It shares nothing with the loop until it is over.
 type opening struct {
-	orders rank.Orders
+	orders rank.Options
 	run    store.Run
 	notice func(string)
 	cache  func() (*share.Cache, error)
 
 	plan      *plan.Plan
-	campaign  *resume.Campaign
+	campaign  *resume.Owned
 	followers *follow.Followers
 	files     []share.Piece
 	replay    *driver.Replay
@@ -43,8 +43,8 @@ type opening struct {
 
 func (m *master) newOpening() *opening {
 	cache := func() (*share.Cache, error) { return m.courier.Cache(m.token) }
-	return &opening{orders: m.Orders, notice: m.notice, cache: cache, run: store.Run{
-		Host: m.Host, PID: os.Getpid(), Version: version.String(), Transport: m.Transport, Workers: m.Endpoint.Size() - 1,
+	return &opening{orders: m.Options, notice: m.notice, cache: cache, run: store.Run{
+		Host: m.Host, PID: os.Getpid(), Version: version.Version(), Transport: m.Transport, Workers: m.Endpoint.Size() - 1,
 	}}
 }
 
@@ -57,7 +57,7 @@ func (o *opening) open(ctx context.Context) (err error) {
 			o.notice(text)
 		}
 	}
-	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), version.Digest(), userName()
+	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), version.ProgramDigest(), userName()
 	if job, ok := launch.Allocation(); ok {
 		o.run.Job = job.Job
 	}
@@ -96,7 +96,7 @@ func (o *opening) copyShared(shared config.Shared) (digest string, err error) {
 func (o *opening) prepare(ctx context.Context) (err error) {
 	sweepFolders(o.plan, o.notice)
 	if o.plan.Driven() {
-		if o.replay, err = driver.Load(ctx, o.campaign); err != nil {
+		if o.replay, err = driver.LoadReplay(ctx, o.campaign); err != nil {
 			return err
 		}
 	}
@@ -105,7 +105,7 @@ func (o *opening) prepare(ctx context.Context) (err error) {
 			o.notice(fmt.Sprintf("%s: going on without metrics: %v", o.plan.Place("metrics"), err))
 		}
 	}
-	o.followers, err = follow.Start(ctx, o.campaign.Store, o.plan.Config, o.plan.Program.Sinks, o.notice)
+	o.followers, err = follow.Follow(ctx, o.campaign.Store, o.plan.Config, o.plan.Program.Sinks, o.notice)
 	return err
 }
 
@@ -164,7 +164,7 @@ func (m *master) startWriter(ctx context.Context) {
 	campaign, followers := m.campaign.Owner.Campaign(), m.followers
 	m.queue = newQueue(m.plan.Queue)
 	m.writer = &writer{
-		queue: m.queue, owner: m.campaign.Owner, notice: m.notice, wake: m.Bell.Ring,
+		queue: m.queue, owner: m.campaign.Owner, notice: m.notice, wake: m.Waker.Wake,
 		next: store.Batch{Number: m.campaign.Batches + 1, Run: m.campaign.Owner.Run(), Signatures: m.plan.Signatures},
 		spool: spool.New(resume.StateDir(m.plan.Config), m.plan.Name,
 			spool.Header{UUID: campaign.UUID, Sweep: campaign.Sweep, Forgets: campaign.Forgets}, m.plan.Spool),

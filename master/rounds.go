@@ -16,7 +16,7 @@ import (
 
 // rounds is the master's side of a driver.
 type rounds struct {
-	driver *driver.Campaign
+	driver *driver.Driver
 	// pending are the rounds with tasks that have yet to be generated, and taken is how many
 	// of the first have been.
 	pending []*driver.Request
@@ -33,8 +33,8 @@ func (m *master) drive(replay *driver.Replay) {
 		m.stopAtOnce(event.ExitRefused, err.Error())
 		return
 	}
-	m.driver = driver.Start(driver.Setting{
-		Plan: m.plan, Replay: replay, Workers: len(m.workers) - 1, Files: m.files, Wake: m.Bell.Ring, Notice: m.notice,
+	m.driver = driver.StartDriver(driver.DriverConfig{
+		Plan: m.plan, Replay: replay, Workers: len(m.workers) - 1, Files: m.files, Wake: m.Waker.Wake, Notice: m.notice,
 		Cache:  func() (*share.Cache, error) { return m.courier.Cache(m.token) },
 		Reader: share.NewReader(share.Dir(m.token, m.Host)),
 	})
@@ -114,7 +114,7 @@ func (m *master) unblock() bool {
 }
 
 // nextDriven returns the next task that the scheduler was told of, and its round.
-func (m *master) nextDriven() (*driver.Task, *driver.Request) {
+func (m *master) nextDriven() (*driver.DrivenTask, *driver.Request) {
 	r := m.pending[0]
 	t := &r.Tasks[m.taken]
 	if m.taken++; m.taken == len(r.Tasks) {

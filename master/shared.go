@@ -15,7 +15,7 @@ import (
 // shared is the master's side of shared data. One piece travels at a time, and no task that
 // may ask for it is handed out until every host holds it.
 type shared struct {
-	courier *courier.Courier
+	courier *courier.Distributor
 	token   string        // names the run's folder on each host
 	files   []share.Piece // the config's
 

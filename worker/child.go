@@ -104,7 +104,7 @@ func (c *child) begin(functions []*task.Function, env []string) error {
 	}
 	c.lane.Busy.Store(true)
 	c.lane.Ready.Store(true)
-	wait.Pull(c.rope)
+	wait.WakeFile(c.rope)
 	return nil
 }
 
@@ -157,7 +157,7 @@ func (c *child) sleep(done func() bool, d time.Duration) (ok, alive bool) {
 	if done() {
 		return true, true
 	}
-	if wait.Pull(c.rope); wait.Readable(c.alarm, d) {
+	if wait.WakeFile(c.rope); wait.Readable(c.alarm, d) {
 		var b [16]byte
 		if n, err := syscall.Read(c.alarm, b[:]); n <= 0 && !errors.Is(err, syscall.EINTR) {
 			return false, false

@@ -124,7 +124,7 @@ func (p *post) Send(to int, head, body []byte) error {
 			return p.err
 		}
 	}
-	wait.Pull(p.rope)
+	wait.WakeFile(p.rope)
 	return nil
 }
 

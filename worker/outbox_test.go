@@ -38,17 +38,17 @@ func TestOnlySmallResultsWaitForALaggingMasterOnACrowdedHost(t *testing.T) {
 		"a core of its own": {inHand: 10, size: 8},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bell, err := wait.NewBell()
+			bell, err := wait.NewWaker()
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer bell.Close()
-			link := &laggingLink{Link: transport.Local([]*wait.Bell{bell, bell})[1]}
+			link := &laggingLink{Link: transport.Local([]*wait.Waker{bell, bell})[1]}
 			w := &worker{
-				Self: rank.Self{Endpoint: transport.New(link)}, setup: &message.Setup{Relay: c.relay},
-				pacer: wait.Pacer{Bell: bell, Crowded: c.crowded},
+				Rank: rank.Rank{Endpoint: transport.New(link)}, setup: &message.Setup{Relay: c.relay},
+				pacer: wait.Pacer{Waker: bell, Crowded: c.crowded},
 			}
-			w.courier = courier.New(w.Endpoint, "host")
+			w.courier = courier.NewDistributor(w.Endpoint, "host")
 			defer w.courier.Close()
 			s := &slot{worker: w, mean: time.Millisecond, backlog: backlog{fed: c.inHand}, outbox: outbox{credit: math.MaxInt32}}
 			w.slots = []*slot{s}

@@ -62,10 +62,10 @@ type process struct {
 
 func (s *slot) spawn() error {
 	p := &process{ended: make(chan struct{}), born: s.now, since: s.now, heeded: s.now}
-	bell := s.Bell
+	bell := s.Waker
 	p.end = sync.OnceFunc(func() {
 		close(p.ended)
-		bell.Ring()
+		bell.Wake()
 	})
 	theirs, err := p.connect(bell)
 	if err == nil {
@@ -92,11 +92,11 @@ func (s *slot) spawn() error {
 	return nil
 }
 
-func (p *process) connect(bell *wait.Bell) (theirs ends, err error) {
+func (p *process) connect(bell *wait.Waker) (theirs ends, err error) {
 	if p.lane, theirs.memory, err = lane.New(); err != nil {
 		return theirs, err
 	}
-	if theirs.rope, err = bell.Rope(); err != nil {
+	if theirs.rope, err = bell.File(); err != nil {
 		return theirs, err
 	}
 	if theirs.alarm, p.alarm, err = os.Pipe(); err != nil {

@@ -27,14 +27,14 @@ const master = 0
 var masterSilence = 10 * timing.Silence
 
 type worker struct {
-	rank.Self
+	rank.Rank
 	pacer wait.Pacer
-	clock wait.Clock
+	clock wait.Stopwatch
 	now   time.Duration
 
 	setup   *message.Setup
 	slots   []*slot
-	courier *courier.Courier
+	courier *courier.Distributor
 
 	spoke, heard time.Duration // when it last sent to the master, and last heard from it
 	owesReady    bool
@@ -46,8 +46,8 @@ type worker struct {
 }
 
 // Run serves the master until it says stop. The caller has locked its thread.
-func Run(self rank.Self) error {
-	w := &worker{Self: self, pacer: wait.Pacer{Bell: self.Bell, Crowded: true}, courier: courier.New(self.Endpoint, self.Host)}
+func Run(self rank.Rank) error {
+	w := &worker{Rank: self, pacer: wait.Pacer{Waker: self.Waker, Crowded: true}, courier: courier.NewDistributor(self.Endpoint, self.Host)}
 	defer w.courier.Close()
 	defer func() {
 		for _, s := range w.slots {

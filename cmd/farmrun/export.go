@@ -23,7 +23,7 @@ func exportCommand() *cobra.Command {
   farmrun export sweep.yaml -o results.parquet
   farmrun export sweep.yaml --failed --format jsonl`,
 	}
-	var o export.Options
+	var o export.ExportOptions
 	flags := cmd.Flags()
 	flags.StringVar(&o.Format, "format", "", "csv, jsonl or parquet (default: by the extension of -o, else csv)")
 	flags.StringVarP(&o.Path, "output", "o", "", "write to this `FILE` in place of stdout")
@@ -39,14 +39,14 @@ func exportCommand() *cobra.Command {
 			defer cancel()
 		}
 		o.Protected = protected(cfg)
-		_, err := export.Write(ctx, st, o, os.Stdout)
+		_, err := export.Export(ctx, st, o, os.Stdout)
 		return err
 	})
 }
 
 // protected returns the campaign's own files, which no output may replace.
 func protected(cfg *config.Config) []string {
-	paths := append(follow.Files(cfg), cfg.Path, cfg.Table.Path, cfg.Commands, strings.TrimPrefix(cfg.Store, "sqlite:"))
+	paths := append(follow.SinkFiles(cfg), cfg.Path, cfg.Table.Path, cfg.Commands, strings.TrimPrefix(cfg.Store, "sqlite:"))
 	for _, param := range cfg.Params {
 		if param.Kind == config.Lines {
 			paths = append(paths, param.Path)

@@ -33,12 +33,12 @@ func forgetCommand() *cobra.Command {
 	texts := cmd.Flags().StringArray("where", nil, "a `COMPARISON` of a parameter or result with a value; several mean all")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
-		conditions, err := where.Parse(*texts...)
+		conditions, err := where.ParseWhere(*texts...)
 		if err != nil {
 			return err
 		}
 		return owning(ctx, st, func(owner store.Owner) error {
-			results, failures, err := where.Count(ctx, st, owner.Campaign(), conditions)
+			results, failures, err := where.CountWhere(ctx, st, owner.Campaign(), conditions)
 			if err != nil || results+failures == 0 {
 				if err == nil {
 					notice("no result or failure matches, so nothing was removed")

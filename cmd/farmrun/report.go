@@ -50,7 +50,7 @@ func writeReport(ctx context.Context, cfg *config.Config, st store.Store, path s
 		_, err = os.Stdout.Write(page)
 		return err
 	case "":
-		path = filename.Of(cfg.Name) + ".html"
+		path = filename.SafeName(cfg.Name) + ".html"
 	}
 	if err := report.Save(path, page, protected(cfg)); err != nil {
 		return err

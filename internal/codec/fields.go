@@ -158,7 +158,7 @@ func (s *shape) hint(name string, found []int) string {
 			return fmt.Sprintf("; %q is taken by another spelling of the name, so add a field", f.name)
 		}
 	}
-	return suggest.Hint(name, s.unmatched(found))
+	return suggest.DidYouMean(name, s.unmatched(found))
 }
 
 func (s *shape) unmatched(found []int) []string {

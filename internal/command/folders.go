@@ -20,7 +20,9 @@ import (
 const unfinishedFolder = ".unfinished"
 
 // OutFolder returns the folder that holds the files of all of a campaign's tasks.
-func OutFolder(dir, campaign string) string { return filepath.Join(dir, filename.Of(campaign)+".out") }
+func OutFolder(dir, campaign string) string {
+	return filepath.Join(dir, filename.SafeName(campaign)+".out")
+}
 
 // folders are those of one attempt. The ones that its command does not use are "".
 type folders struct {
@@ -57,7 +59,7 @@ func (c *Command) makeFolders(f *folders, id value.ID) (err error) {
 
 func unfinishedName(parent string) string {
 	host, _ := os.Hostname()
-	return filepath.Join(parent, fmt.Sprintf("%s-%d-%s", rand.Text()[:12], os.Getpid(), filename.Of(host)))
+	return filepath.Join(parent, fmt.Sprintf("%s-%d-%s", rand.Text()[:12], os.Getpid(), filename.SafeName(host)))
 }
 
 func (f *folders) leftovers() (paths []string) {
@@ -167,5 +169,5 @@ func ownerLives(name string) bool {
 	digits, ownerHost, _ := strings.Cut(owner, "-")
 	pid, _ := strconv.Atoi(digits)
 	host, _ := os.Hostname()
-	return pid > 0 && ownerHost == filename.Of(host) && syscall.Kill(pid, 0) == nil
+	return pid > 0 && ownerHost == filename.SafeName(host) && syscall.Kill(pid, 0) == nil
 }

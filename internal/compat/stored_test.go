@@ -140,7 +140,7 @@ func exportSweep(t *testing.T) string {
 	}
 	defer st.Close()
 	var out bytes.Buffer
-	if _, err := export.Write(t.Context(), st, export.Options{}, &out); err != nil {
+	if _, err := export.Export(t.Context(), st, export.ExportOptions{}, &out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

@@ -39,7 +39,7 @@ func Load(path string, o Overrides) (*Config, error) {
 }
 
 func (c *Config) readFile(v *viper.Viper) error {
-	f, err := textfile.Open(c.Path, textfile.Options{Name: scrub(c.file), MaxSize: maxFileSize})
+	f, err := textfile.OpenText(c.Path, textfile.TextOptions{Name: scrub(c.file), MaxSize: maxFileSize})
 	if errors.Is(err, textfile.ErrTooLarge) {
 		return fmt.Errorf("%w for a config; put long lists in a file, named by \"table\" or \"lines\"", err)
 	}

@@ -72,7 +72,7 @@ func (c *Config) setFromFlag(v *viper.Viper, entry string) error {
 	case slices.Contains(params, key):
 		return setEntry(v, "params", key, source, text)
 	}
-	hint := suggest.Hint(key, slices.Concat(params, settingNames()))
+	hint := suggest.DidYouMean(key, slices.Concat(params, settingNames()))
 	if hint == "" {
 		hint = fmt.Sprintf("; to add a parameter, use --set params.%s=VALUE", key)
 	}

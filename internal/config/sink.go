@@ -163,7 +163,7 @@ func (s Sink) decodeStruct(n *node, v reflect.Value, option string) error {
 			continue
 		}
 		if at < 0 {
-			hint := suggest.Hint(key, names)
+			hint := suggest.DidYouMean(key, names)
 			if hint == "" && len(names) > 0 {
 				hint = "; it takes " + strings.Join(names, ", ")
 			}

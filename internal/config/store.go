@@ -28,7 +28,7 @@ func readStore(c *Config, key string, n *node) error {
 		c.Store = typed
 		return nil
 	}
-	hint := suggest.Hint(scheme, []string{"postgres", "postgresql", "sqlite"})
+	hint := suggest.DidYouMean(scheme, []string{"postgres", "postgresql", "sqlite"})
 	if ext := filepath.Ext(typed); rest == "" && (ext == ".db" || strings.HasPrefix(ext, ".sqlite")) {
 		hint = "; did you mean " + quote(sqlitePrefix+typed) + "?"
 	} else if strings.HasPrefix(typed, "$") {

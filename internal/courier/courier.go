@@ -11,10 +11,10 @@ import (
 	"github.com/farmrun/farmrun/internal/transport"
 )
 
-const master = 0
+const MasterRank = 0
 
-// A Courier is one rank's part in that. Apart from Cache, it belongs to the rank's thread.
-type Courier struct {
+// A Distributor is one rank's part in that. Apart from Cache, it belongs to the rank's thread.
+type Distributor struct {
 	endpoint *transport.Endpoint
 	host     string
 
@@ -30,13 +30,13 @@ type delivery struct {
 	told   bool // the master knows that this host holds the piece
 }
 
-// New returns a courier, which touches no file until there is data.
-func New(endpoint *transport.Endpoint, host string) *Courier {
-	return &Courier{endpoint: endpoint, host: host, deliveries: map[int]*delivery{}}
+// NewDistributor returns a courier, which touches no file until there is data.
+func NewDistributor(endpoint *transport.Endpoint, host string) *Distributor {
+	return &Distributor{endpoint: endpoint, host: host, deliveries: map[int]*delivery{}}
 }
 
 // Cache returns this host's copies for the run that token stands for.
-func (c *Courier) Cache(token string) (cache *share.Cache, err error) {
+func (c *Distributor) Cache(token string) (cache *share.Cache, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.cache == nil {
@@ -46,7 +46,7 @@ func (c *Courier) Cache(token string) (cache *share.Cache, err error) {
 }
 
 // Close removes the host's copies.
-func (c *Courier) Close() {
+func (c *Distributor) Close() {
 	for _, d := range c.deliveries {
 		d.Close()
 	}
@@ -59,7 +59,7 @@ func (c *Courier) Close() {
 
 // Start begins a delivery that came from parent, and passes half of its ranks to each of two
 // children. The master holds the piece already.
-func (c *Courier) Start(parent int, m *message.Share) error {
+func (c *Distributor) Start(parent int, m *message.Share) error {
 	cache, err := c.Cache(m.Token)
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (c *Courier) Start(parent int, m *message.Share) error {
 			children, halves = append(children, half[0]), append(halves, half[1:])
 		}
 	}
-	isMaster := c.endpoint.Rank() == master
+	isMaster := c.endpoint.Rank() == MasterRank
 	transfer, err := cache.Transfer(m.Piece, isMaster, children)
 	if err != nil {
 		return err
@@ -83,10 +83,10 @@ func (c *Courier) Start(parent int, m *message.Share) error {
 	return nil
 }
 
-func (c *Courier) send(to int, m any) { c.endpoint.Send(to, message.Encode(m, 0)) }
+func (c *Distributor) send(to int, m any) { c.endpoint.Send(to, message.Encode(m, 0)) }
 
 // Handle takes the messages about shared data, and ignores all others.
-func (c *Courier) Handle(origin int, msg any, tail []byte) {
+func (c *Distributor) Handle(origin int, msg any, tail []byte) {
 	switch m := msg.(type) {
 	case *message.Share:
 		c.fail(m.Piece.Number, c.Start(origin, m))
@@ -106,7 +106,7 @@ func (c *Courier) Handle(origin int, msg any, tail []byte) {
 	}
 }
 
-func (c *Courier) fail(number int, err error) {
+func (c *Distributor) fail(number int, err error) {
 	if err == nil {
 		return
 	}
@@ -114,11 +114,11 @@ func (c *Courier) fail(number int, err error) {
 		d.Close()
 		delete(c.deliveries, number)
 	}
-	c.send(master, message.Holds{Number: number, Error: fmt.Sprintf("host %s: %v", c.host, err)})
+	c.send(MasterRank, message.Holds{Number: number, Error: fmt.Sprintf("host %s: %v", c.host, err)})
 }
 
 // Pump sends what may be sent now.
-func (c *Courier) Pump() error {
+func (c *Distributor) Pump() error {
 	for number, d := range c.deliveries {
 		if _, err := d.Pump(func(child int, chunk []byte) {
 			c.endpoint.Send(child, append(message.Encode(message.Chunk{Number: number}, len(chunk)), chunk...))
@@ -127,7 +127,7 @@ func (c *Courier) Pump() error {
 		}
 		if d.Complete() && !d.told {
 			d.told = true
-			c.send(master, message.Holds{Number: number})
+			c.send(MasterRank, message.Holds{Number: number})
 		}
 		if d.Done() {
 			d.Close()

@@ -52,7 +52,7 @@ func Run(ctx context.Context, o Options, out io.Writer) (sound bool, err error) 
 	if d.self, err = os.Executable(); err != nil {
 		return false, err
 	}
-	d.setting = []string{fmt.Sprintf("Tested by farmrun %s from %s at %s", version.String(), d.host, time.Now().Format(time.RFC3339))}
+	d.setting = []string{fmt.Sprintf("Tested by farmrun %s from %s at %s", version.Version(), d.host, time.Now().Format(time.RFC3339))}
 	if alloc, inside := launch.Allocation(); inside {
 		d.setting = append(d.setting, "in "+alloc.Scheduler+" job "+alloc.Job)
 	}

@@ -38,10 +38,10 @@ func TestAnyBadHostOrPairIsFoundInFewTrials(t *testing.T) {
 
 // runTraffic plays a rank for each host name, and returns rank 0's notes.
 func runTraffic(t *testing.T, hosts ...string) (notes []note) {
-	bells := make([]*wait.Bell, len(hosts))
+	bells := make([]*wait.Waker, len(hosts))
 	for i := range bells {
 		var err error
-		if bells[i], err = wait.NewBell(); err != nil {
+		if bells[i], err = wait.NewWaker(); err != nil {
 			t.Fatal(err)
 		}
 		defer bells[i].Close()

@@ -21,8 +21,8 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// Setting is what the master lends a driver.
-type Setting struct {
+// DriverConfig is what the master lends a driver.
+type DriverConfig struct {
 	Plan    *plan.Plan
 	Replay  *Replay
 	Workers int
@@ -33,9 +33,9 @@ type Setting struct {
 	Notice  func(string)
 }
 
-// A Campaign is a running driver. Its methods may be called from any goroutine.
-type Campaign struct {
-	Setting
+// A Driver is a running driver. Its methods may be called from any goroutine.
+type Driver struct {
+	DriverConfig
 	Requests chan *Request
 	Returned chan struct{} // closed when Err is set
 	Err      error
@@ -60,10 +60,10 @@ var driverID = value.ID{'d', 'r', 'i', 'v', 'e', 'r'}
 
 var errStopping = fmt.Errorf("the run is stopping: %w", context.Canceled)
 
-// Start starts the plan's driver.
-func Start(s Setting) *Campaign {
-	c := &Campaign{
-		Setting: s, Requests: make(chan *Request, 64), Returned: make(chan struct{}),
+// StartDriver starts the plan's driver.
+func StartDriver(s DriverConfig) *Driver {
+	c := &Driver{
+		DriverConfig: s, Requests: make(chan *Request, 64), Returned: make(chan struct{}),
 		replicates: map[value.ID]int64{}, positions: make([]int64, len(s.Plan.Signatures)),
 		sharing: sharing{latest: map[string]share.Piece{}},
 	}
@@ -85,10 +85,10 @@ func Start(s Setting) *Campaign {
 }
 
 // Stop ends the driver's context, and fails its calls from now on.
-func (c *Campaign) Stop() { c.cancel() }
+func (c *Driver) Stop() { c.cancel() }
 
 // Run runs one task of f for each of params or, for a team's function, one for each worker.
-func (c *Campaign) Run(ctx context.Context, f *task.Function, params []value.Value) ([]Outcome, error) {
+func (c *Driver) Run(ctx context.Context, f *task.Function, params []value.Value) ([]Outcome, error) {
 	function := slices.Index(c.Plan.Program.Functions, f)
 	if function < 0 {
 		return nil, fmt.Errorf("the function %q was not passed to farm.Main, so the workers do not have it", f.Name)
@@ -117,18 +117,18 @@ func (c *Campaign) Run(ctx context.Context, f *task.Function, params []value.Val
 	return outcomes, nil
 }
 
-func (c *Campaign) submit(r *Request, params []value.Value, outcomes []Outcome) error {
+func (c *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {
 		return errStopping
 	}
-	r.Shares, r.Tasks = int(c.pieces.Load()), make([]Task, 0, len(params))
+	r.Shares, r.Tasks = int(c.pieces.Load()), make([]DrivenTask, 0, len(params))
 	f := c.Plan.Signatures[r.Function].Function
 	identify, toRun := c.identifier(r), 0
 	for i, p := range params {
 		point := identify(i, p)
-		t := Task{Outcome: &outcomes[i], Task: resume.Task{Position: c.positions[r.Function], Replicate: c.replicates[point], Params: p}}
+		t := DrivenTask{Outcome: &outcomes[i], Task: resume.Task{Position: c.positions[r.Function], Replicate: c.replicates[point], Params: p}}
 		t.ID = point.Replicate(t.Replicate)
 		c.replicates[point]++
 		c.positions[r.Function]++
@@ -153,7 +153,7 @@ func (c *Campaign) submit(r *Request, params []value.Value, outcomes []Outcome) 
 
 // identifier returns the function that gives the ith of a request's points its identity. The
 // shared data is part of that, as are a member's number and its team's size.
-func (c *Campaign) identifier(r *Request) func(i int, params value.Value) value.ID {
+func (c *Driver) identifier(r *Request) func(i int, params value.Value) value.ID {
 	signature := c.Plan.Signatures[r.Function]
 	var context []byte
 	for _, name := range slices.Sorted(maps.Keys(c.latest)) {
@@ -183,7 +183,7 @@ func (c *Campaign) identifier(r *Request) func(i int, params value.Value) value.
 	}
 }
 
-func (c *Campaign) replay(t *Task, function string) error {
+func (c *Driver) replay(t *DrivenTask, function string) error {
 	s := c.Replay.tasks[t.ID]
 	if s == nil {
 		if other := c.Replay.places[place{function, t.Position}]; other != nil {
@@ -202,7 +202,7 @@ func (c *Campaign) replay(t *Task, function string) error {
 	return c.Replay.read(s, t.Outcome)
 }
 
-func (c *Campaign) send(r *Request) error {
+func (c *Driver) send(r *Request) error {
 	defer c.Wake()
 	select {
 	case c.Requests <- r:
@@ -212,7 +212,7 @@ func (c *Campaign) send(r *Request) error {
 	}
 }
 
-func (c *Campaign) await(ctx context.Context, r *Request) error {
+func (c *Driver) await(ctx context.Context, r *Request) error {
 	select {
 	case <-r.Done:
 		return r.Err
@@ -224,7 +224,7 @@ func (c *Campaign) await(ctx context.Context, r *Request) error {
 }
 
 // interrupted tells the end of the run from that of a context which the driver made.
-func (c *Campaign) interrupted(err error) error {
+func (c *Driver) interrupted(err error) error {
 	if c.ctx.Err() == nil {
 		return err
 	}
@@ -233,7 +233,7 @@ func (c *Campaign) interrupted(err error) error {
 
 // Renumber gives the stored rows the positions at which this run asked for them. After a
 // driver that went to its end, rows that it did not ask for are outside the campaign.
-func (c *Campaign) Renumber(ctx context.Context, owner store.Owner, complete bool) error {
+func (c *Driver) Renumber(ctx context.Context, owner store.Owner, complete bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	total, strays := c.Total.Load(), 0

@@ -34,8 +34,8 @@ type stored struct {
 	displaced bool // this run put another task at its position
 }
 
-// Load reads a campaign's results and failures. The caller must Close the Replay.
-func Load(ctx context.Context, c *resume.Campaign) (*Replay, error) {
+// LoadReplay reads a campaign's results and failures. The caller must Close the Replay.
+func LoadReplay(ctx context.Context, c *resume.Owned) (*Replay, error) {
 	r := &Replay{tasks: map[value.ID]*stored{}, places: map[place]*stored{}}
 	if c.Counts == (store.Counts{}) {
 		return r, nil
@@ -47,7 +47,7 @@ func Load(ctx context.Context, c *resume.Campaign) (*Replay, error) {
 	return r, nil
 }
 
-func (r *Replay) load(ctx context.Context, c *resume.Campaign) (err error) {
+func (r *Replay) load(ctx context.Context, c *resume.Owned) (err error) {
 	if r.file, err = os.CreateTemp("", "farmrun-replay-"); err != nil {
 		return err
 	}

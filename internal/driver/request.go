@@ -12,7 +12,7 @@ import (
 type Request struct {
 	Function int
 	Shares   int // the pieces of shared data that came before
-	Tasks    []Task
+	Tasks    []DrivenTask
 	Left     int  // for the master: tasks that have yet to end
 	Team     bool // Tasks has one for each worker, and all run together
 
@@ -23,8 +23,8 @@ type Request struct {
 	Done chan struct{}
 }
 
-// A Task is one that has to run, and the place for its outcome.
-type Task struct {
+// A DrivenTask is one that has to run, and the place for its outcome.
+type DrivenTask struct {
 	resume.Task
 	*Outcome
 	// Stored marks a member of a team step that runs only because the others must.

@@ -27,7 +27,7 @@ type superseded struct {
 }
 
 // Share puts data on every host, for the tasks that are submitted from now on.
-func (c *Campaign) Share(ctx context.Context, name string, data []byte) error {
+func (c *Driver) Share(ctx context.Context, name string, data []byte) error {
 	r := &Request{Done: make(chan struct{})}
 	if err := c.submitPiece(r, name, data); err != nil {
 		return err
@@ -37,7 +37,7 @@ func (c *Campaign) Share(ctx context.Context, name string, data []byte) error {
 
 // shared is farm.Shared for the driver. A driver has no moment at which a mapping could be
 // taken from it, so of what it can replace it gets a copy.
-func (c *Campaign) shared(name string, _ int) ([]byte, error) {
+func (c *Driver) shared(name string, _ int) ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pieces := int(c.pieces.Load())
@@ -51,7 +51,7 @@ func (c *Campaign) shared(name string, _ int) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-func (c *Campaign) submitPiece(r *Request, name string, data []byte) error {
+func (c *Driver) submitPiece(r *Request, name string, data []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {

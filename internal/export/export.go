@@ -18,8 +18,8 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// Options are the flags of farmrun export.
-type Options struct {
+// ExportOptions are the flags of farmrun export.
+type ExportOptions struct {
 	Format   string // csv, jsonl or parquet; if empty, Path's extension decides
 	Path     string // empty or "-" for stdout
 	Function string // whose table; needed where there are several
@@ -31,9 +31,9 @@ type Options struct {
 	Protected []string
 }
 
-// Write exports one snapshot, in sweep order and bounded memory. A file is replaced only
+// Export exports one snapshot, in sweep order and bounded memory. A file is replaced only
 // once the export is complete.
-func Write(ctx context.Context, st store.Store, o Options, stdout io.Writer) (rows int64, err error) {
+func Export(ctx context.Context, st store.Store, o ExportOptions, stdout io.Writer) (rows int64, err error) {
 	format, err := o.format()
 	if err != nil {
 		return 0, err
@@ -65,7 +65,7 @@ func Write(ctx context.Context, st store.Store, o Options, stdout io.Writer) (ro
 	return rows, err
 }
 
-func (o Options) format() (string, error) {
+func (o ExportOptions) format() (string, error) {
 	switch format := strings.ToLower(o.Format); format {
 	case flat.CSV, flat.JSONL, flat.Parquet:
 		return format, nil
@@ -103,7 +103,7 @@ func choose(c *store.Campaign, function string) (*store.Table, error) {
 	return nil, fmt.Errorf("campaign %s has no function %q; it has: %s", c.Name, function, strings.Join(names, ", "))
 }
 
-func (o Options) toFile(fill func(io.Writer) error) error {
+func (o ExportOptions) toFile(fill func(io.Writer) error) error {
 	if replace.Clobbers(o.Path, o.Protected) {
 		return errors.New("the campaign needs that file; choose another name")
 	}
@@ -123,7 +123,7 @@ func (o Options) toFile(fill func(io.Writer) error) error {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no folder %s; create it first", dir)
 	}
-	return replace.File(o.Path, fill)
+	return replace.Replace(o.Path, fill)
 }
 
 func writeLines(ctx context.Context, st store.Store, q store.Query, format string, o flat.Options, w io.Writer) (rows int64, err error) {

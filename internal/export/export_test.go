@@ -23,10 +23,10 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func export(t *testing.T, c *tc.Campaign, o Options) string {
+func export(t *testing.T, c *tc.Campaign, o ExportOptions) string {
 	t.Helper()
 	var out bytes.Buffer
-	if _, err := Write(t.Context(), c.Store, o, &out); err != nil {
+	if _, err := Export(t.Context(), c.Store, o, &out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -48,7 +48,7 @@ func TestBothStoresGiveTheSameBytesInAnyOrderOfCommits(t *testing.T) {
 		pg.Commit(awkward[len(awkward)-1-i])
 	}
 	for _, format := range []string{"csv", "jsonl", "parquet"} {
-		for _, o := range []Options{{}, {All: true, Raw: true}, {Failed: true, Meta: true}} {
+		for _, o := range []ExportOptions{{}, {All: true, Raw: true}, {Failed: true, Meta: true}} {
 			o.Format = format
 			if a, b := export(t, lite, o), export(t, pg, o); a != b || a == "" {
 				t.Errorf("%+v: SQLite gives\n%q\nand PostgreSQL\n%q", o, a, b)
@@ -85,7 +85,7 @@ func TestOtherReadersAgree(t *testing.T) {
 	c := tc.Own(t, tc.SQLite(dir))
 	c.Commit(awkward...)
 	for _, name := range []string{"out.csv", "out.jsonl", "out.PARQUET"} {
-		if rows, err := Write(t.Context(), c.Store, Options{Path: filepath.Join(dir, name)}, nil); rows != 4 || err != nil {
+		if rows, err := Export(t.Context(), c.Store, ExportOptions{Path: filepath.Join(dir, name)}, nil); rows != 4 || err != nil {
 			t.Fatalf("%s: %d rows, %v", name, rows, err)
 		}
 	}
@@ -107,11 +107,11 @@ func TestOtherReadersAgree(t *testing.T) {
 
 func TestFlagsChooseRowsAndColumns(t *testing.T) {
 	c := tc.Own(t, tc.SQLite(t.TempDir()))
-	if got := export(t, c, Options{}); got != "i\n" {
+	if got := export(t, c, ExportOptions{}); got != "i\n" {
 		t.Errorf("with no results: %q", got)
 	}
 	c.Commit(tc.Task{I: 1, Result: tc.Fields{"s": "=a"}}, tc.Task{I: 0, Result: tc.Fields{"s": "b"}, Outside: true}, tc.Task{I: 2, Error: "no"})
-	for want, o := range map[string]Options{
+	for want, o := range map[string]ExportOptions{
 		"i,s\n1,'=a\n":     {},
 		"i,s\n1,=a\n0,b\n": {All: true, Raw: true, Path: "-"},
 		"i,_kind,_error,_stderr\n2,error,no,last words\n": {Failed: true},
@@ -120,7 +120,7 @@ func TestFlagsChooseRowsAndColumns(t *testing.T) {
 			t.Errorf("%+v gives %q, want %q", o, got, want)
 		}
 	}
-	got := strings.Split(export(t, c, Options{Meta: true, All: true}), "\n")
+	got := strings.Split(export(t, c, ExportOptions{Meta: true, All: true}), "\n")
 	if got[0] != "i,s,_id,_seq,_position,_replicate,_run,_rank,_attempts,_started,_seconds" ||
 		!strings.HasSuffix(got[1], ",1,1,0,1,1,1,2023-11-14T22:13:20.000001Z,0.25") || !strings.Contains(got[2], ",2,,0,") {
 		t.Errorf("with Meta: %q", got)
@@ -131,11 +131,11 @@ func TestDriverNeedsAFunction(t *testing.T) {
 	c := tc.Own(t, tc.SQLite(t.TempDir()), tc.Function("fit"), tc.Function("score"))
 	c.Add(2, 4, func(i int64) any { return tc.Fields{"n": i} })
 	for _, function := range []string{"", "fits"} {
-		if _, err := Write(t.Context(), c.Store, Options{Function: function}, nil); err == nil || !strings.Contains(err.Error(), "fit, score") {
+		if _, err := Export(t.Context(), c.Store, ExportOptions{Function: function}, nil); err == nil || !strings.Contains(err.Error(), "fit, score") {
 			t.Errorf("got %v", err)
 		}
 	}
-	if got := export(t, c, Options{Function: "score"}); got != "i,n\n3,3\n" {
+	if got := export(t, c, ExportOptions{Function: "score"}); got != "i,n\n3,3\n" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -166,8 +166,8 @@ func TestRefusedOrBrokenExportChangesNothing(t *testing.T) {
 		{dir, "csv", "is a folder"},
 		{"old.csv", "", "the store is away"},
 	} {
-		o := Options{Path: test.path, Format: test.format, Protected: []string{filepath.Join(dir, "demo.db")}}
-		if _, err := Write(t.Context(), breaking{c.Store}, o, nil); err == nil || !strings.Contains(err.Error(), test.want) {
+		o := ExportOptions{Path: test.path, Format: test.format, Protected: []string{filepath.Join(dir, "demo.db")}}
+		if _, err := Export(t.Context(), breaking{c.Store}, o, nil); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", test.path, err, test.want)
 		}
 	}
@@ -188,7 +188,7 @@ func TestNamedPipeIsWrittenNotReplaced(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer reader.Close()
-	export(t, c, Options{Path: pipe})
+	export(t, c, ExportOptions{Path: pipe})
 	if got, err := io.ReadAll(reader); string(got) != "i\n" {
 		t.Errorf("got %q, %v", got, err)
 	}

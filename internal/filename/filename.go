@@ -8,9 +8,9 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Of returns name itself where a file can have it, with room for a suffix. Otherwise it
+// SafeName returns name itself where a file can have it, with room for a suffix. Otherwise it
 // returns a likeness with a hash, so that different names stay different.
-func Of(name string) string {
+func SafeName(name string) string {
 	const longest = 200
 	safe := strings.NewReplacer("/", "_", "\x00", "_").Replace(name)
 	safe = strings.ToValidUTF8(safe[:min(len(safe), longest)], "")

@@ -99,7 +99,7 @@ func (s *mirror) pathOf(c *store.Campaign, t *store.Table) string {
 		return own
 	}
 	ext := filepath.Ext(s.options.Path)
-	return replace.Resolve(strings.TrimSuffix(s.options.Path, ext) + "_" + filename.Of(t.Function) + ext)
+	return replace.Resolve(strings.TrimSuffix(s.options.Path, ext) + "_" + filename.SafeName(t.Function) + ext)
 }
 
 func (s *mirror) Align(c *store.Campaign) error {

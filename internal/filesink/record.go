@@ -47,7 +47,7 @@ const (
 )
 
 func beside(path, suffix string) string {
-	return filepath.Join(filepath.Dir(path), "."+filename.Of(filepath.Base(path))+suffix)
+	return filepath.Join(filepath.Dir(path), "."+filename.SafeName(filepath.Base(path))+suffix)
 }
 
 // readRecord takes a damaged record for none, which protects the file.

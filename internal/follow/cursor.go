@@ -25,7 +25,7 @@ type cursor struct {
 }
 
 func cursorDir(cfg *config.Config, uuid string) string {
-	return filepath.Join(cfg.Dir, ".farm", "sinks-"+filename.Of(uuid))
+	return filepath.Join(cfg.Dir, ".farm", "sinks-"+filename.SafeName(uuid))
 }
 
 // loadCursor distrusts a cursor beyond the last result: the store was restored from a backup,

@@ -43,9 +43,9 @@ func (e *entry) blame(err error) error {
 
 func isFileKind(kind string) bool { return slices.Contains(filesink.Formats, kind) }
 
-// Check reports what is wrong with the config's sinks, and changes nothing. The options of
+// CheckSinks reports what is wrong with the config's sinks, and changes nothing. The options of
 // a custom sink are checked by its opener, in Start.
-func Check(cfg *config.Config, custom map[string]sink.Opener) error {
+func CheckSinks(cfg *config.Config, custom map[string]sink.Opener) error {
 	entries, err := resolve(cfg, cfg.Sinks, custom)
 	for _, e := range entries {
 		if e.path != "" {
@@ -57,8 +57,8 @@ func Check(cfg *config.Config, custom map[string]sink.Opener) error {
 	return err
 }
 
-// Files returns the paths of the config's file sinks, which nothing else should write.
-func Files(cfg *config.Config) (paths []string) {
+// SinkFiles returns the paths of the config's file sinks, which nothing else should write.
+func SinkFiles(cfg *config.Config) (paths []string) {
 	entries, _ := resolve(cfg, fileSinks(cfg), nil)
 	for _, e := range entries {
 		paths = append(paths, e.path)
@@ -114,7 +114,7 @@ func (e *entry) find(cfg *config.Config, custom map[string]sink.Opener) (err err
 		e.open = custom[e.Type]
 	default:
 		kinds := slices.Concat(filesink.Formats, []string{execKind}, slices.Sorted(maps.Keys(custom)))
-		hint := suggest.Hint(e.Type, kinds)
+		hint := suggest.DidYouMean(e.Type, kinds)
 		if hint == "" {
 			hint = fmt.Sprintf("; choose one of %s, or add it to the program with farm.Sink", strings.Join(kinds, ", "))
 		}

@@ -84,8 +84,8 @@ func TestEditedFileIsNeverOverwritten(t *testing.T) {
 	written := s.read("out.csv")
 	for _, edited := range []string{written + "9,9\n", written[:len(written)-5], strings.Replace(written, "16", "61", 1)} {
 		s.write("out.csv", edited)
-		wantError(t, Check(s.cfg, nil), "out.csv has changed", "move it away")
-		_, err := Start(t.Context(), s.Store, s.cfg, nil, nil)
+		wantError(t, CheckSinks(s.cfg, nil), "out.csv has changed", "move it away")
+		_, err := Follow(t.Context(), s.Store, s.cfg, nil, nil)
 		wantError(t, err, "out.csv has changed")
 	}
 
@@ -102,7 +102,7 @@ func TestEditedFileIsNeverOverwritten(t *testing.T) {
 
 	other := *s.cfg
 	other.Name = "other"
-	wantError(t, Check(&other, nil), "of campaign demo")
+	wantError(t, CheckSinks(&other, nil), "of campaign demo")
 }
 
 func TestRebuildDropsForgottenRows(t *testing.T) {

@@ -19,9 +19,9 @@ import (
 )
 
 var (
-	// ErrFailed is wrapped by Finish's error if a sink panicked, kept failing or failed to
+	// ErrSinkFailed is wrapped by Finish's error if a sink panicked, kept failing or failed to
 	// close, rather than just being left behind.
-	ErrFailed = errors.New("it catches up in the next run")
+	ErrSinkFailed = errors.New("it catches up in the next run")
 
 	errStopped = errors.New("the run stopped waiting")
 )
@@ -36,10 +36,10 @@ type Followers struct {
 	cancel    context.CancelFunc
 }
 
-// Start opens every sink and lets it follow the store. The caller owns the campaign, has
+// Follow opens every sink and lets it follow the store. The caller owns the campaign, has
 // defined its tables, and must call Finish. The context bounds only the opening, so that
 // sinks can still catch up after a run was told to stop. Notices come one at a time.
-func Start(ctx context.Context, st store.Store, cfg *config.Config, custom map[string]sink.Opener, notice func(string)) (*Followers, error) {
+func Follow(ctx context.Context, st store.Store, cfg *config.Config, custom map[string]sink.Opener, notice func(string)) (*Followers, error) {
 	entries, err := resolve(cfg, cfg.Sinks, custom)
 	if err != nil {
 		return nil, err
@@ -204,7 +204,7 @@ func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) err
 		case !wait.Closed(f.done) || errors.Is(f.err, errStopped):
 			errs = append(errs, f.leftBehind(ctx.Err()))
 		case f.err != nil:
-			errs = append(errs, fmt.Errorf("sink %s %w; %w", f.name, f.err, ErrFailed))
+			errs = append(errs, fmt.Errorf("sink %s %w; %w", f.name, f.err, ErrSinkFailed))
 		}
 	}
 	return errors.Join(errs...)

@@ -31,13 +31,13 @@ func TestCheckNamesEachMistakeAndChangesNothing(t *testing.T) {
 		"{type: exec}":                       `"command" must be`,
 		"{type: exec, command: [./missing]}": "cannot run",
 	} {
-		err := Check(load(t, dir, sinks), nil)
+		err := CheckSinks(load(t, dir, sinks), nil)
 		if wantError(t, err, want); strings.Count(err.Error(), "demo.yaml:2") == 0 {
 			t.Errorf("no place in %q", err)
 		}
 	}
-	wantError(t, Check(load(t, dir, ""), map[string]sink.Opener{"csv": nil}), "built-in")
-	must(t, Check(load(t, dir, "{type: csv, path: new/a.csv}, {type: exec, command: [head, -n, 010]}"), nil))
+	wantError(t, CheckSinks(load(t, dir, ""), map[string]sink.Opener{"csv": nil}), "built-in")
+	must(t, CheckSinks(load(t, dir, "{type: csv, path: new/a.csv}, {type: exec, command: [head, -n, 010]}"), nil))
 	if files, _ := os.ReadDir(dir); len(files) != 3 {
 		t.Errorf("the folder holds %v", files)
 	}
@@ -143,7 +143,7 @@ func TestResumerThatFailsHalfWayGetsEachResultOnce(t *testing.T) {
 	}
 
 	r.seqs = []int64{101}
-	_, err := Start(t.Context(), s.Store, s.cfg, s.custom, nil)
+	_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, nil)
 	wantError(t, err, "up to number 101", "move the sink's output away")
 }
 
@@ -178,7 +178,7 @@ func TestBrokenSinksAreNamedAndCatchUpInTheNextRun(t *testing.T) {
 	g.Advance(s.Add(0, 5, square))
 	err := s.finish(g)
 	wantError(t, err, "sink fails keeps failing: out of order", "sink panics panicked: oops", "sink exits called")
-	if !errors.Is(err, ErrFailed) || strings.Contains(err.Error(), "csv") || !s.noticed("follow_test.go") {
+	if !errors.Is(err, ErrSinkFailed) || strings.Contains(err.Error(), "csv") || !s.noticed("follow_test.go") {
 		t.Errorf("got %v, with the notices %q", err, s.notices)
 	}
 	s.wantMirrors()
@@ -203,7 +203,7 @@ func TestFinishReturnsThoughASinkHangs(t *testing.T) {
 	}}})
 	s.Add(0, 5, square)
 	err := s.start().Finish(ctx, nil)
-	if wantError(t, err, "sink mine was left 5 results behind"); !errors.Is(err, context.Canceled) || errors.Is(err, ErrFailed) {
+	if wantError(t, err, "sink mine was left 5 results behind"); !errors.Is(err, context.Canceled) || errors.Is(err, ErrSinkFailed) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -219,7 +219,7 @@ func TestFailedOpenerClosesTheOthersUnfed(t *testing.T) {
 		"neither a sink": func(context.Context, sink.Spec) (sink.Sink, error) { return nil, nil },
 	} {
 		s.custom["bad"] = open
-		_, err := Start(t.Context(), s.Store, s.cfg, s.custom, nil)
+		_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, nil)
 		wantError(t, err, "demo.yaml:2", "sink bad", want)
 	}
 	if good.closed != 3 || len(good.seqs) != 0 {

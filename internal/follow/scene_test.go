@@ -94,8 +94,8 @@ func (s *scene) noticed(part string) bool {
 
 func (s *scene) start() *Followers {
 	s.Helper()
-	must(s.T, Check(s.cfg, s.custom))
-	g, err := Start(s.Context(), s.Store, s.cfg, s.custom, s.notice)
+	must(s.T, CheckSinks(s.cfg, s.custom))
+	g, err := Follow(s.Context(), s.Store, s.cfg, s.custom, s.notice)
 	must(s.T, err)
 	s.Cleanup(g.abandon)
 	return g
@@ -126,7 +126,7 @@ func (s *scene) write(name, text string) { must(s.T, os.WriteFile(s.path(name), 
 func (s *scene) mirrors(stem, function string) bool {
 	for _, format := range []string{"csv", "jsonl", "parquet"} {
 		var want bytes.Buffer
-		_, err := export.Write(s.Context(), s.Store, export.Options{Format: format, Function: function}, &want)
+		_, err := export.Export(s.Context(), s.Store, export.ExportOptions{Format: format, Function: function}, &want)
 		must(s.T, err)
 		if plain(s.read(stem+"."+format)) != plain(want.String()) {
 			return false

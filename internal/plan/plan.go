@@ -44,9 +44,9 @@ type Plan struct {
 	Notices    []string
 }
 
-// Make returns a plan, which the caller must close.
-func Make(cfg *config.Config, program *Program) (*Plan, error) {
-	if err := errors.Join(program.check(), cfg.CheckFiles(), follow.Check(cfg, program.Sinks)); err != nil {
+// NewPlan returns a plan, which the caller must close.
+func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
+	if err := errors.Join(program.check(), cfg.CheckFiles(), follow.CheckSinks(cfg, program.Sinks)); err != nil {
 		return nil, err
 	}
 	s, err := sweep.New(cfg)
@@ -108,7 +108,7 @@ func (p *Plan) choose() (*task.Function, error) {
 	case len(all) == 0:
 		return nil, fmt.Errorf("%s: there is nothing to run; set `command`, `commands`, or a `program` that passes a farm.Func to farm.Main", p.Place("program"))
 	case p.Task != "":
-		return nil, fmt.Errorf("%s: the program has no function %q, only %s%s", p.Place("task"), p.Task, strings.Join(all, ", "), suggest.Hint(p.Task, all))
+		return nil, fmt.Errorf("%s: the program has no function %q, only %s%s", p.Place("task"), p.Task, strings.Join(all, ", "), suggest.DidYouMean(p.Task, all))
 	case len(all) > 1:
 		return nil, fmt.Errorf("%s: the program has several functions (%s); choose one with `task`", p.Place("task"), strings.Join(all, ", "))
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/farmrun/farmrun/internal/resume"
 )
 
-// Orders are what a master is told to do.
-type Orders struct {
+// Options are what a master is told to do.
+type Options struct {
 	Plan       func() (*plan.Plan, error) // may take time
-	Resume     resume.Options
+	Resume     resume.ResumeOptions
 	Limit      int64 // the most tasks to run; 0 for no limit
 	InProcess  bool  // isolation: none, whatever the config says
 	Transport  string
@@ -19,14 +19,14 @@ type Orders struct {
 
 	Started  time.Time
 	Deadline time.Time // by which the process must have ended; zero for none
-	Stops    <-chan Stop
+	Stops    <-chan StopRequest
 
 	Listener event.Listener
 	Ended    func(event.Outcome)
 }
 
-// A Stop tells a master to end the run early.
-type Stop struct {
+// A StopRequest tells a master to end the run early.
+type StopRequest struct {
 	Reason   string
 	AtOnce   bool // with no grace for running tasks
 	Relaunch bool // the job is ending, and not the run

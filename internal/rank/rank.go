@@ -13,10 +13,10 @@ import (
 	"github.com/farmrun/farmrun/internal/wait"
 )
 
-// Self is one rank.
-type Self struct {
+// Rank is one rank.
+type Rank struct {
 	Endpoint  *transport.Endpoint
-	Bell      *wait.Bell // wakes the rank's thread
+	Waker     *wait.Waker // wakes the rank's thread
 	Host      string
 	Functions []*task.Function
 	Stderr    io.Writer

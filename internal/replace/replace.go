@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 )
 
-// File replaces path with what fill writes. It keeps the permissions of an existing file,
+// Replace replaces path with what fill writes. It keeps the permissions of an existing file,
 // and leaves nothing behind after an error.
-func File(path string, fill func(io.Writer) error) error {
+func Replace(path string, fill func(io.Writer) error) error {
 	path = Resolve(path)
 	return through(filepath.Join(filepath.Dir(path), ".farmrun-"+rand.Text()[:10]+".tmp"), path, fill)
 }

@@ -12,7 +12,7 @@ func TestFileKeepsLinksPermissionsAndTheOldContentAfterAnError(t *testing.T) {
 	dir := t.TempDir()
 	link, target := filepath.Join(dir, "link"), filepath.Join(dir, "target")
 	write := func(text string, result error) error {
-		return File(link, func(w io.Writer) error {
+		return Replace(link, func(w io.Writer) error {
 			_, err := io.WriteString(w, text)
 			return errors.Join(err, result)
 		})

@@ -17,7 +17,7 @@ import (
 func Save(path string, page []byte, protected []string) error {
 	err := checkTarget(replace.Resolve(path), protected)
 	if err == nil {
-		err = replace.File(path, func(w io.Writer) error {
+		err = replace.Replace(path, func(w io.Writer) error {
 			_, err := w.Write(page)
 			return err
 		})

@@ -117,7 +117,7 @@ func read(ctx context.Context, cfg *config.Config, s source) (*page, error) {
 
 func headline(s *status.Status) *page {
 	p := &page{Name: s.Name, State: s.State(),
-		Footer: fmt.Sprintf("Made by farmrun %s on %s from %s", version.String(), time.Now().Format("Jan 2 2006 15:04:05 MST"), s.Store),
+		Footer: fmt.Sprintf("Made by farmrun %s on %s from %s", version.Version(), time.Now().Format("Jan 2 2006 15:04:05 MST"), s.Store),
 		Tiles: []tile{
 			{"done", event.Number(s.Done), "done of " + event.Number(s.Total)},
 			{"failed", event.Number(s.Failed), "failed"},

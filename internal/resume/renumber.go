@@ -14,7 +14,7 @@ import (
 const longestWalk = 1 << 24
 
 // fingerprint changes whenever a position may hold another identity.
-func (c *Campaign) fingerprint() string {
+func (c *Owned) fingerprint() string {
 	def := c.Owner.Campaign().Definition
 	assumed := make([]value.Value, len(c.plan.Names))
 	for i, name := range c.plan.Names {
@@ -26,14 +26,14 @@ func (c *Campaign) fingerprint() string {
 	return hex.EncodeToString(id[:])
 }
 
-func (c *Campaign) hasher() *value.Hasher {
+func (c *Owned) hasher() *value.Hasher {
 	def := c.Owner.Campaign().Definition
 	return value.NewHasher(def.Function, c.plan.Names, def.Assume, nil)
 }
 
 // renumber gives each stored row its position in the sweep as it is now, and tells each of
 // them. Only rows whose old position now holds another task take memory.
-func (c *Campaign) renumber(ctx context.Context, rows int64, each func(store.Known)) error {
+func (c *Owned) renumber(ctx context.Context, rows int64, each func(store.Known)) error {
 	stored, failures := idSet{items: make([]idItem, 0, rows)}, map[value.ID]int64{}
 	cursor, hasher := c.plan.Sweep.Cursor(), c.hasher()
 	if err := c.Owner.Known(ctx, func(k store.Known) {
@@ -73,7 +73,7 @@ func (c *Campaign) renumber(ctx context.Context, rows int64, each func(store.Kno
 }
 
 // locate sets the numbers of the tasks that are inside the sweep to their positions.
-func (c *Campaign) locate(ctx context.Context, stored *idSet, rows int64) (inside, moved bitset, err error) {
+func (c *Owned) locate(ctx context.Context, stored *idSet, rows int64) (inside, moved bitset, err error) {
 	inside, moved = newBitset(len(stored.items)), newBitset(len(stored.items))
 	found := 0
 	place := func(id value.ID, position int64) (all bool) {
@@ -96,7 +96,7 @@ func (c *Campaign) locate(ctx context.Context, stored *idSet, rows int64) (insid
 	return inside, moved, err
 }
 
-func (c *Campaign) walk(ctx context.Context, place func(value.ID, int64) bool) error {
+func (c *Owned) walk(ctx context.Context, place func(value.ID, int64) bool) error {
 	cursor, hasher := c.plan.Sweep.Cursor(), c.hasher()
 	for position := range c.plan.Sweep.Len() {
 		values, replicate, err := cursor.At(position)
@@ -111,7 +111,7 @@ func (c *Campaign) walk(ctx context.Context, place func(value.ID, int64) bool) e
 }
 
 // lookUp finds each row by its parameter columns, and believes the identity of what it finds.
-func (c *Campaign) lookUp(ctx context.Context, place func(value.ID, int64) bool) error {
+func (c *Owned) lookUp(ctx context.Context, place func(value.ID, int64) bool) error {
 	cursor, hasher := c.plan.Sweep.Cursor(), c.hasher()
 	params := c.plan.Sweep.Columns()
 	columns, values := make([]int, len(params)), make([]value.Value, len(params))

@@ -15,8 +15,8 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 )
 
-// Options are a run's choices about what is stored.
-type Options struct {
+// ResumeOptions are a run's choices about what is stored.
+type ResumeOptions struct {
 	KeepResults bool
 	RetryFailed bool
 	// Relaunches is how many launches the same call has made before this one, and FirstRun the
@@ -24,16 +24,16 @@ type Options struct {
 	Relaunches, FirstRun int64
 }
 
-// A Campaign is one that this process owns.
-type Campaign struct {
+// A Owned is one that this process owns.
+type Owned struct {
 	Store   store.Store
 	Owner   store.Owner
-	Options Options
+	Options ResumeOptions
 	Batches int64        // committed so far in this run
 	Counts  store.Counts // before the run
 	// FailedInCall counts the tasks that have failed in earlier launches by the same call.
 	FailedInCall int64
-	Todo         *Todo // nil under a driver
+	Remaining    *Remaining // nil under a driver
 
 	plan     *plan.Plan
 	notice   func(string)
@@ -42,7 +42,7 @@ type Campaign struct {
 
 // MeetFailure takes note of a failure from the given run, and reports whether its task is to
 // run again. One that failed since the call began has had its retry.
-func (c *Campaign) MeetFailure(run int64) (retry bool) {
+func (c *Owned) MeetFailure(run int64) (retry bool) {
 	if run >= c.Options.FirstRun {
 		c.FailedInCall++
 		return false
@@ -54,7 +54,7 @@ func (c *Campaign) MeetFailure(run int64) (retry bool) {
 func StateDir(cfg *config.Config) string { return filepath.Join(cfg.Dir, ".farm") }
 
 // Open opens the plan's campaign. The caller must Close it.
-func Open(ctx context.Context, p *plan.Plan, def store.Definition, run *store.Run, o Options, notice func(string)) (*Campaign, error) {
+func Open(ctx context.Context, p *plan.Plan, def store.Definition, run *store.Run, o ResumeOptions, notice func(string)) (*Owned, error) {
 	st, err := store.Open(ctx, p.Store, p.Name)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func Open(ctx context.Context, p *plan.Plan, def store.Definition, run *store.Ru
 		return nil, err
 	}
 	o.FirstRun = cmp.Or(o.FirstRun, owner.Run())
-	c := &Campaign{Store: st, Owner: owner, Options: o, plan: p, notice: notice}
+	c := &Owned{Store: st, Owner: owner, Options: o, plan: p, notice: notice}
 	if err := c.prepare(ctx, def); err != nil {
 		c.Close(context.WithoutCancel(ctx), "refused")
 		return nil, err
@@ -74,18 +74,18 @@ func Open(ctx context.Context, p *plan.Plan, def store.Definition, run *store.Ru
 }
 
 // Close records how the run ended, if the store can still be told, and gives the campaign up.
-func (c *Campaign) Close(ctx context.Context, outcome string) {
+func (c *Owned) Close(ctx context.Context, outcome string) {
 	_ = c.Owner.Release(ctx, outcome) // a run whose end is not recorded reads as a killed one
 	_ = c.Store.Close()
 }
 
-func (c *Campaign) notify(texts ...string) {
+func (c *Owned) notify(texts ...string) {
 	for _, text := range texts {
 		c.notice(text)
 	}
 }
 
-func (c *Campaign) prepare(ctx context.Context, def store.Definition) (err error) {
+func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 	verdict := Verdict{Definition: def, Fresh: true}
 	if len(c.Owner.Campaign().Tables) > 0 {
 		if err := c.storeSpool(ctx); err != nil {
@@ -104,7 +104,7 @@ func (c *Campaign) prepare(ctx context.Context, def store.Definition) (err error
 		return err
 	}
 	rows := c.Counts.Done + c.Counts.Outside + c.Counts.Failed + c.Counts.FailedOutside
-	if err := c.todo(ctx, rows); err != nil {
+	if err := c.findRemaining(ctx, rows); err != nil {
 		return err
 	}
 	if rows > 500_000 {

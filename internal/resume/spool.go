@@ -17,7 +17,7 @@ const (
 )
 
 // storeSpool commits what earlier runs spooled and the store lacks.
-func (c *Campaign) storeSpool(ctx context.Context) error {
+func (c *Owned) storeSpool(ctx context.Context) error {
 	campaign := c.Owner.Campaign()
 	var spooled idSet
 	notices, remove, err := c.readSpool(func(_ spool.Header, b *store.Batch) error {
@@ -74,7 +74,7 @@ func holds(failed bool) int64 {
 }
 
 // readSpool leaves out what was spooled before a forget, which it might undo.
-func (c *Campaign) readSpool(each func(spool.Header, *store.Batch) error) (notices []string, remove func() error, err error) {
+func (c *Owned) readSpool(each func(spool.Header, *store.Batch) error) (notices []string, remove func() error, err error) {
 	campaign, stale := c.Owner.Campaign(), false
 	notices, remove, err = spool.Recover(StateDir(c.plan.Config), c.plan.Name, campaign.UUID, func(h spool.Header, b *store.Batch) error {
 		if h.Forgets != campaign.Forgets {

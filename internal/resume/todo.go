@@ -17,8 +17,8 @@ type Task struct {
 	Params              value.Value // a list, or under a driver maybe a map
 }
 
-// A Todo makes the tasks of a sweep that have to run, one at a time and in order.
-type Todo struct {
+// A Remaining makes the tasks of a sweep that have to run, one at a time and in order.
+type Remaining struct {
 	Len int64
 
 	cursor   *sweep.Cursor
@@ -55,9 +55,9 @@ func (s *spans) after(p int64) int64 {
 	return p
 }
 
-// todo reads which positions are stored. They are all that it needs: an unchanged or
+// findRemaining reads which positions are stored. They are all that it needs: an unchanged or
 // renumbered sweep has the same task at each.
-func (c *Campaign) todo(ctx context.Context, rows int64) error {
+func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
 	skipped, retried := make([]int64, 0, rows), []int64(nil)
 	c.Counts = store.Counts{}
 	known := c.Owner.Known
@@ -81,16 +81,16 @@ func (c *Campaign) todo(ctx context.Context, rows int64) error {
 			skipped = append(skipped, k.Position)
 		}
 	})
-	c.Todo = &Todo{Len: c.plan.Sweep.Len(), cursor: c.plan.Sweep.Cursor(), hasher: c.hasher(), skipped: spansOf(skipped), retried: spansOf(retried)}
-	for _, span := range c.Todo.skipped {
-		c.Todo.Len -= span.to - span.from
+	c.Remaining = &Remaining{Len: c.plan.Sweep.Len(), cursor: c.plan.Sweep.Cursor(), hasher: c.hasher(), skipped: spansOf(skipped), retried: spansOf(retried)}
+	for _, span := range c.Remaining.skipped {
+		c.Remaining.Len -= span.to - span.from
 	}
 	return err
 }
 
 // Next fills in the next task, whose Params are valid until the next call. It may be called
 // Len times.
-func (t *Todo) Next(task *Task) error {
+func (t *Remaining) Next(task *Task) error {
 	position := t.skipped.after(t.position)
 	t.position = position + 1
 	values, replicate, err := t.cursor.At(position)

@@ -84,7 +84,7 @@ func checkHere(request *Request, program *plan.Program, listener event.Listener)
 	if err != nil {
 		return event.Refusal(err)
 	}
-	p, err := plan.Make(cfg, program)
+	p, err := plan.NewPlan(cfg, program)
 	if err != nil {
 		return event.Refusal(err)
 	}
@@ -130,7 +130,7 @@ func checkStore(ctx context.Context, p *plan.Plan, listener event.Listener) (str
 		}
 	}
 	results := counts.Done + counts.Outside
-	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, version.Digest(), digests), results, false)
+	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, version.ProgramDigest(), digests), results, false)
 	for _, text := range verdict.Notices {
 		listener.Notice(text)
 	}

@@ -20,11 +20,11 @@ func Embedded(ctx context.Context, configPath string, program *plan.Program) (ou
 	request := NewRequest()
 	request.Config = configPath
 	p := &process{program: program}
-	stops := make(chan rank.Stop, 1)
-	defer context.AfterFunc(ctx, func() { stops <- rank.Stop{Reason: "stopped: " + context.Cause(ctx).Error(), AtOnce: true} })()
+	stops := make(chan rank.StopRequest, 1)
+	defer context.AfterFunc(ctx, func() { stops <- rank.StopRequest{Reason: "stopped: " + context.Cause(ctx).Error(), AtOnce: true} })()
 	defer keepDir()()
 	ranks := 2
-	orders := func() rank.Orders {
+	orders := func() rank.Options {
 		if cfg, err := request.Load(); err == nil { // else the master tells of it
 			request.Deadline = deadline(cfg, request.Started)
 			ranks = 1 + max(1, runtime.NumCPU()/(cfg.Slots*cfg.CPUs))

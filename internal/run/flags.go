@@ -145,7 +145,7 @@ func FlagError(set *pflag.FlagSet, err error) error {
 		typed, _, _ = strings.Cut(group, "=")
 		err = fmt.Errorf("unknown flag: -%s", typed)
 	}
-	if hint := suggest.Hint("--"+typed, names); hint != "" {
+	if hint := suggest.DidYouMean("--"+typed, names); hint != "" {
 		return fmt.Errorf("%w%s", err, hint)
 	}
 	return fmt.Errorf("%w; --help lists the flags", err)

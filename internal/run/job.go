@@ -53,7 +53,7 @@ type job struct {
 	muted atomic.Bool // the launcher's complaints about being ended are of no use
 	ending
 
-	clock   wait.Clock
+	clock   wait.Stopwatch
 	heardAt time.Duration
 	warned  bool
 	endAt   time.Duration // when the launcher is told to end; 0 until that is due
@@ -178,7 +178,7 @@ func (j *job) enforce(now time.Time) {
 		patience = min(patience, last/2)
 		if now.After(deadline.Add(-last)) {
 			if j.late = true; j.stop == nil {
-				j.stop = &rank.Stop{Reason: "stopped at the walltime"}
+				j.stop = &rank.StopRequest{Reason: "stopped at the walltime"}
 			}
 			j.endWithin(-1)
 		}

@@ -26,40 +26,40 @@ type process struct {
 	planned func(*plan.Plan) // if set, is called before any task runs
 }
 
-func (p *process) self(link transport.Link, bell *wait.Bell) rank.Self {
+func (p *process) self(link transport.Link, bell *wait.Waker) rank.Rank {
 	host, err := os.Hostname()
 	if err != nil {
 		host = "unknown"
 	}
-	return rank.Self{Endpoint: transport.New(link), Bell: bell, Host: host, Functions: p.program.Functions, Stderr: os.Stderr}
+	return rank.Rank{Endpoint: transport.New(link), Waker: bell, Host: host, Functions: p.program.Functions, Stderr: os.Stderr}
 }
 
 // orders turns a request into a master's orders.
-func (p *process) orders(r *Request, listener event.Listener, ended func(event.Outcome)) rank.Orders {
-	return rank.Orders{
+func (p *process) orders(r *Request, listener event.Listener, ended func(event.Outcome)) rank.Options {
+	return rank.Options{
 		Plan: func() (*plan.Plan, error) {
 			cfg, err := r.Load()
 			if err != nil {
 				return nil, err
 			}
-			made, err := plan.Make(cfg, p.program)
+			made, err := plan.NewPlan(cfg, p.program)
 			if err == nil && p.planned != nil {
 				p.planned(made)
 			}
 			return made, err
 		},
-		Resume: resume.Options{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun},
+		Resume: resume.ResumeOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun},
 		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, Listener: listener, Ended: ended,
 	}
 }
 
 // local runs a master and its workers as threads of this process. One rank alone is a
 // master and a worker too.
-func (p *process) local(ranks int, orders rank.Orders) {
-	bells := make([]*wait.Bell, max(ranks, 2))
+func (p *process) local(ranks int, orders rank.Options) {
+	bells := make([]*wait.Waker, max(ranks, 2))
 	for i := range bells {
 		var err error
-		if bells[i], err = wait.NewBell(); err != nil {
+		if bells[i], err = wait.NewWaker(); err != nil {
 			orders.Ended(event.Refusal(fmt.Errorf("cannot start %d ranks in one process: %w", ranks, err)))
 			return
 		}
@@ -93,8 +93,8 @@ func (p *process) local(ranks int, orders rank.Orders) {
 var errUnfinished = errors.New("not every rank stopped")
 
 // overMPI plays this process's rank. Only rank 0 calls orders. The thread is locked.
-func (p *process) overMPI(world *mpi.World, orders func() rank.Orders) error {
-	var o rank.Orders
+func (p *process) overMPI(world *mpi.World, orders func() rank.Options) error {
+	var o rank.Options
 	if world.Rank() == 0 {
 		o = orders()
 		o.Transport = "mpi"
@@ -104,7 +104,7 @@ func (p *process) overMPI(world *mpi.World, orders func() rank.Orders) error {
 		p.local(1, o)
 		return nil
 	}
-	bell, err := wait.NewBell()
+	bell, err := wait.NewWaker()
 	if err != nil {
 		return err
 	}

@@ -39,10 +39,10 @@ func ownProcess(program *plan.Program) *process {
 	}}
 }
 
-func supervisedOrders(p *process, up *uplink) rank.Orders {
+func supervisedOrders(p *process, up *uplink) rank.Options {
 	request, stops, err := receiveRequest()
 	if err != nil {
-		return rank.Orders{Plan: func() (*plan.Plan, error) { return nil, err }, Listener: up, Ended: up.Ended}
+		return rank.Options{Plan: func() (*plan.Plan, error) { return nil, err }, Listener: up, Ended: up.Ended}
 	}
 	orders := p.orders(request, up, up.Ended)
 	orders.Stops, orders.Supervised = stops, true
@@ -63,7 +63,7 @@ func supervisedLocal(program *plan.Program, ranks int) int {
 func supervisedRank(program *plan.Program) int {
 	up := new(uplink)
 	go exitIfOrphaned(os.Getppid())
-	return asRank(program, func(p *process) rank.Orders { return supervisedOrders(p, up) },
+	return asRank(program, func(p *process) rank.Options { return supervisedOrders(p, up) },
 		func() { up.send(report{Unclean: true}) }, new(int))
 }
 
@@ -86,7 +86,7 @@ func launchedRank(program *plan.Program, flags *Flags) int {
 		program = new(plan.Program)
 	}
 	var code int
-	return asRank(program, func(p *process) rank.Orders {
+	return asRank(program, func(p *process) rank.Options {
 		c := console.New(os.Stderr, flags.Quiet)
 		if cfg, err := flags.Load(); err == nil { // else the master tells of it
 			flags.Deadline = deadline(cfg, flags.Started)
@@ -140,11 +140,11 @@ func deadline(cfg *config.Config, started time.Time) (end time.Time) {
 }
 
 // asRank joins the MPI job, plays this rank, and leaves the job or ends it. It returns *code.
-func asRank(program *plan.Program, orders func(*process) rank.Orders, unclean func(), code *int) int {
+func asRank(program *plan.Program, orders func(*process) rank.Options, unclean func(), code *int) int {
 	runtime.LockOSThread()
 	p := ownProcess(program)
 	if job, ok := mpi.Launched(); ok && job.Rank == 0 {
-		go version.Digest() // while MPI starts; the master waits for it
+		go version.ProgramDigest() // while MPI starts; the master waits for it
 	}
 	world, err := mpi.Init()
 	if err != nil {
@@ -154,7 +154,7 @@ func asRank(program *plan.Program, orders func(*process) rank.Orders, unclean fu
 	if makeRoom(1); world.Rank() > 0 {
 		_ = unix.Dup2(2, 1) // what tasks print goes to stderr; at worst it stays on stdout
 	}
-	switch err := p.overMPI(world, func() rank.Orders { return orders(p) }); {
+	switch err := p.overMPI(world, func() rank.Options { return orders(p) }); {
 	case errors.Is(err, errUnfinished):
 		unclean()
 		world.Abort(*code)

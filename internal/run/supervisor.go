@@ -29,7 +29,7 @@ type supervisor struct {
 	signals chan os.Signal
 	binary  string // the program, which may be this one
 
-	stop       *rank.Stop // once the run was told to stop
+	stop       *rank.StopRequest // once the run was told to stop
 	interrupts int
 }
 
@@ -208,7 +208,7 @@ func (s *supervisor) stopped() bool {
 
 func (s *supervisor) signalled(sig os.Signal) {
 	if s.stop == nil {
-		s.stop = &rank.Stop{Reason: "stopped by " + rank.SignalName(sig)}
+		s.stop = &rank.StopRequest{Reason: "stopped by " + rank.SignalName(sig)}
 	}
 	if sig == os.Interrupt {
 		if s.interrupts++; s.interrupts == 1 {

@@ -33,7 +33,7 @@ type build struct {
 }
 
 func thisBuild() build {
-	b := build{version: version.String()}
+	b := build{version: version.Version()}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		b.installed = info.Main.Sum != ""
 	}

@@ -25,7 +25,7 @@ type folder struct {
 }
 
 func folderOf(dir, campaign, uuid string) folder {
-	return folder{filepath.Join(dir, filename.Of(campaign)+".spool"), fmt.Sprintf("%016x-", xxh3.HashString(uuid))}
+	return folder{filepath.Join(dir, filename.SafeName(campaign)+".spool"), fmt.Sprintf("%016x-", xxh3.HashString(uuid))}
 }
 
 // list returns the owner's segments, oldest first, and how many other files there are.

@@ -33,8 +33,8 @@ func Closest(word string, choices []string) (string, bool) {
 	return best, fewest < 4
 }
 
-// Hint returns `; did you mean "x"?` to end a message with, or "" when no other choice is near.
-func Hint(word string, choices []string) string {
+// DidYouMean returns `; did you mean "x"?` to end a message with, or "" when no other choice is near.
+func DidYouMean(word string, choices []string) string {
 	if choice, ok := Closest(word, choices); ok && choice != word {
 		return fmt.Sprintf("; did you mean %q?", choice)
 	}

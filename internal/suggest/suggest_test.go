@@ -12,7 +12,7 @@ func TestNearMissesAreFoundAndStrangersAreNot(t *testing.T) {
 			t.Errorf("Closest(%q) = %q, %v; want %q", word, got, ok, want)
 		}
 	}
-	if got := Hint("naem", choices) + Hint("name", choices) + Hint("zzz", choices); got != `; did you mean "name"?` {
+	if got := DidYouMean("naem", choices) + DidYouMean("name", choices) + DidYouMean("zzz", choices); got != `; did you mean "name"?` {
 		t.Errorf("hints: %q", got)
 	}
 }

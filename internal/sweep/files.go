@@ -37,8 +37,8 @@ func (s *Sweep) addLines(p config.Param, column int) error { return s.addFile(p,
 type visitor = func(line int, text []byte) error
 
 // addFile reads the file twice, first to learn how much memory its index needs.
-func (s *Sweep) addFile(p config.Param, column int, each func(*textfile.File, visitor) error) error {
-	f, err := textfile.Open(p.Path, textfile.Options{Name: s.cfg.Show(p.Path), Encoding: s.cfg.Encoding})
+func (s *Sweep) addFile(p config.Param, column int, each func(*textfile.Text, visitor) error) error {
+	f, err := textfile.OpenText(p.Path, textfile.TextOptions{Name: s.cfg.Show(p.Path), Encoding: s.cfg.Encoding})
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Place, err)
 	}
@@ -79,7 +79,7 @@ func (s *Sweep) textAdder(r *rows, column int) visitor {
 	}
 }
 
-func eachLine(f *textfile.File, visit visitor) error {
+func eachLine(f *textfile.Text, visit visitor) error {
 	for lines := f.Lines(); ; {
 		line, err := lines.Next()
 		if errors.Is(err, io.EOF) {
@@ -95,7 +95,7 @@ func eachLine(f *textfile.File, visit visitor) error {
 }
 
 // eachCommand leaves comments out, and joins a line that ends in a backslash to the next, as a shell does.
-func eachCommand(f *textfile.File, visit visitor) error {
+func eachCommand(f *textfile.Text, visit visitor) error {
 	var command []byte
 	for lines, first := f.Lines(), 1; ; {
 		line, err := lines.Next()

@@ -145,7 +145,7 @@ func (s *Sweep) checkNames() error {
 	}{{"types", slices.Sorted(maps.Keys(s.cfg.Types))}, {"assume", slices.Sorted(maps.Keys(s.cfg.Assume))}} {
 		for _, name := range use.names {
 			if !slices.Contains(names, name) {
-				return fmt.Errorf("%s: %s names %q, which is not a parameter%s", s.cfg.Place(use.key+"."+name), use.key, name, suggest.Hint(name, names))
+				return fmt.Errorf("%s: %s names %q, which is not a parameter%s", s.cfg.Place(use.key+"."+name), use.key, name, suggest.DidYouMean(name, names))
 			}
 		}
 	}

@@ -31,7 +31,7 @@ type Table struct {
 	Notices []string
 
 	options Options
-	file    *textfile.File
+	file    *textfile.Text
 	each    func(Visitor) error
 }
 
@@ -40,7 +40,7 @@ type Visitor = func(line int, cells []value.Value) error
 
 // Open reads the whole file once, to check it and to find its columns' types.
 func Open(o Options) (*Table, error) {
-	f, err := textfile.Open(o.Path, textfile.Options{Name: o.Name, Encoding: o.Encoding})
+	f, err := textfile.OpenText(o.Path, textfile.TextOptions{Name: o.Name, Encoding: o.Encoding})
 	if err != nil {
 		return nil, err
 	}

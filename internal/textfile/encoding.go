@@ -49,7 +49,7 @@ var otherFormats = []struct{ magic, what string }{
 	{`{\rtf`, "rich text; save it as plain text"},
 }
 
-func (f *File) detect(name string) error {
+func (f *Text) detect(name string) error {
 	head, err := io.ReadAll(io.LimitReader(f.raw(), 1024))
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", f.Name, err)
@@ -94,7 +94,7 @@ func unmarkedUTF16(head []byte) string {
 }
 
 // verify reads the whole text, since one late byte can show that it is not UTF-8.
-func (f *File) verify(guess bool) error {
+func (f *Text) verify(guess bool) error {
 	var s survey
 	if err := s.read(f.Reader()); err != nil {
 		return fmt.Errorf("cannot read %s: %w", f.Name, err)

@@ -22,7 +22,7 @@ type Lines struct {
 }
 
 // Lines starts reading at the first line.
-func (f *File) Lines() *Lines { return &Lines{name: f.Name, in: f.Reader()} }
+func (f *Text) Lines() *Lines { return &Lines{name: f.Name, in: f.Reader()} }
 
 // Next returns the next line without its end, valid until the next call, or io.EOF.
 func (l *Lines) Next() ([]byte, error) {

@@ -18,8 +18,8 @@ import (
 	"github.com/farmrun/farmrun/internal/suggest"
 )
 
-// A File is an open text file that can be read several times.
-type File struct {
+// A Text is an open text file that can be read several times.
+type Text struct {
 	Name   string // for messages
 	Notice string // what the user should know of how the encoding was guessed, or ""
 
@@ -28,16 +28,16 @@ type File struct {
 	encoding encoding.Encoding // nil for UTF-8
 }
 
-// Options say how to open a file.
-type Options struct {
+// TextOptions say how to open a file.
+type TextOptions struct {
 	Name     string // what messages call the file; its path by default
 	Encoding string // one of Encodings, or "" to detect it; a byte-order mark overrules it
 	MaxSize  int64  // in bytes; 0 for no limit
 }
 
-// Open opens a regular file and settles its encoding.
-func Open(path string, o Options) (*File, error) {
-	f := &File{Name: o.Name}
+// OpenText opens a regular file and settles its encoding.
+func OpenText(path string, o TextOptions) (*Text, error) {
+	f := &Text{Name: o.Name}
 	if f.Name == "" {
 		f.Name = path
 	}
@@ -75,7 +75,7 @@ func Explain(path, name string, err error) error {
 		}
 		return fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	hint := suggest.Hint(filepath.Base(path), neighbours(path))
+	hint := suggest.DidYouMean(filepath.Base(path), neighbours(path))
 	if strings.Contains(path, `\`) {
 		hint = "; write paths with / between folders"
 	}
@@ -93,10 +93,10 @@ func neighbours(path string) []string {
 }
 
 // Close releases the file.
-func (f *File) Close() error { return f.file.Close() }
+func (f *Text) Close() error { return f.file.Close() }
 
 // Unchanged returns an error if the file has been written to since it was opened.
-func (f *File) Unchanged() error {
+func (f *Text) Unchanged() error {
 	now, err := f.file.Stat()
 	if err != nil {
 		return err
@@ -107,10 +107,10 @@ func (f *File) Unchanged() error {
 	return nil
 }
 
-func (f *File) raw() io.Reader { return io.NewSectionReader(f.file, 0, f.opened.Size()) }
+func (f *Text) raw() io.Reader { return io.NewSectionReader(f.file, 0, f.opened.Size()) }
 
 // Reader returns the text from its start.
-func (f *File) Reader() *bufio.Reader {
+func (f *Text) Reader() *bufio.Reader {
 	r := f.raw()
 	if f.encoding != nil {
 		r = transform.NewReader(r, f.encoding.NewDecoder())

@@ -24,8 +24,8 @@ func save(t *testing.T, content string) string {
 	return path
 }
 
-func read(path string, o Options) (string, error) {
-	f, err := Open(path, o)
+func read(path string, o TextOptions) (string, error) {
+	f, err := OpenText(path, o)
 	if err != nil {
 		return "", err
 	}
@@ -59,7 +59,7 @@ func TestEverySavedFormReadsAsTheCleanText(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got, err := read(save(t, saved), Options{}); got != clean {
+			if got, err := read(save(t, saved), TextOptions{}); got != clean {
 				t.Errorf("%s, ending %q: read %d bytes, not %d; %v", name, text[len(text)-3:], len(got), len(clean), err)
 			}
 		}
@@ -67,7 +67,7 @@ func TestEverySavedFormReadsAsTheCleanText(t *testing.T) {
 }
 
 func TestNamedEncodingIsUsed(t *testing.T) {
-	if got, err := read(save(t, "\xcc\xe8\xf0"), Options{Encoding: "windows-1251"}); got != "Мир\n" {
+	if got, err := read(save(t, "\xcc\xe8\xf0"), TextOptions{Encoding: "windows-1251"}); got != "Мир\n" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -86,7 +86,7 @@ func TestWhatIsNotTextIsRefusedWithItsCause(t *testing.T) {
 		t.TempDir(): "is a folder",
 		pipe:        "is a pipe",
 	} {
-		if _, err := read(path, Options{Name: "in"}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := read(path, TextOptions{Name: "in"}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 // Local returns the links of ranks that are goroutines of this process, one for each bell.
 // An arriving packet rings its receiver's bell.
-func Local(bells []*wait.Bell) []Link {
+func Local(bells []*wait.Waker) []Link {
 	all := make([]*localLink, len(bells))
 	links := make([]Link, len(bells))
 	for rank, bell := range bells {
@@ -21,7 +21,7 @@ func Local(bells []*wait.Bell) []Link {
 type localLink struct {
 	rank int
 	all  []*localLink
-	bell *wait.Bell
+	bell *wait.Waker
 
 	mu    sync.Mutex
 	inbox [][]byte // bounded by the senders' windows
@@ -44,7 +44,7 @@ func (l *localLink) Send(to int, packet []byte) error {
 	peer.mu.Lock()
 	peer.inbox = append(peer.inbox, packet)
 	peer.mu.Unlock()
-	peer.bell.Ring()
+	peer.bell.Wake()
 	return nil
 }
 

@@ -15,8 +15,8 @@ const module = "github.com/farmrun/farmrun"
 // release is set by the linker in packaged builds.
 var release string
 
-// String returns farmrun's version, or "devel" in a build from a checkout.
-func String() string {
+// Version returns farmrun's version, or "devel" in a build from a checkout.
+func Version() string {
 	if release != "" {
 		return release
 	}
@@ -30,8 +30,8 @@ func String() string {
 	return "devel"
 }
 
-// Digest returns the SHA-256 of the running program, or "" if it cannot be read.
-func Digest() string { return digest() }
+// ProgramDigest returns the SHA-256 of the running program, or "" if it cannot be read.
+func ProgramDigest() string { return digest() }
 
 var digest = sync.OnceValue(readDigest)
 

@@ -16,17 +16,17 @@ import (
 // shortestDoze is the wait from which it pays to hand the processor back to the runtime.
 const shortestDoze = time.Millisecond
 
-// A Bell wakes one waiting thread. It is a pipe, so a child process can ring it too.
-type Bell struct {
+// A Waker wakes one waiting thread. It is a pipe, so a child process can ring it too.
+type Waker struct {
 	read, write int
-	rung        atomic.Bool // saves the write while an earlier ring is unheard
+	woken       atomic.Bool // saves the write while an earlier ring is unheard
 
 	mu     sync.RWMutex // keeps a late Ring from writing to a reused descriptor
 	closed bool
 }
 
-// NewBell returns a Bell that its owner must close.
-func NewBell() (*Bell, error) {
+// NewWaker returns a Bell that its owner must close.
+func NewWaker() (*Waker, error) {
 	var fds [2]int
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -37,23 +37,23 @@ func NewBell() (*Bell, error) {
 		unix.CloseOnExec(fd)
 		_ = unix.SetNonblock(fd, true) // cannot fail on a new pipe
 	}
-	return &Bell{read: fds[0], write: fds[1]}, nil
+	return &Waker{read: fds[0], write: fds[1]}, nil
 }
 
-// Ring ends the current or the next Wait. It never blocks.
-func (b *Bell) Ring() {
-	if b.rung.Swap(true) {
+// Wake ends the current or the next Wait. It never blocks.
+func (b *Waker) Wake() {
+	if b.woken.Swap(true) {
 		return
 	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	if !b.closed {
-		Pull(b.write)
+		WakeFile(b.write)
 	}
 }
 
-// Rope returns a new descriptor with which another process can ring the bell, through Pull.
-func (b *Bell) Rope() (*os.File, error) {
+// File returns a new descriptor with which another process can ring the bell, through Pull.
+func (b *Waker) File() (*os.File, error) {
 	fd, err := unix.FcntlInt(uintptr(b.write), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot copy a descriptor: %w", err)
@@ -61,14 +61,14 @@ func (b *Bell) Rope() (*os.File, error) {
 	return os.NewFile(uintptr(fd), "bell"), nil
 }
 
-// Pull rings the bell whose rope is fd.
-func Pull(fd int) {
+// WakeFile rings the bell whose rope is fd.
+func WakeFile(fd int) {
 	_, _ = unix.Write(fd, []byte{0}) // a full pipe is a bell that is ringing already
 }
 
 // Wait sleeps until the bell rings or d has passed, and reports whether it rang. It holds
 // its thread: waking a goroutine that is locked to a thread would cost several times more.
-func (b *Bell) Wait(d time.Duration) bool {
+func (b *Waker) Wait(d time.Duration) bool {
 	sleep := Readable
 	if d >= shortestDoze {
 		sleep = doze
@@ -78,12 +78,12 @@ func (b *Bell) Wait(d time.Duration) bool {
 	}
 	var rings [256]byte
 	_, _ = unix.Read(b.read, rings[:])
-	b.rung.Store(false)
+	b.woken.Store(false)
 	return true
 }
 
 // Close frees the pipe. Ring may still be called, and does nothing.
-func (b *Bell) Close() {
+func (b *Waker) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true

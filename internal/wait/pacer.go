@@ -17,7 +17,7 @@ const (
 // A Pacer spaces the polls of a loop: it spins briefly after each event, and then naps for
 // a quarter of the time since, so that the delay it adds stays in proportion.
 type Pacer struct {
-	Bell *Bell
+	Waker *Waker
 	// Crowded says that ranks far outnumber cores, so that spinning would take time from
 	// the very rank that is awaited.
 	Crowded bool
@@ -31,7 +31,7 @@ func (p *Pacer) Note(now time.Time) { p.event = now }
 // gain from a poll sooner than slack.
 func (p *Pacer) Pause(now time.Time, slack time.Duration) {
 	if nap := Nap(now.Sub(p.event), slack, p.Crowded); nap > 0 {
-		p.Bell.Wait(nap)
+		p.Waker.Wait(nap)
 	} else {
 		Yield()
 	}

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-func newBell(t *testing.T) *Bell {
+func newBell(t *testing.T) *Waker {
 	t.Helper()
-	b, err := NewBell()
+	b, err := NewWaker()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,7 +20,7 @@ func TestRingsBeforeAWaitEndThatOneWait(t *testing.T) {
 	b := newBell(t)
 	for range 2 {
 		for range 100_000 {
-			b.Ring()
+			b.Wake()
 		}
 		if first, second := b.Wait(time.Minute), b.Wait(time.Microsecond); !first || second {
 			t.Fatalf("the first wait rang: %v; the second: %v", first, second)
@@ -30,7 +30,7 @@ func TestRingsBeforeAWaitEndThatOneWait(t *testing.T) {
 
 func TestNoRingIsLostBetweenTwoThreads(t *testing.T) {
 	ping, pong := newBell(t), newBell(t)
-	await := func(b *Bell) bool { // a signal may cut a wait short
+	await := func(b *Waker) bool { // a signal may cut a wait short
 		for start := time.Now(); time.Since(start) < 30*time.Second; {
 			if b.Wait(time.Second) {
 				return true
@@ -42,11 +42,11 @@ func TestNoRingIsLostBetweenTwoThreads(t *testing.T) {
 	var other sync.WaitGroup
 	other.Go(func() {
 		for i := 0; i < 200 && await(ping); i++ {
-			pong.Ring()
+			pong.Wake()
 		}
 	})
 	for range 200 {
-		if ping.Ring(); !await(pong) {
+		if ping.Wake(); !await(pong) {
 			break
 		}
 	}
@@ -55,13 +55,13 @@ func TestNoRingIsLostBetweenTwoThreads(t *testing.T) {
 
 func TestRopeRingsTheBellAndNeverBlocks(t *testing.T) {
 	b := newBell(t)
-	rope, err := b.Rope()
+	rope, err := b.File()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer rope.Close()
 	for range 70_000 { // more than a pipe holds
-		Pull(int(rope.Fd()))
+		WakeFile(int(rope.Fd()))
 	}
 	if !b.Wait(time.Minute) {
 		t.Error("the bell did not ring")
@@ -69,19 +69,19 @@ func TestRopeRingsTheBellAndNeverBlocks(t *testing.T) {
 }
 
 func TestRingAfterCloseDoesNotReachTheNextOwnerOfTheDescriptor(t *testing.T) {
-	old, err := NewBell()
+	old, err := NewWaker()
 	if err != nil {
 		t.Fatal(err)
 	}
 	old.Close()
 	next := newBell(t)
-	if old.Ring(); next.Wait(time.Microsecond) {
+	if old.Wake(); next.Wait(time.Microsecond) {
 		t.Error("a closed bell rang another")
 	}
 }
 
 func TestClockSkipsASuspension(t *testing.T) {
-	var c Clock
+	var c Stopwatch
 	start := time.Now()
 	for _, step := range []struct{ at, want time.Duration }{
 		{0, 0}, {300 * time.Millisecond, 300 * time.Millisecond}, {time.Hour, 1300 * time.Millisecond},

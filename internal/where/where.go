@@ -20,8 +20,8 @@ var comparison = regexp.MustCompile(`^\s*` + word + `\s*(<=|>=|==|!=|<>|=|<|>)\s
 
 var synonyms = map[string]string{"==": "=", "<>": "!="}
 
-// Parse reads comparisons such as `T > 3`. One text may join several with "and".
-func Parse(texts ...string) (conditions []store.Condition, err error) {
+// ParseWhere reads comparisons such as `T > 3`. One text may join several with "and".
+func ParseWhere(texts ...string) (conditions []store.Condition, err error) {
 	for _, text := range texts {
 		for rest, more := text, true; more; {
 			m := comparison.FindStringSubmatch(rest)
@@ -65,9 +65,9 @@ func literal(typed string) value.Value {
 	return value.AppendText(nil, text)
 }
 
-// Count returns how many results and failures meet all the conditions. A table that lacks
+// CountWhere returns how many results and failures meet all the conditions. A table that lacks
 // one of the columns has no such row, and a column that all tables lack is an error.
-func Count(ctx context.Context, st store.Store, c *store.Campaign, conditions []store.Condition) (results, failures int64, err error) {
+func CountWhere(ctx context.Context, st store.Store, c *store.Campaign, conditions []store.Condition) (results, failures int64, err error) {
 	var names []string
 	for _, table := range c.Tables {
 		for _, column := range table.Columns {
@@ -76,7 +76,7 @@ func Count(ctx context.Context, st store.Store, c *store.Campaign, conditions []
 	}
 	for _, condition := range conditions {
 		if !strings.HasPrefix(condition.Column, "_") && !slices.Contains(names, condition.Column) {
-			return 0, 0, fmt.Errorf("--where: the campaign has no parameter or result %q%s", condition.Column, suggest.Hint(condition.Column, names))
+			return 0, 0, fmt.Errorf("--where: the campaign has no parameter or result %q%s", condition.Column, suggest.DidYouMean(condition.Column, names))
 		}
 	}
 	for _, table := range c.Tables {

@@ -21,7 +21,7 @@ func TestParse(t *testing.T) {
 		`x = "1; DROP TABLE t"`:       `[x = text 1; DROP TABLE t]`,
 		`größe = ""`:                  `[größe = text ]`,
 	} {
-		conditions, err := Parse(text)
+		conditions, err := ParseWhere(text)
 		var got strings.Builder
 		for _, c := range conditions {
 			shown := string(c.Value.AppendJSON(nil))
@@ -42,7 +42,7 @@ func TestParseRefusesAllButWholeComparisons(t *testing.T) {
 		"", " ", "T", "T >", "> 3", "T => 3", "1 < T < 3", "T > 3 or T < 1", "T > 3 and", "T > 3,", "T > 1,5",
 		"T > 3; DROP TABLE t", "a = two words", `a = "open`, "T in (1, 2)",
 	} {
-		if conditions, err := Parse("ok = 1", text); err == nil || conditions != nil {
+		if conditions, err := ParseWhere("ok = 1", text); err == nil || conditions != nil {
 			t.Errorf("%q gave %v and %v", text, conditions, err)
 		}
 	}
@@ -52,7 +52,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("T > 3 and x = 'a''b'")
 	f.Add(`"a b"<>.5e3,c==null`)
 	f.Fuzz(func(t *testing.T, text string) {
-		conditions, err := Parse(text)
+		conditions, err := ParseWhere(text)
 		if (err == nil) == (len(conditions) == 0) {
 			t.Fatalf("got %v and %v", conditions, err)
 		}
@@ -62,7 +62,7 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 		quoted := `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-		conditions, err = Parse(quoted + "=" + quoted)
+		conditions, err = ParseWhere(quoted + "=" + quoted)
 		if err != nil || len(conditions) != 1 || conditions[0].Column != text || string(conditions[0].Value.Data()) != text {
 			t.Fatalf("in quotes it gave %v and %v", conditions, err)
 		}

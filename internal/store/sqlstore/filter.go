@@ -52,7 +52,7 @@ func (c *catalog) checkConditions(where []store.Condition) error {
 			}
 		}
 		if !found {
-			return fmt.Errorf("the campaign has no parameter or result field %q%s", cond.Column, suggest.Hint(cond.Column, names))
+			return fmt.Errorf("the campaign has no parameter or result field %q%s", cond.Column, suggest.DidYouMean(cond.Column, names))
 		}
 	}
 	return nil
