@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/farmrun/farmrun/internal/codec"
 	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
 // Driver makes fn the source of the campaign's tasks, in place of a sweep. It runs on the

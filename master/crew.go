@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
 // crew is what the master knows of its workers.
@@ -169,18 +169,18 @@ func (m *master) lose(to state, ranks ...int) {
 
 // watchCrew gives up on silent workers, and lets the others know that the master lives.
 func (m *master) watchCrew() {
-	if m.now-m.checkedAt < timing.Heartbeat/4 {
+	if m.now-m.checkedAt < clock.Heartbeat/4 {
 		return
 	}
 	m.checkedAt = m.now
-	if m.now-m.beatAt >= timing.Silence {
+	if m.now-m.beatAt >= clock.Silence {
 		m.beatAt = m.now
 		m.sendAll(message.Heartbeat{}, greeted, preparing, working, unfit)
 	}
 	var lost []int
 	for rank := 1; rank < len(m.workers); rank++ {
 		switch w := &m.workers[rank]; {
-		case m.now-w.heard <= timing.Silence || w.state > working:
+		case m.now-w.heard <= clock.Silence || w.state > working:
 		case w.state < preparing:
 			m.notice(m.name(rank) + " has not reported for duty; going on without it")
 			m.lose(unfit, rank)
@@ -193,7 +193,7 @@ func (m *master) watchCrew() {
 		if len(lost) > 1 {
 			others = " (and " + event.Count(len(lost)-1, "other rank") + ")"
 		}
-		m.notice(fmt.Sprintf("%s%s has been silent for %s; its tasks go to others", m.name(lost[0]), others, event.Duration(timing.Silence)))
+		m.notice(fmt.Sprintf("%s%s has been silent for %s; its tasks go to others", m.name(lost[0]), others, event.Duration(clock.Silence)))
 		m.lose(silent, lost...)
 		m.transport(func() (bool, error) { return false, m.Endpoint.Abandon() })
 	}
@@ -209,7 +209,7 @@ func (m *master) dismiss() bool {
 	awaited := func() int { return len(m.workers) - 1 - m.count(gone) - m.count(silent) }
 	m.sendAll(message.Stop{}, unheard, greeted, preparing, working, silent, unfit)
 	m.stopping = true
-	limit := m.now + timing.Silence/3
+	limit := m.now + clock.Silence/3
 	m.until(func() bool { return awaited() == 0 || m.broken || m.now > limit || m.overdue() })
 	return m.count(gone) == len(m.workers)-1
 }

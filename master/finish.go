@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/follow"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
 const causesShown = 5
@@ -47,7 +47,7 @@ func (m *master) finish() event.Outcome {
 	m.judge(&o, sinks)
 	m.campaign.Owner.Report(m.stored(o.Seconds))
 	m.meanwhile(func() {
-		ctx, cancel := context.WithTimeout(ctx, timing.Silence)
+		ctx, cancel := context.WithTimeout(ctx, clock.Silence)
 		defer cancel()
 		if reachable {
 			m.renumberDriven(ctx)

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/courier"
 	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/event"
@@ -21,15 +22,14 @@ import (
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/resume"
-	"github.com/farmrun/farmrun/internal/wait"
 	"github.com/farmrun/farmrun/master/internal/scheduler"
 )
 
 type master struct {
 	rank.Rank
 	rank.Options
-	pacer  wait.Pacer
-	clock  wait.Stopwatch
+	pacer  clock.Pacer
+	clock  clock.Stopwatch
 	now    time.Duration
 	broken bool // the transport has failed
 
@@ -55,7 +55,7 @@ type master struct {
 // whether all of them answered, without which MPI cannot be finalised. The caller has
 // locked its thread.
 func Run(self rank.Rank, orders rank.Options) (allStopped bool) {
-	m := &master{Rank: self, Options: orders, pacer: wait.Pacer{Waker: self.Waker, Crowded: true}}
+	m := &master{Rank: self, Options: orders, pacer: clock.Pacer{Waker: self.Waker, Crowded: true}}
 	m.workers = make([]worker, self.Endpoint.Size())
 	m.courier, m.token = courier.NewDistributor(self.Endpoint, self.Host), rand.Text()
 	defer m.courier.Close()
@@ -118,7 +118,7 @@ func (m *master) meanwhile(slow func()) {
 		defer close(done)
 		slow()
 	}()
-	m.until(func() bool { return wait.Closed(done) })
+	m.until(func() bool { return clock.Closed(done) })
 }
 
 // until turns the loop until done.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/launch"
 	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/topology"
+	"github.com/farmrun/farmrun/internal/transport"
 	"github.com/farmrun/farmrun/master/internal/scheduler"
 )
 
@@ -26,7 +26,7 @@ func (m *master) muster() bool {
 	}
 	places, tree := m.sendSetups()
 	start := m.now
-	m.until(func() bool { return m.count(preparing) == 0 || m.stopping || m.now-start > timing.Silence })
+	m.until(func() bool { return m.count(preparing) == 0 || m.stopping || m.now-start > clock.Silence })
 	if m.stopping {
 		return false
 	}
@@ -46,7 +46,7 @@ func (m *master) muster() bool {
 }
 
 // arrange numbers the hosts, and returns each rank's host and the tree of relays.
-func (m *master) arrange() (hostOf []int, tree *topology.Tree) {
+func (m *master) arrange() (hostOf []int, tree *transport.Tree) {
 	hostOf = make([]int, len(m.workers))
 	index := map[string]int{}
 	for rank, w := range m.workers {
@@ -58,14 +58,14 @@ func (m *master) arrange() (hostOf []int, tree *topology.Tree) {
 	if hostOf[0] = slices.Index(m.hosts, m.Host); hostOf[0] < 0 {
 		hostOf[0] = len(m.hosts)
 	}
-	fanout := cmp.Or(m.plan.Fanout, topology.DefaultFanout(len(m.workers)))
+	fanout := cmp.Or(m.plan.Fanout, transport.DefaultFanout(len(m.workers)))
 	if m.count(greeted) < len(m.workers)-1 { // a missing rank must not be anyone's relay
 		fanout = len(m.workers)
 	}
-	return hostOf, topology.NewTree(topology.Relays(hostOf, fanout))
+	return hostOf, transport.NewTree(transport.Relays(hostOf, fanout))
 }
 
-func (m *master) sendSetups() ([]scheduler.Place, *topology.Tree) {
+func (m *master) sendSetups() ([]scheduler.Place, *transport.Tree) {
 	p := m.plan
 	places := make([]scheduler.Place, (len(m.workers)-1)*p.Slots)
 	setup := message.Setup{

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/command"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/driver"
@@ -22,8 +23,6 @@ import (
 	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/spool"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/version"
 )
 
 // An opening is the slow start of a run. It shares nothing with the loop until it is over.
@@ -44,7 +43,7 @@ type opening struct {
 func (m *master) newOpening() *opening {
 	cache := func() (*share.Cache, error) { return m.courier.Cache(m.token) }
 	return &opening{orders: m.Options, notice: m.notice, cache: cache, run: store.Run{
-		Host: m.Host, PID: os.Getpid(), Version: version.Version(), Transport: m.Transport, Workers: m.Endpoint.Size() - 1,
+		Host: m.Host, PID: os.Getpid(), Version: event.Version(), Transport: m.Transport, Workers: m.Endpoint.Size() - 1,
 	}}
 }
 
@@ -57,7 +56,7 @@ func (o *opening) open(ctx context.Context) (err error) {
 			o.notice(text)
 		}
 	}
-	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), version.ProgramDigest(), userName()
+	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), event.ProgramDigest(), userName()
 	if job, ok := launch.Allocation(); ok {
 		o.run.Job = job.Job
 	}
@@ -112,7 +111,7 @@ func (o *opening) prepare(ctx context.Context) (err error) {
 // own opens the campaign. A first launch fails at once, while its user is still there. A
 // relaunch waits for a store that is away, or for the lease of the master that it replaces.
 func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
-	for limit, first := time.Now().Add(timing.StoreAway+timing.Lease), true; ; first = false {
+	for limit, first := time.Now().Add(clock.StoreAway+clock.Lease), true; ; first = false {
 		o.campaign, err = resume.Open(ctx, o.plan, def, &o.run, o.orders.Resume, o.notice)
 		if o.orders.Resume.Relaunches == 0 || time.Now().After(limit) || !errors.Is(err, store.ErrAway) && !errors.Is(err, store.ErrHeld) {
 			return err
@@ -123,7 +122,7 @@ func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(timing.Heartbeat / 2):
+		case <-time.After(clock.Heartbeat / 2):
 		}
 	}
 }

@@ -5,10 +5,10 @@ import (
 	"math"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/metrics"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 const reportEvery = 200 * time.Millisecond
@@ -55,7 +55,7 @@ func (m *master) startReporter() {
 
 func (m *master) endReporter() {
 	close(m.quit)
-	m.until(func() bool { return wait.Closed(m.done) })
+	m.until(func() bool { return clock.Closed(m.done) })
 }
 
 // notice may be called from any goroutine. It drops what a listener is too slow for.

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/share"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 // rounds is the master's side of a driver.
@@ -39,22 +38,22 @@ func (m *master) drive(replay *driver.Replay) {
 		Reader: share.NewReader(share.Dir(m.token, m.Host)),
 	})
 	m.until(func() bool {
-		return wait.Closed(m.driver.Returned) || m.givenUp() || (m.stopping || m.limited) && m.quiet()
+		return clock.Closed(m.driver.Returned) || m.givenUp() || (m.stopping || m.limited) && m.quiet()
 	})
-	m.complete = wait.Closed(m.driver.Returned)
+	m.complete = clock.Closed(m.driver.Returned)
 	m.driver.Stop()
 	if m.complete && !m.givenUp() && !m.quiet() {
 		m.cutOff()
 	}
-	limit := m.now + timing.Kill
-	m.until(func() bool { return wait.Closed(m.driver.Returned) || m.now > limit || m.finishing.Err() != nil })
+	limit := m.now + clock.Kill
+	m.until(func() bool { return clock.Closed(m.driver.Returned) || m.now > limit || m.finishing.Err() != nil })
 }
 
 // cutOff ends the tasks that a driver has left behind. Unlike a stop, it sets the store and the
 // sinks no deadline.
 func (m *master) cutOff() {
 	m.scheduler.Drain()
-	m.sendAll(message.Halt{Within: timing.Kill}, working)
+	m.sendAll(message.Halt{Within: clock.Kill}, working)
 	m.until(func() bool { return m.givenUp() || m.quiet() })
 }
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/timing"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -23,7 +23,7 @@ func (m *master) watchStall(now time.Time) {
 		return
 	}
 	quiet := m.now - m.movedAt
-	if quiet < max(timing.Stall, 3*m.scheduler.Mean()) {
+	if quiet < max(clock.Stall, 3*m.scheduler.Mean()) {
 		m.stallAt = 0
 		return
 	}
@@ -62,7 +62,7 @@ func (m *master) taskWaits(now time.Time) (waits []string) {
 	slots := slices.SortedFunc(maps.Keys(oldest), func(a, b int) int { return cmp.Or(cmp.Compare(m.slotSince[a], m.slotSince[b]), a-b) })
 	for _, slot := range slots[:min(len(slots), stalledShown)] {
 		rank, _ := m.placeOf(slot)
-		if silence := m.now - m.workers[rank].heard; silence > 3*timing.Heartbeat {
+		if silence := m.now - m.workers[rank].heard; silence > 3*clock.Heartbeat {
 			waits = append(waits, fmt.Sprintf("the master waits for %s, which is silent %s", m.name(rank), since(now, silence)))
 		} else {
 			waits = append(waits, fmt.Sprintf("%s waits for the task %s %s", m.name(rank), m.describe(oldest[slot]), since(now, m.now-m.slotSince[slot])))

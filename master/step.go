@@ -109,7 +109,7 @@ func (m *master) settleStep(b *batch, s *step) {
 		if s.failed && r.Status == message.Succeeded { // it ended before the other's failure
 			failure := store.ReadFailure(results[culprit].Body)
 			failure.Error = fmt.Sprintf("%s%d failed: %s", teamError, culprit, failure.Error)
-			r.Status, r.Body = message.Failed, failure.Append(nil)
+			r.Status, r.Body = message.Failed, store.AppendFailure(nil, failure)
 		}
 		task := message.Task{ID: t.ID, Replicate: t.Replicate, Function: request.Function, Params: carried(t.Params)}
 		charge := int64(store.RecordHeader + len(task.Params) + len(r.Body))

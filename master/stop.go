@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 var errOutOfTime = errors.New("the store did not answer before the run had to end")
@@ -67,10 +66,10 @@ func (m *master) begin(code int, reason string, grace, rest time.Duration) {
 }
 
 func (m *master) stopWithGrace(code int, reason string) {
-	m.begin(code, reason, timing.Grace, timing.Grace*3/2)
+	m.begin(code, reason, clock.Grace, clock.Grace*3/2)
 }
 
-func (m *master) stopAtOnce(code int, reason string) { m.begin(code, reason, 0, timing.Grace*3/2) }
+func (m *master) stopAtOnce(code int, reason string) { m.begin(code, reason, 0, clock.Grace*3/2) }
 
 // stopForSignal takes a signal that reached a rank. SIGTERM is also how a launcher ends a job
 // that has lost a rank. A supervisor can tell: a real stop reaches it too.
@@ -111,7 +110,7 @@ func (m *master) watchStop(now time.Time) {
 	}
 	if !m.halted && !now.Before(m.haltAt) {
 		m.halted = true
-		m.sendAll(message.Halt{Within: min(timing.Kill, m.leaveAt.Sub(m.haltAt)/2)}, working)
+		m.sendAll(message.Halt{Within: min(clock.Kill, m.leaveAt.Sub(m.haltAt)/2)}, working)
 	}
 	if !now.Before(m.spoolAt) {
 		m.endFinishing(errOutOfTime)
@@ -129,7 +128,7 @@ func (m *master) overdue() bool { return !m.exitAt.IsZero() && time.Now().After(
 func (m *master) computing() bool {
 	s := m.scheduler
 	if s.Settled() {
-		return m.driver != nil && !wait.Closed(m.driver.Returned) && (m.blocking == nil || m.step != nil)
+		return m.driver != nil && !clock.Closed(m.driver.Returned) && (m.blocking == nil || m.step != nil)
 	}
 	return s.Waiters() == 0 || s.Waiters()+s.Idle() < s.Live()
 }
@@ -152,7 +151,7 @@ func (m *master) watchWriter(now time.Time) {
 	}
 	if m.written.away == nil || computing {
 		m.blockedSince = m.now
-	} else if m.now-m.blockedSince > timing.StoreAway {
+	} else if m.now-m.blockedSince > clock.StoreAway {
 		m.abandonStore(fmt.Errorf("gave up after %s: %w", event.Duration(now.Sub(m.written.awaySince)), m.written.away))
 	}
 	if err := m.written.err; err != nil && before.err == nil && !errors.Is(err, errOutOfTime) {

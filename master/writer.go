@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/spool"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // silentCommit is how long a commit may take before the store counts as away. The commit
 // goes on meanwhile.
-var silentCommit = timing.Silence / 2
+var silentCommit = clock.Silence / 2
 
 // A writer moves batches from the queue to the store, by way of the spool while the store
 // is away. Batches reach the store in order: the spool's, the pending one, the queue's.
@@ -219,7 +219,7 @@ func (w *writer) land(ctx context.Context) error {
 		return context.Cause(ctx)
 	case errors.Is(f.err, store.ErrAway):
 		w.goneAway(f.err)
-		w.backoff = min(max(2*w.backoff, firstRetry), longestRetry, timing.StoreAway/8)
+		w.backoff = min(max(2*w.backoff, firstRetry), longestRetry, clock.StoreAway/8)
 		w.retryAt = time.Now().Add(w.backoff)
 		return nil
 	case f.err != nil:

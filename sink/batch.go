@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/codec"
 	"github.com/farmrun/farmrun/internal/delivery"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
 // A Batch is one or more results of one table, in sequence. It never changes, so a sink may

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/command"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/store"
@@ -81,7 +82,7 @@ func (r *runner) close() {
 }
 
 // failed is an error that knows its kind.
-type failed struct{ store.Failure }
+type failed struct{ event.Failure }
 
 func (f *failed) Error() string { return f.Failure.Error }
 
@@ -153,11 +154,11 @@ func (r *runner) attempt(ctx context.Context, entry, dst []byte) (out []byte, su
 	if late := r.timeout > 0 && ctx.Err() != nil; late || err != nil {
 		failure := describe(err)
 		if result.Status = message.Failed; late {
-			failure.Kind, failure.Error = store.FailTimeout, timedOut(r.timeout)
+			failure.Kind, failure.Error = event.FailTimeout, timedOut(r.timeout)
 		} else if task.IsPermanent(err) {
 			result.Status = message.FailedForGood
 		}
-		out = failure.Append(dst)
+		out = store.AppendFailure(dst, failure)
 	}
 	result.Seal(out)
 	return out, result.Status == message.Succeeded
@@ -180,8 +181,8 @@ func (r *runner) call(c *task.Context, t *message.Task, dst []byte) (out []byte,
 	defer func() {
 		if p := recover(); p != nil {
 			stack := debug.Stack()
-			out, err = dst, &failed{store.Failure{
-				Kind: store.FailPanic, Error: fmt.Sprintf("panic: %v", p), Stderr: string(stack[:min(len(stack), tailKept)]),
+			out, err = dst, &failed{event.Failure{
+				Kind: event.FailPanic, Error: fmt.Sprintf("panic: %v", p), Stderr: string(stack[:min(len(stack), tailKept)]),
 			}}
 		}
 	}()
@@ -191,8 +192,8 @@ func (r *runner) call(c *task.Context, t *message.Task, dst []byte) (out []byte,
 	return r.calls[t.Function](c, t.Params, dst)
 }
 
-func describe(err error) store.Failure {
-	failure := store.Failure{Kind: store.FailError, Error: fmt.Sprint(err)} // which survives a nil pointer's Error
+func describe(err error) event.Failure {
+	failure := event.Failure{Kind: event.FailError, Error: fmt.Sprint(err)} // which survives a nil pointer's Error
 	if f, ok := errors.AsType[*failed](err); ok {
 		failure = f.Failure
 	}

@@ -9,10 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/task"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
@@ -71,7 +70,7 @@ func serve(e ends, functions []*task.Function, env []string, overdue func()) err
 		cancel()
 		select {
 		case <-served:
-		case <-time.After(timing.Kill * 3 / 4):
+		case <-time.After(clock.Kill * 3 / 4):
 			endCommand(l)
 			overdue()
 		}
@@ -104,7 +103,7 @@ func (c *child) begin(functions []*task.Function, env []string) error {
 	}
 	c.lane.Busy.Store(true)
 	c.lane.Ready.Store(true)
-	wait.WakeFile(c.rope)
+	clock.WakeFile(c.rope)
 	return nil
 }
 
@@ -157,7 +156,7 @@ func (c *child) sleep(done func() bool, d time.Duration) (ok, alive bool) {
 	if done() {
 		return true, true
 	}
-	if wait.WakeFile(c.rope); wait.Readable(c.alarm, d) {
+	if clock.WakeFile(c.rope); clock.Readable(c.alarm, d) {
 		var b [16]byte
 		if n, err := syscall.Read(c.alarm, b[:]); n <= 0 && !errors.Is(err, syscall.EINTR) {
 			return false, false

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/team"
-	"github.com/farmrun/farmrun/internal/wait"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
@@ -124,14 +124,14 @@ func (p *post) Send(to int, head, body []byte) error {
 			return p.err
 		}
 	}
-	wait.WakeFile(p.rope)
+	clock.WakeFile(p.rope)
 	return nil
 }
 
 // spin polls for a while: the answer to a letter often comes sooner than a thread could wake.
 func (p *post) spin(done func() bool) bool {
-	for start := time.Now(); !done(); wait.Yield() {
-		if p.crowded || time.Since(start) > 2*wait.Spin {
+	for start := time.Now(); !done(); clock.Yield() {
+		if p.crowded || time.Since(start) > 2*clock.Spin {
 			return false
 		}
 	}

@@ -3,6 +3,7 @@ package worker
 import (
 	"time"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/store"
 )
@@ -69,9 +70,9 @@ func grow(b []byte, n int) []byte {
 }
 
 // fail adds a failed attempt, in place of any result that is not whole.
-func (s *slot) fail(r message.Result, failure store.Failure) {
+func (s *slot) fail(r message.Result, failure event.Failure) {
 	failure.Host = s.Host
-	r.Body, s.results = failure.Append(nil), s.results[:s.whole]
+	r.Body, s.results = store.AppendFailure(nil, failure), s.results[:s.whole]
 	if s.suspect == nil && byStopSignal(failure) {
 		s.suspect, s.suspectUntil = &r, s.now+signalSpread
 		return

@@ -5,11 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/courier"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/transport"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 // A laggingLink leads to a master that takes packets only when the test says so.
@@ -38,15 +38,15 @@ func TestOnlySmallResultsWaitForALaggingMasterOnACrowdedHost(t *testing.T) {
 		"a core of its own": {inHand: 10, size: 8},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bell, err := wait.NewWaker()
+			bell, err := clock.NewWaker()
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer bell.Close()
-			link := &laggingLink{Link: transport.Local([]*wait.Waker{bell, bell})[1]}
+			link := &laggingLink{Link: transport.Local([]*clock.Waker{bell, bell})[1]}
 			w := &worker{
 				Rank: rank.Rank{Endpoint: transport.New(link)}, setup: &message.Setup{Relay: c.relay},
-				pacer: wait.Pacer{Waker: bell, Crowded: c.crowded},
+				pacer: clock.Pacer{Waker: bell, Crowded: c.crowded},
 			}
 			w.courier = courier.NewDistributor(w.Endpoint, "host")
 			defer w.courier.Close()

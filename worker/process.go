@@ -10,12 +10,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/command"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/share"
-	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
@@ -57,7 +56,7 @@ type process struct {
 	since        time.Duration // when the running task was first seen
 	dismissed    bool
 	killAt       time.Duration  // once it is dismissed
-	cause        *store.Failure // why the rank killed it
+	cause        *event.Failure // why the rank killed it
 }
 
 func (s *slot) spawn() error {
@@ -92,7 +91,7 @@ func (s *slot) spawn() error {
 	return nil
 }
 
-func (p *process) connect(bell *wait.Waker) (theirs ends, err error) {
+func (p *process) connect(bell *clock.Waker) (theirs ends, err error) {
 	if p.lane, theirs.memory, err = lane.New(); err != nil {
 		return theirs, err
 	}
@@ -174,7 +173,7 @@ func (p *process) kill() {
 		_ = p.os.Kill()
 		if !p.killed { // one that hangs on a dead file server cannot die, and is left behind
 			p.killed = true
-			time.AfterFunc(timing.Silence/3, p.end)
+			time.AfterFunc(clock.Silence/3, p.end)
 		}
 	}
 }

@@ -5,10 +5,10 @@ import (
 	"os"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/resources"
-	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
@@ -41,7 +41,7 @@ func newSlot(w *worker, index int) (*slot, error) {
 // ready reports whether the slot would start a task at once, or is not worth waiting for.
 func (s *slot) ready() bool {
 	p := s.process
-	return p == nil || !p.dismissed && (p.lane.Ready.Load() || s.now-p.born > timing.Silence/2)
+	return p == nil || !p.dismissed && (p.lane.Ready.Load() || s.now-p.born > clock.Silence/2)
 }
 
 func (s *slot) accept(m *message.Assign, batch []byte) error {

@@ -10,12 +10,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 const (
@@ -26,16 +24,16 @@ const (
 )
 
 // slowestStart is how long a program may take to reach farm.Main.
-var slowestStart = 10 * timing.Silence
+var slowestStart = 10 * clock.Silence
 
 var errScribbled = errors.New("a task overwrote the memory that its process shares with the rank")
 
 // watch collects the process's results and sees to its end, its timeout and its slowness.
 func (s *slot) watch() (moved bool, err error) {
 	p := s.process
-	ended := wait.Closed(p.ended) // asked first: all that it wrote before its end is then collected
+	ended := clock.Closed(p.ended) // asked first: all that it wrote before its end is then collected
 	if moved, err = s.collect(ended); err != nil {
-		p.cause = &store.Failure{Kind: store.FailError, Error: err.Error()}
+		p.cause = &event.Failure{Kind: event.FailError, Error: err.Error()}
 		p.kill()
 	}
 	claimed, unclaimed := p.lane.Claims()
@@ -51,15 +49,15 @@ func (s *slot) watch() (moved bool, err error) {
 		return true, s.bury(midTask, running)
 	case p.dismissed && s.now >= p.killAt:
 		p.kill()
-	case s.now-p.heeded > timing.Silence && p.lane.Ready.Load() || s.now-p.heeded > slowestStart:
+	case s.now-p.heeded > clock.Silence && p.lane.Ready.Load() || s.now-p.heeded > slowestStart:
 		if !p.lane.Ready.Load() {
 			s.misses = mostMisses // another would only take as long
 		}
-		p.cause = &store.Failure{Kind: store.FailTimeout, Error: "it took up no task for " + event.Duration(s.now-p.heeded)}
+		p.cause = &event.Failure{Kind: event.FailTimeout, Error: "it took up no task for " + event.Duration(s.now-p.heeded)}
 		p.kill()
 	case !midTask:
-	case s.setup.Timeout > 0 && running >= s.setup.Timeout+timing.Kill:
-		p.cause = &store.Failure{Kind: store.FailTimeout, Error: timedOut(s.setup.Timeout) + ", and had to be killed"}
+	case s.setup.Timeout > 0 && running >= s.setup.Timeout+clock.Kill:
+		p.cause = &event.Failure{Kind: event.FailTimeout, Error: timedOut(s.setup.Timeout) + ", and had to be killed"}
 		p.kill()
 	case running >= max(leastPatience, 3*s.mean) && s.giveBack(math.MaxInt) > 0:
 		s.report.Stuck = true
@@ -101,9 +99,9 @@ func (s *slot) bury(midTask bool, running time.Duration) error {
 var crash = regexp.MustCompile(`(?m)^(panic: .*|fatal error: .*|SIG[A-Z]+: .*)$`)
 
 // failure tells why the process ended.
-func (p *process) failure() store.Failure {
+func (p *process) failure() event.Failure {
 	printed := p.printed()
-	f := store.Failure{Kind: store.FailExit, Error: "the task's goroutine was ended", Stderr: lastBytes(printed)}
+	f := event.Failure{Kind: event.FailExit, Error: "the task's goroutine was ended", Stderr: lastBytes(printed)}
 	if p.cause != nil {
 		f.Kind, f.Error = p.cause.Kind, p.cause.Error
 		return f
@@ -114,14 +112,14 @@ func (p *process) failure() store.Failure {
 	}
 	f.Error = fmt.Sprintf("the process exited with code %d", state.ExitCode())
 	if signal, ok := killedBy(state); ok {
-		f.Kind, f.Error = store.FailSignal, "the process was killed by "+rank.SignalName(signal)
+		f.Kind, f.Error = event.FailSignal, "the process was killed by "+rank.SignalName(signal)
 		if signal == syscall.SIGKILL {
 			f.Error += " (out of memory?)"
 		}
 	} else if at := crash.FindStringIndex(printed); at != nil && state.ExitCode() == 2 {
-		f.Kind, f.Error = store.FailPanic, printed[at[0]:at[1]]
+		f.Kind, f.Error = event.FailPanic, printed[at[0]:at[1]]
 		if strings.HasPrefix(f.Error, "SIG") || strings.HasPrefix(f.Error, "fatal error: fault") {
-			f.Kind = store.FailSignal
+			f.Kind = event.FailSignal
 		}
 		from := max(0, at[0]-tailKept/8) // the first stack is the one that matters
 		f.Stderr = printed[from:min(len(printed), from+tailKept)]
@@ -138,6 +136,6 @@ func killedBy(state *os.ProcessState) (syscall.Signal, bool) {
 // that report such a death as 128 plus its number.
 var stopSignal = regexp.MustCompile(`SIG(TERM|INT|USR1)\b|\b(code|status) (130|138|143)\b`)
 
-func byStopSignal(f store.Failure) bool {
-	return (f.Kind == store.FailSignal || f.Kind == store.FailExit) && stopSignal.MatchString(f.Error)
+func byStopSignal(f event.Failure) bool {
+	return (f.Kind == event.FailSignal || f.Kind == event.FailExit) && stopSignal.MatchString(f.Error)
 }

@@ -13,23 +13,22 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/courier"
 	"github.com/farmrun/farmrun/internal/message"
 	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 const master = 0
 
 // masterSilence is how long a worker waits for a silent master. It outlasts the master's
 // lease, and farmrun's own watch over the master.
-var masterSilence = 10 * timing.Silence
+var masterSilence = 10 * clock.Silence
 
 type worker struct {
 	rank.Rank
-	pacer wait.Pacer
-	clock wait.Stopwatch
+	pacer clock.Pacer
+	clock clock.Stopwatch
 	now   time.Duration
 
 	setup   *message.Setup
@@ -47,7 +46,7 @@ type worker struct {
 
 // Run serves the master until it says stop. The caller has locked its thread.
 func Run(self rank.Rank) error {
-	w := &worker{Rank: self, pacer: wait.Pacer{Waker: self.Waker, Crowded: true}, courier: courier.NewDistributor(self.Endpoint, self.Host)}
+	w := &worker{Rank: self, pacer: clock.Pacer{Waker: self.Waker, Crowded: true}, courier: courier.NewDistributor(self.Endpoint, self.Host)}
 	defer w.courier.Close()
 	defer func() {
 		for _, s := range w.slots {
@@ -61,7 +60,7 @@ func Run(self rank.Rank) error {
 		}
 	}
 	w.send(message.Bye{})
-	for start := w.now; !w.Endpoint.Flushed() && w.now-start < timing.Kill; {
+	for start := w.now; !w.Endpoint.Flushed() && w.now-start < clock.Kill; {
 		if err := w.turn(); err != nil {
 			return err
 		}
@@ -100,7 +99,7 @@ func (w *worker) turn() error {
 	if err := w.courier.Pump(); err != nil {
 		return err
 	}
-	if w.now-w.spoke >= timing.Heartbeat {
+	if w.now-w.spoke >= clock.Heartbeat {
 		w.send(message.Heartbeat{})
 	}
 	if w.now-w.heard > masterSilence {
@@ -203,7 +202,7 @@ func (w *worker) Handle(origin int, b []byte) error {
 	case *message.Stop:
 		w.stopping = true
 		w.Endpoint.Route(nil) // the relays are stopping too
-		w.halt(timing.Kill)
+		w.halt(clock.Kill)
 	case *message.Letter:
 		w.post(origin, m.Step, tail)
 	case *message.Abort:

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/farmrun/farmrun/internal/mpi"
-	"github.com/farmrun/farmrun/internal/wait"
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 func main() {
@@ -82,7 +82,7 @@ func complete(requests *mpi.Requests, n int, pause time.Duration) {
 		if pause > 0 {
 			nap(pause)
 		} else {
-			wait.Yield()
+			clock.Yield()
 		}
 	}
 }

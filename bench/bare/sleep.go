@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/mpi"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // A message is 8 bytes: from the master, whether there is a task; from a worker, its rank.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/doctor"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/run"
-	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 func doctorCommand() *cobra.Command {
@@ -36,7 +36,7 @@ Exit codes: 0 no fault; 1 a fault; 2 the call or the config is wrong; 75 stopped
 	set.IntVarP(&options.Ranks, "np", "n", 0, "`N` ranks; also -np (default: as many as a run would have)")
 	request.AddOverrides(set)
 	set.StringVar(&options.Launcher, "launcher", "", "the MPI launcher's `PROGRAM`, or local to test only the campaign (default: search)")
-	set.DurationVar(&options.Deadline, "deadline", timing.Silence, "the `TIME` that each check may take")
+	set.DurationVar(&options.Deadline, "deadline", clock.Silence, "the `TIME` that each check may take")
 	probe := set.String(doctor.ProbeFlag, "", "")
 	set.Lookup(doctor.ProbeFlag).Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -12,11 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/run"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/suggest"
-	"github.com/farmrun/farmrun/internal/version"
 )
 
 func main() {
@@ -49,7 +48,7 @@ Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person
   farmrun -np 64 sweep.yaml --store postgres://db/lab  63 workers, into PostgreSQL
   farmrun sweep.yaml --limit 10 --set params.size=16   a small pilot
   farmrun -np 8 sweep.yaml -- --hostfile hosts         flags for the launcher`,
-		Version:           version.Version(),
+		Version:           event.Version(),
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: completeConfig,
 		SilenceUsage:      true,
@@ -81,7 +80,7 @@ func mistypedCommand(root *cobra.Command, args []string) error {
 	if _, err := os.Stat(args[0]); err == nil {
 		return nil
 	}
-	hint := cmp.Or(suggest.DidYouMean(args[0], names), "; to run a campaign, name only its config: `farmrun config.yaml`")
+	hint := cmp.Or(event.DidYouMean(args[0], names), "; to run a campaign, name only its config: `farmrun config.yaml`")
 	return fmt.Errorf("%q is neither a command nor a config file%s", args[0], hint)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/filename"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/report"
 	"github.com/farmrun/farmrun/internal/store"
@@ -50,7 +50,7 @@ func writeReport(ctx context.Context, cfg *config.Config, st store.Store, path s
 		_, err = os.Stdout.Write(page)
 		return err
 	case "":
-		path = filename.SafeName(cfg.Name) + ".html"
+		path = file.SafeName(cfg.Name) + ".html"
 	}
 	if err := report.Save(path, page, protected(cfg)); err != nil {
 		return err

@@ -14,9 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/testbed"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 	ranks  = 5
 
 	timeScale = "0.1"
-	silence   = 3 * time.Second // timing.Silence at that scale
+	silence   = 3 * time.Second // clock.Silence at that scale
 	patience  = 2 * time.Minute // after which the campaign counts as hung
 )
 
@@ -136,7 +135,7 @@ func (c *campaign) launch() error {
 	call := c.network.Command(c.ctx, 0, append([]string{
 		c.path("farmrun"), "-np", strconv.Itoa(ranks), "--launcher", m.Launcher, "--store", c.postgres.SocketURL(), "chaos.yaml", "--",
 	}, c.network.Flags(m)...)...)
-	call.Env = slices.Concat(os.Environ(), c.network.Env(m), []string{c.marker.Env(), timing.ScaleVariable + "=" + timeScale})
+	call.Env = slices.Concat(os.Environ(), c.network.Env(m), []string{c.marker.Env(), clock.ScaleVariable + "=" + timeScale})
 	call.Dir, call.Stdout, call.Stderr = c.dir, c.log, c.log
 	if err := call.Start(); err != nil {
 		return err
@@ -155,12 +154,12 @@ func (c *campaign) finish() ([]byte, error) {
 	if err := os.Remove(c.path("slow")); err != nil {
 		return nil, err
 	}
-	for stored := int64(0); !wait.Closed(c.ended); { // for as long as it makes headway
+	for stored := int64(0); !clock.Closed(c.ended); { // for as long as it makes headway
 		err := c.poll("the campaign stores more or ends", func() bool {
 			now, _ := c.query("SELECT last_seq FROM farmrun_campaigns") // 0 while the server recovers
 			grown := now > stored
 			stored = max(stored, now)
-			return grown || wait.Closed(c.ended)
+			return grown || clock.Closed(c.ended)
 		})
 		if err != nil {
 			return nil, err
@@ -207,7 +206,7 @@ func (c *campaign) poll(what string, done func() bool) error {
 
 // await is poll while farmrun must live: no fault here is a reason for it to end.
 func (c *campaign) await(what string, done func() bool) error {
-	if err := c.poll(what, func() bool { return wait.Closed(c.ended) || done() }); err != nil || !wait.Closed(c.ended) {
+	if err := c.poll(what, func() bool { return clock.Closed(c.ended) || done() }); err != nil || !clock.Closed(c.ended) {
 		return err
 	}
 	return fmt.Errorf("farmrun ended by itself with %v, before %s", c.call.ProcessState, what)

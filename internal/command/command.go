@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -133,7 +134,7 @@ func (c *Command) Close() error { return c.runner.close() }
 
 // Run makes one attempt and appends its result to dst; after a failure dst is as it was.
 // When ctx ends it stops the command and fails. No process of the attempt outlives the call.
-func (c *Command) Run(ctx context.Context, a *Attempt, dst []byte) (result []byte, failure *store.Failure) {
+func (c *Command) Run(ctx context.Context, a *Attempt, dst []byte) (result []byte, failure *event.Failure) {
 	var f folders
 	defer f.remove()
 	defer c.runner.forget()
@@ -141,7 +142,7 @@ func (c *Command) Run(ctx context.Context, a *Attempt, dst []byte) (result []byt
 	if err == nil {
 		return result, nil
 	}
-	failure = &store.Failure{Kind: store.FailError, Error: err.Error(), Stderr: c.runner.stderr.String()}
+	failure = &event.Failure{Kind: event.FailError, Error: err.Error(), Stderr: c.runner.stderr.String()}
 	if exit, ok := errors.AsType[exitError](err); ok {
 		failure.Kind = exit.kind()
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -41,7 +41,7 @@ func attempt(x string) *Attempt {
 }
 
 // run returns the first column, or the JSON of an open result.
-func run(c *Command, x string) (string, *store.Failure) {
+func run(c *Command, x string) (string, *event.Failure) {
 	result, failure := c.Run(context.Background(), attempt(x), nil)
 	for _, item := range value.Value(result).Items() {
 		return item.String(), failure
@@ -52,17 +52,17 @@ func run(c *Command, x string) (string, *store.Failure) {
 func TestFailuresSayWhy(t *testing.T) {
 	for _, c := range []struct {
 		spec          Spec
-		kind          store.FailureKind
+		kind          event.FailureKind
 		error, stderr string
 	}{
-		{Spec{Line: "echo out; seq 100000 >&2; exit 3"}, store.FailExit, "exit status 3", "99999\n100000\n"},
-		{Spec{Line: "echo complaint; exit 1"}, store.FailExit, "exit status 1", "complaint\n"},
-		{Spec{Line: "echo a; echo b >&2; kill -KILL $$", Output: "none"}, store.FailSignal, "SIGKILL", "a\nb\n"},
-		{Spec{Line: "no-such-program {x}"}, store.FailExit, "not found", "not found\n"},
-		{Spec{Args: []string{"no-such-program"}}, store.FailError, "not on the PATH", ""},
-		{Spec{Line: "yes", MaxOutput: 1000}, store.FailError, "limit of 1000 B", ""},
-		{Spec{Line: "echo 1234", MaxOutput: 4}, store.FailError, "limit of 4 B", ""},
-		{Spec{Line: `echo "{'a': 1}"`, Output: "json"}, store.FailError, "double quotes", "{'a': 1}\n"},
+		{Spec{Line: "echo out; seq 100000 >&2; exit 3"}, event.FailExit, "exit status 3", "99999\n100000\n"},
+		{Spec{Line: "echo complaint; exit 1"}, event.FailExit, "exit status 1", "complaint\n"},
+		{Spec{Line: "echo a; echo b >&2; kill -KILL $$", Output: "none"}, event.FailSignal, "SIGKILL", "a\nb\n"},
+		{Spec{Line: "no-such-program {x}"}, event.FailExit, "not found", "not found\n"},
+		{Spec{Args: []string{"no-such-program"}}, event.FailError, "not on the PATH", ""},
+		{Spec{Line: "yes", MaxOutput: 1000}, event.FailError, "limit of 1000 B", ""},
+		{Spec{Line: "echo 1234", MaxOutput: 4}, event.FailError, "limit of 4 B", ""},
+		{Spec{Line: `echo "{'a': 1}"`, Output: "json"}, event.FailError, "double quotes", "{'a': 1}\n"},
 	} {
 		_, f := run(open(t, c.spec), "")
 		if f == nil || f.Kind != c.kind || !strings.Contains(f.Error, c.error) || !strings.HasSuffix(f.Stderr, c.stderr) || len(f.Stderr) > tailBytes+30 {

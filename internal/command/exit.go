@@ -8,17 +8,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/event"
 )
 
 // An exitError is the status of a command that did not succeed.
 type exitError syscall.WaitStatus
 
-func (e exitError) kind() store.FailureKind {
+func (e exitError) kind() event.FailureKind {
 	if syscall.WaitStatus(e).Signaled() {
-		return store.FailSignal
+		return event.FailSignal
 	}
-	return store.FailExit
+	return event.FailExit
 }
 
 func (e exitError) Error() string {

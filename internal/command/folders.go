@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/farmrun/farmrun/internal/filename"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -21,7 +21,7 @@ const unfinishedFolder = ".unfinished"
 
 // OutFolder returns the folder that holds the files of all of a campaign's tasks.
 func OutFolder(dir, campaign string) string {
-	return filepath.Join(dir, filename.SafeName(campaign)+".out")
+	return filepath.Join(dir, file.SafeName(campaign)+".out")
 }
 
 // folders are those of one attempt. The ones that its command does not use are "".
@@ -59,7 +59,7 @@ func (c *Command) makeFolders(f *folders, id value.ID) (err error) {
 
 func unfinishedName(parent string) string {
 	host, _ := os.Hostname()
-	return filepath.Join(parent, fmt.Sprintf("%s-%d-%s", rand.Text()[:12], os.Getpid(), filename.SafeName(host)))
+	return filepath.Join(parent, fmt.Sprintf("%s-%d-%s", rand.Text()[:12], os.Getpid(), file.SafeName(host)))
 }
 
 func (f *folders) leftovers() (paths []string) {
@@ -169,5 +169,5 @@ func ownerLives(name string) bool {
 	digits, ownerHost, _ := strings.Cut(owner, "-")
 	pid, _ := strconv.Atoi(digits)
 	host, _ := os.Hostname()
-	return pid > 0 && ownerHost == filename.SafeName(host) && syscall.Kill(pid, 0) == nil
+	return pid > 0 && ownerHost == file.SafeName(host) && syscall.Kill(pid, 0) == nil
 }

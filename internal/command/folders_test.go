@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/event"
 )
 
 const lasting = "c.out/ab/ab000000-0000-0000-0000-000000000000"
@@ -44,7 +44,7 @@ func TestFirstOfTwinAttemptsKeepsItsFolder(t *testing.T) {
 	spec := Spec{Line: "touch {_out}/{x}; echo {}", Output: "json", Dir: t.TempDir()}
 	slow, quick := open(t, spec), open(t, spec)
 	for _, name := range []string{"quick", "quick again"} {
-		var failure *store.Failure
+		var failure *event.Failure
 		var got string
 		a := attempt("slow")
 		a.Started = func(int, []string) { got, failure = run(quick, name) }

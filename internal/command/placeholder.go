@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 )
 
 // A source is where a placeholder's text comes from.
@@ -136,7 +136,7 @@ func (s *scanner) warnOfNearMiss(typed string) {
 		return
 	}
 	name, modifier := cutModifier(inner)
-	near, ok := suggest.Closest(name, s.names)
+	near, ok := event.Closest(name, s.names)
 	switch {
 	case !ok:
 	case modifier == "":

@@ -12,8 +12,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
-	"github.com/farmrun/farmrun/internal/mpi"
-	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 const (
@@ -191,7 +191,7 @@ func (p *process) supervise(ctx context.Context) error {
 	}
 	var err error
 	if len(p.exit) == 0 {
-		p.end(timing.Kill / 2)
+		p.end(clock.Kill / 2)
 		err = stopped(ctx)
 	} else {
 		p.drain()

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/testbed"
 )
 
@@ -77,7 +77,7 @@ func TestAbandonCleansUpFromOutside(t *testing.T) {
 			}
 		}
 	}
-	if _, failure := c.Run(t.Context(), a, nil); failure == nil || failure.Kind != store.FailSignal {
+	if _, failure := c.Run(t.Context(), a, nil); failure == nil || failure.Kind != event.FailSignal {
 		t.Fatal(failure)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -125,14 +125,14 @@ func (c *Config) CheckFiles() error {
 	var errs []error
 	if c.Program != "" {
 		if _, err := os.Stat(c.Program); err != nil {
-			errs = append(errs, fmt.Errorf("%s: program: %w", c.Place("program"), textfile.Explain(c.Program, c.Show(c.Program), err)))
+			errs = append(errs, fmt.Errorf("%s: program: %w", c.Place("program"), file.Explain(c.Program, c.Show(c.Program), err)))
 		}
 	}
 	for _, s := range c.Shared {
 		info, err := os.Stat(s.Path)
 		switch {
 		case err != nil:
-			err = textfile.Explain(s.Path, c.Show(s.Path), err)
+			err = file.Explain(s.Path, c.Show(s.Path), err)
 		case !info.Mode().IsRegular():
 			err = fmt.Errorf("%s is not a file; name each file, or pack them into one", c.Show(s.Path))
 		default:

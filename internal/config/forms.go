@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -50,7 +50,7 @@ func (n *node) oneOf(name string, choices []string) (string, error) {
 	if word := strings.ToLower(n.text); slices.Contains(choices, word) {
 		return word, nil
 	}
-	return "", n.errorf("%s must be %s, not %v%s", name, either(choices), n, suggest.DidYouMean(n.text, choices))
+	return "", n.errorf("%s must be %s, not %v%s", name, either(choices), n, event.DidYouMean(n.text, choices))
 }
 
 func either(choices []string) string {
@@ -186,7 +186,7 @@ func readTypes(c *Config, key string, n *node) error {
 	return n.eachEntry(key, "{id: text}", func(name string, item *node) error {
 		i := slices.Index(typeNames, strings.ToLower(item.text))
 		if i < 0 {
-			return item.errorf("the type of %s must be %s, not %v%s", quote(name), either(typeNames[:5]), item, suggest.DidYouMean(item.text, typeNames))
+			return item.errorf("the type of %s must be %s, not %v%s", quote(name), either(typeNames[:5]), item, event.DidYouMean(item.text, typeNames))
 		}
 		c.Types[name] = types[i]
 		return nil

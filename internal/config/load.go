@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/farmrun/farmrun/internal/config/literal"
-	"github.com/farmrun/farmrun/internal/suggest"
-	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 // Load reads the config at path. Variables override the file, and flags override both.
@@ -39,8 +39,8 @@ func Load(path string, o Overrides) (*Config, error) {
 }
 
 func (c *Config) readFile(v *viper.Viper) error {
-	f, err := textfile.OpenText(c.Path, textfile.TextOptions{Name: scrub(c.file), MaxSize: maxFileSize})
-	if errors.Is(err, textfile.ErrTooLarge) {
+	f, err := file.OpenText(c.Path, file.TextOptions{Name: scrub(c.file), MaxSize: maxFileSize})
+	if errors.Is(err, file.ErrTooLarge) {
 		return fmt.Errorf("%w for a config; put long lists in a file, named by \"table\" or \"lines\"", err)
 	}
 	if err != nil {
@@ -95,7 +95,7 @@ func unknownHint(key string) string {
 		"cmd": "command", "run": "command", "script": "command", "replicates": "repeat", "retry": "retries",
 	}[strings.ToLower(key)]
 	if !ok {
-		meant, ok = suggest.Closest(key, settingNames())
+		meant, ok = event.Closest(key, settingNames())
 	}
 	switch {
 	case ok:

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/viper"
 
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 )
 
 const envPrefix = "FARM_"
@@ -39,7 +39,7 @@ func (c *Config) setFromEnv(v *viper.Viper, entry string) error {
 	}
 	s := findSetting(strings.ToLower(key))
 	if s == nil || key != strings.ToUpper(key) {
-		if meant, ok := suggest.Closest(key, append(settingNames(), "mpi_library")); ok {
+		if meant, ok := event.Closest(key, append(settingNames(), "mpi_library")); ok {
 			c.Notices = append(c.Notices, fmt.Sprintf("%s is not a setting and has no effect; did you mean %s?", name, envPrefix+strings.ToUpper(meant)))
 		}
 		return nil
@@ -65,14 +65,14 @@ func (c *Config) setFromFlag(v *viper.Viper, entry string) error {
 		}
 		return setWhole(v, s, source, text)
 	case s != nil && s.schema["type"] == "object":
-		if meant, near := suggest.Closest(name, params); head == "params" && near && meant != name {
+		if meant, near := event.Closest(name, params); head == "params" && near && meant != name {
 			c.Notices = append(c.Notices, fmt.Sprintf("%s adds a new parameter; did you mean %q?", source, meant))
 		}
 		return setEntry(v, head, name, source, text)
 	case slices.Contains(params, key):
 		return setEntry(v, "params", key, source, text)
 	}
-	hint := suggest.DidYouMean(key, slices.Concat(params, settingNames()))
+	hint := event.DidYouMean(key, slices.Concat(params, settingNames()))
 	if hint == "" {
 		hint = fmt.Sprintf("; to add a parameter, use --set params.%s=VALUE", key)
 	}

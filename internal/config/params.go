@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -173,7 +173,7 @@ func unknownGenerator(n *node) error {
 		if n.keys[0] == "values" {
 			return errors.New(`has the unknown key "values"; for each value in turn write a plain list, [1, 2, 3]`)
 		}
-		if hint := suggest.DidYouMean(n.keys[0], names); hint != "" {
+		if hint := event.DidYouMean(n.keys[0], names); hint != "" {
 			return fmt.Errorf("has the unknown key %s%s", quote(n.keys[0]), hint)
 		}
 	}

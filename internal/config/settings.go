@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 // MaxSamples is the most points that a sweep may draw.
@@ -45,7 +45,7 @@ var settings = sync.OnceValue(func() []setting {
 		{"table_delimiter", "", "auto", "What separates the table's cells.", mark(func(c *Config) *byte { return &c.Table.Delimiter }, ",;\t| ", "comma", "semicolon", "tab", "bar", "space")},
 		{"table_decimal", "", "auto", "The decimal mark of the table's numbers.", mark(func(c *Config) *byte { return &c.Table.Decimal }, ".,", "point", "comma")},
 		{"table_header", "", "auto", "The line that names the table's columns.", whole(func(c *Config) *int { return &c.Table.Header }, 1, 1000)},
-		{"encoding", "", "auto", "The encoding of the table, lines and commands files.", choice(func(c *Config) *string { return &c.Encoding }, textfile.Encodings()...)},
+		{"encoding", "", "auto", "The encoding of the table, lines and commands files.", choice(func(c *Config) *string { return &c.Encoding }, file.Encodings()...)},
 		{"types", "", "", "A parameter's type, where guessing would go wrong.", form{readTypes, mapOf(object{"enum": typeNames})}},
 		{"assume", "", "", "For a parameter added later, the value that earlier tasks had.", form{readAssume, mapOf(object{})}},
 		{"samples", "", "", "How many points to draw for the drawn parameters.", whole(func(c *Config) *int64 { return &c.Samples }, 1, MaxSamples)},

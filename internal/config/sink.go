@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/config/literal"
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -163,7 +163,7 @@ func (s Sink) decodeStruct(n *node, v reflect.Value, option string) error {
 			continue
 		}
 		if at < 0 {
-			hint := suggest.DidYouMean(key, names)
+			hint := event.DidYouMean(key, names)
 			if hint == "" && len(names) > 0 {
 				hint = "; it takes " + strings.Join(names, ", ")
 			}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 )
 
 const sqlitePrefix = "sqlite:"
@@ -28,7 +28,7 @@ func readStore(c *Config, key string, n *node) error {
 		c.Store = typed
 		return nil
 	}
-	hint := suggest.DidYouMean(scheme, []string{"postgres", "postgresql", "sqlite"})
+	hint := event.DidYouMean(scheme, []string{"postgres", "postgresql", "sqlite"})
 	if ext := filepath.Ext(typed); rest == "" && (ext == ".db" || strings.HasPrefix(ext, ".sqlite")) {
 		hint = "; did you mean " + quote(sqlitePrefix+typed) + "?"
 	} else if strings.HasPrefix(typed, "$") {

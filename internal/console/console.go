@@ -13,7 +13,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/store"
 )
 
 // A log gets a line soon, and then at intervals that grow with the run's age, so that a
@@ -192,13 +191,13 @@ func (c *Console) Outcome(o event.Outcome) {
 }
 
 // Causes lists groups of failures, each with one example.
-func Causes(causes []store.Cause) string {
+func Causes(causes []event.Cause) string {
 	var b strings.Builder
 	for _, cause := range causes {
 		f := cause.Failure
 		fmt.Fprintf(&b, "  %s (%s): %s\n", event.Count(cause.Count, "failure"), f.Kind, brief(f.Error))
 		fmt.Fprintf(&b, "    such as %s on %s\n", brief(cause.Params), f.Host)
-		if f.Kind == store.FailExit && strings.TrimSpace(f.Stderr) != "" {
+		if f.Kind == event.FailExit && strings.TrimSpace(f.Stderr) != "" {
 			lines := strings.Split(strings.TrimSpace(f.Stderr), "\n")
 			for _, line := range lines[max(0, len(lines)-3):] {
 				fmt.Fprintf(&b, "    | %s\n", brief(line))

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/store"
 )
 
 var halfway = event.Progress{
@@ -62,8 +61,8 @@ func TestQuietShowsOnlyWhatWentWrong(t *testing.T) {
 }
 
 func TestCausesAreBriefAndCannotSteerTheTerminal(t *testing.T) {
-	got := Causes([]store.Cause{{Count: 2, Params: "T=1", Failure: store.Failure{
-		Kind: store.FailExit, Host: "n1", Error: strings.Repeat("é", 400), Stderr: "one\ntwo\nthree\n\x1b[2Jfour\n",
+	got := Causes([]event.Cause{{Count: 2, Params: "T=1", Failure: event.Failure{
+		Kind: event.FailExit, Host: "n1", Error: strings.Repeat("é", 400), Stderr: "one\ntwo\nthree\n\x1b[2Jfour\n",
 	}}})
 	want := "  2 failures (exit): " + strings.Repeat("é", 300) + "…\n    such as T=1 on n1\n    | two\n    | three\n    | �[2Jfour\n"
 	if got != want {

@@ -15,12 +15,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/launch"
-	"github.com/farmrun/farmrun/internal/mpi"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/version"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // buildDeadlines is how many deadlines a build may take: a first one compiles for minutes.
@@ -52,7 +51,7 @@ func Run(ctx context.Context, o Options, out io.Writer) (sound bool, err error) 
 	if d.self, err = os.Executable(); err != nil {
 		return false, err
 	}
-	d.setting = []string{fmt.Sprintf("Tested by farmrun %s from %s at %s", version.Version(), d.host, time.Now().Format(time.RFC3339))}
+	d.setting = []string{fmt.Sprintf("Tested by farmrun %s from %s at %s", event.Version(), d.host, time.Now().Format(time.RFC3339))}
 	if alloc, inside := launch.Allocation(); inside {
 		d.setting = append(d.setting, "in "+alloc.Scheduler+" job "+alloc.Job)
 	}
@@ -96,7 +95,7 @@ func within[T any](ctx context.Context, deadline time.Duration, check func(conte
 	case <-ctx.Done():
 		select {
 		case r = <-done:
-		case <-time.After(timing.Kill): // time for it to clear up
+		case <-time.After(clock.Kill): // time for it to clear up
 			r.err = context.Cause(ctx)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/transport"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 func TestAnyBadHostOrPairIsFoundInFewTrials(t *testing.T) {
@@ -38,10 +38,10 @@ func TestAnyBadHostOrPairIsFoundInFewTrials(t *testing.T) {
 
 // runTraffic plays a rank for each host name, and returns rank 0's notes.
 func runTraffic(t *testing.T, hosts ...string) (notes []note) {
-	bells := make([]*wait.Waker, len(hosts))
+	bells := make([]*clock.Waker, len(hosts))
 	for i := range bells {
 		var err error
-		if bells[i], err = wait.NewWaker(); err != nil {
+		if bells[i], err = clock.NewWaker(); err != nil {
 			t.Fatal(err)
 		}
 		defer bells[i].Close()

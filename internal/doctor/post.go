@@ -9,8 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/transport"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 const checksumSize = 8
@@ -101,7 +101,7 @@ func (p *post) until(done func() bool) {
 			last = time.Now()
 		} else {
 			// Longer naps would be taken for a slow link.
-			time.Sleep(min(wait.Nap(time.Since(last), 0, false), time.Millisecond))
+			time.Sleep(min(clock.Nap(time.Since(last), 0, false), time.Millisecond))
 		}
 	}
 }

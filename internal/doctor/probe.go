@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/transport"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // ProbeFlag is the flag of `farmrun doctor` whose value goes to Probe.

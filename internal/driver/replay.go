@@ -61,7 +61,7 @@ func (r *Replay) load(ctx context.Context, c *resume.Owned) (err error) {
 			err := c.Store.Read(ctx, q, func(*store.Table) error { return nil }, func(row *store.Row) error {
 				body := row.Encoded
 				if failed {
-					body = row.Failure.Append(nil)
+					body = store.AppendFailure(nil, row.Failure)
 				}
 				r.tasks[row.ID] = &stored{
 					offset: offset, size: len(body), position: row.Position, asked: store.NoPosition,

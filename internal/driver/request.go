@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/resume"
 	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/store"
@@ -34,7 +35,7 @@ type DrivenTask struct {
 // An Outcome is a task's result or its failure.
 type Outcome struct {
 	Result  value.Value
-	Failure *store.Failure
+	Failure *event.Failure
 }
 
 // Set keeps a copy of a result's or a failure's encoding.

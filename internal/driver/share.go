@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/share"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 // sharing is the data that a driver has shared.
@@ -19,7 +19,7 @@ type sharing struct {
 	open       []*Request // those of tasks, some of which may be fulfilled by now
 }
 
-func fulfilled(r *Request) bool { return wait.Closed(r.Done) }
+func fulfilled(r *Request) bool { return clock.Closed(r.Done) }
 
 type superseded struct {
 	share.Piece

@@ -1,12 +1,11 @@
-// Package event is what a run tells its user: notices, progress and its outcome.
+// Package event is what a run tells its user: notices, progress, failures and its outcome,
+// with the wording that they share.
 package event
 
 import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/farmrun/farmrun/internal/store"
 )
 
 // The exit codes.
@@ -64,7 +63,7 @@ type Outcome struct {
 	Summary
 	Message string // why, and what to do next; empty when all is done
 	Where   string // the table and the store that hold the results
-	Causes  []store.Cause
+	Causes  []Cause
 	// Relaunch says that the ranks failed and not the campaign, so that new ones may help.
 	Relaunch bool
 }

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/mpi"
-	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 const shell = "/bin/sh"
@@ -20,7 +20,7 @@ const shell = "/bin/sh"
 // The pause lets the command finish the lines that it has been given.
 const guardScript = `trap '' HUP INT TERM; read _; sleep "$0"; kill -s KILL 0`
 
-func drainTime() time.Duration { return timing.Kill / 4 }
+func drainTime() time.Duration { return clock.Kill / 4 }
 
 // A process is a running command with its guard.
 type process struct {

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/flat"
-	"github.com/farmrun/farmrun/internal/replace"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -104,7 +104,7 @@ func choose(c *store.Campaign, function string) (*store.Table, error) {
 }
 
 func (o ExportOptions) toFile(fill func(io.Writer) error) error {
-	if replace.Clobbers(o.Path, o.Protected) {
+	if file.Clobbers(o.Path, o.Protected) {
 		return errors.New("the campaign needs that file; choose another name")
 	}
 	info, err := os.Stat(o.Path)
@@ -123,7 +123,7 @@ func (o ExportOptions) toFile(fill func(io.Writer) error) error {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no folder %s; create it first", dir)
 	}
-	return replace.Replace(o.Path, fill)
+	return file.Replace(o.Path, fill)
 }
 
 func writeLines(ctx context.Context, st store.Store, q store.Query, format string, o flat.Options, w io.Writer) (rows int64, err error) {

@@ -32,7 +32,7 @@ func (d *draft) Write(b []byte) (int, error) {
 }
 
 // startDraft starts a draft that goes on from the visible file, or from nothing.
-func (f *file) startDraft() error {
+func (f *tableFile) startDraft() error {
 	d := &draft{version: version{UUID: f.uuid, Layout: f.layout, Signed: f.options.Signed}}
 	d.out = bufio.NewWriterSize(d, 256<<10)
 	var err error
@@ -55,7 +55,7 @@ func (f *file) startDraft() error {
 }
 
 // openDraft takes over the spare, if there is one that nobody else has written to.
-func (f *file) openDraft() (*os.File, error) {
+func (f *tableFile) openDraft() (*os.File, error) {
 	name, spare := beside(f.path, draftSuffix), f.spare
 	f.spare = nil
 	if info, err := os.Stat(name); err == nil && f.continues && unchanged(spare, info) {

@@ -11,15 +11,15 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/delivery"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/flat"
-	"github.com/farmrun/farmrun/internal/replace"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
-// A file mirrors one table.
-type file struct {
+// A tableFile mirrors one table.
+type tableFile struct {
 	path, format   string
 	campaign, uuid string
 	options        flat.Options
@@ -42,7 +42,7 @@ type file struct {
 }
 
 // load starts again from what is on the disk.
-func (f *file) load(c *store.Campaign, notice func(string)) (err error) {
+func (f *tableFile) load(c *store.Campaign, notice func(string)) (err error) {
 	f.discard()
 	f.layout = ""
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
@@ -57,7 +57,7 @@ func (f *file) load(c *store.Campaign, notice func(string)) (err error) {
 		for n := 2; exists(aside); n++ {
 			aside = fmt.Sprintf("%s.old%d", f.path, n)
 		}
-		if err := replace.Rename(f.path, aside); err != nil {
+		if err := file.Rename(f.path, aside); err != nil {
 			return err
 		}
 		notice(fmt.Sprintf("%s held results that are not in this store; it is now %s", f.path, filepath.Base(aside)))
@@ -74,7 +74,7 @@ func exists(path string) bool {
 
 // align sets the file back to the start if its rows would now be written differently, and
 // reports whether the layout changed.
-func (f *file) align(c *store.Campaign, t *store.Table) bool {
+func (f *tableFile) align(c *store.Campaign, t *store.Table) bool {
 	text := fmt.Appendf(nil, "%s %d %s %t %t", c.UUID, c.Rewrites, f.format, f.options.Meta, f.options.Raw)
 	if f.options.Meta { // an edited sweep changes _position
 		text = append(text, c.Sweep...)
@@ -95,7 +95,7 @@ func (f *file) align(c *store.Campaign, t *store.Table) bool {
 }
 
 // untouched returns ErrRewind if somebody else has changed or removed the visible file.
-func (f *file) untouched() error {
+func (f *tableFile) untouched() error {
 	info, err := os.Stat(f.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -106,7 +106,7 @@ func (f *file) untouched() error {
 	return nil
 }
 
-func (f *file) begin() error {
+func (f *tableFile) begin() error {
 	if f.draft != nil {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (f *file) begin() error {
 	return err
 }
 
-func (f *file) write(results []delivery.Result) error {
+func (f *tableFile) write(results []delivery.Result) error {
 	var row store.Row
 	for i := range results {
 		if results[i].Seq <= f.seq {
@@ -143,7 +143,7 @@ func (f *file) write(results []delivery.Result) error {
 	return nil
 }
 
-func (f *file) fail(err error) error {
+func (f *tableFile) fail(err error) error {
 	if err != nil {
 		f.loaded = false
 	}
@@ -152,15 +152,15 @@ func (f *file) fail(err error) error {
 
 // due keeps the cost of Parquet linear, although each draft copies all earlier rows: the
 // file must have grown by half, or the copying be a small share of the time that has passed.
-func (f *file) due() bool {
+func (f *tableFile) due() bool {
 	if f.format != flat.Parquet || !f.continues {
 		return true
 	}
 	return f.draft.version.Rows >= f.shown.Rows+f.shown.Rows/2 ||
-		time.Since(f.shownAt) >= max(50*f.cost, 5*timing.Heartbeat)
+		time.Since(f.shownAt) >= max(50*f.cost, 5*clock.Heartbeat)
 }
 
-func (f *file) publish(final bool) error {
+func (f *tableFile) publish(final bool) error {
 	switch {
 	case f.draft == nil && f.continues && final && f.seq > f.shown.Seq:
 		f.shown.Seq = f.seq // the results in between belong to other tables
@@ -174,12 +174,12 @@ func (f *file) publish(final bool) error {
 	return f.show()
 }
 
-func (f *file) record(versions ...version) record {
+func (f *tableFile) record(versions ...version) record {
 	return record{Campaign: f.campaign, Table: f.table.Name, Versions: versions}
 }
 
 // show puts the draft in the visible file's place.
-func (f *file) show() error {
+func (f *tableFile) show() error {
 	start := time.Now()
 	info, err := f.draft.finish(f.info)
 	if err != nil {
@@ -206,7 +206,7 @@ func (f *file) show() error {
 }
 
 // swap lets two files of lines take turns, so that each row is written just twice.
-func (f *file) swap() error {
+func (f *tableFile) swap() error {
 	draft, last := beside(f.path, draftSuffix), beside(f.path, spareSuffix)
 	keep := f.continues && f.format != flat.Parquet
 	// Without hard links the name is missing for a moment, and a kill then means a refill.
@@ -215,7 +215,7 @@ func (f *file) swap() error {
 			return err
 		}
 	}
-	if err := replace.Rename(draft, f.path); err != nil {
+	if err := file.Rename(draft, f.path); err != nil {
 		return err
 	}
 	if keep && os.Rename(last, draft) == nil {
@@ -224,7 +224,7 @@ func (f *file) swap() error {
 	return nil
 }
 
-func (f *file) discard() {
+func (f *tableFile) discard() {
 	if f.draft != nil {
 		_ = f.draft.file.Close()
 	}
@@ -234,7 +234,7 @@ func (f *file) discard() {
 }
 
 // close shows what was written, unless that is only the start of a refill.
-func (f *file) close() (err error) {
+func (f *tableFile) close() (err error) {
 	defer f.discard()
 	if !f.loaded {
 		return nil

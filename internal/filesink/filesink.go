@@ -15,9 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/farmrun/farmrun/internal/delivery"
-	"github.com/farmrun/farmrun/internal/filename"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/flat"
-	"github.com/farmrun/farmrun/internal/replace"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/sink"
 )
@@ -48,7 +47,7 @@ func Path(spec sink.Spec) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return replace.Resolve(o.Path), nil
+	return file.Resolve(o.Path), nil
 }
 
 // Check reports what would keep a campaign from writing path. It changes nothing.
@@ -74,7 +73,7 @@ func Opener(format string) sink.Opener {
 			return nil, err
 		}
 		entry := delivery.UnwrapSpec(spec)
-		s := &mirror{format: format, options: o, notice: entry.Notice, files: map[string]*file{}}
+		s := &mirror{format: format, options: o, notice: entry.Notice, files: map[string]*tableFile{}}
 		if err := s.Align(entry.Campaign); err != nil {
 			return nil, err
 		}
@@ -88,18 +87,18 @@ type mirror struct {
 	options  options
 	notice   func(string)
 	campaign *store.Campaign
-	files    map[string]*file // by table
+	files    map[string]*tableFile // by table
 }
 
 // pathOf leaves the sink's own path with the table that has it, also when a driver has
 // since gained a function.
 func (s *mirror) pathOf(c *store.Campaign, t *store.Table) string {
-	own := replace.Resolve(s.options.Path)
+	own := file.Resolve(s.options.Path)
 	if r, _ := readRecord(own); len(c.Tables) == 1 || r.Table == t.Name && exists(own) {
 		return own
 	}
 	ext := filepath.Ext(s.options.Path)
-	return replace.Resolve(strings.TrimSuffix(s.options.Path, ext) + "_" + filename.SafeName(t.Function) + ext)
+	return file.Resolve(strings.TrimSuffix(s.options.Path, ext) + "_" + file.SafeName(t.Function) + ext)
 }
 
 func (s *mirror) Align(c *store.Campaign) error {
@@ -108,7 +107,7 @@ func (s *mirror) Align(c *store.Campaign) error {
 		t := &c.Tables[i]
 		f := s.files[t.Name]
 		if f == nil {
-			f = &file{path: s.pathOf(c, t), format: s.format, campaign: c.Name, uuid: c.UUID, table: t,
+			f = &tableFile{path: s.pathOf(c, t), format: s.format, campaign: c.Name, uuid: c.UUID, table: t,
 				options: flat.Options{Meta: s.options.Meta, Raw: s.options.Raw}}
 			s.files[t.Name] = f
 		}

@@ -76,7 +76,7 @@ func TestSuite(t *testing.T) {
 }
 
 func TestParquetCopiesEachRowAFewTimes(t *testing.T) {
-	f := &file{format: flat.Parquet, continues: true, shown: &version{}, draft: &draft{}, shownAt: time.Now(), cost: time.Hour}
+	f := &tableFile{format: flat.Parquet, continues: true, shown: &version{}, draft: &draft{}, shownAt: time.Now(), cost: time.Hour}
 	const rows = 1_000_000
 	var written int64
 	for f.draft.version.Rows < rows {

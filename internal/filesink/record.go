@@ -10,8 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/farmrun/farmrun/internal/filename"
-	"github.com/farmrun/farmrun/internal/replace"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 const recordFormat = 1
@@ -47,7 +46,7 @@ const (
 )
 
 func beside(path, suffix string) string {
-	return filepath.Join(filepath.Dir(path), "."+filename.SafeName(filepath.Base(path))+suffix)
+	return filepath.Join(filepath.Dir(path), "."+file.SafeName(filepath.Base(path))+suffix)
 }
 
 // readRecord takes a damaged record for none, which protects the file.
@@ -74,7 +73,7 @@ func (r record) save(path string) error {
 	if err != nil {
 		return err
 	}
-	return replace.State(beside(path, recordSuffix), append(data, '\n'))
+	return file.State(beside(path, recordSuffix), append(data, '\n'))
 }
 
 // inspect returns what farmrun left at path, or a nil version where there is nothing to

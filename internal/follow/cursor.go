@@ -10,8 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/filename"
-	"github.com/farmrun/farmrun/internal/replace"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 const cursorFormat = 1
@@ -25,7 +24,7 @@ type cursor struct {
 }
 
 func cursorDir(cfg *config.Config, uuid string) string {
-	return filepath.Join(cfg.Dir, ".farm", "sinks-"+filename.SafeName(uuid))
+	return filepath.Join(cfg.Dir, ".farm", "sinks-"+file.SafeName(uuid))
 }
 
 // loadCursor distrusts a cursor beyond the last result: the store was restored from a backup,
@@ -43,7 +42,7 @@ func (c *cursor) save(seq int64) error {
 	c.Format, c.Seq = cursorFormat, seq
 	data, err := json.Marshal(c)
 	if err = errors.Join(err, os.MkdirAll(filepath.Dir(c.path), 0o777)); err == nil {
-		err = replace.State(c.path, append(data, '\n'))
+		err = file.State(c.path, append(data, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot note how far the sink has come: %w", err)

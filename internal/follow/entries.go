@@ -10,10 +10,10 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/delivery"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/execsink"
 	"github.com/farmrun/farmrun/internal/filesink"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/suggest"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -114,7 +114,7 @@ func (e *entry) find(cfg *config.Config, custom map[string]sink.Opener) (err err
 		e.open = custom[e.Type]
 	default:
 		kinds := slices.Concat(filesink.Formats, []string{execKind}, slices.Sorted(maps.Keys(custom)))
-		hint := suggest.DidYouMean(e.Type, kinds)
+		hint := event.DidYouMean(e.Type, kinds)
 		if hint == "" {
 			hint = fmt.Sprintf("; choose one of %s, or add it to the program with farm.Sink", strings.Join(kinds, ", "))
 		}

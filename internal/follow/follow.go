@@ -11,10 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -175,7 +174,7 @@ func (g *Followers) Lag() map[string]int64 {
 
 func (f *follower) behind() int64 { return max(0, f.group.lastSeq.Load()-f.seq.Load()) }
 
-func (g *Followers) isFinishing() bool { return wait.Closed(g.finishing) }
+func (g *Followers) isFinishing() bool { return clock.Closed(g.finishing) }
 
 // Finish waits until every sink has caught up or given up, and is closed. Meanwhile it calls
 // progress, if that is not nil, with the lag of the slowest. When ctx ends it returns within
@@ -186,7 +185,7 @@ func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) err
 	tick := time.NewTicker(pace())
 	defer tick.Stop()
 	for _, f := range g.all {
-		for !wait.Closed(f.done) && ctx.Err() == nil {
+		for !clock.Closed(f.done) && ctx.Err() == nil {
 			select {
 			case <-f.done:
 			case <-ctx.Done():
@@ -201,7 +200,7 @@ func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) err
 	var errs []error
 	for _, f := range g.all {
 		switch {
-		case !wait.Closed(f.done) || errors.Is(f.err, errStopped):
+		case !clock.Closed(f.done) || errors.Is(f.err, errStopped):
 			errs = append(errs, f.leftBehind(ctx.Err()))
 		case f.err != nil:
 			errs = append(errs, fmt.Errorf("sink %s %w; %w", f.name, f.err, ErrSinkFailed))
@@ -219,7 +218,7 @@ func (f *follower) leftBehind(cause error) error {
 
 func (g *Followers) slowest() (behind int64) {
 	for _, f := range g.all {
-		if !wait.Closed(f.done) {
+		if !clock.Closed(f.done) {
 			behind = max(behind, f.behind())
 		}
 	}
@@ -230,7 +229,7 @@ func (g *Followers) slowest() (behind int64) {
 // user's code keeps its goroutine until that returns.
 func (g *Followers) abandon() {
 	g.cancel()
-	limit, cancel := context.WithTimeout(context.Background(), timing.Kill/2)
+	limit, cancel := context.WithTimeout(context.Background(), clock.Kill/2)
 	defer cancel()
 	for _, f := range g.all {
 		select {

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/delivery"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -23,10 +23,10 @@ const (
 
 // pace is the least time between two deliveries to a sink that keeps up. It makes batches
 // worth their cost, and leaves the store to the writer.
-func pace() time.Duration { return timing.Heartbeat / 8 }
+func pace() time.Duration { return clock.Heartbeat / 8 }
 
 func backoff(failures int) time.Duration {
-	return min(timing.Heartbeat/10<<min(failures-1, 10), timing.Silence)
+	return min(clock.Heartbeat/10<<min(failures-1, 10), clock.Silence)
 }
 
 // A follower is the goroutine that feeds one sink.
@@ -104,7 +104,7 @@ func (f *follower) follow(ctx context.Context) error {
 		if failures++; final && failures >= lastTries {
 			return fmt.Errorf("keeps failing: %w", err)
 		}
-		if time.Since(told) >= timing.Stall {
+		if time.Since(told) >= clock.Stall {
 			told = time.Now()
 			f.group.notice(fmt.Sprintf("sink %s: %v; trying again", f.name, err))
 		}
@@ -130,7 +130,7 @@ func (f *follower) setBack() {
 // show what it has put off, and notice that its file is gone.
 func (f *follower) idle(ctx context.Context, roundStart time.Time) {
 	f.pause(ctx, pace()-time.Since(roundStart), false, nil)
-	f.pause(ctx, timing.Heartbeat, false, f.wake)
+	f.pause(ctx, clock.Heartbeat, false, f.wake)
 }
 
 // pause ends early when the run starts to wait for the sink, unless it already does.

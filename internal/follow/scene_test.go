@@ -14,17 +14,17 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/export"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/testbed"
 	tc "github.com/farmrun/farmrun/internal/testcampaign"
-	"github.com/farmrun/farmrun/internal/timing"
 	"github.com/farmrun/farmrun/sink"
 )
 
 func TestMain(m *testing.M) {
-	timing.Heartbeat /= 50
+	clock.Heartbeat /= 50
 	testbed.Main(m)
 }
 

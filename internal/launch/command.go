@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/farmrun/farmrun/internal/mpi"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // command gathers what is added to the user's own options.

@@ -65,7 +65,7 @@ func TestCommandAddsOnlyWhatTheUserLeftOpen(t *testing.T) {
 }
 
 func TestCommandStartsRealRanks(t *testing.T) {
-	rank := testbed.Build(t, "./internal/mpi/testdata/rank")
+	rank := testbed.Build(t, "./internal/transport/mpi/testdata/rank")
 	testbed.LockMPI(t)
 	for _, m := range testbed.MPIs(t) {
 		t.Run(m.Name, func(t *testing.T) {

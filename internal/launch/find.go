@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/mpi"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // ErrNoMPI means that no MPI is installed, and that running on this host alone wastes nothing.

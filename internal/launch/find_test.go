@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

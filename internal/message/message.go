@@ -8,10 +8,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/codec"
 	"github.com/farmrun/farmrun/internal/command"
 	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
 // Hello is a worker's first message.

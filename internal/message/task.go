@@ -76,7 +76,7 @@ type Result struct {
 	Took        time.Duration
 	ParamsBytes int
 	Status      Status
-	Body        value.Value // the result's fields, or a store.Failure
+	Body        value.Value // the result's fields, or a event.Failure
 }
 
 // Append appends the result's encoding.

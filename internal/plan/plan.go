@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/farmrun/farmrun/internal/codec"
 	"github.com/farmrun/farmrun/internal/command"
 	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/follow"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/suggest"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -108,7 +108,7 @@ func (p *Plan) choose() (*task.Function, error) {
 	case len(all) == 0:
 		return nil, fmt.Errorf("%s: there is nothing to run; set `command`, `commands`, or a `program` that passes a farm.Func to farm.Main", p.Place("program"))
 	case p.Task != "":
-		return nil, fmt.Errorf("%s: the program has no function %q, only %s%s", p.Place("task"), p.Task, strings.Join(all, ", "), suggest.DidYouMean(p.Task, all))
+		return nil, fmt.Errorf("%s: the program has no function %q, only %s%s", p.Place("task"), p.Task, strings.Join(all, ", "), event.DidYouMean(p.Task, all))
 	case len(all) > 1:
 		return nil, fmt.Errorf("%s: the program has several functions (%s); choose one with `task`", p.Place("task"), strings.Join(all, ", "))
 	}

@@ -8,15 +8,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/transport"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 // Rank is one rank.
 type Rank struct {
 	Endpoint  *transport.Endpoint
-	Waker     *wait.Waker // wakes the rank's thread
+	Waker     *clock.Waker // wakes the rank's thread
 	Host      string
 	Functions []*task.Function
 	Stderr    io.Writer

@@ -9,15 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/farmrun/farmrun/internal/replace"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 // Save replaces the file at path with the page, whole or not at all. It refuses to replace
 // one of the protected files, or anything that is not a web page.
 func Save(path string, page []byte, protected []string) error {
-	err := checkTarget(replace.Resolve(path), protected)
+	err := checkTarget(file.Resolve(path), protected)
 	if err == nil {
-		err = replace.Replace(path, func(w io.Writer) error {
+		err = file.Replace(path, func(w io.Writer) error {
 			_, err := w.Write(page)
 			return err
 		})
@@ -32,7 +32,7 @@ func Save(path string, page []byte, protected []string) error {
 }
 
 func checkTarget(target string, protected []string) error {
-	if replace.Clobbers(target, protected) {
+	if file.Clobbers(target, protected) {
 		return errors.New("the campaign needs that file; choose another name")
 	}
 	info, err := os.Stat(target)

@@ -9,12 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/codec"
 	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/testbed"
 	"github.com/farmrun/farmrun/internal/testcampaign"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -76,7 +77,7 @@ func (c *campaign) run(p store.Progress, tasks ...task) {
 		}
 		r.Params, r.Body = c.encode(task.params), c.encode(task.result)
 		if r.Failed {
-			r.Body = store.Failure{Kind: store.FailError, Error: task.failure, Stderr: task.failure}.Append(nil)
+			r.Body = store.AppendFailure(nil, event.Failure{Kind: event.FailError, Error: task.failure, Stderr: task.failure})
 		}
 		batch.Records = r.Append(batch.Records)
 	}

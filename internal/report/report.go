@@ -21,7 +21,6 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/status"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/version"
 )
 
 const mostCauses = 10
@@ -47,7 +46,7 @@ type page struct {
 	Limit               string
 	Tables              []*tableView
 	Activity            []figure
-	Causes              []store.Cause
+	Causes              []event.Cause
 	Notes               []string
 
 	Policy string
@@ -117,7 +116,7 @@ func read(ctx context.Context, cfg *config.Config, s source) (*page, error) {
 
 func headline(s *status.Status) *page {
 	p := &page{Name: s.Name, State: s.State(),
-		Footer: fmt.Sprintf("Made by farmrun %s on %s from %s", version.Version(), time.Now().Format("Jan 2 2006 15:04:05 MST"), s.Store),
+		Footer: fmt.Sprintf("Made by farmrun %s on %s from %s", event.Version(), time.Now().Format("Jan 2 2006 15:04:05 MST"), s.Store),
 		Tiles: []tile{
 			{"done", event.Number(s.Done), "done of " + event.Number(s.Total)},
 			{"failed", event.Number(s.Failed), "failed"},

@@ -18,7 +18,6 @@ import (
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/value"
-	"github.com/farmrun/farmrun/internal/version"
 )
 
 // Check is `farmrun check`, and returns the exit code.
@@ -130,7 +129,7 @@ func checkStore(ctx context.Context, p *plan.Plan, listener event.Listener) (str
 		}
 	}
 	results := counts.Done + counts.Outside
-	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, version.ProgramDigest(), digests), results, false)
+	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, event.ProgramDigest(), digests), results, false)
 	for _, text := range verdict.Notices {
 		listener.Notice(text)
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/farmrun/farmrun/internal/console"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // Embedded runs a campaign inside a program that has a life of its own, so it leaves

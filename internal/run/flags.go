@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 )
 
 // A Request is what the user asked of a run. Rank 0 gets it on stdin, where no password
@@ -145,7 +145,7 @@ func FlagError(set *pflag.FlagSet, err error) error {
 		typed, _, _ = strings.Cut(group, "=")
 		err = fmt.Errorf("unknown flag: -%s", typed)
 	}
-	if hint := suggest.DidYouMean("--"+typed, names); hint != "" {
+	if hint := event.DidYouMean("--"+typed, names); hint != "" {
 		return fmt.Errorf("%w%s", err, hint)
 	}
 	return fmt.Errorf("%w; --help lists the flags", err)

@@ -13,19 +13,18 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/wait"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // jobVariable marks the processes of one job, so that those which outlive it can be found.
 const jobVariable = "FARMRUN_JOB"
 
 var (
-	masterSilence = 2 * timing.Silence  // longer than its workers', so that it can tell of theirs
-	startSilence  = 20 * timing.Silence // thousands of ranks take minutes to start
+	masterSilence = 2 * clock.Silence  // longer than its workers', so that it can tell of theirs
+	startSilence  = 20 * clock.Silence // thousands of ranks take minutes to start
 )
 
 // An ending is what is known of a job that has ended.
@@ -53,7 +52,7 @@ type job struct {
 	muted atomic.Bool // the launcher's complaints about being ended are of no use
 	ending
 
-	clock   wait.Stopwatch
+	clock   clock.Stopwatch
 	heardAt time.Duration
 	warned  bool
 	endAt   time.Duration // when the launcher is told to end; 0 until that is due
@@ -74,7 +73,7 @@ func (s *supervisor) runJob(argv, env []string) ending {
 	j := &job{supervisor: s, cmd: exec.Command(argv[0], argv[1:]...)}
 	j.cmd.Env = append(append(mpi.CleanEnv(os.Environ()), env...), token)
 	j.cmd.SysProcAttr = jobAttributes()
-	j.cmd.WaitDelay = timing.Kill // for a leftover process that holds the pipes open
+	j.cmd.WaitDelay = clock.Kill // for a leftover process that holds the pipes open
 	output, outputEnd := io.Pipe()
 	j.cmd.Stdout, j.cmd.Stderr = outputEnd, j
 	stdin, err := j.cmd.StdinPipe()
@@ -140,10 +139,10 @@ func (j *job) take(r report) {
 		j.console.Progress(*r.Progress)
 	case r.Outcome != nil:
 		j.outcome = r.Outcome
-		j.endWithin(timing.Silence)
+		j.endWithin(clock.Silence)
 	case r.Unclean:
 		j.muted.Store(true)
-		j.endWithin(timing.Kill)
+		j.endWithin(clock.Kill)
 	}
 }
 
@@ -156,7 +155,7 @@ func (j *job) passStop() {
 	case j.stop.AtOnce:
 		j.endWithin(1500 * time.Millisecond)
 	default:
-		j.endWithin(timing.Grace * 3)
+		j.endWithin(clock.Grace * 3)
 	}
 }
 
@@ -172,7 +171,7 @@ func (j *job) enforce(now time.Time) {
 	if j.stdout.writing.Load() { // the reader of stdout is slow, not the master
 		j.heardAt = age
 	}
-	patience := timing.Kill
+	patience := clock.Kill
 	if deadline := j.flags.Deadline; !deadline.IsZero() {
 		last := rank.Margin(j.flags.Started, deadline) / 6
 		patience = min(patience, last/2)
@@ -187,7 +186,7 @@ func (j *job) enforce(now time.Time) {
 	case j.heard && silent > masterSilence || silent > startSilence:
 		j.how = "rank 0 was silent for " + event.Duration(silent)
 		j.endWithin(-1)
-	case !j.heard && silent > timing.Stall && !j.warned:
+	case !j.heard && silent > clock.Stall && !j.warned:
 		j.warned = true
 		j.console.Notice("still waiting for the ranks to start, after " + event.Duration(silent))
 	}

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/clock"
 )
 
 // jobAttributes keep the launcher from the terminal's Ctrl-C, and end it if farmrun is killed.
@@ -19,8 +19,8 @@ func jobAttributes() *syscall.SysProcAttr {
 // end by themselves, and clear up as they do, so they get a moment first.
 func endLeftovers(token string) {
 	start := time.Now()
-	for pids := carrying(token); len(pids) > 0 && time.Since(start) < 2*timing.Kill; pids = carrying(token) {
-		if time.Since(start) > timing.Kill/8 {
+	for pids := carrying(token); len(pids) > 0 && time.Since(start) < 2*clock.Kill; pids = carrying(token) {
+		if time.Since(start) > clock.Kill/8 {
 			for _, pid := range pids {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}

@@ -8,13 +8,13 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/resume"
 	"github.com/farmrun/farmrun/internal/transport"
-	"github.com/farmrun/farmrun/internal/wait"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/master"
 	"github.com/farmrun/farmrun/worker"
 )
@@ -26,7 +26,7 @@ type process struct {
 	planned func(*plan.Plan) // if set, is called before any task runs
 }
 
-func (p *process) self(link transport.Link, bell *wait.Waker) rank.Rank {
+func (p *process) self(link transport.Link, bell *clock.Waker) rank.Rank {
 	host, err := os.Hostname()
 	if err != nil {
 		host = "unknown"
@@ -56,10 +56,10 @@ func (p *process) orders(r *Request, listener event.Listener, ended func(event.O
 // local runs a master and its workers as threads of this process. One rank alone is a
 // master and a worker too.
 func (p *process) local(ranks int, orders rank.Options) {
-	bells := make([]*wait.Waker, max(ranks, 2))
+	bells := make([]*clock.Waker, max(ranks, 2))
 	for i := range bells {
 		var err error
-		if bells[i], err = wait.NewWaker(); err != nil {
+		if bells[i], err = clock.NewWaker(); err != nil {
 			orders.Ended(event.Refusal(fmt.Errorf("cannot start %d ranks in one process: %w", ranks, err)))
 			return
 		}
@@ -104,7 +104,7 @@ func (p *process) overMPI(world *mpi.World, orders func() rank.Options) error {
 		p.local(1, o)
 		return nil
 	}
-	bell, err := wait.NewWaker()
+	bell, err := clock.NewWaker()
 	if err != nil {
 		return err
 	}

@@ -13,15 +13,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/console"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/launch"
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/timing"
-	"github.com/farmrun/farmrun/internal/version"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // ownProcess prepares a process that exists only to be ranks.
@@ -73,7 +72,7 @@ func exitIfOrphaned(launcher int) {
 	for os.Getppid() == launcher {
 		time.Sleep(time.Second)
 	}
-	time.Sleep(timing.Kill)
+	time.Sleep(clock.Kill)
 	os.Exit(event.ExitGaveUp)
 }
 
@@ -126,7 +125,7 @@ func build(ctx context.Context, cfg *config.Config) (string, error) {
 
 // awaitFirstRank delays a rank that has the same error as the first, because its exit would
 // make the launcher kill the one that prints it.
-func awaitFirstRank() { time.Sleep(timing.Kill) }
+func awaitFirstRank() { time.Sleep(clock.Kill) }
 
 // deadline returns when the run must have ended, or zero.
 func deadline(cfg *config.Config, started time.Time) (end time.Time) {
@@ -144,7 +143,7 @@ func asRank(program *plan.Program, orders func(*process) rank.Options, unclean f
 	runtime.LockOSThread()
 	p := ownProcess(program)
 	if job, ok := mpi.Launched(); ok && job.Rank == 0 {
-		go version.ProgramDigest() // while MPI starts; the master waits for it
+		go event.ProgramDigest() // while MPI starts; the master waits for it
 	}
 	world, err := mpi.Init()
 	if err != nil {
@@ -164,7 +163,7 @@ func asRank(program *plan.Program, orders func(*process) rank.Options, unclean f
 	}
 	// Finalising waits for every rank, and all that matters has been stored and said. Workers
 	// wait longer, so that it is the master's code that the launcher sees.
-	time.AfterFunc(timing.Silence/2*time.Duration(1+min(world.Rank(), 1)), func() {
+	time.AfterFunc(clock.Silence/2*time.Duration(1+min(world.Rank(), 1)), func() {
 		unclean()
 		os.Exit(*code)
 	})

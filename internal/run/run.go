@@ -17,8 +17,8 @@ import (
 
 	"github.com/farmrun/farmrun/internal/console"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 	_ "github.com/farmrun/farmrun/sink/postgres" // registers itself
 	_ "github.com/farmrun/farmrun/sink/sqlite"   // registers itself
 	"github.com/farmrun/farmrun/worker"

@@ -10,12 +10,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/console"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/launch"
 	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
 // mostFruitless is how many launches in a row may die with no task finished.
@@ -162,7 +162,7 @@ func (s *supervisor) persist(once func() ending) event.Outcome {
 			s.flags.Limit = max(1, limit-o.Ran)
 		}
 		s.console.Notice(o.Message + "; launching again to go on from what is stored")
-		s.pause(time.Duration(fruitless) * timing.Heartbeat / 2)
+		s.pause(time.Duration(fruitless) * clock.Heartbeat / 2)
 	}
 }
 

@@ -8,9 +8,9 @@ import (
 	"os/exec"
 	"syscall"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/launch"
-	"github.com/farmrun/farmrun/internal/mpi"
-	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // A Trial is a job that is launched as a campaign's would be, but runs another program.
@@ -39,7 +39,7 @@ func (t Trial) Run(ctx context.Context) error {
 	cmd.Env = append(mpi.CleanEnv(os.Environ()), env...)
 	cmd.SysProcAttr = jobAttributes()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = timing.Kill
+	cmd.WaitDelay = clock.Kill
 	cmd.Stdout, cmd.Stderr = t.Stdout, t.Stderr
 	stdin, err := cmd.StdinPipe()
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/semver"
 
-	"github.com/farmrun/farmrun/internal/replace"
-	"github.com/farmrun/farmrun/internal/version"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 const (
@@ -33,12 +33,12 @@ type build struct {
 }
 
 func thisBuild() build {
-	b := build{version: version.Version()}
+	b := build{version: event.Version()}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		b.installed = info.Main.Sum != ""
 	}
 	if self, err := os.Executable(); err == nil {
-		b.sources = append(b.sources, filepath.Join(filepath.Dir(replace.Resolve(self)), "..", "share", "farmrun", "src"))
+		b.sources = append(b.sources, filepath.Join(filepath.Dir(file.Resolve(self)), "..", "share", "farmrun", "src"))
 	}
 	if _, here, _, ok := runtime.Caller(0); ok && filepath.IsAbs(here) { // it is not, after -trimpath
 		b.sources = append(b.sources, filepath.Join(filepath.Dir(here), "..", ".."))
@@ -57,7 +57,7 @@ func findLibrary(ctx context.Context, source string, b build) (library, error) {
 		if !isSource(source) {
 			return library{}, fmt.Errorf("--source %s is not the source of %s; name the folder that holds its go.mod and go.sum", source, modulePath)
 		}
-		return library{Dir: replace.Resolve(source)}, nil
+		return library{Dir: file.Resolve(source)}, nil
 	}
 	var local library
 	for _, dir := range b.sources {
@@ -98,7 +98,7 @@ func download(ctx context.Context, version string) (lib library, ok bool) {
 
 // moduleFiles returns a go.mod and a go.sum that need no go mod tidy: they take over all of the
 // library's own requirements. Go downloads only those that a build uses.
-func (lib library) moduleFiles() ([]file, error) {
+func (lib library) moduleFiles() ([]newFile, error) {
 	path := filepath.Join(lib.Dir, "go.mod")
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -129,5 +129,5 @@ func (lib library) moduleFiles() ([]file, error) {
 		fmt.Fprintf(&mod, "\t%s %s // indirect\n", r.Mod.Path, r.Mod.Version)
 	}
 	mod.WriteString(")\n")
-	return []file{{"go.mod", mod.String()}, {"go.sum", string(sums)}}, nil
+	return []newFile{{"go.mod", mod.String()}, {"go.sum", string(sums)}}, nil
 }

@@ -72,7 +72,7 @@ func TestModuleBuildsHoweverFarmrunWasInstalled(t *testing.T) {
 			}
 			list := exec.Command("go", "list", "-mod=readonly", "-deps", ".")
 			list.Dir = t.TempDir()
-			must(t, create(list.Dir, append(files, file{"main.go", "package main\nimport _ \"" + modulePath + "/farm\"\n"})))
+			must(t, create(list.Dir, append(files, newFile{"main.go", "package main\nimport _ \"" + modulePath + "/farm\"\n"})))
 			if out, err := list.CombinedOutput(); err != nil {
 				t.Errorf("%v: %s", err, out)
 			}

@@ -26,15 +26,15 @@ var (
 	scriptText string
 )
 
-type file struct{ name, text string }
+type newFile struct{ name, text string }
 
-func configFiles(task string) []file {
-	return []file{{Config, strings.Replace(configText, "TASK", task, 1)}, {"farmrun.schema.json", string(config.Schema())}}
+func configFiles(task string) []newFile {
+	return []newFile{{Config, strings.Replace(configText, "TASK", task, 1)}, {"farmrun.schema.json", string(config.Schema())}}
 }
 
 // Command makes a campaign in dir whose tasks run a script.
 func Command(dir string) error {
-	return create(dir, append(configFiles("command: sh walk.sh {steps} {right} {_seed}\noutput: json"), file{"walk.sh", scriptText}))
+	return create(dir, append(configFiles("command: sh walk.sh {steps} {right} {_seed}\noutput: json"), newFile{"walk.sh", scriptText}))
 }
 
 // Go makes a campaign in dir that is a Go module. It builds against the farmrun in the folder
@@ -54,7 +54,7 @@ func Go(ctx context.Context, dir, source string) error {
 	if err != nil {
 		return err
 	}
-	return create(dir, append(append(configFiles("program: . # the Go package in this folder, built for you"), file{"main.go", mainText}), module...))
+	return create(dir, append(append(configFiles("program: . # the Go package in this folder, built for you"), newFile{"main.go", mainText}), module...))
 }
 
 func taken(path string) error {
@@ -62,7 +62,7 @@ func taken(path string) error {
 }
 
 // create writes all the files or none, and replaces nothing.
-func create(dir string, files []file) error {
+func create(dir string, files []newFile) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fmt.Errorf("cannot make the folder %s: %w", dir, errors.Unwrap(err))
 	}

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 )
 
 // maxListed bounds the names in an error.
@@ -134,7 +134,7 @@ func (r *Reader) find(name string, before int) (*entry, error) {
 	if more := len(names) - maxListed; more > 0 {
 		list = append(list, fmt.Sprintf("and %d more", more))
 	}
-	return nil, fmt.Errorf("no shared data is named %q; this task has %s%s", name, strings.Join(list, ", "), suggest.DidYouMean(name, names))
+	return nil, fmt.Errorf("no shared data is named %q; this task has %s%s", name, strings.Join(list, ", "), event.DidYouMean(name, names))
 }
 
 // look lists the folder, and works out what before selects.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/farmrun/farmrun/internal/filename"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 // A folder holds the segments of all campaigns with one name. A segment is called
@@ -25,7 +25,7 @@ type folder struct {
 }
 
 func folderOf(dir, campaign, uuid string) folder {
-	return folder{filepath.Join(dir, filename.SafeName(campaign)+".spool"), fmt.Sprintf("%016x-", xxh3.HashString(uuid))}
+	return folder{filepath.Join(dir, file.SafeName(campaign)+".spool"), fmt.Sprintf("%016x-", xxh3.HashString(uuid))}
 }
 
 // list returns the owner's segments, oldest first, and how many other files there are.

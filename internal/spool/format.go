@@ -8,9 +8,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/farmrun/farmrun/internal/codec"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
 // A segment is the magic, a 32-bit version, a frame with the Header, and a frame for each batch.

@@ -33,7 +33,7 @@ type Status struct {
 	Run         *Run    `json:"run"`          // the live one, else the last; nil before the first
 	Failures    []Cause `json:"failures"`
 
-	causes []store.Cause
+	causes []event.Cause
 }
 
 // A Run tells where and when a campaign ran.

@@ -94,10 +94,3 @@ type Counts struct {
 	Outside       int64 // results with none
 	FailedOutside int64
 }
-
-// A Cause is a group of failures whose errors differ at most in their numbers.
-type Cause struct {
-	Count   int64
-	Failure Failure // the group's first in the sweep
-	Params  string  // of that one, as "T=1.5 size=16"
-}

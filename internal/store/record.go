@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -42,12 +43,12 @@ type Meta struct {
 type Record struct {
 	Meta
 	Function uint16 // index into Batch.Signatures
-	Failed   bool   // Body is a Failure
+	Failed   bool   // Body is an event.Failure
 	// Retried says that the store may hold a failure of this task, which the commit removes.
 	// Only these records cost a look into the failures.
 	Retried bool
 	Params  value.Value // a list or a map
-	Body    value.Value // a result (a list or a map), or a Failure
+	Body    value.Value // a result (a list or a map), or an event.Failure
 }
 
 // RecordHeader is the size of an encoded record, less its Params and Body.
@@ -112,29 +113,8 @@ type Batch struct {
 	Records    []byte // encoded records, one after another
 }
 
-// FailureKind tells how an attempt failed. Stores keep these names.
-type FailureKind string
-
-// The kinds of failure.
-const (
-	FailError   FailureKind = "error"
-	FailPanic   FailureKind = "panic"
-	FailExit    FailureKind = "exit"
-	FailSignal  FailureKind = "signal"
-	FailTimeout FailureKind = "timeout"
-	FailRefused FailureKind = "refused" // the store cannot hold the result
-)
-
-// A Failure is the last attempt of a task that has no result.
-type Failure struct {
-	Kind   FailureKind
-	Error  string
-	Stderr string // the end of what the attempt printed, or its stack
-	Host   string
-}
-
-// Append appends the failure as a list of four texts.
-func (f Failure) Append(dst []byte) []byte {
+// AppendFailure appends a failure as a list of four texts.
+func AppendFailure(dst []byte, f event.Failure) []byte {
 	dst = value.AppendList(dst, 4)
 	for _, s := range [...]string{string(f.Kind), f.Error, f.Stderr, f.Host} {
 		dst = value.AppendText(dst, s)
@@ -142,13 +122,13 @@ func (f Failure) Append(dst []byte) []byte {
 	return dst
 }
 
-// ReadFailure is the inverse of Failure.Append.
-func ReadFailure(v value.Value) Failure {
+// ReadFailure is the inverse of AppendFailure.
+func ReadFailure(v value.Value) event.Failure {
 	var s [4]string
 	for i, item := range v.Items() {
 		if i < len(s) {
 			s[i] = string(item.Data())
 		}
 	}
-	return Failure{Kind: FailureKind(s[0]), Error: s[1], Stderr: s[2], Host: s[3]}
+	return event.Failure{Kind: event.FailureKind(s[0]), Error: s[1], Stderr: s[2], Host: s[3]}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -29,7 +30,7 @@ type Store interface {
 	Campaign(ctx context.Context) (*Campaign, error)
 	Count(ctx context.Context) (Counts, error)
 	// Causes groups the failures inside the sweep, the commonest first.
-	Causes(ctx context.Context, most int) ([]Cause, error)
+	Causes(ctx context.Context, most int) ([]event.Cause, error)
 	Runs(ctx context.Context) ([]Run, error)
 	// Read streams one snapshot of a table in bounded memory. It calls begin once, with the
 	// columns of that snapshot, and then row for each row. The Row is reused.
@@ -130,5 +131,5 @@ type Row struct {
 	Run     int64
 	Cells   []value.Value // one for each column: null, or of the column's type
 	Encoded value.Value   // of a driver's result: a map of its fields, exactly as computed
-	Failure Failure
+	Failure event.Failure
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/config/literal"
-	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -37,8 +37,8 @@ func (s *Sweep) addLines(p config.Param, column int) error { return s.addFile(p,
 type visitor = func(line int, text []byte) error
 
 // addFile reads the file twice, first to learn how much memory its index needs.
-func (s *Sweep) addFile(p config.Param, column int, each func(*textfile.Text, visitor) error) error {
-	f, err := textfile.OpenText(p.Path, textfile.TextOptions{Name: s.cfg.Show(p.Path), Encoding: s.cfg.Encoding})
+func (s *Sweep) addFile(p config.Param, column int, each func(*file.Text, visitor) error) error {
+	f, err := file.OpenText(p.Path, file.TextOptions{Name: s.cfg.Show(p.Path), Encoding: s.cfg.Encoding})
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Place, err)
 	}
@@ -79,13 +79,13 @@ func (s *Sweep) textAdder(r *rows, column int) visitor {
 	}
 }
 
-func eachLine(f *textfile.Text, visit visitor) error {
+func eachLine(f *file.Text, visit visitor) error {
 	for lines := f.Lines(); ; {
 		line, err := lines.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if line = textfile.Trim(line); err == nil && len(line) > 0 {
+		if line = file.Trim(line); err == nil && len(line) > 0 {
 			err = visit(lines.Number, line)
 		}
 		if err != nil {
@@ -95,7 +95,7 @@ func eachLine(f *textfile.Text, visit visitor) error {
 }
 
 // eachCommand leaves comments out, and joins a line that ends in a backslash to the next, as a shell does.
-func eachCommand(f *textfile.Text, visit visitor) error {
+func eachCommand(f *file.Text, visit visitor) error {
 	var command []byte
 	for lines, first := f.Lines(), 1; ; {
 		line, err := lines.Next()
@@ -107,18 +107,18 @@ func eachCommand(f *textfile.Text, visit visitor) error {
 			return err
 		}
 		if len(command) == 0 {
-			if first = lines.Number; bytes.HasPrefix(textfile.Trim(line), []byte("#")) {
+			if first = lines.Number; bytes.HasPrefix(file.Trim(line), []byte("#")) {
 				continue
 			}
 		}
-		if command = append(command, line...); len(command) > textfile.MaxLine {
+		if command = append(command, line...); len(command) > file.MaxLine {
 			return fmt.Errorf("%s:%d: the command is longer than the limit of 1 MiB; put it in a script", f.Name, first)
 		}
 		if endsInEscape(line) {
 			command = command[:len(command)-1]
 			continue
 		}
-		if text := textfile.Trim(command); endsInEscape(text) {
+		if text := file.Trim(command); endsInEscape(text) {
 			return fmt.Errorf("%s:%d: a space follows the backslash that ends this line; remove the space, or put it in quotes", f.Name, lines.Number)
 		} else if len(text) > 0 {
 			if err := visit(first, text); err != nil {

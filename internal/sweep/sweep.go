@@ -13,7 +13,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/config/literal"
-	"github.com/farmrun/farmrun/internal/suggest"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -145,7 +145,7 @@ func (s *Sweep) checkNames() error {
 	}{{"types", slices.Sorted(maps.Keys(s.cfg.Types))}, {"assume", slices.Sorted(maps.Keys(s.cfg.Assume))}} {
 		for _, name := range use.names {
 			if !slices.Contains(names, name) {
-				return fmt.Errorf("%s: %s names %q, which is not a parameter%s", s.cfg.Place(use.key+"."+name), use.key, name, suggest.DidYouMean(name, names))
+				return fmt.Errorf("%s: %s names %q, which is not a parameter%s", s.cfg.Place(use.key+"."+name), use.key, name, event.DidYouMean(name, names))
 			}
 		}
 	}

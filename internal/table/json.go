@@ -10,7 +10,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/config/literal"
-	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -154,7 +154,7 @@ func (r *objectReader) each(visit func(line int, row value.Value) error) error {
 func (r *objectReader) object() error {
 	start := r.line
 	r.text = append(r.text[:0], '{')
-	for depth, quoted, escaped := 1, false, false; depth > 0 && len(r.text) <= textfile.MaxLine; {
+	for depth, quoted, escaped := 1, false, false; depth > 0 && len(r.text) <= file.MaxLine; {
 		c, err := r.in.ReadByte()
 		if errors.Is(err, io.EOF) {
 			break
@@ -180,7 +180,7 @@ func (r *objectReader) object() error {
 	r.parsed, _, err = value.ParseJSON(r.parsed[:0], r.text, true)
 	syntax, bad := errors.AsType[*value.SyntaxError](err)
 	switch {
-	case len(r.text) > textfile.MaxLine && (!bad || syntax.Offset > textfile.MaxLine-64):
+	case len(r.text) > file.MaxLine && (!bad || syntax.Offset > file.MaxLine-64):
 		return r.tooLong(start)
 	case bad:
 		before := bytes.TrimRight(r.text[:syntax.Offset], "\n")

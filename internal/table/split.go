@@ -6,14 +6,14 @@ import (
 	"io"
 
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 // A splitter cuts lines into cells. Unlike encoding/csv it allows spaces around quoted cells,
 // and bounds a row, so that a lost quote cannot swallow the file.
 type splitter struct {
 	t         *Table
-	lines     *textfile.Lines
+	lines     *file.Lines
 	delimiter byte
 
 	line  int      // on which the last row starts
@@ -45,7 +45,7 @@ func (s *splitter) next() error {
 			return err
 		}
 		if s.delimiter == ' ' {
-			rest = textfile.Trim(rest)
+			rest = file.Trim(rest)
 		}
 		// Spreadsheets pad rows with any number of empty cells.
 		if last := len(s.ends) - 1; last < config.MaxParams {
@@ -80,10 +80,10 @@ func (s *splitter) field(line []byte) (field, rest []byte) {
 // cell adds the first cell of line to the text, and returns the rest, from its delimiter on.
 func (s *splitter) cell(line []byte) (rest []byte, err error) {
 	if s.delimiter == ' ' {
-		line = textfile.Trim(line)
+		line = file.Trim(line)
 	}
 	field, rest := s.field(line)
-	field = textfile.Trim(field)
+	field = file.Trim(field)
 	if n := len(field); n > 2 && field[0] == '=' && field[1] == '"' && bytes.IndexByte(field[2:], '"') == n-3 {
 		field = field[2 : n-1] // ="007" is how spreadsheets are told to keep the zeros
 	}
@@ -97,7 +97,7 @@ func (s *splitter) cell(line []byte) (rest []byte, err error) {
 		return nil, err
 	}
 	extra, after := s.field(after)
-	if len(textfile.Trim(extra)) == 0 {
+	if len(file.Trim(extra)) == 0 {
 		return after, nil
 	}
 	if s.delimiter == '\t' && s.lines.Number == opened { // most writers of TSV never quote
@@ -111,7 +111,7 @@ func (s *splitter) cell(line []byte) (rest []byte, err error) {
 func (s *splitter) quoted(line []byte) (rest []byte, err error) {
 	for opened := s.lines.Number; ; {
 		inside, after, closed := bytes.Cut(line, []byte(`"`))
-		if s.text = append(s.text, inside...); len(s.text) > textfile.MaxLine {
+		if s.text = append(s.text, inside...); len(s.text) > file.MaxLine {
 			return nil, s.t.tooLong(s.line)
 		}
 		switch {

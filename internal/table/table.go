@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/textfile"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -31,7 +31,7 @@ type Table struct {
 	Notices []string
 
 	options Options
-	file    *textfile.Text
+	file    *file.Text
 	each    func(Visitor) error
 }
 
@@ -40,7 +40,7 @@ type Visitor = func(line int, cells []value.Value) error
 
 // Open reads the whole file once, to check it and to find its columns' types.
 func Open(o Options) (*Table, error) {
-	f, err := textfile.OpenText(o.Path, textfile.TextOptions{Name: o.Name, Encoding: o.Encoding})
+	f, err := file.OpenText(o.Path, file.TextOptions{Name: o.Name, Encoding: o.Encoding})
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/farmrun/farmrun/internal/codec"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
 // A Call runs one attempt and appends its result to dst. It serves one goroutine.

@@ -6,9 +6,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/codec"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
 
 	_ "github.com/farmrun/farmrun/sink/postgres" // registers the store
 	_ "github.com/farmrun/farmrun/sink/sqlite"   // registers the store
@@ -99,7 +100,7 @@ func (c *Campaign) Commit(tasks ...Task) int64 {
 			r.Position = store.NoPosition
 		}
 		if r.Failed = task.Error != ""; r.Failed {
-			r.Body = store.Failure{Kind: store.FailError, Error: task.Error, Stderr: "last words", Host: "node1"}.Append(nil)
+			r.Body = store.AppendFailure(nil, event.Failure{Kind: event.FailError, Error: task.Error, Stderr: "last words", Host: "node1"})
 		} else {
 			var err error
 			r.Body, err = codec.Marshal(nil, task.Result)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/wait"
+	"github.com/farmrun/farmrun/internal/clock"
 )
 
 // A network delivers packets late and in any order, and is sometimes out of buffers.
@@ -192,12 +192,12 @@ func TestSilentPeerGetsOneWindowAndHoldsUpNobodyElse(t *testing.T) {
 }
 
 func TestLocalLinkDeliversAndRingsTheReceiver(t *testing.T) {
-	bell, err := wait.NewWaker()
+	bell, err := clock.NewWaker()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer bell.Close()
-	links, net := Local([]*wait.Waker{bell, bell}), newNetwork(t, 0, 2)
+	links, net := Local([]*clock.Waker{bell, bell}), newNetwork(t, 0, 2)
 	from, to := net.nodes[0], net.nodes[1]
 	from.Endpoint, to.Endpoint = New(links[0]), New(links[1])
 	from.Send(1, noise)

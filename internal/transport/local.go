@@ -3,12 +3,12 @@ package transport
 import (
 	"sync"
 
-	"github.com/farmrun/farmrun/internal/wait"
+	"github.com/farmrun/farmrun/internal/clock"
 )
 
 // Local returns the links of ranks that are goroutines of this process, one for each bell.
 // An arriving packet rings its receiver's bell.
-func Local(bells []*wait.Waker) []Link {
+func Local(bells []*clock.Waker) []Link {
 	all := make([]*localLink, len(bells))
 	links := make([]Link, len(bells))
 	for rank, bell := range bells {
@@ -21,7 +21,7 @@ func Local(bells []*wait.Waker) []Link {
 type localLink struct {
 	rank int
 	all  []*localLink
-	bell *wait.Waker
+	bell *clock.Waker
 
 	mu    sync.Mutex
 	inbox [][]byte // bounded by the senders' windows

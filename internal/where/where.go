@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/suggest"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -76,7 +76,7 @@ func CountWhere(ctx context.Context, st store.Store, c *store.Campaign, conditio
 	}
 	for _, condition := range conditions {
 		if !strings.HasPrefix(condition.Column, "_") && !slices.Contains(names, condition.Column) {
-			return 0, 0, fmt.Errorf("--where: the campaign has no parameter or result %q%s", condition.Column, suggest.DidYouMean(condition.Column, names))
+			return 0, 0, fmt.Errorf("--where: the campaign has no parameter or result %q%s", condition.Column, event.DidYouMean(condition.Column, names))
 		}
 	}
 	for _, table := range c.Tables {

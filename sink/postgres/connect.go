@@ -11,8 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
 const (
@@ -107,7 +107,7 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 // settings returns the query that sets a session up, whatever the role's defaults are, and
 // gives its process. Settings that the server is too old for are left out.
 func settings(access sqlstore.Access) string {
-	lockWait, idle := writeLockWait, timing.Lease
+	lockWait, idle := writeLockWait, clock.Lease
 	if access == sqlstore.Reading {
 		lockWait, idle = readLockWait, 0
 	}

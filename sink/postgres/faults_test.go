@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/storetest"
 	"github.com/farmrun/farmrun/internal/testbed"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
 // commitThrough wants a batch of ten results to find the store away, and after mend to be stored once.
@@ -75,7 +75,7 @@ func TestCutOffOwnerIsFenced(t *testing.T) {
 func TestFrozenOwnerLosesItsLease(t *testing.T) {
 	t.Parallel()
 	c := storetest.Open(t, testbed.Database(t), "c")
-	p := storetest.StartOwner(t, c.Address, timing.ScaleVariable+"=0.03")
+	p := storetest.StartOwner(t, c.Address, clock.ScaleVariable+"=0.03")
 	storetest.Check(t, p.Process.Signal(syscall.SIGSTOP))
 	testbed.Eventually(t, "the lease runs out", func() bool { return c.Describe().Running == nil })
 	c.Own().Define(storetest.Signature("x:int", "y:int")).Commit(storetest.Result(1))
@@ -109,8 +109,8 @@ func TestOwnerFrozenInCopyIsTakenOver(t *testing.T) {
 }
 
 func TestFrozenServerHangsNoCommit(t *testing.T) {
-	defer func(d time.Duration) { timing.Silence = d }(timing.Silence)
-	timing.Silence = 200 * time.Millisecond
+	defer func(d time.Duration) { clock.Silence = d }(clock.Silence)
+	clock.Silence = 200 * time.Millisecond
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
 	run(t, admin, `CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM pg_sleep(0.6); RETURN new; END$$;

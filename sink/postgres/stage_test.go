@@ -8,10 +8,10 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/storetest"
 	"github.com/farmrun/farmrun/internal/testbed"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
 const (
@@ -225,8 +225,8 @@ func TestStagesLeaveTheLastConnectionsAlone(t *testing.T) {
 }
 
 func TestIdleStagesGiveTheirConnectionsBack(t *testing.T) {
-	defer func(d time.Duration) { timing.Heartbeat = d }(timing.Heartbeat)
-	timing.Heartbeat = 20 * time.Millisecond
+	defer func(d time.Duration) { clock.Heartbeat = d }(clock.Heartbeat)
+	clock.Heartbeat = 20 * time.Millisecond
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
 	c.Pipeline(stageTwo(t, c, admin)...)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/farmrun/farmrun/internal/timing"
+	"github.com/farmrun/farmrun/internal/clock"
 )
 
 // A watch ends a connection whose server has fallen silent. No deadline could do that, since
@@ -51,7 +51,7 @@ func (w *watch) moved() {
 func (w *watch) start(db *database, pid int64, socket net.Conn) {
 	var ctx context.Context
 	ctx, w.cancel = context.WithCancel(context.Background())
-	ticker := time.NewTicker(timing.Silence / 2)
+	ticker := time.NewTicker(clock.Silence / 2)
 	w.done.Go(func() {
 		defer ticker.Stop()
 		for last := int64(-1); ; {
@@ -79,7 +79,7 @@ func (w *watch) stop() {
 }
 
 func (db *database) atWork(ctx context.Context, pid int64) bool {
-	ctx, cancel := context.WithTimeout(ctx, min(db.config.ConnectTimeout, max(timing.Silence/2, time.Second)))
+	ctx, cancel := context.WithTimeout(ctx, min(db.config.ConnectTimeout, max(clock.Silence/2, time.Second)))
 	defer cancel()
 	pg, err := pgconn.ConnectConfig(ctx, db.config)
 	if err != nil {

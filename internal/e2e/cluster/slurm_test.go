@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/farmrun/farmrun/internal/e2e"
-	"github.com/farmrun/farmrun/internal/mpi"
 	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/e2e"
 	"github.com/farmrun/farmrun/internal/testbed"
-	"github.com/farmrun/farmrun/internal/timing"
 )
 
 func TestMain(m *testing.M) {
@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 const (
 	workers = 3
 	// At a tenth, a rank is silent after 3 s, and a store is given up after 6 s.
-	tenth   = timing.ScaleVariable + "=0.1"
+	tenth   = clock.ScaleVariable + "=0.1"
 	silence = 3 * time.Second
 )
 

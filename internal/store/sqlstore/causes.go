@@ -11,6 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -27,7 +28,7 @@ type group struct {
 	id    value.ID
 }
 
-func (s *campaignStore) Causes(ctx context.Context, most int) (causes []store.Cause, err error) {
+func (s *campaignStore) Causes(ctx context.Context, most int) (causes []event.Cause, err error) {
 	err = s.view(ctx, func(v *snapshot) error {
 		groups, err := v.groupFailures(ctx)
 		if err != nil {
@@ -35,7 +36,7 @@ func (s *campaignStore) Causes(ctx context.Context, most int) (causes []store.Ca
 		}
 		for _, g := range groups[:max(0, min(most, len(groups)))] {
 			f := &filter{sql: []string{"_id = $1"}, args: []any{g.id.String()}}
-			cause := store.Cause{Count: g.count}
+			cause := event.Cause{Count: g.count}
 			err := v.scanRows(ctx, g.shape, f, selection{cells: true}, func(r *store.Row) error {
 				cause.Failure, cause.Params = r.Failure, g.shape.describeParams(r)
 				return nil

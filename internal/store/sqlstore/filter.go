@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/suggest"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -52,7 +52,7 @@ func (c *catalog) checkConditions(where []store.Condition) error {
 			}
 		}
 		if !found {
-			return fmt.Errorf("the campaign has no parameter or result field %q%s", cond.Column, suggest.DidYouMean(cond.Column, names))
+			return fmt.Errorf("the campaign has no parameter or result field %q%s", cond.Column, event.DidYouMean(cond.Column, names))
 		}
 	}
 	return nil

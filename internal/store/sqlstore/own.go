@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -182,7 +182,7 @@ func (o *owner) raiseEpoch(ctx context.Context, c session, st *state, run *store
 // renew keeps the token held and the lease alive. A failure is not its to report: the next
 // change meets the same fault, or the guard.
 func (o *owner) renew(ctx context.Context, conn Conn) {
-	ticker := time.NewTicker(timing.Heartbeat)
+	ticker := time.NewTicker(clock.Heartbeat)
 	defer ticker.Stop()
 	defer func() { conn.Close() }()
 	for {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -190,7 +191,7 @@ func (d *decoder) decode(c []Cell) error {
 		r.Rank, r.Attempts = int32(c[metaRank].Int), int32(c[metaAttempts].Int)
 	}
 	if own := c[metaEnd:]; s.failures {
-		r.Failure = store.Failure{Kind: store.FailureKind(own[0].Data), Error: string(own[1].Data), Stderr: string(own[2].Data), Host: string(own[3].Data)}
+		r.Failure = event.Failure{Kind: event.FailureKind(own[0].Data), Error: string(own[1].Data), Stderr: string(own[2].Data), Host: string(own[3].Data)}
 	} else {
 		r.Seq = own[0].Int
 	}

@@ -7,8 +7,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/timing"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -25,7 +25,7 @@ func (s session) insertRun(ctx context.Context, r *store.Run) error {
 		runsTable, FieldList(runFields), s.dialect.Now)
 	_, err := s.Exec(ctx, sql, s.name, r.Number, r.Started, cleanName(r.Host), int64(r.PID), cleanName(r.User), cleanName(r.Job),
 		cleanName(r.Config), cleanName(r.Program), cleanName(r.Version), cleanName(r.Transport), int64(r.Workers),
-		progressJSON(r.Progress), timing.Lease.Seconds())
+		progressJSON(r.Progress), clock.Lease.Seconds())
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -163,7 +164,7 @@ func (w *writer) fillEncoded() {
 
 func (w *writer) fillFailure(offset int) {
 	w.wipe()
-	f := store.Failure{Kind: store.FailRefused, Error: w.survey.refused[offset]}
+	f := event.Failure{Kind: event.FailRefused, Error: w.survey.refused[offset]}
 	if w.record.Failed {
 		f = store.ReadFailure(w.record.Body)
 	}

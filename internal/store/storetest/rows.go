@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -191,7 +192,7 @@ func testCauses(t *testing.T, b Backend) {
 	c.Commit(failure(0, "rare"), failure(3, "step 12: energy -1.5e9"), failure(2, "step 7: energy 3"), failure(4, "other"), outside)
 	got, err := c.Store.Causes(t.Context(), 2)
 	Check(t, err)
-	Equal(t, got, []store.Cause{
+	Equal(t, got, []event.Cause{
 		{Count: 2, Failure: store.ReadFailure(failure(2, "step 7: energy 3").Body), Params: "x=2"},
 		{Count: 1, Failure: store.ReadFailure(failure(0, "rare").Body), Params: "x=0"}})
 }

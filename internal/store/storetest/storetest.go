@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -224,7 +225,7 @@ func Results(first, end int) (records []store.Record) {
 }
 
 func failure(n int, text string) store.Record {
-	r := record(n, JSON("[%d]", n), store.Failure{Kind: store.FailError, Error: text, Stderr: "tail", Host: "node7"}.Append(nil))
+	r := record(n, JSON("[%d]", n), store.AppendFailure(nil, event.Failure{Kind: event.FailError, Error: text, Stderr: "tail", Host: "node7"}))
 	r.Failed = true
 	return r
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -134,7 +135,7 @@ func testLimits(t *testing.T, b Backend) {
 	c.WantRows(failures, "1", "2", "3", "4")
 	_, rows := c.Read(failures)
 	for i, word := range []string{"limit is 900", "limit is 256 MiB", "9999", `"y" is text`} {
-		if f := rows[i].Failure; f.Kind != store.FailRefused || !strings.Contains(f.Error, word) {
+		if f := rows[i].Failure; f.Kind != event.FailRefused || !strings.Contains(f.Error, word) {
 			t.Errorf("got %+v, want a refusal with %q", f, word)
 		}
 	}

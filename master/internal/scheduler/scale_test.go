@@ -9,11 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/topology"
 	"github.com/farmrun/farmrun/internal/transport"
 	"github.com/farmrun/farmrun/internal/value"
-	"github.com/farmrun/farmrun/internal/wait"
 )
 
 // At scale every rank is a real transport endpoint that exchanges real messages. Each turn of
@@ -38,7 +37,7 @@ func BenchmarkHundredThousandWorkers(b *testing.B) {
 	for _, queue := range []int64{256, 64} {
 		b.Run(fmt.Sprintf("queue=%dMiB", queue), func(b *testing.B) {
 			for b.Loop() {
-				c := simulateCluster(b, 100_000, queue*mib, topology.DefaultFanout(100_001))
+				c := simulateCluster(b, 100_000, queue*mib, transport.DefaultFanout(100_001))
 				tasks := float64(c.stored)
 				b.ReportMetric(c.efficiency(), "efficiency")
 				b.ReportMetric(float64(c.masterTime)/float64(c.now), "master-load")
@@ -97,7 +96,7 @@ func simulateCluster(t testing.TB, workers int, queue int64, fanout int) *cluste
 			cfg.Slots = append(cfg.Slots, Place{Rank: rank, Host: hosts[rank]})
 		}
 	}
-	c.route(topology.Relays(hosts, fanout))
+	c.route(transport.Relays(hosts, fanout))
 	c.s, c.nodes[0].loop.ring, c.writer.ring = New(cfg), c.turnMaster, c.commit
 	for slot := range workers {
 		c.s.Join(slot)
@@ -222,6 +221,6 @@ func (c *cluster) deliver(sent time.Duration, p parcel) {
 		if n.inbox = append(n.inbox, p.packet); p.to == 0 {
 			c.senders[p.from] = true
 		}
-		c.wake(&n.loop, max(c.now+wait.Nap(c.now-n.lastTurn, 0, false), n.lastTurn))
+		c.wake(&n.loop, max(c.now+clock.Nap(c.now-n.lastTurn, 0, false), n.lastTurn))
 	})
 }

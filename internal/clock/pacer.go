@@ -1,0 +1,49 @@
+package clock
+
+import "time"
+
+const (
+	// LongestNap bounds how late an idle rank notices a message, and sets what it costs. A
+	// rank with ample work in hand may nap twice as long.
+	LongestNap = 20 * time.Millisecond
+	// Spin is how long after the last event a reply is likely enough to poll for.
+	Spin = 100 * time.Microsecond
+
+	longestSlack = 2 * LongestNap
+	shortestNap  = 50 * time.Microsecond
+	crowdedNap   = 400 * time.Microsecond
+)
+
+// A Pacer spaces the polls of a loop: it spins briefly after each event, and then naps for
+// a quarter of the time since, so that the delay it adds stays in proportion.
+type Pacer struct {
+	Waker *Waker
+	// Crowded says that ranks far outnumber cores, so that spinning would take time from
+	// the very rank that is awaited.
+	Crowded bool
+	event   time.Time
+}
+
+// Note records that something happened.
+func (p *Pacer) Note(now time.Time) { p.event = now }
+
+// Pause waits until the next poll is due or the bell rings. The caller has nothing to
+// gain from a poll sooner than slack.
+func (p *Pacer) Pause(now time.Time, slack time.Duration) {
+	if nap := Nap(now.Sub(p.event), slack, p.Crowded); nap > 0 {
+		p.Waker.Wait(nap)
+	} else {
+		Yield()
+	}
+}
+
+// Nap returns how long a loop sleeps when nothing has happened for quiet. Zero means spin.
+func Nap(quiet, slack time.Duration, crowded bool) time.Duration {
+	least := shortestNap
+	if crowded {
+		least = crowdedNap
+	} else if quiet < Spin && slack < shortestNap {
+		return 0
+	}
+	return max(min(quiet/4, LongestNap), min(slack, longestSlack), least)
+}

@@ -1,0 +1,24 @@
+//go:build !linux
+
+package clock
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Readable waits up to d for a descriptor to have data or to end, and reports whether it has.
+func Readable(fd int, d time.Duration) bool {
+	if d < time.Millisecond { // poll counts whole milliseconds
+		time.Sleep(d)
+	}
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(d/time.Millisecond))
+	return n > 0
+}
+
+func doze(fd int, d time.Duration) bool { return Readable(fd, d) }
+
+// Yield gives the core to any goroutine that is ready to run.
+func Yield() { runtime.Gosched() }

@@ -1,0 +1,93 @@
+package file
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Replace replaces path with what fill writes. It keeps the permissions of an existing file,
+// and leaves nothing behind after an error.
+func Replace(path string, fill func(io.Writer) error) error {
+	path = Resolve(path)
+	return through(filepath.Join(filepath.Dir(path), ".farmrun-"+rand.Text()[:10]+".tmp"), path, fill)
+}
+
+// State replaces a small file that has one writer. Its temporary name is fixed, so that
+// kills leave no growing litter.
+func State(path string, data []byte) error {
+	return through(path+".tmp", path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+func through(temp, path string, fill func(io.Writer) error) error {
+	f, err := os.Create(temp)
+	if err != nil {
+		return err
+	}
+	if old, err := os.Stat(path); err == nil {
+		_ = f.Chmod(old.Mode().Perm()) // some file systems have no permissions
+	}
+	if err = fill(f); err == nil {
+		err = f.Sync()
+	}
+	if closeErr := f.Close(); err == nil {
+		err = closeErr
+	}
+	if err == nil {
+		err = Rename(temp, path)
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+	}
+	return err
+}
+
+// Rename renames a file within its folder, durably where the file system can sync a folder.
+func Rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	if dir, err := os.Open(filepath.Dir(to)); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+	return nil
+}
+
+// Resolve returns the absolute place that path leads to through symbolic links, whether or
+// not anything is there yet. Replacing that place keeps the user's links.
+func Resolve(path string) string {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return path
+	}
+	return resolve(abs, mostLinks)
+}
+
+// mostLinks ends a loop of links; it is Linux's own limit.
+const mostLinks = 40
+
+func resolve(path string, links int) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		return resolved
+	}
+	if !errors.Is(err, fs.ErrNotExist) || links == 0 {
+		return path
+	}
+	dir := resolve(filepath.Dir(path), links)
+	target, err := os.Readlink(path)
+	if err != nil {
+		return filepath.Join(dir, filepath.Base(path))
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(dir, target)
+	}
+	return resolve(target, links-1)
+}

@@ -1,0 +1,93 @@
+package file
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+func save(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "in.txt")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func read(path string, o TextOptions) (string, error) {
+	f, err := OpenText(path, o)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	var text strings.Builder
+	for lines := f.Lines(); ; {
+		line, err := lines.Next()
+		if errors.Is(err, io.EOF) {
+			return text.String(), nil
+		} else if err != nil {
+			return "", err
+		}
+		text.WriteString(string(line) + "\n")
+	}
+}
+
+func TestEverySavedFormReadsAsTheCleanText(t *testing.T) {
+	// The filler puts line ends and the only accent on and past the edges of buffers.
+	clean := strings.Repeat("ab\n", 50_000) + "\nZürich €5\n"
+	for name, e := range map[string]encoding.Encoding{
+		"plain": encoding.Nop, "marked": unicode.UTF8BOM, "1252": charmap.Windows1252,
+		"16le": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "16be": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+		"16le unmarked": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "16be unmarked": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"32le": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+	} {
+		for _, text := range []string{
+			clean, clean + "\x1a", strings.TrimSuffix(clean, "\n"),
+			strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.ReplaceAll(clean, "\n", "\r\r\n"),
+		} {
+			saved, err := e.NewEncoder().String(text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, err := read(save(t, saved), TextOptions{}); got != clean {
+				t.Errorf("%s, ending %q: read %d bytes, not %d; %v", name, text[len(text)-3:], len(got), len(clean), err)
+			}
+		}
+	}
+}
+
+func TestNamedEncodingIsUsed(t *testing.T) {
+	if got, err := read(save(t, "\xcc\xe8\xf0"), TextOptions{Encoding: "windows-1251"}); got != "Мир\n" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestWhatIsNotTextIsRefusedWithItsCause(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]string{
+		save(t, "é\nok\n\xe9\n"):                       "in:3: this line is not UTF-8, though line 1",
+		save(t, "one line\nand\x00 more\n"):            "in:2: a NUL byte",
+		save(t, "PK\x03\x04rest"):                      "save the sheet as CSV",
+		save(t, "a\n"+strings.Repeat("x", MaxLine+1)):  "in:2: the line is longer",
+		strings.Replace(save(t, ""), ".txt", ".tx", 1): `did you mean "in.txt"?`,
+		t.TempDir(): "is a folder",
+		pipe:        "is a pipe",
+	} {
+		if _, err := read(path, TextOptions{Name: "in"}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
