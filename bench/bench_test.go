@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 // A member is one process of a job.

@@ -18,8 +18,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/farmrun/farmrun/internal/launch"
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/run/launch"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 const module = "github.com/farmrun/farmrun"

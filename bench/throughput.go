@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/launch"
+	"github.com/farmrun/farmrun/internal/run/launch"
 )
 
 //go:embed futures.py

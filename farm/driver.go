@@ -7,8 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/farmrun/farmrun/internal/driver"
-	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/internal/value/codec"
@@ -24,16 +23,16 @@ import (
 // When the run stops, ctx ends and every call fails; fn should then return. To fail, it
 // returns an error: os.Exit and log.Fatal look like the death of the job, which is launched again.
 func Driver(fn func(context.Context, *Campaign) error) Option {
-	return optionFunc(func(p *plan.Program) {
+	return optionFunc(func(p *campaign.Program) {
 		if p.Driver != nil || fn == nil {
 			p.Errors = append(p.Errors, errors.New("a program can have one driver, which must not be nil"))
 		}
-		p.Driver = func(ctx context.Context, c any) error { return fn(ctx, &Campaign{c.(*driver.Driver)}) }
+		p.Driver = func(ctx context.Context, d *campaign.Driver) error { return fn(ctx, &Campaign{d}) }
 	})
 }
 
 // A Campaign is a driver's handle on its run. It is safe for concurrent use.
-type Campaign struct{ driver *driver.Driver }
+type Campaign struct{ driver *campaign.Driver }
 
 // Params fills the struct or map that v points to from the config's params. A parameter with
 // no field is an error, and a field with no parameter keeps its value.

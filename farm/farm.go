@@ -15,21 +15,21 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/run"
 	"github.com/farmrun/farmrun/sink"
 )
 
 // An Option registers a part of a program with [Main] or [Run].
-type Option interface{ apply(*plan.Program) }
+type Option interface{ apply(*campaign.Program) }
 
-type optionFunc func(*plan.Program)
+type optionFunc func(*campaign.Program)
 
-func (f optionFunc) apply(p *plan.Program) { f(p) }
+func (f optionFunc) apply(p *campaign.Program) { f(p) }
 
-func program(opts []Option) *plan.Program {
-	p := &plan.Program{Sinks: map[string]sink.Opener{}}
+func program(opts []Option) *campaign.Program {
+	p := &campaign.Program{Sinks: map[string]sink.Opener{}}
 	for i, opt := range opts {
 		if opt == nil {
 			p.Errors = append(p.Errors, fmt.Errorf("option %d of the program is nil", i+1))
@@ -97,7 +97,7 @@ func (e *runError) Unwrap() error { return e.error }
 // Sink adds a custom sink, which a config's `sinks` can name as {type: kind}. open is called
 // on the master, once for each such entry.
 func Sink(kind string, open sink.Opener) Option {
-	return optionFunc(func(p *plan.Program) {
+	return optionFunc(func(p *campaign.Program) {
 		if _, taken := p.Sinks[kind]; taken || kind == "" || open == nil {
 			p.Errors = append(p.Errors, fmt.Errorf("farm.Sink(%q) needs a kind of its own, and an opener", kind))
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 
-	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/task"
 )
 
@@ -27,7 +27,7 @@ func Func[P, R any](name string, fn func(context.Context, P) (R, error)) *Task[P
 	return &Task[P, R]{task.New(name, fn)}
 }
 
-func (t *Task[P, R]) apply(p *plan.Program) { p.Functions = append(p.Functions, &t.typed.Function) }
+func (t *Task[P, R]) apply(p *campaign.Program) { p.Functions = append(p.Functions, &t.typed.Function) }
 
 // Permanent marks an error as not worth a retry. It returns nil for nil.
 func Permanent(err error) error { return task.Permanent(err) }

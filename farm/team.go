@@ -3,9 +3,9 @@ package farm
 import (
 	"context"
 
-	"github.com/farmrun/farmrun/internal/plan"
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/task"
-	"github.com/farmrun/farmrun/internal/team"
+	"github.com/farmrun/farmrun/internal/task/team"
 )
 
 // A TeamStep is a function that runs on every worker at once. It is an [Option].
@@ -23,7 +23,9 @@ func Team[P, R any](name string, fn func(context.Context, *Comm, P) (R, error)) 
 	return &TeamStep[P, R]{typed}
 }
 
-func (t *TeamStep[P, R]) apply(p *plan.Program) { p.Functions = append(p.Functions, &t.typed.Function) }
+func (t *TeamStep[P, R]) apply(p *campaign.Program) {
+	p.Functions = append(p.Functions, &t.typed.Function)
+}
 
 // Run waits for the tasks that were submitted before it, runs the step with p on every
 // worker, and returns one result for each member, in member order. The team's size is part

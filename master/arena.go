@@ -1,6 +1,6 @@
 package master
 
-import "github.com/farmrun/farmrun/internal/message"
+import "github.com/farmrun/farmrun/internal/protocol"
 
 const (
 	blockSize   = 32 << 10
@@ -20,8 +20,8 @@ type block struct {
 }
 
 // keep returns the task's encoding, which is valid until its block is given to release.
-func (a *arena) keep(t *message.Task) ([]byte, *block) {
-	b, size := a.current, message.TaskHeader+len(t.Params)
+func (a *arena) keep(t *protocol.Task) ([]byte, *block) {
+	b, size := a.current, protocol.TaskHeader+len(t.Params)
 	if size > blockSize {
 		return t.Append(nil), nil
 	}

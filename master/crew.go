@@ -7,7 +7,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 )
 
 // crew is what the master knows of its workers.
@@ -22,7 +22,7 @@ type crew struct {
 
 type worker struct {
 	state state
-	message.Hello
+	protocol.Hello
 	heard time.Duration
 }
 
@@ -53,10 +53,10 @@ func (m *master) count(s state) int {
 	return m.inState[s]
 }
 
-func (m *master) send(rank int, msg any) { m.Endpoint.Send(rank, message.Encode(msg, 0)) }
+func (m *master) send(rank int, msg any) { m.Endpoint.Send(rank, protocol.Encode(msg, 0)) }
 
 func (m *master) sendAll(msg any, to ...state) {
-	encoded := message.Encode(msg, 0)
+	encoded := protocol.Encode(msg, 0)
 	for rank := 1; rank < len(m.workers); rank++ {
 		if slices.Contains(to, m.workers[rank].state) {
 			m.Endpoint.Send(rank, encoded)
@@ -90,36 +90,36 @@ func (m *master) Heard(rank int) {
 	w := &m.workers[rank]
 	if w.heard = m.now; w.state == silent && !m.stopping {
 		m.notice(m.name(rank) + " is back")
-		m.send(rank, message.Reset{})
+		m.send(rank, protocol.Reset{})
 		m.setState(rank, preparing)
 	}
 }
 
 // Handle is part of transport.Handler.
 func (m *master) Handle(rank int, b []byte) error {
-	msg, tail, err := message.Decode(b)
+	msg, tail, err := protocol.Decode(b)
 	if err != nil || rank == 0 {
-		return message.ErrMalformed
+		return protocol.ErrMalformed
 	}
 	w := &m.workers[rank]
 	switch msg := msg.(type) {
-	case *message.Report:
+	case *protocol.Report:
 		if w.state == working && m.scheduler != nil { // any other's tasks have gone elsewhere
 			return m.receive(rank, msg, tail)
 		}
-	case *message.Hello:
+	case *protocol.Hello:
 		if w.Hello = *msg; w.state == unheard {
 			m.setState(rank, greeted)
 		}
-	case *message.Ready:
+	case *protocol.Ready:
 		m.ready(rank)
-	case *message.Signalled:
+	case *protocol.Signalled:
 		m.stopForSignal(msg.Signal)
-	case *message.Fault:
+	case *protocol.Fault:
 		m.fault(rank, msg.Error)
-	case *message.Bye:
+	case *protocol.Bye:
 		m.setState(rank, gone)
-	case *message.Holds:
+	case *protocol.Holds:
 		m.holds(rank, msg)
 	default:
 		m.courier.Handle(rank, msg, tail)
@@ -175,7 +175,7 @@ func (m *master) watchCrew() {
 	m.checkedAt = m.now
 	if m.now-m.beatAt >= clock.Silence {
 		m.beatAt = m.now
-		m.sendAll(message.Heartbeat{}, greeted, preparing, working, unfit)
+		m.sendAll(protocol.Heartbeat{}, greeted, preparing, working, unfit)
 	}
 	var lost []int
 	for rank := 1; rank < len(m.workers); rank++ {
@@ -207,7 +207,7 @@ func (m *master) dismiss() bool {
 	m.scheduler = nil
 	m.Endpoint.Route(nil) // the relays are stopping too
 	awaited := func() int { return len(m.workers) - 1 - m.count(gone) - m.count(silent) }
-	m.sendAll(message.Stop{}, unheard, greeted, preparing, working, silent, unfit)
+	m.sendAll(protocol.Stop{}, unheard, greeted, preparing, working, silent, unfit)
 	m.stopping = true
 	limit := m.now + clock.Silence/3
 	m.until(func() bool { return awaited() == 0 || m.broken || m.now > limit || m.overdue() })

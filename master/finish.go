@@ -10,7 +10,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/follow"
+	"github.com/farmrun/farmrun/internal/output"
 )
 
 const causesShown = 5
@@ -108,7 +108,7 @@ func (m *master) judge(o *event.Outcome, sinks error) {
 		return
 	}
 	o.Message = strings.TrimSpace(o.Message + "\n" + sinks.Error())
-	if !unfinished && errors.Is(sinks, follow.ErrSinkFailed) {
+	if !unfinished && errors.Is(sinks, output.ErrSinkFailed) {
 		o.Code = event.ExitFailed
 	} else if !unfinished {
 		o.Code = event.ExitStopped

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/driver"
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/master/internal/paged"
@@ -36,8 +35,8 @@ type entry struct {
 	block    *block
 	position int64
 	retried  bool
-	outcome  *driver.Outcome // where a driver waits for it
-	round    *driver.Request
+	outcome  *campaign.Outcome // where a driver waits for it
+	round    *campaign.Request
 }
 
 type failure struct {
@@ -56,7 +55,7 @@ func (m *master) apply(effects []scheduler.Effect) {
 			}
 		case scheduler.Recall:
 			rank, slot := m.placeOf(e.Slot)
-			m.send(rank, message.Recall{Slot: slot, Most: e.Most})
+			m.send(rank, protocol.Recall{Slot: slot, Most: e.Most})
 		case scheduler.Fail:
 			m.fail(e.Task, e.Most)
 		case scheduler.SetAside:
@@ -80,7 +79,7 @@ func (m *master) dispatched() {
 func (m *master) assign(e *scheduler.Effect) error {
 	m.dispatched()
 	rank, slot := m.placeOf(e.Slot)
-	head := message.Encode(message.Assign{Slot: slot, Credit: e.Credit, Mean: m.scheduler.Mean()}, 0)
+	head := protocol.Encode(protocol.Assign{Slot: slot, Credit: e.Credit, Mean: m.scheduler.Mean()}, 0)
 	tasks := m.assigned[:0]
 	for _, number := range e.Tasks {
 		task, err := m.task(number)
@@ -115,14 +114,14 @@ func (m *master) task(number int64) ([]byte, error) {
 		return m.generate()
 	}
 	task := m.open.Get(number).task
-	message.SetAttempt(task, m.scheduler.Attempt(number))
+	protocol.SetAttempt(task, m.scheduler.Attempt(number))
 	return task, nil
 }
 
 // generate makes the next task. Until now it took no memory.
 func (m *master) generate() ([]byte, error) {
-	var next resume.Task
-	t := message.Task{Number: m.open.Added(), Attempt: 1, Shares: len(m.files)}
+	var next campaign.Task
+	t := protocol.Task{Number: m.open.Added(), Attempt: 1, Shares: len(m.files)}
 	e := m.open.Add()
 	if m.driver != nil {
 		driven, round := m.nextDriven()
@@ -139,15 +138,15 @@ func (m *master) generate() ([]byte, error) {
 // carried leaves out parameters that no store could hold. The worker fails such a task.
 func carried(params value.Value) value.Value {
 	if len(params) > store.MaxTaskBytes {
-		return message.TooLarge
+		return protocol.TooLarge
 	}
 	return params
 }
 
 // receive takes a slot's report. It queues the results, which never waits.
-func (m *master) receive(rank int, report *message.Report, results []byte) (err error) {
+func (m *master) receive(rank int, report *protocol.Report, results []byte) (err error) {
 	if report.Slot < 0 || report.Slot >= m.plan.Slots {
-		return message.ErrMalformed
+		return protocol.ErrMalformed
 	}
 	slot := m.slotOf(rank, report.Slot)
 	if len(results) > 0 {
@@ -172,24 +171,24 @@ func (m *master) receive(rank int, report *message.Report, results []byte) (err 
 }
 
 func (m *master) receiveResults(b *batch, rank, slot int, results []byte) (err error) {
-	var r message.Result
+	var r protocol.Result
 	for len(results) > 0 {
 		var encoded []byte
-		if encoded, results, err = message.Split(results, message.ResultHeader); err != nil {
+		if encoded, results, err = protocol.Split(results, protocol.ResultHeader); err != nil {
 			return err
 		}
 		r.Read(encoded)
 		if _, rest, err := value.Next(r.Body); err != nil || len(rest) > 0 {
-			return message.ErrMalformed
+			return protocol.ErrMalformed
 		}
-		charge := message.Charge(encoded)
+		charge := protocol.Charge(encoded)
 		if r.Number < 0 {
 			m.memberEnded(rank, r.Number, encoded)
-		} else if r.Status == message.Succeeded {
+		} else if r.Status == protocol.Succeeded {
 			if attempts := m.scheduler.Succeeded(slot, r.Number, r.Took, charge); attempts > 0 {
 				m.settle(b, rank, attempts, &r, charge)
 			}
-		} else if m.scheduler.Failed(slot, r.Number, r.Took, charge, r.Status == message.FailedForGood) {
+		} else if m.scheduler.Failed(slot, r.Number, r.Took, charge, r.Status == protocol.FailedForGood) {
 			if m.failures == nil {
 				m.failures, m.lastError = map[int64]failure{}, map[string]string{}
 			}
@@ -202,13 +201,13 @@ func (m *master) receiveResults(b *batch, rank, slot int, results []byte) (err e
 
 func (m *master) fail(number int64, attempts int) {
 	f := m.failures[number]
-	var r message.Result
+	var r protocol.Result
 	r.Read(f.result)
-	m.queue.with(func(b *batch) { m.settle(b, f.rank, attempts, &r, message.Charge(f.result)) })
+	m.queue.with(func(b *batch) { m.settle(b, f.rank, attempts, &r, protocol.Charge(f.result)) })
 	m.countFailure(&r)
 }
 
-func (m *master) countFailure(r *message.Result) {
+func (m *master) countFailure(r *protocol.Result) {
 	if m.failed++; m.failed == 1 {
 		m.notice("a task has failed, and the campaign goes on: " + store.ReadFailure(r.Body).Error)
 	}
@@ -221,22 +220,22 @@ func (m *master) limitFailures() {
 	}
 }
 
-func record(t *message.Task, position int64, retried bool, rank, attempts int, r *message.Result) *store.Record {
+func record(t *protocol.Task, position int64, retried bool, rank, attempts int, r *protocol.Result) *store.Record {
 	out := new(store.Record) // a literal would be built twice over
 	out.Started, out.Seconds, out.Rank, out.Attempts = r.Started, float64(r.Took)/1e9, int32(rank), int32(attempts)
 	out.ID, out.Position, out.Replicate, out.Function = t.ID, position, t.Replicate, uint16(t.Function)
-	out.Failed, out.Retried, out.Params, out.Body = r.Status != message.Succeeded, retried, t.Params, r.Body
+	out.Failed, out.Retried, out.Params, out.Body = r.Status != protocol.Succeeded, retried, t.Params, r.Body
 	return out
 }
 
 // settle queues a task's record and closes its entry.
-func (m *master) settle(b *batch, rank, attempts int, r *message.Result, charge int64) {
+func (m *master) settle(b *batch, rank, attempts int, r *protocol.Result, charge int64) {
 	e := m.open.Get(r.Number)
-	var t message.Task
+	var t protocol.Task
 	t.Read(e.task)
 	b.append(record(&t, e.position, e.retried, rank, attempts, r), charge)
 	if e.round != nil {
-		e.outcome.Set(r.Body, r.Status != message.Succeeded)
+		e.outcome.Set(r.Body, r.Status != protocol.Succeeded)
 		if e.round.Left--; e.round.Left == 0 {
 			close(e.round.Done)
 		}

@@ -14,28 +14,25 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/courier"
-	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/follow"
-	"github.com/farmrun/farmrun/internal/plan"
-	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/output"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/master/internal/scheduler"
 )
 
 type master struct {
-	rank.Rank
-	rank.Options
+	protocol.Rank
+	Options
 	pacer  clock.Pacer
 	clock  clock.Stopwatch
 	now    time.Duration
 	broken bool // the transport has failed
 
-	plan      *plan.Plan
-	campaign  *resume.Owned
-	followers *follow.Followers
+	plan      *campaign.Plan
+	campaign  *campaign.Owned
+	followers *output.Followers
 	queue     *queue
 	writer    *writer
 	written   writerState // as of this turn
@@ -54,10 +51,10 @@ type master struct {
 // Run runs a campaign, hands its outcome to orders.Ended, and stops the workers. It reports
 // whether all of them answered, without which MPI cannot be finalised. The caller has
 // locked its thread.
-func Run(self rank.Rank, orders rank.Options) (allStopped bool) {
+func Run(self protocol.Rank, orders Options) (allStopped bool) {
 	m := &master{Rank: self, Options: orders, pacer: clock.Pacer{Waker: self.Waker, Crowded: true}}
 	m.workers = make([]worker, self.Endpoint.Size())
-	m.courier, m.token = courier.NewDistributor(self.Endpoint, self.Host), rand.Text()
+	m.courier, m.token = protocol.NewDistributor(self.Endpoint, self.Host), rand.Text()
 	defer m.courier.Close()
 	m.startReporter()
 	m.startStop()
@@ -93,7 +90,7 @@ func (m *master) conduct() event.Outcome {
 }
 
 // work runs tasks until all are accounted for, or the run has stopped.
-func (m *master) work(replay *driver.Replay) {
+func (m *master) work(replay *campaign.Replay) {
 	if todo := m.campaign.Remaining; todo != nil {
 		m.toRun = min(todo.Len, cmp.Or(m.Limit, todo.Len))
 	}

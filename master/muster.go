@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/launch"
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/transport"
 	"github.com/farmrun/farmrun/master/internal/scheduler"
 )
@@ -68,7 +67,7 @@ func (m *master) arrange() (hostOf []int, tree *transport.Tree) {
 func (m *master) sendSetups() ([]scheduler.Place, *transport.Tree) {
 	p := m.plan
 	places := make([]scheduler.Place, (len(m.workers)-1)*p.Slots)
-	setup := message.Setup{
+	setup := protocol.Setup{
 		Dir: p.Dir, Seed: p.Seed, Timeout: p.Timeout, Pull: min(p.Queue/2/int64(len(places)), 1<<20),
 		Params: p.Names, Command: p.Spec, Slots: p.Slots, CPUs: p.CPUs, GPUs: p.GPUs,
 		Token: m.token, Files: len(m.files), Workers: len(m.workers) - 1,
@@ -108,7 +107,7 @@ func (m *master) sendSetups() ([]scheduler.Place, *transport.Tree) {
 func (m *master) warnOfIdle(workersOn map[string]int) {
 	ranksOn := maps.Clone(workersOn)
 	ranksOn[m.Host]++
-	if warning := launch.Idle(ranksOn, m.plan.Slots, m.plan.CPUs, m.plan.GPUs); warning != "" {
+	if warning := m.IdleWarning(ranksOn, m.plan.Slots, m.plan.CPUs, m.plan.GPUs); warning != "" {
 		m.notice(warning)
 	}
 }

@@ -9,34 +9,30 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/command"
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/follow"
-	"github.com/farmrun/farmrun/internal/launch"
-	"github.com/farmrun/farmrun/internal/metrics"
-	"github.com/farmrun/farmrun/internal/plan"
-	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/resume"
-	"github.com/farmrun/farmrun/internal/share"
-	"github.com/farmrun/farmrun/internal/spool"
+	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/spool"
+	"github.com/farmrun/farmrun/internal/task/command"
+	"github.com/farmrun/farmrun/internal/task/share"
+	"github.com/farmrun/farmrun/internal/ui/metrics"
 )
 
 // An opening is the slow start of a run. It shares nothing with the loop until it is over.
 type opening struct {
-	orders rank.Options
+	orders Options
 	run    store.Run
 	notice func(string)
 	cache  func() (*share.Cache, error)
 
-	plan      *plan.Plan
-	campaign  *resume.Owned
-	followers *follow.Followers
+	plan      *campaign.Plan
+	campaign  *campaign.Owned
+	followers *output.Followers
 	files     []share.Piece
-	replay    *driver.Replay
+	replay    *campaign.Replay
 	metrics   *metrics.Server
 }
 
@@ -57,16 +53,14 @@ func (o *opening) open(ctx context.Context) (err error) {
 		}
 	}
 	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), event.ProgramDigest(), userName()
-	if job, ok := launch.Allocation(); ok {
-		o.run.Job = job.Job
-	}
+	o.run.Job = o.orders.Job
 	digests := map[string]string{}
 	for _, file := range o.plan.Shared {
 		if digests[file.Name], err = o.copyShared(file); err != nil {
 			return fmt.Errorf("%s: %w", o.plan.Place("shared."+file.Name), err)
 		}
 	}
-	if err := o.own(ctx, resume.Define(o.plan, o.run.Program, digests)); err != nil {
+	if err := o.own(ctx, campaign.Define(o.plan, o.run.Program, digests)); err != nil {
 		return err
 	}
 	if err = o.prepare(ctx); err != nil {
@@ -95,7 +89,7 @@ func (o *opening) copyShared(shared config.Shared) (digest string, err error) {
 func (o *opening) prepare(ctx context.Context) (err error) {
 	sweepFolders(o.plan, o.notice)
 	if o.plan.Driven() {
-		if o.replay, err = driver.LoadReplay(ctx, o.campaign); err != nil {
+		if o.replay, err = campaign.LoadReplay(ctx, o.campaign); err != nil {
 			return err
 		}
 	}
@@ -104,7 +98,7 @@ func (o *opening) prepare(ctx context.Context) (err error) {
 			o.notice(fmt.Sprintf("%s: going on without metrics: %v", o.plan.Place("metrics"), err))
 		}
 	}
-	o.followers, err = follow.Follow(ctx, o.campaign.Store, o.plan.Config, o.plan.Program.Sinks, o.notice)
+	o.followers, err = output.Follow(ctx, o.campaign.Store, o.plan.Config, o.plan.Program.Sinks, o.notice)
 	return err
 }
 
@@ -112,7 +106,7 @@ func (o *opening) prepare(ctx context.Context) (err error) {
 // relaunch waits for a store that is away, or for the lease of the master that it replaces.
 func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
 	for limit, first := time.Now().Add(clock.StoreAway+clock.Lease), true; ; first = false {
-		o.campaign, err = resume.Open(ctx, o.plan, def, &o.run, o.orders.Resume, o.notice)
+		o.campaign, err = campaign.Open(ctx, o.plan, def, &o.run, o.orders.Resume, o.notice)
 		if o.orders.Resume.Relaunches == 0 || time.Now().After(limit) || !errors.Is(err, store.ErrAway) && !errors.Is(err, store.ErrHeld) {
 			return err
 		}
@@ -140,7 +134,7 @@ func (o *opening) close() {
 }
 
 // sweepFolders removes what the commands of a killed run left half-written.
-func sweepFolders(p *plan.Plan, notice func(string)) {
+func sweepFolders(p *campaign.Plan, notice func(string)) {
 	if p.Spec != nil {
 		if err := command.Sweep(p.Dir, p.Name); err != nil {
 			notice(err.Error())
@@ -160,13 +154,13 @@ func userName() string {
 }
 
 func (m *master) startWriter(ctx context.Context) {
-	campaign, followers := m.campaign.Owner.Campaign(), m.followers
+	stored, followers := m.campaign.Owner.Campaign(), m.followers
 	m.queue = newQueue(m.plan.Queue)
 	m.writer = &writer{
 		queue: m.queue, owner: m.campaign.Owner, notice: m.notice, wake: m.Waker.Wake,
 		next: store.Batch{Number: m.campaign.Batches + 1, Run: m.campaign.Owner.Run(), Signatures: m.plan.Signatures},
-		spool: spool.New(resume.StateDir(m.plan.Config), m.plan.Name,
-			spool.Header{UUID: campaign.UUID, Sweep: campaign.Sweep, Forgets: campaign.Forgets}, m.plan.Spool),
+		spool: spool.New(campaign.StateDir(m.plan.Config), m.plan.Name,
+			spool.Header{UUID: stored.UUID, Sweep: stored.Sweep, Forgets: stored.Forgets}, m.plan.Spool),
 		committed: func(r store.Receipt) { followers.Advance(r.LastSeq) },
 	}
 	go m.writer.run(ctx) // conduct waits for its state to say that it has ended

@@ -6,33 +6,33 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/driver"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/share"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/task/share"
 )
 
 // rounds is the master's side of a driver.
 type rounds struct {
-	driver *driver.Driver
+	driver *campaign.Driver
 	// pending are the rounds with tasks that have yet to be generated, and taken is how many
 	// of the first have been.
-	pending []*driver.Request
+	pending []*campaign.Request
 	taken   int
 	// blocking is a team step or a piece of data. Later requests wait until it is done.
-	blocking *driver.Request
+	blocking *campaign.Request
 	limited  bool // --limit has cut a request short
 	complete bool // the driver has returned, and not because the run was stopping
 }
 
 // drive runs the driver until it returns or the run stops.
-func (m *master) drive(replay *driver.Replay) {
+func (m *master) drive(replay *campaign.Replay) {
 	if err := os.Chdir(m.plan.Dir); err != nil {
 		m.stopAtOnce(event.ExitRefused, err.Error())
 		return
 	}
-	m.driver = driver.StartDriver(driver.DriverConfig{
+	m.driver = campaign.StartDriver(campaign.DriverConfig{
 		Plan: m.plan, Replay: replay, Workers: len(m.workers) - 1, Files: m.files, Wake: m.Waker.Wake, Notice: m.notice,
 		Cache:  func() (*share.Cache, error) { return m.courier.Cache(m.token) },
 		Reader: share.NewReader(share.Dir(m.token, m.Host)),
@@ -53,7 +53,7 @@ func (m *master) drive(replay *driver.Replay) {
 // sinks no deadline.
 func (m *master) cutOff() {
 	m.scheduler.Drain()
-	m.sendAll(message.Halt{Within: clock.Kill}, working)
+	m.sendAll(protocol.Halt{Within: clock.Kill}, working)
 	m.until(func() bool { return m.givenUp() || m.quiet() })
 }
 
@@ -113,7 +113,7 @@ func (m *master) unblock() bool {
 }
 
 // nextDriven returns the next task that the scheduler was told of, and its round.
-func (m *master) nextDriven() (*driver.DrivenTask, *driver.Request) {
+func (m *master) nextDriven() (*campaign.DrivenTask, *campaign.Request) {
 	r := m.pending[0]
 	t := &r.Tasks[m.taken]
 	if m.taken++; m.taken == len(r.Tasks) {

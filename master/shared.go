@@ -6,16 +6,15 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/farmrun/farmrun/internal/courier"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/share"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/task/share"
 )
 
 // shared is the master's side of shared data. One piece travels at a time, and no task that
 // may ask for it is handed out until every host holds it.
 type shared struct {
-	courier *courier.Distributor
+	courier *protocol.Distributor
 	token   string        // names the run's folder on each host
 	files   []share.Piece // the config's
 
@@ -54,18 +53,18 @@ func (m *master) deliver(piece share.Piece, obsolete []share.Piece) {
 			m.missed(rank)
 		}
 		for _, old := range obsolete {
-			m.send(rank, message.Unshare{Piece: old})
+			m.send(rank, protocol.Unshare{Piece: old})
 		}
 	}
 	for _, old := range obsolete {
-		m.courier.Handle(0, &message.Unshare{Piece: old}, nil)
+		m.courier.Handle(0, &protocol.Unshare{Piece: old}, nil)
 	}
-	if err := m.courier.Start(0, &message.Share{Token: m.token, Piece: piece, Ranks: ranks}); err != nil {
+	if err := m.courier.Start(0, &protocol.Share{Token: m.token, Piece: piece, Ranks: ranks}); err != nil {
 		m.deliveryErr = err
 	}
 }
 
-func (m *master) holds(rank int, h *message.Holds) {
+func (m *master) holds(rank int, h *protocol.Holds) {
 	if delete(m.awaited, rank); h.Error != "" && m.deliveryErr == nil {
 		m.deliveryErr = errors.New("shared data cannot be delivered to " + h.Error)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -90,7 +90,7 @@ func (m *master) driverWaits(now time.Time) []string {
 
 // describe names an open task by its function and parameters.
 func (m *master) describe(number int64) string {
-	var t message.Task
+	var t protocol.Task
 	t.Read(m.open.Get(number).task)
 	signature := m.plan.Signatures[t.Function]
 	var params []string

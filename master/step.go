@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
 )
 
@@ -42,8 +42,8 @@ func (m *master) beginStep(attempt int) {
 	m.step = &step{number: -m.steps, attempt: attempt, results: make([][]byte, members), left: members, began: m.now}
 	r := m.blocking
 	for member, t := range r.Tasks {
-		task := message.Task{Number: m.step.number, ID: t.ID, Replicate: t.Replicate, Attempt: attempt, Function: r.Function, Shares: r.Shares, Params: carried(t.Params)}
-		m.Endpoint.Send(member+1, task.Append(message.Encode(message.Assign{}, message.TaskHeader+len(task.Params))))
+		task := protocol.Task{Number: m.step.number, ID: t.ID, Replicate: t.Replicate, Attempt: attempt, Function: r.Function, Shares: r.Shares, Params: carried(t.Params)}
+		m.Endpoint.Send(member+1, task.Append(protocol.Encode(protocol.Assign{}, protocol.TaskHeader+len(task.Params))))
 	}
 }
 
@@ -60,9 +60,9 @@ func (m *master) memberEnded(rank int, number int64, encoded []byte) {
 		m.abortStep(member, "was cut off")
 		return
 	}
-	var r message.Result
-	if r.Read(encoded); r.Status != message.Succeeded {
-		s.failed, s.forGood = true, s.forGood || r.Status == message.FailedForGood
+	var r protocol.Result
+	if r.Read(encoded); r.Status != protocol.Succeeded {
+		s.failed, s.forGood = true, s.forGood || r.Status == protocol.FailedForGood
 		// A member that only passes on the team's error is not the one to name.
 		if failure := store.ReadFailure(r.Body); !strings.HasPrefix(failure.Error, teamError) {
 			m.abortStep(member, "failed: "+failure.Error)
@@ -73,7 +73,7 @@ func (m *master) memberEnded(rank int, number int64, encoded []byte) {
 func (m *master) abortStep(member int, reason string) {
 	if !m.step.aborted {
 		m.step.aborted = true
-		m.sendAll(message.Abort{Step: m.step.number, Member: member, Reason: reason}, working)
+		m.sendAll(protocol.Abort{Step: m.step.number, Member: member, Reason: reason}, working)
 	}
 }
 
@@ -96,22 +96,22 @@ func (m *master) watchStep() {
 
 func (m *master) settleStep(b *batch, s *step) {
 	request := m.blocking
-	results := make([]message.Result, len(s.results))
+	results := make([]protocol.Result, len(s.results))
 	for member, encoded := range s.results {
 		results[member].Read(encoded)
 	}
-	culprit := slices.IndexFunc(results, func(r message.Result) bool { return r.Status != message.Succeeded })
+	culprit := slices.IndexFunc(results, func(r protocol.Result) bool { return r.Status != protocol.Succeeded })
 	for member, t := range request.Tasks {
 		if t.Stored {
 			continue
 		}
 		r := &results[member]
-		if s.failed && r.Status == message.Succeeded { // it ended before the other's failure
+		if s.failed && r.Status == protocol.Succeeded { // it ended before the other's failure
 			failure := store.ReadFailure(results[culprit].Body)
 			failure.Error = fmt.Sprintf("%s%d failed: %s", teamError, culprit, failure.Error)
-			r.Status, r.Body = message.Failed, store.AppendFailure(nil, failure)
+			r.Status, r.Body = protocol.Failed, store.AppendFailure(nil, failure)
 		}
-		task := message.Task{ID: t.ID, Replicate: t.Replicate, Function: request.Function, Params: carried(t.Params)}
+		task := protocol.Task{ID: t.ID, Replicate: t.Replicate, Function: request.Function, Params: carried(t.Params)}
 		charge := int64(store.RecordHeader + len(task.Params) + len(r.Body))
 		b.append(record(&task, t.Position, t.Retried, member+1, s.attempt, r), charge)
 		m.scheduler.Enqueued(charge)

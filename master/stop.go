@@ -8,8 +8,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
 )
 
@@ -40,7 +39,7 @@ func (m *master) startStop() {
 	m.opening, m.endOpening = context.WithCancelCause(context.Background())
 	m.finishing, m.endFinishing = context.WithCancelCause(context.Background())
 	if !m.Deadline.IsZero() {
-		m.windDownAt = m.Deadline.Add(-rank.Margin(m.Started, m.Deadline))
+		m.windDownAt = m.Deadline.Add(-Margin(m.Started, m.Deadline))
 	}
 }
 
@@ -91,7 +90,7 @@ func (m *master) stopForRelaunch(reason string) {
 func (m *master) watchStop(now time.Time) {
 	select {
 	case signal := <-m.Signals:
-		m.stopForSignal(rank.SignalName(signal))
+		m.stopForSignal(protocol.SignalName(signal))
 	case order := <-m.Stops:
 		if m.relaunch = m.relaunch || order.Relaunch && !m.stopping; order.AtOnce {
 			m.begin(event.ExitStopped, order.Reason, 0, time.Second)
@@ -110,7 +109,7 @@ func (m *master) watchStop(now time.Time) {
 	}
 	if !m.halted && !now.Before(m.haltAt) {
 		m.halted = true
-		m.sendAll(message.Halt{Within: min(clock.Kill, m.leaveAt.Sub(m.haltAt)/2)}, working)
+		m.sendAll(protocol.Halt{Within: min(clock.Kill, m.leaveAt.Sub(m.haltAt)/2)}, working)
 	}
 	if !now.Before(m.spoolAt) {
 		m.endFinishing(errOutOfTime)

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/spool"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/testbed"
-	"github.com/farmrun/farmrun/internal/testcampaign"
+	"github.com/farmrun/farmrun/internal/store/spool"
+	"github.com/farmrun/farmrun/internal/test/testbed"
+	"github.com/farmrun/farmrun/internal/test/testcampaign"
 	"github.com/farmrun/farmrun/internal/value"
 )
 

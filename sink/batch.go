@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/delivery"
+	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/internal/value/codec"
 )

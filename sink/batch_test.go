@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/farmrun/farmrun/internal/delivery"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/internal/value"
 )
 

@@ -3,7 +3,7 @@ package sink
 import (
 	"path/filepath"
 
-	"github.com/farmrun/farmrun/internal/delivery"
+	"github.com/farmrun/farmrun/internal/store/delivery"
 )
 
 // A Spec is a sink's entry in the config. The zero Spec is an entry with no options.

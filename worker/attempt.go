@@ -11,13 +11,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/command"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/share"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
-	"github.com/farmrun/farmrun/internal/team"
+	"github.com/farmrun/farmrun/internal/task/command"
+	"github.com/farmrun/farmrun/internal/task/share"
+	"github.com/farmrun/farmrun/internal/task/team"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
@@ -42,7 +42,7 @@ type runner struct {
 	epoch    time.Time      // lets one reading of the clock give both a date and a duration
 }
 
-func (r *runner) prepare(b *message.Begin, functions []*task.Function, env []string, l *lane.Lane) (err error) {
+func (r *runner) prepare(b *protocol.Begin, functions []*task.Function, env []string, l *lane.Lane) (err error) {
 	setup := &b.Setup
 	r.site, r.timeout, r.epoch = task.Site{Seed: setup.Seed, Rank: b.Rank, Slot: b.Slot}, setup.Timeout, time.Now()
 	r.shared, r.members = share.NewReader(b.SharedDir), setup.Workers
@@ -111,7 +111,7 @@ func (r *runner) commandCall(l *lane.Lane) task.Call {
 
 // attempt runs an encoded task, and appends its encoded result or failure to dst.
 func (r *runner) attempt(ctx context.Context, entry, dst []byte) (out []byte, succeeded bool) {
-	var t message.Task
+	var t protocol.Task
 	t.Read(entry)
 	if r.timeout > 0 {
 		var cancel context.CancelFunc
@@ -130,7 +130,7 @@ func (r *runner) attempt(ctx context.Context, entry, dst []byte) (out []byte, su
 		r.shares = t.Shares
 	}
 
-	dst = append(dst, make([]byte, message.ResultHeader)...)
+	dst = append(dst, make([]byte, protocol.ResultHeader)...)
 	start := r.ended
 	if start == 0 {
 		start = time.Since(r.epoch)
@@ -142,30 +142,30 @@ func (r *runner) attempt(ctx context.Context, entry, dst []byte) (out []byte, su
 		out, err = r.call(c, &t, dst)
 	}
 	r.ended = time.Since(r.epoch)
-	result := message.Result{
+	result := protocol.Result{
 		Number: t.Number, Started: (r.epoch.UnixNano() + int64(start)) / 1000,
 		Took: r.ended - start, ParamsBytes: len(t.Params),
 	}
-	if size := len(out) - message.ResultHeader + len(t.Params); err == nil && size > store.MaxTaskBytes {
+	if size := len(out) - protocol.ResultHeader + len(t.Params); err == nil && size > store.MaxTaskBytes {
 		err = task.Permanent(fmt.Errorf("the parameters and the result take %d bytes, and a store holds at most %d MiB for a task; "+
 			"write the data to a file and return its path", size, store.MaxTaskBytes>>20))
 	}
 	// A task that returns after its context ended may have returned half a result.
 	if late := r.timeout > 0 && ctx.Err() != nil; late || err != nil {
 		failure := describe(err)
-		if result.Status = message.Failed; late {
+		if result.Status = protocol.Failed; late {
 			failure.Kind, failure.Error = event.FailTimeout, timedOut(r.timeout)
 		} else if task.IsPermanent(err) {
-			result.Status = message.FailedForGood
+			result.Status = protocol.FailedForGood
 		}
 		out = store.AppendFailure(dst, failure)
 	}
 	result.Seal(out)
-	return out, result.Status == message.Succeeded
+	return out, result.Status == protocol.Succeeded
 }
 
 // callAsMember runs a member of a team step, which fails if any other member does.
-func (r *runner) callAsMember(c *task.Context, t *message.Task, dst []byte) ([]byte, error) {
+func (r *runner) callAsMember(c *task.Context, t *protocol.Task, dst []byte) ([]byte, error) {
 	post := r.newPost(t.Number)
 	defer post.release()
 	c.Comm = team.New(post, c.Rank-1, r.members)
@@ -177,7 +177,7 @@ func (r *runner) callAsMember(c *task.Context, t *message.Task, dst []byte) ([]b
 	return out, cmp.Or(teamErr, err)
 }
 
-func (r *runner) call(c *task.Context, t *message.Task, dst []byte) (out []byte, err error) {
+func (r *runner) call(c *task.Context, t *protocol.Task, dst []byte) (out []byte, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			stack := debug.Stack()
@@ -186,7 +186,7 @@ func (r *runner) call(c *task.Context, t *message.Task, dst []byte) (out []byte,
 			}}
 		}
 	}()
-	if bytes.Equal(t.Params, message.TooLarge) {
+	if bytes.Equal(t.Params, protocol.TooLarge) {
 		return dst, task.Permanent(fmt.Errorf("the parameters take more than the %d MiB that a store holds for a task; give large data to Share", store.MaxTaskBytes>>20))
 	}
 	return r.calls[t.Function](c, t.Params, dst)

@@ -1,7 +1,7 @@
 package worker
 
 import (
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
@@ -22,10 +22,10 @@ func (b *backlog) push(batch []byte) (step int64, err error) {
 	n := 0
 	for rest := batch; len(rest) > 0; n++ {
 		var task []byte
-		if task, rest, err = message.Split(rest, message.TaskHeader); err != nil {
+		if task, rest, err = protocol.Split(rest, protocol.TaskHeader); err != nil {
 			return 0, err
 		}
-		step = min(step, message.Number(task))
+		step = min(step, protocol.Number(task))
 	}
 	if cap(b.bytes)-len(b.bytes) < len(batch) {
 		b.rewind(len(batch))
@@ -45,12 +45,12 @@ func (b *backlog) rewind(more int) {
 }
 
 // first returns the number of the first task, of which there must be one.
-func (b *backlog) first() int64 { return message.Number(b.bytes[b.start:]) }
+func (b *backlog) first() int64 { return protocol.Number(b.bytes[b.start:]) }
 
 // pop removes the first task, which was fed and has ended. It is valid until the next push.
 func (b *backlog) pop() []byte {
 	task := b.bytes[b.start:]
-	task = task[:message.Size(task)]
+	task = task[:protocol.Size(task)]
 	b.start, b.held, b.fed = b.start+len(task), b.held-1, b.fed-1
 	if b.held == 0 && cap(b.bytes) > 4*outboxBound {
 		*b = backlog{} // let go of a large task's memory
@@ -67,7 +67,7 @@ func (b *backlog) feed(l *lane.Lane) bool {
 	b.written += l.Tasks.Write(b.bytes[b.written:])
 	before := b.fed
 	for ; b.published < b.written; b.fed++ {
-		b.published += message.Size(b.bytes[b.published:])
+		b.published += protocol.Size(b.bytes[b.published:])
 	}
 	l.Publish(b.fed - before)
 	return true
@@ -92,10 +92,10 @@ func (b *backlog) withdraw(l *lane.Lane, most int, numbers []int64) []int64 {
 	b.held -= n
 	end := b.start
 	for range b.held {
-		end += message.Size(b.bytes[end:])
+		end += protocol.Size(b.bytes[end:])
 	}
-	for rest := b.bytes[end:]; len(rest) > 0; rest = rest[message.Size(rest):] {
-		numbers = append(numbers, message.Number(rest))
+	for rest := b.bytes[end:]; len(rest) > 0; rest = rest[protocol.Size(rest):] {
+		numbers = append(numbers, protocol.Number(rest))
 	}
 	if b.bytes = b.bytes[:end]; b.held < b.fed {
 		l.Tasks.Unwrite(b.written - end)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
@@ -34,7 +34,7 @@ func (s *backlogScene) replaceProcess() {
 func (s *backlogScene) add(sizes ...int) {
 	var batch []byte
 	for _, size := range sizes {
-		task := (&message.Task{Number: s.added, Params: bytes.Repeat([]byte{byte(s.added)}, size)}).Append(nil)
+		task := (&protocol.Task{Number: s.added, Params: bytes.Repeat([]byte{byte(s.added)}, size)}).Append(nil)
 		s.want, s.added, batch = append(s.want, task), s.added+1, append(batch, task...)
 	}
 	if _, err := s.push(batch); err != nil {
@@ -54,8 +54,8 @@ func (s *backlogScene) run() {
 	if s.running = s.lane.Tasks.Take(s.running, len(want)-len(s.running)); len(s.running) < len(want) {
 		return
 	}
-	if first := s.first(); first != message.Number(want) || !bytes.Equal(s.running, want) || !bytes.Equal(s.pop(), want) {
-		s.t.Fatalf("task %d is due; the backlog has %d first, and the process got %d", message.Number(want), first, message.Number(s.running))
+	if first := s.first(); first != protocol.Number(want) || !bytes.Equal(s.running, want) || !bytes.Equal(s.pop(), want) {
+		s.t.Fatalf("task %d is due; the backlog has %d first, and the process got %d", protocol.Number(want), first, protocol.Number(s.running))
 	}
 	s.want, s.running = s.want[1:], nil
 }
@@ -67,7 +67,7 @@ func (s *backlogScene) takeBack(most int) {
 	}
 	var want []int64
 	for _, task := range s.want[kept:] {
-		want = append(want, message.Number(task))
+		want = append(want, protocol.Number(task))
 	}
 	if got := s.withdraw(s.lane, most, nil); !slices.Equal(got, want) {
 		s.t.Fatalf("withdrew %v, want %v", got, want)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
@@ -86,10 +86,10 @@ func serve(e ends, functions []*task.Function, env []string, overdue func()) err
 
 func (c *child) begin(functions []*task.Function, env []string) error {
 	size, _ := letterSize(&c.lane.Inbox)
-	m, _, err := message.Decode(c.lane.Inbox.Take(nil, size))
-	begin, ok := m.(*message.Begin)
+	m, _, err := protocol.Decode(c.lane.Inbox.Take(nil, size))
+	begin, ok := m.(*protocol.Begin)
 	if !ok {
-		return errors.Join(err, message.ErrMalformed)
+		return errors.Join(err, protocol.ErrMalformed)
 	}
 	if env == nil {
 		if err := os.Chdir(begin.Setup.Dir); err != nil {
@@ -168,14 +168,14 @@ func (c *child) sleep(done func() bool, d time.Duration) (ok, alive bool) {
 // receive appends the task that was just claimed. It returns nil on dismissal.
 func (c *child) receive(entry []byte) []byte {
 	ring := &c.lane.Tasks
-	if next := ring.Peek(); len(next) >= message.TaskHeader && message.Size(next) <= len(next) {
-		entry = append(entry, next[:message.Size(next)]...)
+	if next := ring.Peek(); len(next) >= protocol.TaskHeader && protocol.Size(next) <= len(next) {
+		entry = append(entry, next[:protocol.Size(next)]...)
 		ring.Skip(len(entry))
 		return entry
 	}
-	for size := message.TaskHeader; ; {
-		if entry = ring.Take(entry, size-len(entry)); len(entry) >= message.TaskHeader {
-			size = message.Size(entry)
+	for size := protocol.TaskHeader; ; {
+		if entry = ring.Take(entry, size-len(entry)); len(entry) >= protocol.TaskHeader {
+			size = protocol.Size(entry)
 			entry = ring.Take(grow(entry, size-len(entry)), size-len(entry))
 		}
 		if len(entry) == size {

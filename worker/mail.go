@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/team"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/task/team"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
@@ -111,7 +111,7 @@ type post struct {
 var errDismissed = errors.New("the run is stopping")
 
 func (c *child) newPost(step int64) *post {
-	return &post{child: c, step: step, head: append(make([]byte, outboundHeader), message.Encode(message.Letter{Step: step}, 0)...)}
+	return &post{child: c, step: step, head: append(make([]byte, outboundHeader), protocol.Encode(protocol.Letter{Step: step}, 0)...)}
 }
 
 func (p *post) Send(to int, head, body []byte) error {

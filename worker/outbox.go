@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
 )
 
@@ -23,7 +23,7 @@ type outbox struct {
 	asked         int64
 	// suspect is a failure by a signal that may have been sent to the whole job. If the rank
 	// gets it too before the given time, the task was cut off and has not failed.
-	suspect      *message.Result
+	suspect      *protocol.Result
 	suspectUntil time.Duration
 }
 
@@ -34,10 +34,10 @@ func (s *slot) collect(all bool) (bool, error) {
 		return false, nil
 	}
 	s.results = p.lane.Results.Take(s.results, p.lane.Results.Len())
-	for rest := s.results[s.whole:]; len(rest) >= message.ResultHeader; rest = s.results[s.whole:] {
-		size := message.Size(rest)
-		if size < message.ResultHeader || size > message.ResultHeader+store.MaxTaskBytes ||
-			s.fed == 0 || message.Number(rest) != s.first() {
+	for rest := s.results[s.whole:]; len(rest) >= protocol.ResultHeader; rest = s.results[s.whole:] {
+		size := protocol.Size(rest)
+		if size < protocol.ResultHeader || size > protocol.ResultHeader+store.MaxTaskBytes ||
+			s.fed == 0 || protocol.Number(rest) != s.first() {
 			return true, errScribbled
 		}
 		if size > len(rest) {
@@ -46,11 +46,11 @@ func (s *slot) collect(all bool) (bool, error) {
 		}
 		s.pop()
 		s.misses = 0
-		if message.StatusOf(rest) == message.Succeeded {
+		if protocol.StatusOf(rest) == protocol.Succeeded {
 			s.whole += size
 			continue
 		}
-		var r message.Result
+		var r protocol.Result
 		r.Read(rest[:size])
 		// The process waits after a failure, so nothing follows it.
 		failure := store.ReadFailure(r.Body)
@@ -70,7 +70,7 @@ func grow(b []byte, n int) []byte {
 }
 
 // fail adds a failed attempt, in place of any result that is not whole.
-func (s *slot) fail(r message.Result, failure event.Failure) {
+func (s *slot) fail(r protocol.Result, failure event.Failure) {
 	failure.Host = s.Host
 	r.Body, s.results = store.AppendFailure(nil, failure), s.results[:s.whole]
 	if s.suspect == nil && byStopSignal(failure) {
@@ -80,7 +80,7 @@ func (s *slot) fail(r message.Result, failure event.Failure) {
 	s.add(&r)
 }
 
-func (s *slot) add(r *message.Result) {
+func (s *slot) add(r *protocol.Result) {
 	arriving := append([]byte(nil), s.results[s.whole:]...)
 	s.results = r.Append(s.results[:s.whole])
 	s.whole = len(s.results)
@@ -102,8 +102,8 @@ func (s *slot) settleSuspect() {
 // budget. With orOne the first of them counts even if it does not fit.
 func (o *outbox) affordable(from int, budget int64, orOne bool) (size int, charge int64) {
 	for rest := o.results[from:o.whole]; len(rest) > 0; {
-		entry := rest[:message.Size(rest)]
-		next := message.Charge(entry)
+		entry := rest[:protocol.Size(rest)]
+		next := protocol.Charge(entry)
 		if charge+next > budget && (size > 0 || !orOne) {
 			break
 		}
@@ -129,8 +129,8 @@ func (s *slot) sendReport() {
 	}
 	s.report.Slot, s.report.Wants = s.index, s.asked
 	s.spoke, s.bulky = s.now, s.bulky || size >= smallReport
-	s.Endpoint.SendCopy(master, message.Encode(s.report, 0), s.results[:size])
-	s.report, s.whole = message.Report{}, s.whole-size
+	s.Endpoint.SendCopy(master, protocol.Encode(s.report, 0), s.results[:size])
+	s.report, s.whole = protocol.Report{}, s.whole-size
 	if rest := s.results[size:]; size > 4*outboxBound {
 		s.results = append([]byte(nil), rest...) // let go of a large result's memory
 	} else {

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/courier"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/transport"
 )
 
@@ -45,10 +43,10 @@ func TestOnlySmallResultsWaitForALaggingMasterOnACrowdedHost(t *testing.T) {
 			defer bell.Close()
 			link := &laggingLink{Link: transport.Local([]*clock.Waker{bell, bell})[1]}
 			w := &worker{
-				Rank: rank.Rank{Endpoint: transport.New(link)}, setup: &message.Setup{Relay: c.relay},
+				Rank: protocol.Rank{Endpoint: transport.New(link)}, setup: &protocol.Setup{Relay: c.relay},
 				pacer: clock.Pacer{Waker: bell, Crowded: c.crowded},
 			}
-			w.courier = courier.NewDistributor(w.Endpoint, "host")
+			w.courier = protocol.NewDistributor(w.Endpoint, "host")
 			defer w.courier.Close()
 			s := &slot{worker: w, mean: time.Millisecond, backlog: backlog{fed: c.inHand}, outbox: outbox{credit: math.MaxInt32}}
 			w.slots = []*slot{s}
@@ -58,9 +56,9 @@ func TestOnlySmallResultsWaitForALaggingMasterOnACrowdedHost(t *testing.T) {
 					t.Fatalf("after %d packets, %d bytes of results are unsent; the error is %v", link.sent, s.whole, err)
 				}
 			}
-			s.add(&message.Result{Body: make([]byte, 8)})
+			s.add(&protocol.Result{Body: make([]byte, 8)})
 			turn(false)
-			s.add(&message.Result{Number: 1, Body: make([]byte, c.size)})
+			s.add(&protocol.Result{Number: 1, Body: make([]byte, c.size)})
 			turn(c.waits)
 			link.taken = link.sent
 			turn(false)

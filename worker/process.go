@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/command"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/share"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/task/command"
+	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
 
@@ -68,7 +68,7 @@ func (s *slot) spawn() error {
 	})
 	theirs, err := p.connect(bell)
 	if err == nil {
-		begin := message.Encode(message.Begin{Setup: *s.setup, Rank: s.Endpoint.Rank(), Slot: s.index, SharedDir: share.Dir(s.setup.Token, s.Host)}, 0)
+		begin := protocol.Encode(protocol.Begin{Setup: *s.setup, Rank: s.Endpoint.Rank(), Slot: s.index, SharedDir: share.Dir(s.setup.Token, s.Host)}, 0)
 		if !postLetter(&p.lane.Inbox, begin, nil) {
 			err = errors.New("the command and the parameters' names take more than 4 MiB")
 		}

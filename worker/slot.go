@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/resources"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/worker/internal/lane"
 )
@@ -29,12 +29,12 @@ type slot struct {
 	backlog
 	outbox
 	mail
-	report message.Report // what the master has yet to be told
+	report protocol.Report // what the master has yet to be told
 }
 
 func newSlot(w *worker, index int) (*slot, error) {
 	setup := w.setup
-	env, err := resources.SlotEnv(mpi.CleanEnv(os.Environ()), setup.FirstSlot+index, setup.HostSlots, setup.CPUs, setup.GPUs)
+	env, err := task.SlotEnv(mpi.CleanEnv(os.Environ()), setup.FirstSlot+index, setup.HostSlots, setup.CPUs, setup.GPUs)
 	return &slot{worker: w, index: index, env: env}, err
 }
 
@@ -44,7 +44,7 @@ func (s *slot) ready() bool {
 	return p == nil || !p.dismissed && (p.lane.Ready.Load() || s.now-p.born > clock.Silence/2)
 }
 
-func (s *slot) accept(m *message.Assign, batch []byte) error {
+func (s *slot) accept(m *protocol.Assign, batch []byte) error {
 	step, err := s.push(batch)
 	s.credit, s.mean, s.step = max(s.credit, m.Credit), m.Mean, min(s.step, step)
 	return err

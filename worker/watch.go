@@ -12,8 +12,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/protocol"
 )
 
 const (
@@ -78,13 +77,13 @@ func (s *slot) bury(midTask bool, running time.Duration) error {
 	defer s.unfeed()
 	switch {
 	case midTask && p.dismissed:
-		s.report.Returned = append(s.report.Returned, message.Number(s.pop()))
+		s.report.Returned = append(s.report.Returned, protocol.Number(s.pop()))
 	case midTask:
 		task := s.pop()
 		s.misses = 0
-		s.fail(message.Result{
-			Number: message.Number(task), Started: time.Now().Add(-running).UnixMicro(), Took: running,
-			ParamsBytes: len(task) - message.TaskHeader, Status: message.Failed,
+		s.fail(protocol.Result{
+			Number: protocol.Number(task), Started: time.Now().Add(-running).UnixMicro(), Took: running,
+			ParamsBytes: len(task) - protocol.TaskHeader, Status: protocol.Failed,
 		}, failure)
 	case !p.dismissed:
 		if s.misses++; s.misses >= mostMisses {
@@ -112,7 +111,7 @@ func (p *process) failure() event.Failure {
 	}
 	f.Error = fmt.Sprintf("the process exited with code %d", state.ExitCode())
 	if signal, ok := killedBy(state); ok {
-		f.Kind, f.Error = event.FailSignal, "the process was killed by "+rank.SignalName(signal)
+		f.Kind, f.Error = event.FailSignal, "the process was killed by "+protocol.SignalName(signal)
 		if signal == syscall.SIGKILL {
 			f.Error += " (out of memory?)"
 		}

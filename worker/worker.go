@@ -14,9 +14,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/courier"
-	"github.com/farmrun/farmrun/internal/message"
-	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/protocol"
 )
 
 const master = 0
@@ -26,14 +24,14 @@ const master = 0
 var masterSilence = 10 * clock.Silence
 
 type worker struct {
-	rank.Rank
+	protocol.Rank
 	pacer clock.Pacer
 	clock clock.Stopwatch
 	now   time.Duration
 
-	setup   *message.Setup
+	setup   *protocol.Setup
 	slots   []*slot
-	courier *courier.Distributor
+	courier *protocol.Distributor
 
 	spoke, heard time.Duration // when it last sent to the master, and last heard from it
 	owesReady    bool
@@ -45,21 +43,21 @@ type worker struct {
 }
 
 // Run serves the master until it says stop. The caller has locked its thread.
-func Run(self rank.Rank) error {
-	w := &worker{Rank: self, pacer: clock.Pacer{Waker: self.Waker, Crowded: true}, courier: courier.NewDistributor(self.Endpoint, self.Host)}
+func Run(self protocol.Rank) error {
+	w := &worker{Rank: self, pacer: clock.Pacer{Waker: self.Waker, Crowded: true}, courier: protocol.NewDistributor(self.Endpoint, self.Host)}
 	defer w.courier.Close()
 	defer func() {
 		for _, s := range w.slots {
 			s.abandon()
 		}
 	}()
-	w.send(message.Hello{Host: w.Host, Cores: runtime.NumCPU()})
+	w.send(protocol.Hello{Host: w.Host, Cores: runtime.NumCPU()})
 	for !w.stopping || w.busy() {
 		if err := w.turn(); err != nil {
 			return fmt.Errorf("rank %d on %s: %w", w.Endpoint.Rank(), w.Host, err)
 		}
 	}
-	w.send(message.Bye{})
+	w.send(protocol.Bye{})
 	for start := w.now; !w.Endpoint.Flushed() && w.now-start < clock.Kill; {
 		if err := w.turn(); err != nil {
 			return err
@@ -90,7 +88,7 @@ func (w *worker) turn() error {
 		return errors.New("the master has ended")
 	case signal := <-w.Signals:
 		w.signalled = true
-		w.send(message.Signalled{Signal: rank.SignalName(signal)})
+		w.send(protocol.Signalled{Signal: protocol.SignalName(signal)})
 	default:
 	}
 	w.bulky = w.bulky && !w.Endpoint.Flushed()
@@ -100,7 +98,7 @@ func (w *worker) turn() error {
 		return err
 	}
 	if w.now-w.spoke >= clock.Heartbeat {
-		w.send(message.Heartbeat{})
+		w.send(protocol.Heartbeat{})
 	}
 	if w.now-w.heard > masterSilence {
 		return fmt.Errorf("the master has been silent for %v; run the same command again to go on", masterSilence)
@@ -147,20 +145,20 @@ func (w *worker) serveSlots() (slack time.Duration, moved bool) {
 	}
 	if w.owesReady && ready && !w.faulted {
 		w.owesReady = false
-		w.send(message.Ready{})
+		w.send(protocol.Ready{})
 	}
 	return slack, moved
 }
 
 func (w *worker) send(m any) {
 	w.spoke = w.now
-	w.Endpoint.Send(master, message.Encode(m, 0))
+	w.Endpoint.Send(master, protocol.Encode(m, 0))
 }
 
 func (w *worker) fault(err error) {
 	if !w.faulted {
 		w.faulted = true
-		w.send(message.Fault{Error: err.Error()})
+		w.send(protocol.Fault{Error: err.Error()})
 	}
 }
 
@@ -173,39 +171,39 @@ func (w *worker) Heard(origin int) {
 
 // Handle is part of transport.Handler.
 func (w *worker) Handle(origin int, b []byte) error {
-	m, tail, err := message.Decode(b)
+	m, tail, err := protocol.Decode(b)
 	if err != nil {
 		return err
 	}
 	switch m := m.(type) {
-	case *message.Setup:
+	case *protocol.Setup:
 		if err := w.start(m); err != nil {
 			w.fault(err)
 		}
-	case *message.Assign:
+	case *protocol.Assign:
 		if m.Slot < 0 || m.Slot >= len(w.slots) {
-			return message.ErrMalformed
+			return protocol.ErrMalformed
 		}
 		return w.slots[m.Slot].accept(m, tail)
-	case *message.Recall:
+	case *protocol.Recall:
 		if m.Slot < 0 || m.Slot >= len(w.slots) {
-			return message.ErrMalformed
+			return protocol.ErrMalformed
 		}
 		w.slots[m.Slot].recall(m.Most)
-	case *message.Halt:
+	case *protocol.Halt:
 		w.halt(m.Within)
-	case *message.Reset:
+	case *protocol.Reset:
 		for _, s := range w.slots {
 			s.reset()
 		}
 		w.owesReady = true
-	case *message.Stop:
+	case *protocol.Stop:
 		w.stopping = true
 		w.Endpoint.Route(nil) // the relays are stopping too
 		w.halt(clock.Kill)
-	case *message.Letter:
+	case *protocol.Letter:
 		w.post(origin, m.Step, tail)
-	case *message.Abort:
+	case *protocol.Abort:
 		w.post(master, m.Step, append(le.AppendUint32(nil, uint32(m.Member)), m.Reason...))
 	default:
 		w.courier.Handle(origin, m, tail)
@@ -225,7 +223,7 @@ func (w *worker) halt(within time.Duration) {
 	}
 }
 
-func (w *worker) start(setup *message.Setup) error {
+func (w *worker) start(setup *protocol.Setup) error {
 	w.setup, w.pacer.Crowded = setup, setup.Crowded
 	routes := map[int]int{}
 	for _, route := range setup.Routes {

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/doctor"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/run"
+	"github.com/farmrun/farmrun/internal/run/doctor"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 

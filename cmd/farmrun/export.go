@@ -9,9 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/export"
-	"github.com/farmrun/farmrun/internal/follow"
-	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/output"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
 )
 
@@ -23,7 +22,7 @@ func exportCommand() *cobra.Command {
   farmrun export sweep.yaml -o results.parquet
   farmrun export sweep.yaml --failed --format jsonl`,
 	}
-	var o export.ExportOptions
+	var o output.ExportOptions
 	flags := cmd.Flags()
 	flags.StringVar(&o.Format, "format", "", "csv, jsonl or parquet (default: by the extension of -o, else csv)")
 	flags.StringVarP(&o.Path, "output", "o", "", "write to this `FILE` in place of stdout")
@@ -35,18 +34,18 @@ func exportCommand() *cobra.Command {
 	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
 		if o.Path != "" { // so that an interrupted export removes its half-written file
 			var cancel context.CancelFunc
-			ctx, cancel = signal.NotifyContext(ctx, rank.StopSignals...)
+			ctx, cancel = signal.NotifyContext(ctx, protocol.StopSignals...)
 			defer cancel()
 		}
 		o.Protected = protected(cfg)
-		_, err := export.Export(ctx, st, o, os.Stdout)
+		_, err := output.Export(ctx, st, o, os.Stdout)
 		return err
 	})
 }
 
 // protected returns the campaign's own files, which no output may replace.
 func protected(cfg *config.Config) []string {
-	paths := append(follow.SinkFiles(cfg), cfg.Path, cfg.Table.Path, cfg.Commands, strings.TrimPrefix(cfg.Store, "sqlite:"))
+	paths := append(output.SinkFiles(cfg), cfg.Path, cfg.Table.Path, cfg.Commands, strings.TrimPrefix(cfg.Store, "sqlite:"))
 	for _, param := range cfg.Params {
 		if param.Kind == config.Lines {
 			paths = append(paths, param.Path)

@@ -10,14 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/farmrun/farmrun/internal/command"
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/follow"
-	"github.com/farmrun/farmrun/internal/resume"
-	"github.com/farmrun/farmrun/internal/spool"
+	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/where"
+	"github.com/farmrun/farmrun/internal/store/spool"
+	"github.com/farmrun/farmrun/internal/task/command"
 )
 
 func notice(text string) { fmt.Fprintln(os.Stderr, "farmrun:", text) }
@@ -33,12 +32,12 @@ func forgetCommand() *cobra.Command {
 	texts := cmd.Flags().StringArray("where", nil, "a `COMPARISON` of a parameter or result with a value; several mean all")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
-		conditions, err := where.ParseWhere(*texts...)
+		conditions, err := store.ParseWhere(*texts...)
 		if err != nil {
 			return err
 		}
 		return owning(ctx, st, func(owner store.Owner) error {
-			results, failures, err := where.CountWhere(ctx, st, owner.Campaign(), conditions)
+			results, failures, err := store.CountWhere(ctx, st, owner.Campaign(), conditions)
 			if err != nil || results+failures == 0 {
 				if err == nil {
 					notice("no result or failure matches, so nothing was removed")
@@ -52,7 +51,7 @@ func forgetCommand() *cobra.Command {
 				return err
 			}
 			notice(fmt.Sprintf("removed %s; `farmrun %s` runs their tasks again", rows(results, failures), cfg.Show(cfg.Path)))
-			if err := follow.Rebuild(ctx, st, cfg, notice); err != nil {
+			if err := output.Rebuild(ctx, st, cfg, notice); err != nil {
 				notice(err.Error())
 				return exitCode(event.ExitFailed)
 			}
@@ -70,7 +69,7 @@ func dropCommand() *cobra.Command {
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
 		return owning(ctx, st, func(owner store.Owner) error {
-			campaign, content := owner.Campaign(), "its tables"
+			stored, content := owner.Campaign(), "its tables"
 			if n, err := st.Count(ctx); err == nil { // a damaged campaign must still be removable
 				content = rows(n.Done+n.Outside, n.Failed+n.FailedOutside)
 			}
@@ -84,11 +83,11 @@ func dropCommand() *cobra.Command {
 			if out := command.OutFolder(cfg.Dir, cfg.Name); exists(out) {
 				notice("the files that its tasks wrote stay in " + cfg.Show(out))
 			}
-			_, removeSpool, err := spool.Recover(resume.StateDir(cfg), cfg.Name, campaign.UUID, func(spool.Header, *store.Batch) error { return nil })
+			_, removeSpool, err := spool.Recover(campaign.StateDir(cfg), cfg.Name, stored.UUID, func(spool.Header, *store.Batch) error { return nil })
 			if err == nil {
 				err = removeSpool()
 			}
-			return errors.Join(err, follow.Forget(cfg, campaign.UUID))
+			return errors.Join(err, output.Forget(cfg, stored.UUID))
 		})
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/farmrun/farmrun/internal/scaffold"
+	"github.com/farmrun/farmrun/internal/ui/scaffold"
 )
 
 func initCommand() *cobra.Command {

@@ -11,15 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/run"
 	"github.com/farmrun/farmrun/internal/store"
 )
 
 func main() {
-	run.PlayRole(new(plan.Program))
+	run.PlayRole(new(campaign.Program))
 	root := rootCommand()
 	root.SetArgs(run.Arguments())
 	err := root.Execute()

@@ -11,9 +11,9 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/file"
-	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/report"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/ui/report"
 )
 
 func reportCommand() *cobra.Command {
@@ -60,7 +60,7 @@ func writeReport(ctx context.Context, cfg *config.Config, st store.Store, path s
 }
 
 func serveReport(ctx context.Context, cfg *config.Config, st store.Store, port uint16) error {
-	ctx, cancel := signal.NotifyContext(ctx, rank.StopSignals...)
+	ctx, cancel := signal.NotifyContext(ctx, protocol.StopSignals...)
 	defer cancel()
 	server, err := report.Listen(cfg, st, port)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/status"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/ui/status"
 )
 
 func statusCommand() *cobra.Command {

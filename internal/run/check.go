@@ -9,14 +9,13 @@ import (
 	"io"
 	"os"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/plan"
-	"github.com/farmrun/farmrun/internal/resume"
-	"github.com/farmrun/farmrun/internal/share"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/sweep"
+	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -68,7 +67,7 @@ func listTasks(cfg *config.Config, to io.Writer) error {
 }
 
 // supervisedCheck checks inside the program, which alone knows its functions and sinks.
-func supervisedCheck(program *plan.Program) int {
+func supervisedCheck(program *campaign.Program) int {
 	up := new(uplink)
 	request, _, err := receiveRequest()
 	if err != nil {
@@ -78,12 +77,12 @@ func supervisedCheck(program *plan.Program) int {
 	return 0
 }
 
-func checkHere(request *Request, program *plan.Program, listener event.Listener) event.Outcome {
+func checkHere(request *Request, program *campaign.Program, listener event.Listener) event.Outcome {
 	cfg, err := request.Load()
 	if err != nil {
 		return event.Refusal(err)
 	}
-	p, err := plan.NewPlan(cfg, program)
+	p, err := campaign.NewPlan(cfg, program)
 	if err != nil {
 		return event.Refusal(err)
 	}
@@ -106,14 +105,14 @@ func checkHere(request *Request, program *plan.Program, listener event.Listener)
 }
 
 // checkStore tells whether a run could go on from what is stored, and changes nothing.
-func checkStore(ctx context.Context, p *plan.Plan, listener event.Listener) (string, error) {
+func checkStore(ctx context.Context, p *campaign.Plan, listener event.Listener) (string, error) {
 	st, err := store.Open(ctx, p.Store, p.Name)
 	if err != nil {
 		return "", err
 	}
 	defer st.Close()
-	campaign, err := st.Campaign(ctx)
-	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(campaign.Tables) == 0 {
+	stored, err := st.Campaign(ctx)
+	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(stored.Tables) == 0 {
 		return "", nil
 	} else if err != nil {
 		return "", err
@@ -129,11 +128,11 @@ func checkStore(ctx context.Context, p *plan.Plan, listener event.Listener) (str
 		}
 	}
 	results := counts.Done + counts.Outside
-	verdict, err := resume.Compare(p, campaign.Definition, resume.Define(p, event.ProgramDigest(), digests), results, false)
+	verdict, err := campaign.Compare(p, stored.Definition, campaign.Define(p, event.ProgramDigest(), digests), results, false)
 	for _, text := range verdict.Notices {
 		listener.Notice(text)
 	}
-	for _, table := range campaign.Tables {
+	for _, table := range stored.Tables {
 		for _, signature := range p.Signatures {
 			if results > 0 && (!table.Driven || table.Function == signature.Function) {
 				err = cmp.Or(err, sqlstore.CheckResults(&table, &signature))

@@ -7,24 +7,24 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/farmrun/farmrun/internal/console"
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/plan"
-	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
+	"github.com/farmrun/farmrun/internal/ui/console"
+	"github.com/farmrun/farmrun/master"
 )
 
 // Embedded runs a campaign inside a program that has a life of its own, so it leaves
 // signals and the standard streams alone. On a worker's rank the outcome is empty.
-func Embedded(ctx context.Context, configPath string, program *plan.Program) (outcome event.Outcome, err error) {
+func Embedded(ctx context.Context, configPath string, program *campaign.Program) (outcome event.Outcome, err error) {
 	request := NewRequest()
 	request.Config = configPath
 	p := &process{program: program}
-	stops := make(chan rank.StopRequest, 1)
-	defer context.AfterFunc(ctx, func() { stops <- rank.StopRequest{Reason: "stopped: " + context.Cause(ctx).Error(), AtOnce: true} })()
+	stops := make(chan master.StopRequest, 1)
+	defer context.AfterFunc(ctx, func() { stops <- master.StopRequest{Reason: "stopped: " + context.Cause(ctx).Error(), AtOnce: true} })()
 	defer keepDir()()
 	ranks := 2
-	orders := func() rank.Options {
+	orders := func() master.Options {
 		if cfg, err := request.Load(); err == nil { // else the master tells of it
 			request.Deadline = deadline(cfg, request.Started)
 			ranks = 1 + max(1, runtime.NumCPU()/(cfg.Slots*cfg.CPUs))

@@ -15,8 +15,8 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/rank"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
+	"github.com/farmrun/farmrun/master"
 )
 
 // jobVariable marks the processes of one job, so that those which outlive it can be found.
@@ -173,11 +173,11 @@ func (j *job) enforce(now time.Time) {
 	}
 	patience := clock.Kill
 	if deadline := j.flags.Deadline; !deadline.IsZero() {
-		last := rank.Margin(j.flags.Started, deadline) / 6
+		last := master.Margin(j.flags.Started, deadline) / 6
 		patience = min(patience, last/2)
 		if now.After(deadline.Add(-last)) {
 			if j.late = true; j.stop == nil {
-				j.stop = &rank.StopRequest{Reason: "stopped at the walltime"}
+				j.stop = &master.StopRequest{Reason: "stopped at the walltime"}
 			}
 			j.endWithin(-1)
 		}

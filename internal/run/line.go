@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/master"
 )
 
 // The supervisor and rank 0 talk in lines of JSON through the launcher's stdin and stdout,
@@ -46,7 +46,7 @@ func (u *uplink) Ended(o event.Outcome)     { u.send(report{Outcome: &o}) }
 
 // receiveRequest reads the request, takes on its environment, and passes on the stops that
 // follow it for as long as the process lives.
-func receiveRequest() (*Request, <-chan rank.StopRequest, error) {
+func receiveRequest() (*Request, <-chan master.StopRequest, error) {
 	lines := json.NewDecoder(os.Stdin)
 	var r Request
 	if err := lines.Decode(&r); err != nil {
@@ -58,13 +58,13 @@ func receiveRequest() (*Request, <-chan rank.StopRequest, error) {
 		}
 	}
 	_ = os.Chdir(r.Dir) // on a host that lacks it, loading the config says what is missing
-	stops := make(chan rank.StopRequest, 4)
+	stops := make(chan master.StopRequest, 4)
 	go func() {
 		for {
-			var stop rank.StopRequest
+			var stop master.StopRequest
 			if lines.Decode(&stop) != nil {
 				// Either farmrun was killed, or the launcher is ending a job that has lost a rank.
-				stops <- rank.StopRequest{Reason: "the MPI job is being ended", AtOnce: true, Relaunch: true}
+				stops <- master.StopRequest{Reason: "the MPI job is being ended", AtOnce: true, Relaunch: true}
 				return
 			}
 			stops <- stop

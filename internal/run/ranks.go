@@ -8,11 +8,11 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/plan"
-	"github.com/farmrun/farmrun/internal/rank"
-	"github.com/farmrun/farmrun/internal/resume"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/run/launch"
 	"github.com/farmrun/farmrun/internal/transport"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/master"
@@ -21,41 +21,43 @@ import (
 
 // A process is what the ranks that live in this process share.
 type process struct {
-	program *plan.Program
-	signals <-chan os.Signal // nil where signals are the host program's business
-	planned func(*plan.Plan) // if set, is called before any task runs
+	program *campaign.Program
+	signals <-chan os.Signal     // nil where signals are the host program's business
+	planned func(*campaign.Plan) // if set, is called before any task runs
 }
 
-func (p *process) self(link transport.Link, bell *clock.Waker) rank.Rank {
+func (p *process) self(link transport.Link, bell *clock.Waker) protocol.Rank {
 	host, err := os.Hostname()
 	if err != nil {
 		host = "unknown"
 	}
-	return rank.Rank{Endpoint: transport.New(link), Waker: bell, Host: host, Functions: p.program.Functions, Stderr: os.Stderr}
+	return protocol.Rank{Endpoint: transport.New(link), Waker: bell, Host: host, Functions: p.program.Functions, Stderr: os.Stderr}
 }
 
 // orders turns a request into a master's orders.
-func (p *process) orders(r *Request, listener event.Listener, ended func(event.Outcome)) rank.Options {
-	return rank.Options{
-		Plan: func() (*plan.Plan, error) {
+func (p *process) orders(r *Request, listener event.Listener, ended func(event.Outcome)) master.Options {
+	allocation, _ := launch.Allocation()
+	return master.Options{
+		Job: allocation.Job, IdleWarning: launch.Idle,
+		Plan: func() (*campaign.Plan, error) {
 			cfg, err := r.Load()
 			if err != nil {
 				return nil, err
 			}
-			made, err := plan.NewPlan(cfg, p.program)
+			made, err := campaign.NewPlan(cfg, p.program)
 			if err == nil && p.planned != nil {
 				p.planned(made)
 			}
 			return made, err
 		},
-		Resume: resume.ResumeOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun},
+		Resume: campaign.ResumeOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun},
 		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, Listener: listener, Ended: ended,
 	}
 }
 
 // local runs a master and its workers as threads of this process. One rank alone is a
 // master and a worker too.
-func (p *process) local(ranks int, orders rank.Options) {
+func (p *process) local(ranks int, orders master.Options) {
 	bells := make([]*clock.Waker, max(ranks, 2))
 	for i := range bells {
 		var err error
@@ -72,7 +74,7 @@ func (p *process) local(ranks int, orders rank.Options) {
 		self.Abort = abort
 		if p.signals != nil { // a worker must know of a stop too, or take its tasks' end for failure
 			own := make(chan os.Signal, 1)
-			signal.Notify(own, rank.StopSignals...)
+			signal.Notify(own, protocol.StopSignals...)
 			defer signal.Stop(own)
 			self.Signals = own
 		}
@@ -93,8 +95,8 @@ func (p *process) local(ranks int, orders rank.Options) {
 var errUnfinished = errors.New("not every rank stopped")
 
 // overMPI plays this process's rank. Only rank 0 calls orders. The thread is locked.
-func (p *process) overMPI(world *mpi.World, orders func() rank.Options) error {
-	var o rank.Options
+func (p *process) overMPI(world *mpi.World, orders func() master.Options) error {
+	var o master.Options
 	if world.Rank() == 0 {
 		o = orders()
 		o.Transport = "mpi"

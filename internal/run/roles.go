@@ -13,22 +13,23 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/console"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/launch"
-	"github.com/farmrun/farmrun/internal/plan"
-	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/run/launch"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
+	"github.com/farmrun/farmrun/internal/ui/console"
+	"github.com/farmrun/farmrun/master"
 )
 
 // ownProcess prepares a process that exists only to be ranks.
-func ownProcess(program *plan.Program) *process {
+func ownProcess(program *campaign.Program) *process {
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, rank.StopSignals...)
+	signal.Notify(signals, protocol.StopSignals...)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout must not cost results
-	return &process{program: program, signals: signals, planned: func(p *plan.Plan) {
+	return &process{program: program, signals: signals, planned: func(p *campaign.Plan) {
 		if !p.Driven() {
 			os.Stdout = os.Stderr // for tasks that run in this process
 		}
@@ -38,17 +39,17 @@ func ownProcess(program *plan.Program) *process {
 	}}
 }
 
-func supervisedOrders(p *process, up *uplink) rank.Options {
+func supervisedOrders(p *process, up *uplink) master.Options {
 	request, stops, err := receiveRequest()
 	if err != nil {
-		return rank.Options{Plan: func() (*plan.Plan, error) { return nil, err }, Listener: up, Ended: up.Ended}
+		return master.Options{Plan: func() (*campaign.Plan, error) { return nil, err }, Listener: up, Ended: up.Ended}
 	}
 	orders := p.orders(request, up, up.Ended)
 	orders.Stops, orders.Supervised = stops, true
 	return orders
 }
 
-func supervisedLocal(program *plan.Program, ranks int) int {
+func supervisedLocal(program *campaign.Program, ranks int) int {
 	p := ownProcess(program)
 	makeRoom(ranks)
 	orders := supervisedOrders(p, new(uplink))
@@ -59,10 +60,10 @@ func supervisedLocal(program *plan.Program, ranks int) int {
 
 // supervisedRank exits 0 whatever the outcome, which travels on stdout: launchers answer
 // any other code with a page of alarm.
-func supervisedRank(program *plan.Program) int {
+func supervisedRank(program *campaign.Program) int {
 	up := new(uplink)
 	go exitIfOrphaned(os.Getppid())
-	return asRank(program, func(p *process) rank.Options { return supervisedOrders(p, up) },
+	return asRank(program, func(p *process) master.Options { return supervisedOrders(p, up) },
 		func() { up.send(report{Unclean: true}) }, new(int))
 }
 
@@ -77,15 +78,15 @@ func exitIfOrphaned(launcher int) {
 }
 
 // launchedRank is a rank under the user's own launcher.
-func launchedRank(program *plan.Program, flags *Flags) int {
+func launchedRank(program *campaign.Program, flags *Flags) int {
 	if program == nil {
 		if err := becomeProgram(flags); err != nil {
 			return Refuse(err)
 		}
-		program = new(plan.Program)
+		program = new(campaign.Program)
 	}
 	var code int
-	return asRank(program, func(p *process) rank.Options {
+	return asRank(program, func(p *process) master.Options {
 		c := console.New(os.Stderr, flags.Quiet)
 		if cfg, err := flags.Load(); err == nil { // else the master tells of it
 			flags.Deadline = deadline(cfg, flags.Started)
@@ -139,7 +140,7 @@ func deadline(cfg *config.Config, started time.Time) (end time.Time) {
 }
 
 // asRank joins the MPI job, plays this rank, and leaves the job or ends it. It returns *code.
-func asRank(program *plan.Program, orders func(*process) rank.Options, unclean func(), code *int) int {
+func asRank(program *campaign.Program, orders func(*process) master.Options, unclean func(), code *int) int {
 	runtime.LockOSThread()
 	p := ownProcess(program)
 	if job, ok := mpi.Launched(); ok && job.Rank == 0 {
@@ -153,7 +154,7 @@ func asRank(program *plan.Program, orders func(*process) rank.Options, unclean f
 	if makeRoom(1); world.Rank() > 0 {
 		_ = unix.Dup2(2, 1) // what tasks print goes to stderr; at worst it stays on stdout
 	}
-	switch err := p.overMPI(world, func() rank.Options { return orders(p) }); {
+	switch err := p.overMPI(world, func() master.Options { return orders(p) }); {
 	case errors.Is(err, errUnfinished):
 		unclean()
 		world.Abort(*code)

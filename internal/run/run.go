@@ -15,10 +15,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/farmrun/farmrun/internal/console"
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/plan"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
+	"github.com/farmrun/farmrun/internal/ui/console"
 	_ "github.com/farmrun/farmrun/sink/postgres" // registers itself
 	_ "github.com/farmrun/farmrun/sink/sqlite"   // registers itself
 	"github.com/farmrun/farmrun/worker"
@@ -35,7 +35,7 @@ const (
 
 // PlayRole returns at once in a process that the user started. In one that farmrun started,
 // it does that process's work and exits.
-func PlayRole(program *plan.Program) {
+func PlayRole(program *campaign.Program) {
 	worker.ServeIfTaskProcess(program.Functions)
 	role := os.Getenv(roleVariable)
 	if role == "" {
@@ -55,7 +55,7 @@ func PlayRole(program *plan.Program) {
 }
 
 // Main is the whole of a program's main, and returns the exit code.
-func Main(program *plan.Program) int {
+func Main(program *campaign.Program) int {
 	PlayRole(program)
 	name := filepath.Base(os.Args[0])
 	set := pflag.NewFlagSet(name, pflag.ContinueOnError)
@@ -77,7 +77,7 @@ func Main(program *plan.Program) int {
 
 // Start runs a campaign and returns the exit code. farmrun itself passes a nil program, and
 // then runs the one that the config names.
-func Start(program *plan.Program, flags *Flags) int {
+func Start(program *campaign.Program, flags *Flags) int {
 	job, launched := mpi.Launched()
 	// One process under srun that asks for more ranks is there to launch them.
 	if mpi.HostInitialised() || launched && flags.Launcher != "local" && (job.Size != 1 || flags.Ranks <= 1) {

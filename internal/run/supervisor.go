@@ -12,10 +12,11 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/console"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/launch"
-	"github.com/farmrun/farmrun/internal/rank"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/run/launch"
+	"github.com/farmrun/farmrun/internal/ui/console"
+	"github.com/farmrun/farmrun/master"
 )
 
 // mostFruitless is how many launches in a row may die with no task finished.
@@ -29,7 +30,7 @@ type supervisor struct {
 	signals chan os.Signal
 	binary  string // the program, which may be this one
 
-	stop       *rank.StopRequest // once the run was told to stop
+	stop       *master.StopRequest // once the run was told to stop
 	interrupts int
 }
 
@@ -48,7 +49,7 @@ func (s *supervisor) prepare(named bool) (*config.Config, error) {
 		s.binary, err = os.Executable()
 		return cfg, err
 	}
-	ctx, cancel := signal.NotifyContext(context.Background(), rank.StopSignals...)
+	ctx, cancel := signal.NotifyContext(context.Background(), protocol.StopSignals...)
 	defer cancel()
 	slow := time.AfterFunc(2*time.Second, func() { s.console.Notice("building " + cfg.Show(cfg.Program)) })
 	defer slow.Stop()
@@ -67,7 +68,7 @@ func (s *supervisor) check(cfg *config.Config) event.Outcome {
 }
 
 func (s *supervisor) supervise(named bool) event.Outcome {
-	signal.Notify(s.signals, rank.StopSignals...)
+	signal.Notify(s.signals, protocol.StopSignals...)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signal.Notify(s.signals, syscall.SIGHUP)
 	}
@@ -208,7 +209,7 @@ func (s *supervisor) stopped() bool {
 
 func (s *supervisor) signalled(sig os.Signal) {
 	if s.stop == nil {
-		s.stop = &rank.StopRequest{Reason: "stopped by " + rank.SignalName(sig)}
+		s.stop = &master.StopRequest{Reason: "stopped by " + protocol.SignalName(sig)}
 	}
 	if sig == os.Interrupt {
 		if s.interrupts++; s.interrupts == 1 {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/launch"
+	"github.com/farmrun/farmrun/internal/run/launch"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/farmrun/farmrun/internal/table"
+	"github.com/farmrun/farmrun/internal/sweep/table"
 	"github.com/farmrun/farmrun/internal/value"
 )
 

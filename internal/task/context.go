@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
-	"github.com/farmrun/farmrun/internal/team"
+	"github.com/farmrun/farmrun/internal/task/team"
 	"github.com/farmrun/farmrun/internal/value"
 )
 

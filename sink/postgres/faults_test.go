@@ -13,8 +13,8 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/storetest"
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/test/storetest"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 // commitThrough wants a batch of ten results to find the store away, and after mend to be stored once.

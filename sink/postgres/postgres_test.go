@@ -13,8 +13,8 @@ import (
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
-	"github.com/farmrun/farmrun/internal/store/storetest"
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/test/storetest"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 func TestMain(m *testing.M) { storetest.Main(m) }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/storetest"
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/test/storetest"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 const (

@@ -3,7 +3,7 @@ package sinktest
 import (
 	"context"
 
-	"github.com/farmrun/farmrun/internal/delivery"
+	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/sink"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 // buildOutside builds testdata/outside as a module of its own, with no network.

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/farmrun/farmrun/internal/config"
-	"github.com/farmrun/farmrun/internal/delivery"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/sink"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
-	"github.com/farmrun/farmrun/internal/store/storetest"
+	"github.com/farmrun/farmrun/internal/test/storetest"
 )
 
 func TestMain(m *testing.M) { storetest.Main(m) }

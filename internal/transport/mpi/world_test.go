@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/testbed"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 const rankPackage = "./internal/transport/mpi/testdata/rank"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/transport"
 )
 
@@ -19,7 +19,7 @@ type node struct {
 
 	tasks, finished      []int64
 	credit, spent, asked int64
-	report               message.Report
+	report               protocol.Report
 }
 
 func (n *node) Rank() int               { return n.rank }
@@ -60,17 +60,17 @@ func (n *node) Poll(receive func([]byte) error) error {
 }
 
 func (n *node) Handle(origin int, b []byte) error {
-	m, tail, err := message.Decode(b)
+	m, tail, err := protocol.Decode(b)
 	switch m := m.(type) {
-	case *message.Report:
+	case *protocol.Report:
 		return n.receive(origin-1, m, tail)
-	case *message.Recall:
+	case *protocol.Recall:
 		kept := max(len(n.tasks)-m.Most, min(len(n.tasks), 1))
 		n.report.Returned, n.report.Recalled = append(n.report.Returned, n.tasks[kept:]...), true
 		n.tasks = n.tasks[:kept]
-	case *message.Assign:
-		for n.credit = m.Credit; len(tail) > 0; tail = tail[message.Size(tail):] {
-			if n.tasks = append(n.tasks, message.Number(tail)); len(n.tasks) == 1 {
+	case *protocol.Assign:
+		for n.credit = m.Credit; len(tail) > 0; tail = tail[protocol.Size(tail):] {
+			if n.tasks = append(n.tasks, protocol.Number(tail)); len(n.tasks) == 1 {
 				n.start()
 			}
 		}
@@ -99,9 +99,9 @@ func (n *node) turn() {
 	var results []byte
 	asks := false
 	for len(n.finished) > 0 {
-		r := message.Result{Number: n.finished[0], Took: aboutASecond(n.finished[0]), ParamsBytes: len(threeFloats), Body: threeFloats}
+		r := protocol.Result{Number: n.finished[0], Took: aboutASecond(n.finished[0]), ParamsBytes: len(threeFloats), Body: threeFloats}
 		more := r.Append(results)
-		total := n.spent + message.Charge(more[len(results):])
+		total := n.spent + protocol.Charge(more[len(results):])
 		if total > n.credit {
 			if asks = n.asked <= n.credit; asks {
 				n.asked = total
@@ -112,8 +112,8 @@ func (n *node) turn() {
 	}
 	if len(results) > 0 || asks || n.report.Recalled {
 		n.report.Wants = n.asked
-		n.endpoint.Send(0, append(message.Encode(n.report, len(results)), results...))
-		n.report = message.Report{}
+		n.endpoint.Send(0, append(protocol.Encode(n.report, len(results)), results...))
+		n.report = protocol.Report{}
 	}
 	n.must(n.endpoint.Flush())
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/farmrun/farmrun/internal/clock"
-	"github.com/farmrun/farmrun/internal/message"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/transport"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -165,28 +165,28 @@ func (c *cluster) turnMaster() {
 func (c *cluster) apply(e *Effect) {
 	c.messages++
 	if e.Kind == Recall {
-		c.nodes[0].endpoint.Send(e.Slot+1, message.Encode(message.Recall{Most: e.Most}, 0))
+		c.nodes[0].endpoint.Send(e.Slot+1, protocol.Encode(protocol.Recall{Most: e.Most}, 0))
 		return
 	}
-	b := message.Encode(message.Assign{Credit: e.Credit, Mean: c.s.Mean()}, len(e.Tasks)*(message.TaskHeader+len(threeFloats)))
+	b := protocol.Encode(protocol.Assign{Credit: e.Credit, Mean: c.s.Mean()}, len(e.Tasks)*(protocol.TaskHeader+len(threeFloats)))
 	for _, number := range e.Tasks {
-		b = (&message.Task{Number: number, Attempt: 1, Params: threeFloats}).Append(b)
+		b = (&protocol.Task{Number: number, Attempt: 1, Params: threeFloats}).Append(b)
 	}
 	c.nodes[0].endpoint.Send(e.Slot+1, b)
 }
 
-func (c *cluster) receive(slot int, report *message.Report, results []byte) (err error) {
+func (c *cluster) receive(slot int, report *protocol.Report, results []byte) (err error) {
 	c.messages++
 	for len(results) > 0 {
 		var entry []byte
-		if entry, results, err = message.Split(results, message.ResultHeader); err != nil {
+		if entry, results, err = protocol.Split(results, protocol.ResultHeader); err != nil {
 			return err
 		}
-		var r message.Result
-		if r.Read(entry); c.s.Succeeded(slot, r.Number, r.Took, message.Charge(entry)) != 1 {
+		var r protocol.Result
+		if r.Read(entry); c.s.Succeeded(slot, r.Number, r.Took, protocol.Charge(entry)) != 1 {
 			return fmt.Errorf("task %d came twice", r.Number)
 		}
-		c.batch = tally{c.batch.rows + 1, c.batch.charge + message.Charge(entry)}
+		c.batch = tally{c.batch.rows + 1, c.batch.charge + protocol.Charge(entry)}
 		c.cost, c.work = c.cost+ledgerTime, c.work+r.Took
 	}
 	for _, number := range report.Returned {

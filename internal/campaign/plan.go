@@ -1,0 +1,192 @@
+// Package campaign knows what is asked for, what is stored and what is left.
+//
+// A [Plan] joins a config to a program, and checks all that needs no store and no rank. [Open]
+// takes ownership, makes sure that the stored results mean what the config says, stores what was
+// spooled, and works out the tasks that are [Remaining]. A [Driver] runs the user's driver in
+// place of a sweep: it answers the tasks that are stored, and asks the master for the rest.
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/output"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/sweep"
+	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/command"
+	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/value/codec"
+	"github.com/farmrun/farmrun/sink"
+)
+
+// commandFunction stands for the function's name in the identity of a command's tasks.
+const commandFunction = "command"
+
+// A Program is what the user's main registered. That of farmrun itself is empty.
+type Program struct {
+	Functions []*task.Function
+	Sinks     map[string]sink.Opener
+	Driver    func(ctx context.Context, d *Driver) error
+	Errors    []error // mistakes made in registering
+}
+
+// A Plan is a campaign that is ready to run.
+type Plan struct {
+	*config.Config
+	Program    *Program
+	Sweep      *sweep.Sweep
+	Names      []string          // of the sweep's parameters
+	Signatures []store.Signature // a sweep's one function, or all of a driver's
+	Spec       *command.Spec     // where the tasks are commands
+	Constants  value.Value       // a driver's parameters
+	Notices    []string
+}
+
+// NewPlan returns a plan, which the caller must close.
+func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
+	if err := errors.Join(program.check(), cfg.CheckFiles(), output.CheckSinks(cfg, program.Sinks)); err != nil {
+		return nil, err
+	}
+	s, err := sweep.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{Config: cfg, Program: program, Sweep: s, Notices: slices.Concat(cfg.Notices, s.Notices())}
+	for _, column := range s.Columns() {
+		p.Names = append(p.Names, column.Name)
+	}
+	switch {
+	case !cfg.Command.IsZero() || cfg.Commands != "":
+		err = p.planCommand()
+	case program.Driver != nil:
+		err = p.planDriver()
+	default:
+		err = p.planFunction()
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Close frees the sweep.
+func (p *Plan) Close() { _ = p.Sweep.Close() }
+
+// Driven reports whether a driver makes the tasks.
+func (p *Plan) Driven() bool { return p.Constants != nil }
+
+func (p *Program) check() error {
+	errs := slices.Clone(p.Errors)
+	for i, f := range p.Functions {
+		switch {
+		case f.Err != nil:
+			errs = append(errs, f.Err)
+		case f.Name == "":
+			errs = append(errs, errors.New("a function has no name; give farm.Func one, which becomes part of each task's identity"))
+		case slices.Contains(names(p.Functions[:i]), f.Name):
+			errs = append(errs, fmt.Errorf("two functions are named %q; give each its own name", f.Name))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func names(functions []*task.Function) (names []string) {
+	for _, f := range functions {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+func (p *Plan) choose() (*task.Function, error) {
+	all := names(p.Program.Functions)
+	switch i := slices.Index(all, p.Task); {
+	case i >= 0:
+		return p.Program.Functions[i], nil
+	case len(all) == 0:
+		return nil, fmt.Errorf("%s: there is nothing to run; set `command`, `commands`, or a `program` that passes a farm.Func to farm.Main", p.Place("program"))
+	case p.Task != "":
+		return nil, fmt.Errorf("%s: the program has no function %q, only %s%s", p.Place("task"), p.Task, strings.Join(all, ", "), event.DidYouMean(p.Task, all))
+	case len(all) > 1:
+		return nil, fmt.Errorf("%s: the program has several functions (%s); choose one with `task`", p.Place("task"), strings.Join(all, ", "))
+	}
+	return p.Program.Functions[0], nil
+}
+
+func (p *Plan) planFunction() error {
+	f, err := p.choose()
+	if err != nil {
+		return err
+	}
+	if f.Team {
+		return fmt.Errorf("%s: %q is a team step, which only a driver can run; pass farm.Driver to farm.Main too", p.Place("task"), f.Name)
+	}
+	binding, _, err := f.Bind(p.Names)
+	if field, ok := errors.AsType[*codec.FieldError](err); ok {
+		return fmt.Errorf("%s: %w", p.Sweep.Place(slices.Index(p.Names, field.Param)), err)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", p.Place("params"), err)
+	}
+	if err := p.Sweep.Check(binding.Check); err != nil {
+		return err
+	}
+	params := slices.Clone(p.Sweep.Columns())
+	for i, t := range binding.Types() {
+		if t != value.Unknown {
+			params[i].Type = t
+		}
+		if assumed, ok := p.Sweep.Assume()[p.Names[i]]; ok {
+			if err := binding.Check(i, assumed); err != nil {
+				return fmt.Errorf("%s: %w", p.Place("assume."+p.Names[i]), err)
+			}
+		}
+	}
+	for _, field := range binding.Unset() {
+		p.Notices = append(p.Notices, fmt.Sprintf("the field %q of %s has no parameter in %s, and stays zero", field, f.Name, p.Show(p.Path)))
+	}
+	p.Signatures = []store.Signature{{Function: f.Name, Params: params, Results: f.Results}}
+	return nil
+}
+
+func (p *Plan) planCommand() error {
+	p.Spec = &command.Spec{
+		Line: p.Command.Line, Args: p.Command.Args, FromParam: p.Commands != "", Output: p.Output, MaxOutput: p.MaxOutput,
+		Dir: p.Dir, Campaign: p.Name, Params: p.Names, Shared: map[string]string{},
+	}
+	for _, shared := range p.Shared {
+		p.Spec.Shared[shared.Name] = shared.Path // each task process puts in its own host's copy
+	}
+	c, err := command.New(*p.Spec)
+	if err != nil {
+		return fmt.Errorf("%s: %w", p.Place("command"), err)
+	}
+	defer c.Close()
+	for _, warning := range c.Warnings() {
+		p.Notices = append(p.Notices, p.Place("command")+": "+warning)
+	}
+	results, _ := c.Results()
+	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: results}}
+	return nil
+}
+
+func (p *Plan) planDriver() (err error) {
+	if p.Task != "" {
+		return fmt.Errorf("%s: this program has a driver, which chooses its own functions; remove `task`", p.Place("task"))
+	}
+	if p.Repeat != 1 {
+		return fmt.Errorf("%s: this program has a driver, which makes replicates by submitting equal parameters again; remove `repeat`", p.Place("repeat"))
+	}
+	if p.Constants, err = p.Sweep.Constants(); err != nil {
+		return err
+	}
+	for _, f := range p.Program.Functions {
+		p.Signatures = append(p.Signatures, store.Signature{Function: f.Name, Params: f.Params, Results: f.Results, Driven: true})
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"runtime/debug"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+// ResumeOptions are a run's choices about what is stored.
+type ResumeOptions struct {
+	KeepResults bool
+	RetryFailed bool
+	// Relaunches is how many launches the same call has made before this one, and FirstRun the
+	// number of the first of their runs, or 0 if none got that far.
+	Relaunches, FirstRun int64
+}
+
+// A Owned is one that this process owns.
+type Owned struct {
+	Store   store.Store
+	Owner   store.Owner
+	Options ResumeOptions
+	Batches int64        // committed so far in this run
+	Counts  store.Counts // before the run
+	// FailedInCall counts the tasks that have failed in earlier launches by the same call.
+	FailedInCall int64
+	Remaining    *Remaining // nil under a driver
+
+	plan     *Plan
+	notice   func(string)
+	unplaced bool // rows were stored that may belong to the sweep but have no position
+}
+
+// MeetFailure takes note of a failure from the given run, and reports whether its task is to
+// run again. One that failed since the call began has had its retry.
+func (c *Owned) MeetFailure(run int64) (retry bool) {
+	if run >= c.Options.FirstRun {
+		c.FailedInCall++
+		return false
+	}
+	return c.Options.RetryFailed
+}
+
+// StateDir returns the folder for a campaign's spool and the like.
+func StateDir(cfg *config.Config) string { return filepath.Join(cfg.Dir, ".farm") }
+
+// Open opens the plan's campaign. The caller must Close it.
+func Open(ctx context.Context, p *Plan, def store.Definition, run *store.Run, o ResumeOptions, notice func(string)) (*Owned, error) {
+	st, err := store.Open(ctx, p.Store, p.Name)
+	if err != nil {
+		return nil, err
+	}
+	owner, err := st.Own(ctx, run)
+	if err != nil {
+		_ = st.Close()
+		return nil, err
+	}
+	o.FirstRun = cmp.Or(o.FirstRun, owner.Run())
+	c := &Owned{Store: st, Owner: owner, Options: o, plan: p, notice: notice}
+	if err := c.prepare(ctx, def); err != nil {
+		c.Close(context.WithoutCancel(ctx), "refused")
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close records how the run ended, if the store can still be told, and gives the campaign up.
+func (c *Owned) Close(ctx context.Context, outcome string) {
+	_ = c.Owner.Release(ctx, outcome) // a run whose end is not recorded reads as a killed one
+	_ = c.Store.Close()
+}
+
+func (c *Owned) notify(texts ...string) {
+	for _, text := range texts {
+		c.notice(text)
+	}
+}
+
+func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
+	verdict := Verdict{Definition: def, Fresh: true}
+	if len(c.Owner.Campaign().Tables) > 0 {
+		if err := c.storeSpool(ctx); err != nil {
+			return err
+		}
+		if c.Counts, err = c.Store.Count(ctx); err != nil {
+			return err
+		}
+		verdict, err = Compare(c.plan, c.Owner.Campaign().Definition, def, c.Counts.Done+c.Counts.Outside, c.Options.KeepResults)
+		if err != nil {
+			return err
+		}
+	}
+	c.notify(verdict.Notices...)
+	if err := c.Owner.Define(ctx, verdict.Definition, c.plan.Signatures, verdict.Fresh); err != nil || c.plan.Driven() {
+		return err
+	}
+	rows := c.Counts.Done + c.Counts.Outside + c.Counts.Failed + c.Counts.FailedOutside
+	if err := c.findRemaining(ctx, rows); err != nil {
+		return err
+	}
+	if rows > 500_000 {
+		debug.FreeOSMemory() // what finding them took
+	}
+	if n := c.Counts.Outside; n > 0 {
+		c.notify(fmt.Sprintf("keeping %s outside the sweep as it is now, which `farmrun export` gives only with --all", event.Count(n, "stored result")))
+	}
+	return nil
+}

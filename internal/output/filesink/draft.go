@@ -1,0 +1,126 @@
+package filesink
+
+import (
+	"bufio"
+	"errors"
+	"hash/crc32"
+	"io"
+	"os"
+
+	"github.com/farmrun/farmrun/internal/output/flat"
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+// A draft is the hidden next content of a file. The visible file is never written to,
+// because SIGKILL can cut even a single write short.
+type draft struct {
+	file    *os.File
+	out     *bufio.Writer
+	version version
+	// One of the two encoders is set.
+	lines   *flat.Lines
+	parquet *flat.ParquetWriter
+	line    []byte
+}
+
+// Write counts and sums the draft's bytes on their way to the disk.
+func (d *draft) Write(b []byte) (int, error) {
+	n, err := d.file.Write(b)
+	d.version.Size += int64(n)
+	d.version.Sum = crc32.Update(d.version.Sum, crc32.IEEETable, b[:n])
+	return n, err
+}
+
+// startDraft starts a draft that goes on from the visible file, or from nothing.
+func (f *tableFile) startDraft() error {
+	d := &draft{version: version{UUID: f.uuid, Layout: f.layout, Signed: f.options.Signed}}
+	d.out = bufio.NewWriterSize(d, 256<<10)
+	var err error
+	if d.file, err = f.openDraft(); err != nil {
+		return err
+	}
+	f.draft = d
+	if f.format == flat.Parquet {
+		d.parquet = flat.NewParquet(d.out, f.table, f.options)
+	} else {
+		d.lines = flat.NewLines(f.format, f.table, f.options)
+	}
+	switch {
+	case f.continues:
+		return d.copyIn(f.path, f.shown)
+	case d.lines != nil:
+		_, err = d.out.Write(d.lines.AppendHeader(nil))
+	}
+	return err
+}
+
+// openDraft takes over the spare, if there is one that nobody else has written to.
+func (f *tableFile) openDraft() (*os.File, error) {
+	name, spare := beside(f.path, draftSuffix), f.spare
+	f.spare = nil
+	if info, err := os.Stat(name); err == nil && f.continues && unchanged(spare, info) {
+		return os.OpenFile(name, os.O_WRONLY, 0)
+	}
+	_ = os.Remove(name)
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+func (d *draft) copyIn(path string, shown *version) error {
+	from, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	d.version.Rows = shown.Rows
+	if d.parquet != nil {
+		return d.parquet.Continue(from, shown.Size)
+	}
+	d.version.Size, d.version.Sum = shown.Size, shown.Sum
+	have, err := d.file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	if _, err = from.Seek(have, io.SeekStart); err == nil {
+		_, err = io.CopyN(d.file, from, shown.Size-have)
+	}
+	return err
+}
+
+func (d *draft) add(r *store.Row) error {
+	d.version.Rows++
+	if d.parquet != nil {
+		return d.parquet.Write(r)
+	}
+	d.line = d.lines.Append(d.line[:0], r)
+	_, err := d.out.Write(d.line)
+	return err
+}
+
+// finish makes the draft complete and durable, and closes it.
+func (d *draft) finish(like os.FileInfo) (os.FileInfo, error) {
+	if d.parquet != nil {
+		if err := d.parquet.Close(); err != nil {
+			return nil, err
+		}
+	}
+	if like != nil {
+		_ = d.file.Chmod(like.Mode().Perm()) // some file systems have no permissions
+	}
+	if err := errors.Join(d.out.Flush(), d.file.Sync(), d.file.Close()); err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(d.file.Name())
+	if err != nil {
+		return nil, err
+	}
+	d.version.Modified = info.ModTime().UnixNano()
+	return info, nil
+}
+
+// unchanged reports whether two looks at a path saw the same file, or both saw none.
+func unchanged(a, b os.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+}

@@ -1,0 +1,249 @@
+package filesink
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/file"
+	"github.com/farmrun/farmrun/internal/output/flat"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/delivery"
+)
+
+// A tableFile mirrors one table.
+type tableFile struct {
+	path, format   string
+	campaign, uuid string
+	options        flat.Options
+	table          *store.Table
+	layout         string
+
+	loaded bool        // false after an error: what follows may not match the disk
+	shown  *version    // the visible content, or nil
+	info   fs.FileInfo // of the visible file when it was last seen, or nil
+	// spare is the file that was visible before, kept under the draft's name. It holds the
+	// start of the visible one, so the next draft need not copy that.
+	spare fs.FileInfo
+
+	seq       int64 // the results up to this one are in the visible file or the draft
+	continues bool  // the draft starts with the visible rows
+	draft     *draft
+
+	shownAt time.Time
+	cost    time.Duration // of copying and showing the last draft
+}
+
+// load starts again from what is on the disk.
+func (f *tableFile) load(c *store.Campaign, notice func(string)) (err error) {
+	f.discard()
+	f.layout = ""
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
+		return err
+	}
+	if f.shown, f.info, err = inspect(f.path, f.campaign, f.table.Name); err != nil {
+		return err
+	}
+	// After a drop or a change of store, the file may be the only copy of its results.
+	if v := f.shown; v != nil && v.Rows > 0 && (v.UUID != c.UUID || v.Seq > c.LastSeq) {
+		aside := f.path + ".old"
+		for n := 2; exists(aside); n++ {
+			aside = fmt.Sprintf("%s.old%d", f.path, n)
+		}
+		if err := file.Rename(f.path, aside); err != nil {
+			return err
+		}
+		notice(fmt.Sprintf("%s held results that are not in this store; it is now %s", f.path, filepath.Base(aside)))
+		f.shown, f.info = nil, nil
+	}
+	f.loaded = true
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// align sets the file back to the start if its rows would now be written differently, and
+// reports whether the layout changed.
+func (f *tableFile) align(c *store.Campaign, t *store.Table) bool {
+	text := fmt.Appendf(nil, "%s %d %s %t %t", c.UUID, c.Rewrites, f.format, f.options.Meta, f.options.Raw)
+	if f.options.Meta { // an edited sweep changes _position
+		text = append(text, c.Sweep...)
+	}
+	for _, column := range t.Columns {
+		text = fmt.Appendf(text, " %q %s", column.Name, column.Type)
+	}
+	layout := fmt.Sprintf("%x", xxh3.Hash128(text).Bytes())
+	if layout == f.layout {
+		return false
+	}
+	f.discard()
+	f.table, f.layout, f.seq, f.options.Signed = t, layout, 0, nil
+	if f.continues = f.shown != nil && f.shown.Layout == layout; f.continues {
+		f.seq, f.options.Signed = f.shown.Seq, f.shown.Signed
+	}
+	return true
+}
+
+// untouched returns ErrRewind if somebody else has changed or removed the visible file.
+func (f *tableFile) untouched() error {
+	info, err := os.Stat(f.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if !unchanged(f.info, info) {
+		return delivery.ErrRewind
+	}
+	return nil
+}
+
+func (f *tableFile) begin() error {
+	if f.draft != nil {
+		return nil
+	}
+	if err := f.untouched(); err != nil {
+		return err
+	}
+	start := time.Now()
+	err := f.startDraft()
+	f.cost = time.Since(start)
+	return err
+}
+
+func (f *tableFile) write(results []delivery.Result) error {
+	var row store.Row
+	for i := range results {
+		if results[i].Seq <= f.seq {
+			continue
+		}
+		err := f.begin()
+		if err == nil {
+			err = f.draft.add(results[i].Fill(&row))
+		}
+		if err == nil {
+			continue
+		}
+		if negative, ok := errors.AsType[*flat.NegativeError](err); ok {
+			f.discard()
+			f.seq, f.continues = 0, false
+			f.options.Signed = append(slices.Clone(f.options.Signed), negative.Index)
+			return delivery.ErrRewind
+		}
+		return f.fail(err)
+	}
+	return nil
+}
+
+func (f *tableFile) fail(err error) error {
+	if err != nil {
+		f.loaded = false
+	}
+	return err
+}
+
+// due keeps the cost of Parquet linear, although each draft copies all earlier rows: the
+// file must have grown by half, or the copying be a small share of the time that has passed.
+func (f *tableFile) due() bool {
+	if f.format != flat.Parquet || !f.continues {
+		return true
+	}
+	return f.draft.version.Rows >= f.shown.Rows+f.shown.Rows/2 ||
+		time.Since(f.shownAt) >= max(50*f.cost, 5*clock.Heartbeat)
+}
+
+func (f *tableFile) publish(final bool) error {
+	switch {
+	case f.draft == nil && f.continues && final && f.seq > f.shown.Seq:
+		f.shown.Seq = f.seq // the results in between belong to other tables
+		return f.record(*f.shown).save(f.path)
+	case f.draft == nil && f.continues, !final && !f.due():
+		return nil
+	}
+	if err := f.begin(); err != nil {
+		return err
+	}
+	return f.show()
+}
+
+func (f *tableFile) record(versions ...version) record {
+	return record{Campaign: f.campaign, Table: f.table.Name, Versions: versions}
+}
+
+// show puts the draft in the visible file's place.
+func (f *tableFile) show() error {
+	start := time.Now()
+	info, err := f.draft.finish(f.info)
+	if err != nil {
+		return err
+	}
+	next := f.draft.version
+	next.Seq = f.seq
+	r := f.record(next)
+	if f.shown != nil {
+		r.Versions = append(r.Versions, *f.shown)
+	}
+	if err := f.untouched(); err != nil {
+		return err
+	}
+	if err := r.save(f.path); err != nil {
+		return err
+	}
+	if err := f.swap(); err != nil {
+		return err
+	}
+	f.shown, f.info, f.draft, f.continues = &next, info, nil, true
+	f.shownAt, f.cost = time.Now(), f.cost+time.Since(start)
+	return nil
+}
+
+// swap lets two files of lines take turns, so that each row is written just twice.
+func (f *tableFile) swap() error {
+	draft, last := beside(f.path, draftSuffix), beside(f.path, spareSuffix)
+	keep := f.continues && f.format != flat.Parquet
+	// Without hard links the name is missing for a moment, and a kill then means a refill.
+	if keep && os.Link(f.path, last) != nil {
+		if err := os.Rename(f.path, last); err != nil {
+			return err
+		}
+	}
+	if err := file.Rename(draft, f.path); err != nil {
+		return err
+	}
+	if keep && os.Rename(last, draft) == nil {
+		f.spare = f.info
+	}
+	return nil
+}
+
+func (f *tableFile) discard() {
+	if f.draft != nil {
+		_ = f.draft.file.Close()
+	}
+	f.draft, f.spare = nil, nil
+	_ = os.Remove(beside(f.path, draftSuffix))
+	_ = os.Remove(beside(f.path, spareSuffix))
+}
+
+// close shows what was written, unless that is only the start of a refill.
+func (f *tableFile) close() (err error) {
+	defer f.discard()
+	if !f.loaded {
+		return nil
+	}
+	if f.continues || f.shown == nil || f.seq >= f.shown.Seq {
+		err = f.publish(true)
+	}
+	if err == nil && f.spare != nil {
+		_ = f.begin() // brings the spare up to date, for a tail -f that has it open
+	}
+	return err
+}

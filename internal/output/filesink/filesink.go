@@ -1,0 +1,173 @@
+// Package filesink is the csv, jsonl and parquet sinks. Each mirrors the store in a file that
+// is whole at every moment and holds each result once.
+package filesink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/farmrun/farmrun/internal/file"
+	"github.com/farmrun/farmrun/internal/output/flat"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/delivery"
+	"github.com/farmrun/farmrun/sink"
+)
+
+// Formats are the kinds of sink that this package opens.
+var Formats = []string{flat.CSV, flat.JSONL, flat.Parquet}
+
+type options struct {
+	Path string `json:"path"`
+	Meta bool   `json:"meta"`
+	Raw  bool   `json:"raw"`
+}
+
+func decode(spec sink.Spec) (o options, err error) {
+	if err := spec.Decode(&o); err != nil {
+		return o, err
+	}
+	if o.Path == "" || strings.HasSuffix(o.Path, "/") {
+		return o, errors.New(`"path" must name the file to write`)
+	}
+	o.Path = spec.Path(o.Path)
+	return o, nil
+}
+
+// Path returns the place of the sink's file, behind any symbolic links.
+func Path(spec sink.Spec) (string, error) {
+	o, err := decode(spec)
+	if err != nil {
+		return "", err
+	}
+	return file.Resolve(o.Path), nil
+}
+
+// Check reports what would keep a campaign from writing path. It changes nothing.
+func Check(path, campaign string) error {
+	if _, _, err := inspect(path, campaign, ""); err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	for _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(dir) {
+		dir = filepath.Dir(dir)
+	}
+	if err := unix.Access(dir, unix.W_OK); err != nil {
+		return fmt.Errorf("cannot write in %s: %w; give the sink another path", dir, err)
+	}
+	return nil
+}
+
+// Opener returns the opener of one of the Formats.
+func Opener(format string) sink.Opener {
+	return func(_ context.Context, spec sink.Spec) (sink.Sink, error) {
+		o, err := decode(spec)
+		if err != nil {
+			return nil, err
+		}
+		entry := delivery.UnwrapSpec(spec)
+		s := &mirror{format: format, options: o, notice: entry.Notice, files: map[string]*tableFile{}}
+		if err := s.Align(entry.Campaign); err != nil {
+			return nil, err
+		}
+		return s, nil
+	}
+}
+
+// A mirror keeps a file for each table. It is a sink.Resumer and a delivery.Publisher.
+type mirror struct {
+	format   string
+	options  options
+	notice   func(string)
+	campaign *store.Campaign
+	files    map[string]*tableFile // by table
+}
+
+// pathOf leaves the sink's own path with the table that has it, also when a driver has
+// since gained a function.
+func (s *mirror) pathOf(c *store.Campaign, t *store.Table) string {
+	own := file.Resolve(s.options.Path)
+	if r, _ := readRecord(own); len(c.Tables) == 1 || r.Table == t.Name && exists(own) {
+		return own
+	}
+	ext := filepath.Ext(s.options.Path)
+	return file.Resolve(strings.TrimSuffix(s.options.Path, ext) + "_" + file.SafeName(t.Function) + ext)
+}
+
+func (s *mirror) Align(c *store.Campaign) error {
+	s.campaign = c
+	for i := range c.Tables {
+		t := &c.Tables[i]
+		f := s.files[t.Name]
+		if f == nil {
+			f = &tableFile{path: s.pathOf(c, t), format: s.format, campaign: c.Name, uuid: c.UUID, table: t,
+				options: flat.Options{Meta: s.options.Meta, Raw: s.options.Raw}}
+			s.files[t.Name] = f
+		}
+		if !f.loaded || f.untouched() != nil {
+			if err := f.fail(f.load(c, s.notice)); err != nil {
+				return err
+			}
+		}
+		f.align(c, t)
+	}
+	return nil
+}
+
+// LastSeq returns the position of the file that is furthest behind. The others skip what
+// they have.
+func (s *mirror) LastSeq(context.Context) (int64, error) {
+	if len(s.files) == 0 {
+		return 0, nil
+	}
+	seq := int64(math.MaxInt64)
+	for _, f := range s.files {
+		seq = min(seq, f.seq)
+	}
+	return seq, nil
+}
+
+func (s *mirror) Write(_ context.Context, batch sink.Batch) error {
+	page := delivery.UnwrapBatch(batch)
+	f := s.files[page.Table.Name]
+	if f == nil || !f.loaded || page.Table != f.table && f.align(s.campaign, page.Table) {
+		return delivery.ErrRewind
+	}
+	f.table = page.Table
+	if err := f.write(page.Results); err != nil {
+		return err
+	}
+	s.reach(batch.Seq(batch.Len() - 1))
+	return nil
+}
+
+// reach moves every file on: results come in sequence, so none has missed one of its own.
+func (s *mirror) reach(seq int64) {
+	for _, f := range s.files {
+		f.seq = max(f.seq, seq)
+	}
+}
+
+func (s *mirror) Publish(seq int64, final bool) error {
+	s.reach(seq)
+	for _, f := range s.files {
+		if err := f.fail(f.publish(final)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *mirror) Close() (err error) {
+	for _, f := range s.files {
+		err = errors.Join(err, f.close())
+	}
+	return err
+}

@@ -1,0 +1,255 @@
+// Package output takes results from the store to files and sinks: it exports a table, and feeds
+// each of a campaign's sinks at its own pace.
+package output
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/sink"
+)
+
+var (
+	// ErrSinkFailed is wrapped by Finish's error if a sink panicked, kept failing or failed to
+	// close, rather than just being left behind.
+	ErrSinkFailed = errors.New("it catches up in the next run")
+
+	errStopped = errors.New("the run stopped waiting")
+)
+
+// Followers are the sinks of one run. Their methods are safe for concurrent use.
+type Followers struct {
+	all       []*follower
+	lastSeq   atomic.Int64
+	notice    func(string)
+	finishing chan struct{}
+	finish    func() // closes finishing, once
+	cancel    context.CancelFunc
+}
+
+// Follow opens every sink and lets it follow the store. The caller owns the campaign, has
+// defined its tables, and must call Finish. The context bounds only the opening, so that
+// sinks can still catch up after a run was told to stop. Notices come one at a time.
+func Follow(ctx context.Context, st store.Store, cfg *config.Config, custom map[string]sink.Opener, notice func(string)) (*Followers, error) {
+	entries, err := resolve(cfg, cfg.Sinks, custom)
+	if err != nil {
+		return nil, err
+	}
+	return start(ctx, st, cfg, entries, notice)
+}
+
+func start(ctx context.Context, st store.Store, cfg *config.Config, entries []*entry, notice func(string)) (*Followers, error) {
+	g := &Followers{finishing: make(chan struct{}), notice: oneAtATime(notice)}
+	g.finish = sync.OnceFunc(func() { close(g.finishing) })
+	var life context.Context
+	life, g.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if len(entries) == 0 {
+		return g, nil
+	}
+	c, err := st.Campaign(ctx)
+	if err != nil {
+		g.cancel()
+		return nil, err
+	}
+	g.lastSeq.Store(c.LastSeq)
+	allOpen := make(chan struct{})
+	for _, e := range entries {
+		f := &follower{entry: e, group: g, reader: reader{store: st}, campaign: c,
+			wake: make(chan struct{}, 1), done: make(chan struct{})}
+		g.all = append(g.all, f)
+		opened := make(chan error, 1)
+		go f.live(life, cfg, opened, allOpen)
+		select {
+		case err = <-opened:
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			g.abandon()
+			return nil, e.blame(err)
+		}
+	}
+	close(allOpen)
+	return g, nil
+}
+
+func oneAtATime(notice func(string)) func(string) {
+	var mu sync.Mutex
+	return func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if notice != nil {
+			notice(text)
+		}
+	}
+}
+
+// live is a sink's whole life. It delivers nothing until every sink is open.
+func (f *follower) live(ctx context.Context, cfg *config.Config, opened chan<- error, allOpen <-chan struct{}) {
+	defer close(f.done)
+	err := contain(func() error {
+		s, err := f.open(ctx, f.spec(cfg, f.campaign, f.group.notice))
+		if err != nil {
+			return err
+		}
+		if f.sink = s; s == nil {
+			return errors.New("its opener returned neither a sink nor an error")
+		}
+		return f.locate(ctx, cursorDir(cfg, f.campaign.UUID))
+	})
+	if opened <- err; err == nil {
+		select {
+		case <-allOpen:
+			f.err = contain(func() error { return f.follow(ctx) })
+		case <-ctx.Done():
+		}
+	}
+	if p, ok := errors.AsType[*panicError](f.err); ok {
+		f.group.notice(fmt.Sprintf("sink %s %v, and gets no more results in this run\n%s", f.name, p, p.stack))
+	}
+	if f.sink == nil {
+		return
+	}
+	if err := contain(func() error { return f.sink.Close() }); err != nil && f.err == nil {
+		f.err = fmt.Errorf("failed to close: %w", err)
+	}
+}
+
+type panicError struct {
+	value any
+	stack []byte
+}
+
+func (p *panicError) Error() string { return fmt.Sprintf("panicked: %v", p.value) }
+
+// contain turns a panic or a runtime.Goexit in the user's code into an error.
+func contain(fn func() error) error {
+	result := make(chan error)
+	go func() {
+		err := errors.New("called runtime.Goexit")
+		defer func() {
+			if v := recover(); v != nil {
+				err = &panicError{value: v, stack: debug.Stack()}
+			}
+			result <- err
+		}()
+		err = fn()
+	}()
+	return <-result
+}
+
+// Advance says that the results up to lastSeq are committed. It never blocks.
+func (g *Followers) Advance(lastSeq int64) {
+	g.raise(lastSeq)
+	for _, f := range g.all {
+		select {
+		case f.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (g *Followers) raise(seq int64) {
+	for old := g.lastSeq.Load(); old < seq && !g.lastSeq.CompareAndSwap(old, seq); {
+		old = g.lastSeq.Load()
+	}
+}
+
+// Lag returns by how many results each sink is behind the store.
+func (g *Followers) Lag() map[string]int64 {
+	lag := make(map[string]int64, len(g.all))
+	for _, f := range g.all {
+		lag[f.name] = f.behind()
+	}
+	return lag
+}
+
+func (f *follower) behind() int64 { return max(0, f.group.lastSeq.Load()-f.seq.Load()) }
+
+func (g *Followers) isFinishing() bool { return clock.Closed(g.finishing) }
+
+// Finish waits until every sink has caught up or given up, and is closed. Meanwhile it calls
+// progress, if that is not nil, with the lag of the slowest. When ctx ends it returns within
+// a moment, even if a sink hangs. The error names each sink that lacks results, and wraps
+// ErrFailed, the context's error, or both.
+func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) error {
+	g.finish()
+	tick := time.NewTicker(pace())
+	defer tick.Stop()
+	for _, f := range g.all {
+		for !clock.Closed(f.done) && ctx.Err() == nil {
+			select {
+			case <-f.done:
+			case <-ctx.Done():
+			case <-tick.C:
+				if progress != nil {
+					progress(g.slowest())
+				}
+			}
+		}
+	}
+	g.abandon()
+	var errs []error
+	for _, f := range g.all {
+		switch {
+		case !clock.Closed(f.done) || errors.Is(f.err, errStopped):
+			errs = append(errs, f.leftBehind(ctx.Err()))
+		case f.err != nil:
+			errs = append(errs, fmt.Errorf("sink %s %w; %w", f.name, f.err, ErrSinkFailed))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (f *follower) leftBehind(cause error) error {
+	if n := f.behind(); n > 0 {
+		return fmt.Errorf("sink %s was left %d results behind, and catches up in the next run: %w", f.name, n, cause)
+	}
+	return fmt.Errorf("sink %s had not finished, and catches up in the next run: %w", f.name, cause)
+}
+
+func (g *Followers) slowest() (behind int64) {
+	for _, f := range g.all {
+		if !clock.Closed(f.done) {
+			behind = max(behind, f.behind())
+		}
+	}
+	return behind
+}
+
+// abandon tells the sinks to stop, and gives them a moment to close. One that hangs in the
+// user's code keeps its goroutine until that returns.
+func (g *Followers) abandon() {
+	g.cancel()
+	limit, cancel := context.WithTimeout(context.Background(), clock.Kill/2)
+	defer cancel()
+	for _, f := range g.all {
+		select {
+		case <-f.done:
+		case <-limit.Done():
+		}
+	}
+}
+
+// Rebuild makes the built-in file sinks match the store, after results were forgotten. A
+// file that cannot be written does not hold up the others.
+func Rebuild(ctx context.Context, st store.Store, cfg *config.Config, notice func(string)) error {
+	entries, err := resolve(cfg, fileSinks(cfg), nil)
+	for one := range slices.Chunk(entries, 1) {
+		g, problem := start(ctx, st, cfg, one, notice)
+		if problem == nil {
+			problem = g.Finish(ctx, nil)
+		}
+		err = errors.Join(err, problem)
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package output
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sort"
+	"unsafe"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/delivery"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+const (
+	// pageBytes bounds what one sink holds of the store, apart from a single larger result.
+	pageBytes = 16 << 20
+	// firstSpan is how many results are asked for while their size is unknown.
+	firstSpan = 4096
+	chunkSize = 64 << 10
+	overhead  = int64(unsafe.Sizeof(delivery.Result{}))
+)
+
+var errFull = errors.New("the page is full")
+
+// A reader copies results out of the store, so that no snapshot stays open for a sink.
+type reader struct {
+	store store.Store
+	span  int64 // how many results should fill a page
+}
+
+// read returns the results after one sequence number, up to at most another, as a page for
+// each table, and how far that is.
+func (r *reader) read(ctx context.Context, tables []store.Table, after, most int64) (pages []delivery.Page, through int64, err error) {
+	if r.span == 0 {
+		r.span = firstSpan
+	}
+	through = min(most, after+r.span)
+	var rows, bytes int64
+	for _, t := range tables {
+		q := store.Query{Function: t.Function, BySeq: true, After: after, Through: through}
+		page, size, err := r.readTable(ctx, q, pageBytes/int64(len(tables)))
+		if errors.Is(err, errFull) {
+			through = page.Results[len(page.Results)-1].Seq
+		} else if err != nil {
+			return nil, 0, err
+		}
+		pages, rows, bytes = append(pages, page), rows+int64(len(page.Results)), bytes+size
+	}
+	for i, p := range pages {
+		pages[i].Results = p.Results[:countThrough(p.Results, through)]
+	}
+	if rows > 0 { // a little short of full, since to break off a query is dear
+		r.span = max(1, rows*pageBytes/bytes*7/8/int64(len(tables)))
+	}
+	return pages, through, nil
+}
+
+func (r *reader) readTable(ctx context.Context, q store.Query, room int64) (page delivery.Page, size int64, err error) {
+	var chunk []byte
+	err = r.store.Read(ctx, q, func(t *store.Table) error {
+		table := *t
+		table.Columns = slices.Clone(t.Columns)
+		page.Table = &table
+		return nil
+	}, func(row *store.Row) error {
+		if size >= room {
+			return errFull
+		}
+		if page.Results == nil {
+			page.Results = make([]delivery.Result, 0, min(q.Through-row.Seq+1, room/overhead))
+		}
+		need := 0
+		for _, cell := range row.Cells {
+			need += max(1, len(cell))
+		}
+		if need > cap(chunk)-len(chunk) {
+			chunk = make([]byte, 0, max(need, chunkSize))
+		}
+		start := len(chunk)
+		for _, cell := range row.Cells {
+			chunk = value.AppendValue(chunk, cell)
+		}
+		page.Results = append(page.Results, delivery.Result{Meta: row.Meta, Seq: row.Seq, Run: row.Run, Cells: chunk[start:]})
+		size += overhead + int64(need)
+		return nil
+	})
+	return page, size, err
+}
+
+func countThrough(results []delivery.Result, seq int64) int {
+	return sort.Search(len(results), func(i int) bool { return results[i].Seq > seq })
+}
+
+// nextBatch takes the longest run of one table's results that keeps the sequence.
+func nextBatch(pages []delivery.Page) (delivery.Page, bool) {
+	var first *delivery.Page
+	for i := range pages {
+		if p := &pages[i]; len(p.Results) > 0 && (first == nil || p.Results[0].Seq < first.Results[0].Seq) {
+			first = p
+		}
+	}
+	if first == nil {
+		return delivery.Page{}, false
+	}
+	n := len(first.Results)
+	for i := range pages {
+		if p := &pages[i]; p != first && len(p.Results) > 0 {
+			n = countThrough(first.Results[:n], p.Results[0].Seq)
+		}
+	}
+	batch := delivery.Page{Table: first.Table, Results: first.Results[:n]}
+	first.Results = first.Results[n:]
+	return batch, true
+}

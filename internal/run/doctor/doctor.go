@@ -1,0 +1,226 @@
+// Package doctor tests the MPI installation, the network and the store, and names what is at fault.
+//
+// It launches farmrun itself as the ranks of a job. These probes report on the launcher's
+// stdout, and the doctor keeps the deadlines, so that a hang inside MPI is a finding too.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/run/launch"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
+)
+
+// buildDeadlines is how many deadlines a build may take: a first one compiles for minutes.
+const buildDeadlines = 20
+
+// Options say what to test.
+type Options struct {
+	Config       *config.Config // nil leaves out the campaign's files and store
+	Ranks        int            // 0 for as many as a run would have
+	Launcher     string
+	LauncherArgs []string
+	Deadline     time.Duration // of each check
+}
+
+type doctor struct {
+	Options
+	findings
+	host, self        string
+	slots, cpus, gpus int
+	launcher          *launch.Launcher
+	files             []file
+	setting           []string // what the verdict says was tested
+}
+
+// Run prints a line for each check and then a verdict, and reports whether it found no fault.
+// An error means that there is no verdict.
+func Run(ctx context.Context, o Options, out io.Writer) (sound bool, err error) {
+	d := &doctor{Options: o, findings: findings{out: out}, host: hostName(), slots: 1, cpus: 1}
+	if d.self, err = os.Executable(); err != nil {
+		return false, err
+	}
+	d.setting = []string{fmt.Sprintf("Tested by farmrun %s from %s at %s", event.Version(), d.host, time.Now().Format(time.RFC3339))}
+	if alloc, inside := launch.Allocation(); inside {
+		d.setting = append(d.setting, "in "+alloc.Scheduler+" job "+alloc.Job)
+	}
+	d.addFile(ctx, "farmrun", d.self)
+	if cfg := d.Config; cfg != nil {
+		d.slots, d.cpus, d.gpus = cfg.Slots, cfg.CPUs, cfg.GPUs
+		d.addCampaignFiles(ctx)
+	}
+	if err := d.checkMPI(ctx); err != nil {
+		return false, err
+	}
+	if d.Config == nil {
+		d.untested = append(d.untested, "a campaign's files and store (name its config)")
+	} else if ctx.Err() == nil {
+		d.checkStore(ctx, d.Config.Store, d.Config.Name)
+	}
+	if ctx.Err() != nil {
+		return false, context.Cause(ctx)
+	}
+	d.verdict(strings.Join(d.setting, ", "))
+	return len(d.faults) == 0, nil
+}
+
+// within gives up on a check that ignores its context, as a call into a hung file system does.
+// That goroutine is left to the end of the process.
+func within[T any](ctx context.Context, deadline time.Duration, check func(context.Context) (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, deadline, errors.New("no answer within "+event.Duration(deadline)))
+	defer cancel()
+	done := make(chan result, 1)
+	go func() {
+		value, err := check(ctx)
+		done <- result{value, err}
+	}()
+	var r result
+	select {
+	case r = <-done:
+	case <-ctx.Done():
+		select {
+		case r = <-done:
+		case <-time.After(clock.Kill): // time for it to clear up
+			r.err = context.Cause(ctx)
+		}
+	}
+	if errors.Is(r.err, context.DeadlineExceeded) {
+		r.err = fmt.Errorf("%w: %w", context.Cause(ctx), r.err)
+	}
+	return r.value, r.err
+}
+
+func (d *doctor) addFile(ctx context.Context, role, path string) {
+	if f, err := within(ctx, d.Deadline, func(context.Context) (file, error) { return look(role, path) }); err != nil {
+		d.add(fault, "files", "%s: %v", role, err)
+	} else {
+		d.files = append(d.files, f)
+	}
+}
+
+func (d *doctor) addCampaignFiles(ctx context.Context) {
+	cfg := d.Config
+	d.addFile(ctx, "the config", cfg.Path)
+	binary, err := within(ctx, buildDeadlines*d.Deadline, func(ctx context.Context) (string, error) {
+		if err := cfg.CheckFiles(); err != nil || cfg.Program == "" {
+			return "", err
+		}
+		return launch.Build(ctx, cfg.Program)
+	})
+	if err != nil {
+		d.add(fault, "campaign", "%v", err)
+	} else if binary != "" {
+		d.addFile(ctx, "the program", binary)
+	}
+}
+
+func (d *doctor) checkMPI(ctx context.Context) (err error) {
+	switch d.launcher, err = launch.Find(d.Launcher); {
+	case errors.Is(err, launch.ErrNoMPI):
+		d.add(warning, "launcher", "%v, so campaigns run on this host alone; load an MPI module to use more", err)
+	case err != nil:
+		d.add(fault, "launcher", "%v", err)
+	}
+	if d.launcher == nil {
+		d.untested = append(d.untested, "MPI")
+		return nil
+	}
+	if d.Ranks == 0 {
+		if d.Ranks, err = launch.DefaultRanks(d.slots, d.cpus, d.gpus, d.LauncherArgs); err != nil {
+			return err
+		}
+	}
+	reached := stageStart
+	if d.judgeLauncher() {
+		j := d.launch(ctx, d.Ranks, d.LauncherArgs, d.secret(), d.judge)
+		if reached = j.stage + 1; j.stage != stageDone && ctx.Err() == nil {
+			d.explain(ctx, j)
+		}
+	}
+	for s := reached; s <= stageAllToAll; s++ {
+		d.untested = append(d.untested, s.String())
+	}
+	if d.Ranks == 1 && reached > stageAllToAll {
+		d.untested = append(d.untested, "traffic (give -np 2 or more)")
+	}
+	return nil
+}
+
+// judgeLauncher reports whether a launch is worth trying.
+func (d *doctor) judgeLauncher() bool {
+	l := d.launcher
+	d.add(ok, "launcher", "%s (%s)", l.Path, l.Family)
+	d.setting = append(d.setting, "with "+l.Path)
+	serves := map[launch.Family]mpi.Family{launch.OpenMPI: mpi.OpenMPI, launch.Hydra: mpi.MPICH}[l.Family]
+	if family := mpi.FamilyOf(l.Library); family != "" && serves != "" && family != serves {
+		d.add(fault, "library", "%s is %s's, but the launcher is %s's, so every process would be rank 0 of 1; unset %s, or use that library's launcher",
+			l.Library, family, serves, mpi.LibraryVariable)
+		return false
+	}
+	d.add(remark, "library", "%s", cmp.Or(l.Library, "none lies beside the launcher, so each rank searches for one"))
+	return true
+}
+
+func (d *doctor) secret() secret {
+	if d.Config == nil {
+		return secret{}
+	}
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, "PG") })
+	return secret{From: d.host, Store: d.Config.Store, Campaign: d.Config.Name, Env: env}
+}
+
+// judge records what the probes found in a stage that they have passed.
+func (d *doctor) judge(j *job, s stage) {
+	notes := j.passed[s]
+	if j.ranks == 1 && s > stageJoin && s < stageStdin {
+		return
+	}
+	switch first := notes[0]; s {
+	case stageStart:
+		size := event.Count(j.ranks, "rank") + " on " + event.Count(len(j.hosts(s)), "host")
+		d.add(ok, s.String(), "%s: %s", size, some(j.hosts(s)))
+		d.setting = append(d.setting, size)
+	case stageFiles:
+		d.judgeFiles(notes)
+	case stageJoin:
+		d.judgeLibraries(notes)
+		d.judgeBinding(notes)
+	case stageSmall, stageLarge:
+		d.judgeLinks(s.String(), first.Links)
+	case stageBurst, stageBroadcast, stageAllToAll:
+		d.add(ok, s.String(), "%s arrived whole in %s", event.Count(first.Messages, "message"), brieflyTimed(first.Took))
+	case stageStdin:
+		for _, problem := range first.Problems {
+			d.add(fault, "store", "%s", problem)
+		}
+	}
+}
+
+func (d *doctor) judgeLibraries(notes []note) {
+	libraries := distinct(notes, func(n note) string { return n.Library })
+	if len(libraries) == 1 {
+		d.add(ok, stageJoin.String(), "every rank loaded %s, which matches the launcher", libraries[0])
+		d.setting = append(d.setting, libraries[0])
+		return
+	}
+	for i, library := range libraries {
+		users := slices.DeleteFunc(slices.Clone(notes), func(n note) bool { return n.Library != library })
+		libraries[i] += " on " + some(distinct(users, func(n note) string { return n.Host }))
+	}
+	d.add(warning, stageJoin.String(), "the hosts have different libraries: %s", strings.Join(libraries, "; "))
+}

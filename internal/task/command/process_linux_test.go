@@ -1,0 +1,117 @@
+package command
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/test/testbed"
+)
+
+// sleeper writes its process id to the file pid.
+const sleeper = `sh -c 'echo $$ > new; mv new pid; exec sleep 60'`
+
+func awaitSleeper(t *testing.T, c *Command) (pid int) {
+	t.Helper()
+	testbed.Eventually(t, "the child to start", func() bool {
+		text, _ := os.ReadFile(filepath.Join(c.spec.Dir, "pid"))
+		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+		return pid > 0
+	})
+	return pid
+}
+
+func wantDead(t *testing.T, line string, pid int) {
+	t.Helper()
+	if _, alive := listProcesses()[pid]; alive {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		t.Errorf("%s: its child lives on", line)
+	}
+}
+
+func TestBackgroundChildNeitherHangsNorOutlivesTheAttempt(t *testing.T) {
+	for _, start := range []string{sleeper, sleeper + " >/dev/null 2>&1", "setsid " + sleeper, "timeout 60 " + sleeper + " >/dev/null 2>&1"} {
+		c := open(t, Spec{Line: start + " & until [ -e pid ]; do sleep 0.01; done; echo done"})
+		if got, failure := run(c, ""); got != "done" {
+			t.Errorf("%s: %q, %v", start, got, failure)
+		}
+		wantDead(t, start, awaitSleeper(t, c))
+	}
+}
+
+func TestStopEndsEveryChildAndIsNeverASuccess(t *testing.T) {
+	for line, stderr := range map[string]string{
+		"trap 'echo bye >&2; exit 0' TERM; " + sleeper + " & wait": "bye\n",
+		"trap '' TERM; " + sleeper + "; true":                      "",
+		"setsid -w " + sleeper + " >/dev/null 2>&1; true":          "",
+	} {
+		c := open(t, Spec{Line: ": {_out}; " + line})
+		ctx, cancel := context.WithCancel(t.Context())
+		a, pid := attempt(""), 0
+		a.Started = func(int, []string) { pid = awaitSleeper(t, c); cancel() }
+		if _, failure := c.Run(ctx, a, nil); failure == nil || !strings.Contains(failure.Error, "stopped") || failure.Stderr != stderr {
+			t.Errorf("%s: %v", line, failure)
+		}
+		cancel()
+		wantDead(t, line, pid)
+		must(t, Sweep(c.spec.Dir, "c"))
+		wantFiles(t, c.spec.Dir, "pid")
+	}
+}
+
+func TestAbandonCleansUpFromOutside(t *testing.T) {
+	c := open(t, Spec{Line: ": {_out} {_scratch}; timeout 60 " + sleeper + "; true"})
+	a := attempt("")
+	a.Started = func(pgid int, leftovers []string) {
+		pid := awaitSleeper(t, c)
+		must(t, Abandon(pgid, leftovers))
+		testbed.Eventually(t, "the child to die", func() bool { _, alive := listProcesses()[pid]; return !alive })
+		for _, path := range []string{leftovers[0], leftovers[1]} {
+			if _, err := os.Stat(path); err == nil {
+				t.Errorf("%s is left", path)
+			}
+		}
+	}
+	if _, failure := c.Run(t.Context(), a, nil); failure == nil || failure.Kind != event.FailSignal {
+		t.Fatal(failure)
+	}
+}
+
+func TestDescriptorsAreNeitherInheritedNorLeaked(t *testing.T) {
+	launchers, err := syscall.Dup(2)
+	must(t, err)
+	defer closeAll(launchers)
+	c := open(t, Spec{Line: "ls /proc/self/fd"})
+	var counts [3]int
+	for i := range counts {
+		if got, failure := run(c, ""); got != "0\n1\n2\n3" { // the last is ls's own
+			t.Fatal(got, failure)
+		}
+		fds, _ := os.ReadDir("/proc/self/fd")
+		counts[i] = len(fds)
+	}
+	if counts[2] > counts[0] {
+		t.Fatal(counts)
+	}
+}
+
+func TestStopEndsTheRanksOfACommandsOwnMPIJob(t *testing.T) {
+	testbed.LockMPI(t)
+	for _, m := range testbed.MPIs(t) {
+		args := append(append([]string{m.Launcher}, m.Flags...), "-np", "1", "sh", "-c", sleeper)
+		c := open(t, Spec{Args: args, Env: append(os.Environ(), m.Env...)})
+		ctx, cancel := context.WithCancel(t.Context())
+		a, pid := attempt(""), 0
+		a.Started = func(int, []string) { pid = awaitSleeper(t, c); cancel() }
+		if _, failure := c.Run(ctx, a, nil); failure == nil {
+			t.Errorf("%s: a stopped job succeeded", m.Name)
+		}
+		cancel()
+		wantDead(t, m.Name, pid)
+	}
+}

@@ -1,0 +1,123 @@
+// Package manual runs the examples of the README and the docs.
+package manual
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/test/e2e"
+	"github.com/farmrun/farmrun/internal/test/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+type block struct{ lead, language, text string }
+
+var fenced = regexp.MustCompile("(?ms)([^\n]*)\n\n```(\\w+)\n(.*?)^```$")
+
+func read(t *testing.T, page string) string {
+	text, err := os.ReadFile(filepath.Join(testbed.Root(t), page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func blocks(t *testing.T, page string) (all []block) {
+	for _, m := range fenced.FindAllStringSubmatch(read(t, page), -1) {
+		all = append(all, block{m[1], m[2], m[3]})
+	}
+	return all
+}
+
+func pages(t *testing.T) []string {
+	paths, _ := filepath.Glob(filepath.Join(testbed.Root(t), "docs", "*.md"))
+	all := []string{"README.md"}
+	for _, path := range paths {
+		all = append(all, "docs/"+filepath.Base(path))
+	}
+	return all
+}
+
+var namedFile = regexp.MustCompile("`([\\w.]+)`:$")
+
+// A block that follows "`name`:" is saved under that name, and a whole program as main.go.
+// Each command of a console block must succeed, and print the lines that follow it.
+func TestWalkthroughsRunAsTyped(t *testing.T) {
+	testbed.LockMPI(t)
+	for _, page := range []string{"docs/quickstart.md", "docs/tasks.md"} {
+		t.Run(page, func(t *testing.T) {
+			c := e2e.New(t, "", "")
+			c.Env = append(c.Env, "PATH="+filepath.Dir(c.Farmrun)+":"+os.Getenv("PATH"))
+			commands := 0
+			for _, b := range blocks(t, page) {
+				if name := namedFile.FindStringSubmatch(b.lead); name != nil {
+					c.Write(name[1], b.text)
+				} else if strings.HasPrefix(b.text, "package main") {
+					c.Exec(c.Farmrun, "init", "module").Expect(0)
+					for _, name := range []string{"go.mod", "go.sum"} {
+						c.Write(name, c.Read("module/"+name))
+					}
+					c.Write("main.go", b.text)
+				} else if b.language == "console" {
+					commands += typeIn(t, c, b.text)
+				}
+			}
+			if commands == 0 {
+				t.Error("the page has no command")
+			}
+		})
+	}
+}
+
+func typeIn(t *testing.T, c *e2e.Campaign, console string) (commands int) {
+	for _, step := range strings.Split("\n"+console, "\n$ ")[1:] {
+		line, want, _ := strings.Cut(step, "\n")
+		if got := c.Exec("sh", "-c", line).Expect(0).Stdout(); !strings.Contains(got, strings.TrimSpace(want)) {
+			t.Errorf("%s printed:\n%s\nwant:\n%s", line, got, want)
+		}
+		commands++
+	}
+	return commands
+}
+
+func TestEveryConfigInTheManualLoads(t *testing.T) {
+	configs := 0
+	for _, page := range pages(t) {
+		for _, b := range blocks(t, page) {
+			if b.language != "yaml" {
+				continue
+			}
+			path := filepath.Join(t.TempDir(), "example.yaml")
+			if err := os.WriteFile(path, []byte(b.text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := config.Load(path, config.Overrides{}); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+			configs++
+		}
+	}
+	if configs < 5 {
+		t.Errorf("only %d configs were found", configs)
+	}
+}
+
+var link = regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+
+func TestLinksLeadSomewhereAndTheReadmeListsEveryPage(t *testing.T) {
+	for _, page := range pages(t) {
+		for _, m := range link.FindAllStringSubmatch(fenced.ReplaceAllString(read(t, page), "$1"), -1) {
+			if _, err := os.Stat(filepath.Join(testbed.Root(t), filepath.Dir(page), m[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+		if page != "README.md" && !strings.Contains(read(t, "README.md"), "("+page+")") {
+			t.Errorf("the README does not list %s", page)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package report
+
+import (
+	"fmt"
+	"html/template"
+	"slices"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/ui/report/chart"
+)
+
+type figure struct {
+	Title, Caption string
+	SVG            template.HTML
+}
+
+// A part is a stretch of a bar, in percent of its width.
+type part struct {
+	Class, Label string
+	X, Width     float64
+}
+
+func stack(parts ...part) []part {
+	var total, x float64
+	for _, p := range parts {
+		total += p.Width
+	}
+	for i := range parts {
+		if total > 0 {
+			parts[i].X, parts[i].Width = x, 100*max(0, parts[i].Width)/total
+			x += parts[i].Width
+		}
+	}
+	return parts
+}
+
+func (b budget) bar() []part {
+	one := func(class, label string, seconds float64) part {
+		return part{Class: class, Label: label + " " + percent(b.share(seconds)), Width: seconds}
+	}
+	return stack(one("done", "computing", b.computing), one("wait", "waiting for the store", b.storeWait), one("rest", "idle", b.idle))
+}
+
+func (a *activity) figures(runs []store.Run) []figure {
+	clock := chart.Clock{Seconds: a.seconds}
+	for _, sp := range a.spans[1:] {
+		clock.Breaks = append(clock.Breaks, sp.offset)
+	}
+	rate := "Tasks finished, failed ones included."
+	if len(a.spans) > 1 {
+		rate += " " + event.Count(len(a.spans), "run") + " lie end to end, parted by dashed lines."
+	}
+	if a.olderRuns > 0 {
+		rate += " Left out: " + event.Count(a.olderRuns, "older run") + "."
+	}
+	lanes := "Darker is busier; white is idle."
+	if a.laneRanks() > 1 {
+		lanes += fmt.Sprintf(" A lane is the mean of %d ranks.", a.laneRanks())
+	}
+	low, high := a.durationRange()
+	return []figure{
+		{"Throughput", rate, chart.Throughput(clock, a.coarseFinished())},
+		{"Workers", lanes, chart.Timeline(clock, a.load(runs), a.firstRank, a.laneRanks())},
+		{"Task durations", fmt.Sprintf("From %s to %s; %s on average.", duration(a.shortest), duration(a.longest), duration(a.computing/float64(a.tasks))),
+			chart.Durations(low, high, a.durations)},
+	}
+}
+
+// coarseFinished merges bins until they hold enough tasks to show a rate, and not single tasks.
+func (a *activity) coarseFinished() (bins []float64) {
+	const enough = 12
+	merge := 1
+	for _, merge = range []int{2, 3, 4, 6, 12} { // divisors of timeBins
+		if a.tasks*int64(merge) >= enough*timeBins {
+			break
+		}
+	}
+	for chunk := range slices.Chunk(a.finished, merge) {
+		var sum float64
+		for _, n := range chunk {
+			sum += n
+		}
+		bins = append(bins, sum)
+	}
+	return bins
+}
+
+// load is busy as a share of what each lane's slots could do in the run of that time.
+func (a *activity) load(runs []store.Run) [][]float64 {
+	slots := map[int64]float64{} // of one rank
+	for _, r := range runs {
+		slots[r.Number] = float64(r.Progress.Slots) / float64(max(1, r.Workers))
+	}
+	width, load := a.seconds/timeBins, make([][]float64, len(a.busy))
+	for lane, busy := range a.busy {
+		ranks, spans := min(a.laneRanks(), a.ranks-lane*a.laneRanks()), a.spans
+		for bin, seconds := range busy {
+			for len(spans) > 1 && spans[1].offset <= (float64(bin)+0.5)*width {
+				spans = spans[1:]
+			}
+			load[lane] = append(load[lane], seconds/(width*float64(ranks)*max(1, slots[spans[0].run])))
+		}
+	}
+	return load
+}

@@ -1,0 +1,143 @@
+// Package status tells from the store alone how far a campaign has got.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/sweep"
+	"github.com/farmrun/farmrun/internal/ui/console"
+)
+
+const causesShown = 5
+
+// A Status is the output of `farmrun status --json`. Scripts depend on its keys.
+type Status struct {
+	Name    string `json:"name"`
+	Store   string `json:"store"`
+	Total   int64  `json:"total"`
+	Done    int64  `json:"done"`
+	Failed  int64  `json:"failed"`
+	Left    int64  `json:"left"`
+	Outside int64  `json:"outside"`
+	Running bool   `json:"running"`
+	// Rate is in tasks a second: the live run's of late, else the last run's on average.
+	Rate        float64 `json:"rate"`
+	SecondsLeft float64 `json:"seconds_left"` // at that rate; 0 where it cannot be known
+	Run         *Run    `json:"run"`          // the live one, else the last; nil before the first
+	Failures    []Cause `json:"failures"`
+
+	causes []event.Cause
+}
+
+// A Run tells where and when a campaign ran.
+type Run struct {
+	Number  int64     `json:"number"`
+	Host    string    `json:"host"`
+	PID     int       `json:"pid"`
+	User    string    `json:"user"`
+	Job     string    `json:"job"`
+	Workers int       `json:"workers"`
+	Started time.Time `json:"started"`
+	Seen    time.Time `json:"seen"`
+	Outcome string    `json:"outcome"`
+}
+
+// A Cause is a group of failures.
+type Cause struct {
+	Count int64  `json:"count"`
+	Kind  string `json:"kind"`
+	Error string `json:"error"`
+}
+
+// Read returns the status. A campaign that has not run has all its tasks left.
+func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, error) {
+	s := &Status{Name: cfg.Name, Store: st.String(), Failures: []Cause{}}
+	campaign, err := st.Campaign(ctx)
+	if errors.Is(err, store.ErrNoCampaign) {
+		tasks, err := sweep.New(cfg)
+		if err != nil {
+			return nil, err
+		}
+		s.Total, s.Left = tasks.Len(), tasks.Len()
+		return s, tasks.Close()
+	} else if err != nil {
+		return nil, err
+	}
+	counts, err := st.Count(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Done, s.Failed, s.Outside = counts.Done, counts.Failed, counts.Outside
+	s.Total = max(campaign.Total, s.Done+s.Failed) // a driver's total is known only at its end
+	s.Left, s.Running = s.Total-s.Done-s.Failed, campaign.Running != nil
+	if s.Failed > 0 {
+		if s.causes, err = st.Causes(ctx, causesShown); err != nil {
+			return nil, err
+		}
+	}
+	for _, c := range s.causes {
+		s.Failures = append(s.Failures, Cause{c.Count, string(c.Failure.Kind), c.Failure.Error})
+	}
+	runs, err := st.Runs(ctx)
+	if len(runs) > 0 {
+		s.addRun(&runs[len(runs)-1])
+	}
+	return s, err
+}
+
+func (s *Status) addRun(r *store.Run) {
+	s.Run = &Run{r.Number, r.Host, r.PID, r.User, r.Job, r.Workers, r.Started, r.Seen, r.Outcome}
+	if s.Rate = r.Progress.Rate; s.Running {
+		s.Run.Outcome = "running"
+	} else if r.Ended.IsZero() {
+		s.Run.Outcome = "killed"
+	}
+	if p := r.Progress; (!s.Running || s.Rate == 0) && p.Seconds > 0 {
+		s.Rate = float64(p.Ran) / p.Seconds
+	}
+	if s.Rate > 0 {
+		s.SecondsLeft = float64(s.Left) / s.Rate
+	}
+}
+
+// State says in one sentence whether the campaign runs, and where.
+func (s *Status) State() string {
+	r := s.Run
+	if r == nil {
+		return "has not run yet"
+	}
+	where := fmt.Sprintf("on %s with %s", r.Host, event.Count(r.Workers, "worker"))
+	if r.Job != "" {
+		where += " in job " + r.Job
+	}
+	const layout = "Jan 2 15:04"
+	if s.Running {
+		return fmt.Sprintf("running %s since %s (pid %d)", where, r.Started.Local().Format(layout), r.PID)
+	}
+	return fmt.Sprintf("not running; run %d %s ended %s: %s", r.Number, where, r.Seen.Local().Format(layout), r.Outcome)
+}
+
+// String returns the status for a person.
+func (s *Status) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s: %s\n", s.Name, s.State())
+	fmt.Fprintf(&b, "tasks: %s in all, %s done, %s failed, %s left\n",
+		event.Number(s.Total), event.Number(s.Done), event.Number(s.Failed), event.Number(s.Left))
+	if s.Rate > 0 && s.Left > 0 {
+		fmt.Fprintf(&b, "rate:  %s, at which the rest takes %s\n", console.Rate(s.Rate), event.Duration(event.Seconds(s.SecondsLeft)))
+	} else if s.Rate > 0 {
+		fmt.Fprintf(&b, "rate:  %s\n", console.Rate(s.Rate))
+	}
+	fmt.Fprintf(&b, "store: %s\n", s.Store)
+	if s.Outside > 0 {
+		fmt.Fprintf(&b, "       with %s outside the sweep\n", event.Count(s.Outside, "more result"))
+	}
+	return console.Printable(b.String()) + console.Causes(s.causes)
+}

@@ -1,0 +1,40 @@
+package master
+
+import (
+	"time"
+
+	"github.com/farmrun/farmrun/internal/campaign"
+	"github.com/farmrun/farmrun/internal/event"
+)
+
+// Options are what a master is told to do.
+type Options struct {
+	Plan      func() (*campaign.Plan, error) // may take time
+	Resume    campaign.ResumeOptions
+	Limit     int64 // the most tasks to run; 0 for no limit
+	InProcess bool  // isolation: none, whatever the config says
+	Transport string
+	Job       string // the batch job's identifier, if there is one
+	// IdleWarning says what a layout of ranks leaves unused of the batch job, or returns "".
+	IdleWarning func(ranksOnHosts map[string]int, slots, cpus, gpus int) string
+	Supervised  bool // a job that dies is launched again
+
+	Started  time.Time
+	Deadline time.Time // by which the process must have ended; zero for none
+	Stops    <-chan StopRequest
+
+	Listener event.Listener
+	Ended    func(event.Outcome)
+}
+
+// A StopRequest tells a master to end the run early.
+type StopRequest struct {
+	Reason   string
+	AtOnce   bool // with no grace for running tasks
+	Relaunch bool // the job is ending, and not the run
+}
+
+// Margin returns how long before its deadline a run stops handing out tasks.
+func Margin(started, deadline time.Time) time.Duration {
+	return min(deadline.Sub(started)/5, time.Minute)
+}
