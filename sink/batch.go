@@ -5,21 +5,16 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/store/delivery"
+	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
 // A Batch is one or more results of one table, in sequence. It never changes, so a sink may
 // keep it or read it from several goroutines. An index outside it panics.
-type Batch struct {
-	page delivery.Page
-}
+type Batch store.OpaquePage
 
-func init() {
-	delivery.WrapBatch = func(p delivery.Page) any { return Batch{p} }
-	delivery.UnwrapBatch = func(b any) delivery.Page { return b.(Batch).page }
-}
+func (b Batch) page() store.Page { return store.OpaquePage(b).Get() }
 
 // A Column is a parameter or a result field.
 type Column struct {
@@ -33,32 +28,32 @@ type Column struct {
 }
 
 // Len returns the number of results.
-func (b Batch) Len() int { return len(b.page.Results) }
+func (b Batch) Len() int { return len(b.page().Results) }
 
 // Seq returns the sequence number of the ith result. Numbers start at 1, rise across all
 // tables of a campaign, and never change. They may have gaps.
-func (b Batch) Seq(i int) int64 { return b.page.Results[i].Seq }
+func (b Batch) Seq(i int) int64 { return b.page().Results[i].Seq }
 
 // ID returns the identity of the ith result's task, as in the column _id. A later result
 // with the same ID replaces an earlier one; that happens only after farmrun forget.
-func (b Batch) ID(i int) string { return b.page.Results[i].ID.String() }
+func (b Batch) ID(i int) string { return b.page().Results[i].ID.String() }
 
 // Table returns the name of the results' table: the campaign's name or, under a driver,
 // NAME_FUNCTION.
 func (b Batch) Table() string {
-	if b.page.Table == nil {
+	if b.page().Table == nil {
 		return ""
 	}
-	return b.page.Table.Name
+	return b.page().Table.Name
 }
 
 // Columns returns the table's columns. A later batch may have more, or wider types.
 func (b Batch) Columns() []Column {
-	if b.page.Table == nil {
+	if b.page().Table == nil {
 		return nil
 	}
-	columns := make([]Column, len(b.page.Table.Columns))
-	for i, c := range b.page.Table.Columns {
+	columns := make([]Column, len(b.page().Table.Columns))
+	for i, c := range b.page().Table.Columns {
 		columns[i] = Column{Name: c.Name, Type: string(c.Type), Param: c.Param}
 	}
 	return columns
@@ -98,14 +93,14 @@ func isOneValue(t reflect.Type) bool {
 
 // fields returns the parameters or the result fields as a map by name.
 func (b Batch) fields(i int, params bool) value.Value {
-	rest, n, size := b.page.Results[i].Cells, 0, 0
-	for _, c := range b.page.Table.Columns {
+	rest, n, size := b.page().Results[i].Cells, 0, 0
+	for _, c := range b.page().Table.Columns {
 		if c.Param == params {
 			n, size = n+1, size+len(c.Name)+2
 		}
 	}
 	out := value.AppendMap(make([]byte, 0, size+len(rest)+5), n)
-	for _, c := range b.page.Table.Columns {
+	for _, c := range b.page().Table.Columns {
 		var cell value.Value
 		if cell, rest, _ = value.Next(rest); c.Param == params {
 			out = value.AppendValue(value.AppendText(out, c.Name), cell)

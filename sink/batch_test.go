@@ -9,7 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -25,7 +24,7 @@ func batchOf(t *testing.T, object string) Batch {
 		table.Columns = append(table.Columns, store.Column{Column: value.Column{Name: string(name), Type: v.Type()}})
 		cells = append(cells, v...)
 	}
-	return Batch{delivery.Page{Table: table, Results: []delivery.Result{{Seq: 7, Cells: cells}}}}
+	return Batch(store.Hide(store.Page{Table: table, Results: []store.Result{{Seq: 7, Cells: cells}}}))
 }
 
 func TestParameterAndResultOfOneNameStayApart(t *testing.T) {

@@ -1,6 +1,12 @@
 // Package sink is what a custom sink implements, to receive a campaign's results as they
 // are stored. Add one to a program with farm.Sink, and test it with package sinktest.
 //
+// A store is not a sink. A campaign has one store, PostgreSQL or SQLite, and it is the record:
+// a task is done once its row is committed there, a later run resumes from it, and it holds
+// the failures too. Packages postgres and sqlite are those two stores, and neither is a [Sink].
+// A campaign has any number of sinks. Each gets a copy of the results, and decides nothing
+// about which tasks run.
+//
 // A sink follows the store at its own pace, on the master. It sees only committed results,
 // in sequence, each at least once; a [Resumer] sees each exactly once. A slow or failing
 // sink delays neither the workers nor the other sinks.

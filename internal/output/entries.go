@@ -13,7 +13,6 @@ import (
 	"github.com/farmrun/farmrun/internal/output/execsink"
 	"github.com/farmrun/farmrun/internal/output/filesink"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -29,7 +28,7 @@ type entry struct {
 }
 
 func (e *entry) spec(cfg *config.Config, c *store.Campaign, notice func(string)) sink.Spec {
-	return delivery.WrapSpec(delivery.Entry{Dir: cfg.Dir, Campaign: c, Decode: e.Decode, Notice: notice}).(sink.Spec)
+	return sink.Spec(store.Hide(store.SinkEntry{Dir: cfg.Dir, Campaign: c, Decode: e.Decode, Notice: notice}))
 }
 
 // blame adds the entry's place, unless the config has already named one.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -95,7 +94,7 @@ func (f *follower) follow(ctx context.Context) error {
 		if f.setBack(); ctx.Err() != nil {
 			break
 		}
-		if rewinds++; errors.Is(err, delivery.ErrRewind) && rewinds < mostRewinds {
+		if rewinds++; errors.Is(err, store.ErrRewind) && rewinds < mostRewinds {
 			continue
 		}
 		if f.furthest > before && !f.confirms() {
@@ -114,7 +113,7 @@ func (f *follower) follow(ctx context.Context) error {
 }
 
 func (f *follower) confirms() bool {
-	_, ok := f.sink.(delivery.Confirmer)
+	_, ok := f.sink.(store.Confirmer)
 	return ok
 }
 
@@ -158,9 +157,9 @@ func (f *follower) round(ctx context.Context, final bool) error {
 		}
 	}
 	switch s := f.sink.(type) {
-	case delivery.Publisher:
+	case store.Publisher:
 		return s.Publish(f.campaign.LastSeq, final)
-	case delivery.Confirmer:
+	case store.Confirmer:
 		if !final {
 			return nil
 		}
@@ -181,7 +180,7 @@ func (f *follower) refresh(ctx context.Context) error {
 		f.campaign = c
 		f.group.raise(c.LastSeq)
 	}
-	if s, ok := f.sink.(delivery.Publisher); ok {
+	if s, ok := f.sink.(store.Publisher); ok {
 		if err := s.Align(f.campaign); err != nil {
 			return err
 		}
@@ -207,7 +206,7 @@ func (f *follower) deliverPage(ctx context.Context) (err error) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := f.sink.Write(ctx, delivery.WrapBatch(page).(sink.Batch)); err != nil {
+		if err := f.sink.Write(ctx, sink.Batch(store.Hide(page))); err != nil {
 			return err
 		}
 		f.reach(page.Results[len(page.Results)-1].Seq)

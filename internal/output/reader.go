@@ -8,7 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -18,7 +17,7 @@ const (
 	// firstSpan is how many results are asked for while their size is unknown.
 	firstSpan = 4096
 	chunkSize = 64 << 10
-	overhead  = int64(unsafe.Sizeof(delivery.Result{}))
+	overhead  = int64(unsafe.Sizeof(store.Result{}))
 )
 
 var errFull = errors.New("the page is full")
@@ -31,7 +30,7 @@ type reader struct {
 
 // read returns the results after one sequence number, up to at most another, as a page for
 // each table, and how far that is.
-func (r *reader) read(ctx context.Context, tables []store.Table, after, most int64) (pages []delivery.Page, through int64, err error) {
+func (r *reader) read(ctx context.Context, tables []store.Table, after, most int64) (pages []store.Page, through int64, err error) {
 	if r.span == 0 {
 		r.span = firstSpan
 	}
@@ -56,7 +55,7 @@ func (r *reader) read(ctx context.Context, tables []store.Table, after, most int
 	return pages, through, nil
 }
 
-func (r *reader) readTable(ctx context.Context, q store.Query, room int64) (page delivery.Page, size int64, err error) {
+func (r *reader) readTable(ctx context.Context, q store.Query, room int64) (page store.Page, size int64, err error) {
 	var chunk []byte
 	err = r.store.Read(ctx, q, func(t *store.Table) error {
 		table := *t
@@ -68,7 +67,7 @@ func (r *reader) readTable(ctx context.Context, q store.Query, room int64) (page
 			return errFull
 		}
 		if page.Results == nil {
-			page.Results = make([]delivery.Result, 0, min(q.Through-row.Seq+1, room/overhead))
+			page.Results = make([]store.Result, 0, min(q.Through-row.Seq+1, room/overhead))
 		}
 		need := 0
 		for _, cell := range row.Cells {
@@ -81,27 +80,27 @@ func (r *reader) readTable(ctx context.Context, q store.Query, room int64) (page
 		for _, cell := range row.Cells {
 			chunk = value.AppendValue(chunk, cell)
 		}
-		page.Results = append(page.Results, delivery.Result{Meta: row.Meta, Seq: row.Seq, Run: row.Run, Cells: chunk[start:]})
+		page.Results = append(page.Results, store.Result{Meta: row.Meta, Seq: row.Seq, Run: row.Run, Cells: chunk[start:]})
 		size += overhead + int64(need)
 		return nil
 	})
 	return page, size, err
 }
 
-func countThrough(results []delivery.Result, seq int64) int {
+func countThrough(results []store.Result, seq int64) int {
 	return sort.Search(len(results), func(i int) bool { return results[i].Seq > seq })
 }
 
 // nextBatch takes the longest run of one table's results that keeps the sequence.
-func nextBatch(pages []delivery.Page) (delivery.Page, bool) {
-	var first *delivery.Page
+func nextBatch(pages []store.Page) (store.Page, bool) {
+	var first *store.Page
 	for i := range pages {
 		if p := &pages[i]; len(p.Results) > 0 && (first == nil || p.Results[0].Seq < first.Results[0].Seq) {
 			first = p
 		}
 	}
 	if first == nil {
-		return delivery.Page{}, false
+		return store.Page{}, false
 	}
 	n := len(first.Results)
 	for i := range pages {
@@ -109,7 +108,7 @@ func nextBatch(pages []delivery.Page) (delivery.Page, bool) {
 			n = countThrough(first.Results[:n], p.Results[0].Seq)
 		}
 	}
-	batch := delivery.Page{Table: first.Table, Results: first.Results[:n]}
+	batch := store.Page{Table: first.Table, Results: first.Results[:n]}
 	first.Results = first.Results[n:]
 	return batch, true
 }

@@ -3,7 +3,7 @@ package sinktest
 import (
 	"context"
 
-	"github.com/farmrun/farmrun/internal/store/delivery"
+	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -43,7 +43,7 @@ func (t *trial) reopen() *run {
 // locate finds where to go on, after Open or an error.
 func (r *run) locate() {
 	r.Helper()
-	if p, ok := r.sink.(delivery.Publisher); ok {
+	if p, ok := r.sink.(store.Publisher); ok {
 		r.must(p.Align(r.campaign), "Align")
 	}
 	s, ok := r.sink.(sink.Resumer)
@@ -66,7 +66,7 @@ func (r *run) write(ctx context.Context, last int) error {
 		return err
 	}
 	r.at += batch.Len()
-	if _, ok := r.sink.(delivery.Confirmer); !ok {
+	if _, ok := r.sink.(store.Confirmer); !ok {
 		r.cursor = r.at
 	}
 	return nil
@@ -85,7 +85,7 @@ func (r *run) deliver(last int) {
 			failures = 0
 		}
 	}
-	if p, ok := r.sink.(delivery.Publisher); ok {
+	if p, ok := r.sink.(store.Publisher); ok {
 		r.must(p.Publish(int64(r.at)*r.stride, false), "Publish")
 	}
 }
@@ -98,7 +98,7 @@ func (r *run) deliverCancelled(last int) {
 
 func (r *run) close() {
 	r.Helper()
-	if c, ok := r.sink.(delivery.Confirmer); ok {
+	if c, ok := r.sink.(store.Confirmer); ok {
 		r.must(c.Confirm(r.Context()), "Confirm")
 	}
 	r.must(r.sink.Close(), "Close")

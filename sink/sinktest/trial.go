@@ -13,7 +13,6 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/sink"
 )
@@ -76,8 +75,8 @@ func (t *trial) must(err error, doing string) {
 }
 
 func (t *trial) spec() sink.Spec {
-	return delivery.WrapSpec(delivery.Entry{Dir: t.config.Dir, Campaign: t.campaign,
-		Decode: t.config.Sinks[0].Decode, Notice: func(text string) { t.Log(text) }}).(sink.Spec)
+	return sink.Spec(store.Hide(store.SinkEntry{Dir: t.config.Dir, Campaign: t.campaign,
+		Decode: t.config.Sinks[0].Decode, Notice: func(text string) { t.Log(text) }}))
 }
 
 // addColumn leaves the old tables as they were, since a sink may keep its batches.
@@ -103,12 +102,12 @@ func (t *trial) batch(after, last int) sink.Batch {
 	if len(tables) > 1 {
 		last = min(last, (after/turn+1)*turn)
 	}
-	page := delivery.Page{Table: &tables[after/turn%len(tables)]}
+	page := store.Page{Table: &tables[after/turn%len(tables)]}
 	for n := after + 1; n <= last; n++ {
 		meta := store.Meta{ID: value.ID{}.Replicate(int64(n)), Position: int64(n - 1), Attempts: 1}
-		page.Results = append(page.Results, delivery.Result{Meta: meta, Seq: int64(n) * t.stride, Run: 1, Cells: t.cells(n)})
+		page.Results = append(page.Results, store.Result{Meta: meta, Seq: int64(n) * t.stride, Run: 1, Cells: t.cells(n)})
 	}
-	return delivery.WrapBatch(page).(sink.Batch)
+	return sink.Batch(store.Hide(page))
 }
 
 func (t *trial) cells(n int) []byte {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/farmrun/farmrun/internal/output/flat"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -51,7 +50,7 @@ func Open(_ context.Context, spec sink.Spec) (sink.Sink, error) {
 	return &feeder{argv: argv, dir: spec.Path(".")}, nil
 }
 
-// A feeder is a delivery.Confirmer: a pipe does not tell what its reader has made safe, so
+// A feeder is a store.Confirmer: a pipe does not tell what its reader has made safe, so
 // only the command's exit with status 0 does.
 type feeder struct {
 	argv    []string
@@ -70,7 +69,7 @@ func (f *feeder) Write(ctx context.Context, batch sink.Batch) (err error) {
 		}
 	}
 	defer context.AfterFunc(ctx, f.process.interrupt)()
-	if err := f.feed(delivery.UnwrapBatch(batch)); err != nil {
+	if err := f.feed(store.OpaquePage(batch).Get()); err != nil {
 		p := f.process
 		f.process = nil
 		if err := p.stop(); err != nil {
@@ -81,7 +80,7 @@ func (f *feeder) Write(ctx context.Context, batch sink.Batch) (err error) {
 	return nil
 }
 
-func (f *feeder) feed(page delivery.Page) error {
+func (f *feeder) feed(page store.Page) error {
 	lines := flat.NewLines(flat.JSONL, page.Table, flat.Options{Keys: true})
 	var row store.Row
 	var buf []byte

@@ -15,7 +15,6 @@ import (
 	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/output/flat"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/delivery"
 )
 
 // A tableFile mirrors one table.
@@ -101,7 +100,7 @@ func (f *tableFile) untouched() error {
 		return err
 	}
 	if !unchanged(f.info, info) {
-		return delivery.ErrRewind
+		return store.ErrRewind
 	}
 	return nil
 }
@@ -119,7 +118,7 @@ func (f *tableFile) begin() error {
 	return err
 }
 
-func (f *tableFile) write(results []delivery.Result) error {
+func (f *tableFile) write(results []store.Result) error {
 	var row store.Row
 	for i := range results {
 		if results[i].Seq <= f.seq {
@@ -136,7 +135,7 @@ func (f *tableFile) write(results []delivery.Result) error {
 			f.discard()
 			f.seq, f.continues = 0, false
 			f.options.Signed = append(slices.Clone(f.options.Signed), negative.Index)
-			return delivery.ErrRewind
+			return store.ErrRewind
 		}
 		return f.fail(err)
 	}

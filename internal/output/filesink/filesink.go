@@ -17,7 +17,6 @@ import (
 	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/output/flat"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/delivery"
 	"github.com/farmrun/farmrun/sink"
 )
 
@@ -72,7 +71,7 @@ func Opener(format string) sink.Opener {
 		if err != nil {
 			return nil, err
 		}
-		entry := delivery.UnwrapSpec(spec)
+		entry := store.OpaqueEntry(spec).Get()
 		s := &mirror{format: format, options: o, notice: entry.Notice, files: map[string]*tableFile{}}
 		if err := s.Align(entry.Campaign); err != nil {
 			return nil, err
@@ -81,7 +80,7 @@ func Opener(format string) sink.Opener {
 	}
 }
 
-// A mirror keeps a file for each table. It is a sink.Resumer and a delivery.Publisher.
+// A mirror keeps a file for each table. It is a sink.Resumer and a store.Publisher.
 type mirror struct {
 	format   string
 	options  options
@@ -135,10 +134,10 @@ func (s *mirror) LastSeq(context.Context) (int64, error) {
 }
 
 func (s *mirror) Write(_ context.Context, batch sink.Batch) error {
-	page := delivery.UnwrapBatch(batch)
+	page := store.OpaquePage(batch).Get()
 	f := s.files[page.Table.Name]
 	if f == nil || !f.loaded || page.Table != f.table && f.align(s.campaign, page.Table) {
-		return delivery.ErrRewind
+		return store.ErrRewind
 	}
 	f.table = page.Table
 	if err := f.write(page.Results); err != nil {
