@@ -89,6 +89,7 @@ func (m *master) judge(o *event.Outcome, sinks error) {
 		o.Code, o.Message = cmp.Or(m.code, event.ExitGaveUp), m.storeTrouble()
 	case unfinished && m.walltime && o.Ran == 0:
 		o.Code, o.Message = event.ExitGaveUp, event.NothingFinished
+		o.NoneFinished = true
 	case unfinished && m.stopping:
 		if o.Code, o.Message = m.code, m.reason; o.Code == event.ExitStopped && !m.relaunch {
 			o.Message += again

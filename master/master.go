@@ -71,7 +71,7 @@ func (m *master) conduct() event.Outcome {
 	defer opened.close()
 	if err != nil {
 		if m.walltime {
-			return event.Outcome{Code: event.ExitGaveUp, Message: event.NothingFinished}
+			return event.Outcome{Code: event.ExitGaveUp, Message: event.NothingFinished, NoneFinished: true}
 		} else if m.stopping {
 			return event.Outcome{Code: m.code, Message: m.reason, Relaunch: m.relaunch}
 		}

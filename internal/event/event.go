@@ -66,6 +66,8 @@ type Outcome struct {
 	Causes  []Cause
 	// Relaunch says that the ranks failed and not the campaign, so that new ones may help.
 	Relaunch bool
+	// NoneFinished says that the walltime ended before this job had finished a task.
+	NoneFinished bool
 }
 
 // NothingFinished is the message of a run that a requeue would only repeat.

@@ -135,7 +135,7 @@ func (s *supervisor) persist(once func() ending) event.Outcome {
 		o, final := end.result()
 		progressed := sum.add(&o)
 		switch {
-		case o.Message == event.NothingFinished && o.Ran > 0: // true of the last launch only
+		case o.NoneFinished && o.Ran > 0: // true of the last launch only
 			o.Code, o.Message = event.ExitStopped, "stopped, as the walltime is near; run the same command again to go on"
 			return o
 		case final && (o.Code != event.ExitRefused || s.flags.Relaunches == 0):
