@@ -98,7 +98,7 @@ func (s *slot) sendLetter(ring *lane.Ring) bool {
 
 func (s *slot) isMember(rank int) bool { return rank > master && rank < s.Endpoint.Size() }
 
-// A post is a member's team.Post. Member i is rank i+1.
+// A post is a member's team.Transport. Member i is rank i+1.
 type post struct {
 	*child
 	step   int64

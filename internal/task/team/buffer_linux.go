@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// newBuffer returns the memory for a message. Faulting a large one in page by page takes
+// newBuffer returns the memory for a block. Faulting a large one in page by page takes
 // longer than receiving it, so another thread has the kernel do that ahead of the chunks.
-// Nobody waits for it: it changes no byte, and ends before the message could have arrived.
+// Nobody waits for it: it changes no byte, and ends before the block could have arrived.
 func newBuffer(size int) []byte {
 	b := make([]byte, size)
 	if size >= 32<<20 {

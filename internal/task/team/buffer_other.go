@@ -2,5 +2,5 @@
 
 package team
 
-// newBuffer returns the memory for a message.
+// newBuffer returns the memory for a block.
 func newBuffer(size int) []byte { return make([]byte, size) }

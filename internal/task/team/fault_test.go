@@ -45,18 +45,18 @@ func TestEveryMemberLearnsWhoIsAtFault(t *testing.T) {
 	for text, fault := range faults {
 		t.Run(text, rapid.MakeCheck(func(t *rapid.T) {
 			size := rapid.IntRange(2, 9).Draw(t, "size")
-			script := rapid.SliceOfN(moves(size), 1, 3).Draw(t, "script")
-			culprit := rapid.IntRange(0, size-1).Draw(t, "culprit")
+			script := rapid.SliceOfN(scriptCalls(size), 1, 3).Draw(t, "script")
+			faulty := rapid.IntRange(0, size-1).Draw(t, "faulty")
 			at := rapid.IntRange(0, len(script)-1).Draw(t, "at")
 			wantBlame(t, newNetwork(t, size, rapid.Uint64Min(1).Draw(t, "seed")).run(func(ctx context.Context, c *Comm) error {
-				if c.Rank() != culprit {
+				if c.Rank() != faulty {
 					return playAll(t, script)(ctx, c)
 				}
 				if err := playAll(t, script[:at])(ctx, c); err != nil {
 					return err
 				}
 				return fault(ctx, c)
-			}), culprit, text)
+			}), faulty, text)
 		}))
 	}
 }
@@ -64,17 +64,17 @@ func TestEveryMemberLearnsWhoIsAtFault(t *testing.T) {
 func TestMajorityNamesTheMemberThatDiffers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(3, 9).Draw(t, "size")
-		script := rapid.SliceOfN(moves(size), 1, 4).Draw(t, "script")
-		culprit := rapid.IntRange(0, size-1).Draw(t, "culprit")
+		script := rapid.SliceOfN(scriptCalls(size), 1, 4).Draw(t, "script")
+		faulty := rapid.IntRange(0, size-1).Draw(t, "faulty")
 		at := rapid.IntRange(0, len(script)-1).Draw(t, "at")
-		stray := slices.Clone(script)
-		stray[at] = moves(size).Filter(func(m move) bool { return m.Kind != script[at].Kind || m.Root != script[at].Root }).Draw(t, "stray")
+		differing := slices.Clone(script)
+		differing[at] = scriptCalls(size).Filter(func(m scriptCall) bool { return m.Kind != script[at].Kind || m.Root != script[at].Root }).Draw(t, "differing")
 		wantBlame(t, newNetwork(t, size, rapid.Uint64Min(1).Draw(t, "seed")).run(func(ctx context.Context, c *Comm) error {
-			if c.Rank() == culprit {
-				return playAll(t, stray)(ctx, c)
+			if c.Rank() == faulty {
+				return playAll(t, differing)(ctx, c)
 			}
 			return playAll(t, script)(ctx, c)
-		}), culprit, newCall(stray[at].Kind, stray[at].Root).deed()+" where members")
+		}), faulty, newCall(differing[at].Kind, differing[at].Root).describe()+" where members")
 	})
 }
 
@@ -112,8 +112,8 @@ func TestFailureAfterTheLastCallReachesMembersThatHaveClosed(t *testing.T) {
 		if c.Rank() != 3 {
 			return nil
 		}
-		n.boxes[0].awaitStall()
-		return errors.Join(errBoom, errors.New(strings.Repeat("é", MaxLetter)))
+		n.mailboxes[0].awaitStall()
+		return errors.Join(errBoom, errors.New(strings.Repeat("é", maxMessage)))
 	})
 	wantBlame(t, errs, 3, "boom")
 	if !errors.Is(errs[3], errBoom) {
@@ -121,7 +121,7 @@ func TestFailureAfterTheLastCallReachesMembersThatHaveClosed(t *testing.T) {
 	}
 }
 
-func TestFailureCrossesLargeTeamPastBusyMembersInFewLetters(t *testing.T) {
+func TestFailureCrossesLargeTeamPastBusyMembersInFewMessages(t *testing.T) {
 	const size = 1000
 	n := newNetwork(t, size, 0)
 	var told sync.WaitGroup
@@ -138,8 +138,8 @@ func TestFailureCrossesLargeTeamPastBusyMembersInFewLetters(t *testing.T) {
 		_, err := c.Broadcast(ctx, 77, nil)
 		return err
 	}), 77, "boom")
-	if got := n.letters(); got > 25*size {
-		t.Errorf("the news took %d letters", got)
+	if got := n.messages(); got > 25*size {
+		t.Errorf("the news took %d messages", got)
 	}
 }
 
@@ -152,9 +152,9 @@ func TestContextEndsAWait(t *testing.T) {
 			_, err = c.Broadcast(waiting, 1, nil)
 			return err
 		}
-		n.boxes[0].awaitStall()
+		n.mailboxes[0].awaitStall()
 		stop()
-		return n.boxes[1].awaitLetter()
+		return n.mailboxes[1].awaitMessage()
 	})
 	wantBlame(t, errs, 0, "was stopped")
 	if !errors.Is(errs[0], context.Canceled) {
@@ -162,17 +162,17 @@ func TestContextEndsAWait(t *testing.T) {
 	}
 }
 
-func (b *box) awaitLetter() error {
+func (b *mailbox) awaitMessage() error {
 	select {
-	case <-b.bell:
+	case <-b.wake:
 		return nil
 	case <-time.After(time.Minute):
-		return errors.New("no letter came")
+		return errors.New("no message came")
 	}
 }
 
-func TestAbortFromThePostIsFinal(t *testing.T) {
-	b := newNetwork(t, 2, 0).boxes[0]
+func TestAbortFromTheTransportIsFinal(t *testing.T) {
+	b := newNetwork(t, 2, 0).mailboxes[0]
 	c := New(b, 0, 2)
 	b.err = errBoom
 	_, first := c.Broadcast(t.Context(), 0, nil)
@@ -187,15 +187,15 @@ func TestAbortFromThePostIsFinal(t *testing.T) {
 
 func TestDamagedBroadcastBlamesTheHopAndReachesNobody(t *testing.T) {
 	n := newNetwork(t, 7, 1)
-	n.tamper = func(from, to int, letter []byte) {
-		if from == 1 && to == 2 && len(letter) == chunkHead+maxChunk {
-			letter[100] ^= 1
+	n.tamper = func(from, to int, message []byte) {
+		if from == 1 && to == 2 && len(message) == chunkHead+maxChunk {
+			message[100] ^= 1
 		}
 	}
-	wantBlame(t, n.run(playAll(t, []move{{kindBroadcast, 0, []int{maxChunk + 5}}})), 1, "reached member 2 with a wrong checksum")
+	wantBlame(t, n.run(playAll(t, []scriptCall{{kindBroadcast, 0, []int{maxChunk + 5}}})), 1, "reached member 2 with a wrong checksum")
 }
 
-func TestMessagePastTheLimitIsRefusedByItsSender(t *testing.T) {
+func TestBlockPastTheLimitIsRefusedByItsSender(t *testing.T) {
 	wantBlame(t, newNetwork(t, 3, 1).run(func(ctx context.Context, c *Comm) error {
 		c.limit = 1
 		_, err := c.Gather(ctx, 0, make([]byte, c.Rank()))
@@ -209,14 +209,14 @@ func TestOverlappingCallsFailTheStep(t *testing.T) {
 		var strays sync.WaitGroup
 		wantBlame(t, n.run(func(ctx context.Context, c *Comm) (err error) {
 			if c.Rank() == 0 {
-				if err := n.boxes[0].awaitFailure(); err != nil {
+				if err := n.mailboxes[0].awaitFailure(); err != nil {
 					return err
 				}
 				_, err = c.Broadcast(ctx, 0, nil)
 				return err
 			}
 			strays.Go(func() { _, _ = c.Broadcast(ctx, 0, nil) })
-			n.boxes[1].awaitStall()
+			n.mailboxes[1].awaitStall()
 			if secondCall {
 				if _, err := c.Gather(ctx, 0, nil); !errors.Is(err, errConcurrent) {
 					t.Errorf("the second call got %v", err)
@@ -229,22 +229,22 @@ func TestOverlappingCallsFailTheStep(t *testing.T) {
 }
 
 // awaitFailure returns once news of a failure is waiting for the member.
-func (b *box) awaitFailure() error {
+func (b *mailbox) awaitFailure() error {
 	for {
-		if err := b.awaitLetter(); err != nil {
+		if err := b.awaitMessage(); err != nil {
 			return err
 		}
 		b.mu.Lock()
 		last := b.queue[len(b.queue)-1]
 		b.mu.Unlock()
-		if last.letter[0] == tagFailure {
+		if last.message[0] == tagFailure {
 			return nil
 		}
 	}
 }
 
 func TestUseAfterCloseIsAnError(t *testing.T) {
-	c := New(newNetwork(t, 1, 0).boxes[0], 0, 1)
+	c := New(newNetwork(t, 1, 0).mailboxes[0], 0, 1)
 	if err := c.Close(t.Context(), nil); err != nil {
 		t.Fatal(err)
 	}

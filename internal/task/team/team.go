@@ -1,10 +1,11 @@
-// Package team runs the collective calls of one team step over a post that carries letters
-// between its members.
+// Package team runs the collective calls of one team step over a transport that carries
+// messages between its members. What one member gives another in one call is a block, which travels
+// in chunks of one message each.
 //
 // Calls are numbered, and a chunk is taken only by the call whose number, kind and root it
 // bears. Members that disagree therefore never swap data: they come to wait. Whoever waits for
 // long, closes, or has made another reportEvery calls reports its calls to member 0, which
-// compares them and names the odd one out. No clock decides anything, so a slow member is never
+// compares them and names the member that differs. No clock decides anything, so a slow member is never
 // at fault.
 package team
 
@@ -17,22 +18,18 @@ import (
 	"time"
 )
 
-const (
-	// MaxLetter is the size of the largest letter that a Post must carry.
-	MaxLetter = maxChunk + 128
-	// MaxMessage is the most that one member can send to another in one call.
-	MaxMessage = 256 << 30
-)
+// maxBlock is the most that one member can send to another in one call.
+const maxBlock = 256 << 30
 
-// Post carries the letters of one step. Letters may still be sent to a member that has closed;
-// they must be dropped, and never reach a later step.
-type Post interface {
-	// Send queues a copy of head and body as one letter. Letters between two members arrive in
+// Transport carries the messages of one step, none longer than a chunk and its head. Messages may
+// still be sent to a member that has closed; they must be dropped, and never reach a later step.
+type Transport interface {
+	// Send queues a copy of head and body as one message. Messages between two members receiveChunk in
 	// order. The queue need have no bound: the team's credits are its bound.
 	Send(to int, head, body []byte) error
-	// Receive returns the next letter, valid until the next Receive, or a nil letter when none
+	// Receive returns the next message, valid until the next Receive, or a nil message when none
 	// came within wait. An error is final.
-	Receive(wait time.Duration) (from int, letter []byte, err error)
+	Receive(wait time.Duration) (from int, message []byte, err error)
 }
 
 // ErrClosed is the error of a call made after Close.
@@ -56,17 +53,17 @@ func (e *MemberError) Unwrap() error { return e.cause }
 // Comm is one member's end of a team. Every member must make the same calls in the same order,
 // one at a time. The first error is final: every later call returns it.
 type Comm struct {
-	post       Post
+	transport  Transport
 	rank, size int
-	limit      uint64      // MaxMessage, but for tests
+	limit      uint64      // maxBlock, but for tests
 	overlapped atomic.Bool // a call found busy locked
 
-	busy   sync.Mutex // held for a whole call; guards all below
-	closed bool
-	err    error
-	peers  []peer
-	now    progress
-	head   [chunkHead]byte
+	busy    sync.Mutex // held for a whole call; guards all below
+	closed  bool
+	err     error
+	peers   []peer
+	current progress
+	head    [chunkHead]byte
 
 	calls      uint64 // how many were begun
 	cleared    uint64 // how many member 0 has found alike on all members
@@ -75,8 +72,8 @@ type Comm struct {
 }
 
 // New returns the Comm of member rank in a team of size members.
-func New(post Post, rank, size int) *Comm {
-	c := &Comm{post: post, rank: rank, size: size, limit: MaxMessage, peers: make([]peer, size)}
+func New(transport Transport, rank, size int) *Comm {
+	c := &Comm{transport: transport, rank: rank, size: size, limit: maxBlock, peers: make([]peer, size)}
 	for m := range c.peers {
 		c.peers[m].credit = window(rank, m, size)
 	}
@@ -96,14 +93,14 @@ func (c *Comm) Size() int { return c.size }
 // the others data is ignored.
 func (c *Comm) Broadcast(ctx context.Context, root int, data []byte) ([]byte, error) {
 	err := c.do(ctx, kindBroadcast, root, func() {
-		parent, children := branch(c.rank, root, c.size)
-		c.now.children = children
+		parent, children := treePosition(c.rank, root, c.size)
+		c.current.children = children
 		if c.rank != root {
 			c.expect(parent, &data)
 			return
 		}
 		for _, child := range children.all() {
-			c.offer(child, data)
+			c.startSend(child, data)
 		}
 	})
 	if err != nil {
@@ -119,7 +116,7 @@ func (c *Comm) Gather(ctx context.Context, root int, data []byte) ([][]byte, err
 		if c.rank == root {
 			in = c.expectAll(data)
 		} else {
-			c.offer(root, data)
+			c.startSend(root, data)
 		}
 	})
 	if err != nil {
@@ -139,7 +136,7 @@ func (c *Comm) Exchange(ctx context.Context, out [][]byte) ([][]byte, error) {
 		// Each begins with its neighbour, so that not all fall on member 0 at once.
 		for i := 1; i < c.size; i++ {
 			to := (c.rank + i) % c.size
-			c.offer(to, out[to])
+			c.startSend(to, out[to])
 		}
 		in = c.expectAll(out[c.rank])
 	})
@@ -151,10 +148,10 @@ func (c *Comm) Exchange(ctx context.Context, out [][]byte) ([][]byte, error) {
 
 // Close ends this member's part, once its function has returned with failure, and returns the
 // team's error. Without one it waits until every member has closed, since the last of them may
-// yet fail. The post is not used after Close returns.
+// yet fail. The transport is not used after Close returns.
 func (c *Comm) Close(ctx context.Context, failure error) error {
 	if !c.busy.TryLock() {
-		c.overlapped.Store(true) // makes the stray call give up
+		c.overlapped.Store(true) // makes the call in progress give up
 		c.busy.Lock()
 	}
 	defer c.busy.Unlock()
@@ -165,14 +162,15 @@ func (c *Comm) Close(ctx context.Context, failure error) error {
 	if failure != nil {
 		c.fail(&MemberError{Member: c.rank, Reason: "failed: " + failure.Error(), cause: failure})
 	}
-	if c.begin(ctx, kindClose, 0) {
-		c.settle(ctx)
+	begun := c.begin(ctx, kindClose, 0)
+	if begun {
+		c.awaitCleared(ctx)
 	}
 	c.peers, c.audit = nil, nil
 	return c.err
 }
 
-// do makes one call, whose messages plan names with offer and expect.
+// do makes one call, whose blocks plan names with startSend and expect.
 func (c *Comm) do(ctx context.Context, k kind, root int, plan func()) error {
 	if !c.busy.TryLock() {
 		c.overlapped.Store(true)
@@ -182,17 +180,18 @@ func (c *Comm) do(ctx context.Context, k kind, root int, plan func()) error {
 	if c.closed {
 		return ErrClosed
 	}
-	if !c.begin(ctx, k, root) {
+	begun := c.begin(ctx, k, root)
+	if !begun {
 		return c.err
 	}
 	plan()
 	c.unpark()
-	if c.now.open == 0 {
-		// A member that never has to wait must still hear of a failure.
+	if c.current.open == 0 {
+		// A member that never has to wait must still recordReport of a failure.
 		for c.healthy(ctx) && c.receive(0) {
 		}
 	}
-	c.await(ctx, func() bool { return c.now.open == 0 })
+	c.await(ctx, func() bool { return c.current.open == 0 })
 	return c.err
 }
 
@@ -202,14 +201,14 @@ func (c *Comm) begin(ctx context.Context, k kind, root int) bool {
 		c.blame(c.rank, "called %s with root %d; members are numbered from 0 to %d", k, root, c.size-1)
 	}
 	if c.calls%reportEvery == 0 {
-		c.settle(ctx)
+		c.awaitCleared(ctx)
 	}
 	if !c.healthy(ctx) {
 		return false
 	}
 	c.calls++
-	c.now.reset(newCall(k, root))
-	c.unreported = order.AppendUint32(c.unreported, uint32(c.now.call))
+	c.current.reset(newCall(k, root))
+	c.unreported = order.AppendUint32(c.unreported, uint32(c.current.call))
 	return true
 }
 

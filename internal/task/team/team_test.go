@@ -19,37 +19,37 @@ var noise = func() []byte {
 	return b
 }()
 
-// A move is one call of a script, whose messages every member can work out.
-type move struct {
+// A scriptCall is one call of a script, whose blocks every member can work out.
+type scriptCall struct {
 	Kind  kind
 	Root  int
 	Sizes []int
 }
 
-func (m move) message(turn, from, to int) []byte {
+func (m scriptCall) block(turn, from, to int) []byte {
 	return noise[(turn*101+from*1009+to*17)%(1<<20):][:m.Sizes[(from*7+to)%len(m.Sizes)]]
 }
 
 // play makes the call, and checks what it returns.
-func (m move) play(ctx context.Context, t tester, c *Comm, turn int) (err error) {
+func (m scriptCall) play(ctx context.Context, t tester, c *Comm, turn int) (err error) {
 	var got, want [][]byte
 	switch m.Kind {
 	case kindBroadcast:
-		got, want = [][]byte{[]byte("ignored")}, [][]byte{m.message(turn, m.Root, 0)}
+		got, want = [][]byte{[]byte("ignored")}, [][]byte{m.block(turn, m.Root, 0)}
 		if c.Rank() == m.Root {
 			got[0] = want[0]
 		}
 		got[0], err = c.Broadcast(ctx, m.Root, got[0])
 	case kindGather:
-		got, err = c.Gather(ctx, m.Root, m.message(turn, c.Rank(), m.Root))
+		got, err = c.Gather(ctx, m.Root, m.block(turn, c.Rank(), m.Root))
 		for from := 0; from < c.Size() && c.Rank() == m.Root; from++ {
-			want = append(want, m.message(turn, from, m.Root))
+			want = append(want, m.block(turn, from, m.Root))
 		}
 	case kindExchange:
 		var out [][]byte
 		for other := range c.Size() {
-			out = append(out, m.message(turn, c.Rank(), other))
-			want = append(want, m.message(turn, other, c.Rank()))
+			out = append(out, m.block(turn, c.Rank(), other))
+			want = append(want, m.block(turn, other, c.Rank()))
 		}
 		got, err = c.Exchange(ctx, out)
 	}
@@ -68,7 +68,7 @@ func (m move) play(ctx context.Context, t tester, c *Comm, turn int) (err error)
 	return nil
 }
 
-func playAll(t tester, script []move) func(context.Context, *Comm) error {
+func playAll(t tester, script []scriptCall) func(context.Context, *Comm) error {
 	return func(ctx context.Context, c *Comm) error {
 		for turn, m := range script {
 			if err := m.play(ctx, t, c, turn); err != nil {
@@ -79,10 +79,10 @@ func playAll(t tester, script []move) func(context.Context, *Comm) error {
 	}
 }
 
-func moves(size int) *rapid.Generator[move] {
+func scriptCalls(size int) *rapid.Generator[scriptCall] {
 	sizes := rapid.SampledFrom([]int{0, 1, 8, 208, 0, 5000, 8, maxChunk - 1, maxChunk, maxChunk + 1, 1, wideWindow + 77, 33, 0})
-	return rapid.Custom(func(t *rapid.T) move {
-		m := move{Kind: kind(rapid.IntRange(0, 2).Draw(t, "kind")), Sizes: rapid.SliceOfN(sizes, 1, 5).Draw(t, "sizes")}
+	return rapid.Custom(func(t *rapid.T) scriptCall {
+		m := scriptCall{Kind: kind(rapid.IntRange(0, 2).Draw(t, "kind")), Sizes: rapid.SliceOfN(sizes, 1, 5).Draw(t, "sizes")}
 		if m.Kind != kindExchange {
 			m.Root = rapid.IntRange(0, size-1).Draw(t, "root")
 		}
@@ -90,57 +90,57 @@ func moves(size int) *rapid.Generator[move] {
 	})
 }
 
-func TestAnyScriptDeliversEveryMessage(t *testing.T) {
+func TestAnyScriptDeliversEveryBlock(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(1, 9).Draw(t, "size")
-		script := rapid.SliceOfN(moves(size), 0, 8).Draw(t, "script")
+		script := rapid.SliceOfN(scriptCalls(size), 0, 8).Draw(t, "script")
 		newNetwork(t, size, rapid.Uint64Min(1).Draw(t, "seed")).mustRun(playAll(t, script))
 	})
 }
 
 func TestUnevenExchangeEndsForEveryTeamSize(t *testing.T) {
 	for size := 1; size <= 9; size++ {
-		newNetwork(t, size, 1).mustRun(playAll(t, []move{{kindExchange, 0, []int{0, 2*wideWindow + 1, 3, 0, maxChunk}}}))
+		newNetwork(t, size, 1).mustRun(playAll(t, []scriptCall{{kindExchange, 0, []int{0, 2*wideWindow + 1, 3, 0, maxChunk}}}))
 	}
 }
 
 func TestLargeBroadcastArrivesFromEveryRoot(t *testing.T) {
-	var script []move
+	var script []scriptCall
 	for root := range 7 {
-		script = append(script, move{kindBroadcast, root, []int{3*wideWindow + root}})
+		script = append(script, scriptCall{kindBroadcast, root, []int{3*wideWindow + root}})
 	}
 	newNetwork(t, 7, 1).mustRun(playAll(t, script))
 }
 
-func rounds(n int) (script []move) {
+func rounds(n int) (script []scriptCall) {
 	for range n {
-		script = append(script, move{kindBroadcast, 0, []int{8}}, move{kindGather, 0, []int{208}})
+		script = append(script, scriptCall{kindBroadcast, 0, []int{8}}, scriptCall{kindGather, 0, []int{208}})
 	}
 	return script
 }
 
-func TestFloodedRoundsCostOneLetterForEachMessage(t *testing.T) {
+func TestFloodedRoundsCostOneMessageForEachBlock(t *testing.T) {
 	n := newNetwork(t, 3, 0)
 	n.mustRun(playAll(t, rounds(9000)))
-	if got, messages := n.letters(), 9000*2*2; got > messages+messages/100 {
-		t.Errorf("%d messages took %d letters", messages, got)
+	if got, blocks := n.messages(), 9000*2*2; got > blocks+blocks/100 {
+		t.Errorf("%d blocks took %d messages", blocks, got)
 	}
 }
 
-// The network checks the bound on bytes as each letter is sent.
+// The network checks the bound on bytes as each message is sent.
 func TestRootCannotRunAwayFromSlowMember(t *testing.T) {
 	for _, size := range []int{0, 8, 20_000} {
-		var script []move
+		var script []scriptCall
 		for range 2*reportEvery + 1 {
-			script = append(script, move{kindBroadcast, 1, []int{size}})
+			script = append(script, scriptCall{kindBroadcast, 1, []int{size}})
 		}
 		n := newNetwork(t, 3, 1)
 		n.mustRun(func(ctx context.Context, c *Comm) error {
-			if b := n.boxes[2]; c.Rank() == 2 {
-				n.boxes[1].awaitStall()
+			if b := n.mailboxes[2]; c.Rank() == 2 {
+				n.mailboxes[1].awaitStall()
 				b.mu.Lock()
 				if len(b.queue) > reportEvery {
-					t.Errorf("%d letters wait for the slow member", len(b.queue))
+					t.Errorf("%d messages wait for the slow member", len(b.queue))
 				}
 				b.mu.Unlock()
 			}
@@ -150,13 +150,13 @@ func TestRootCannotRunAwayFromSlowMember(t *testing.T) {
 }
 
 func TestSlowMemberIsNoError(t *testing.T) {
-	script := append(rounds(1), move{kindExchange, 0, []int{5}})
+	script := append(rounds(1), scriptCall{kindExchange, 0, []int{5}})
 	for slow := range 3 {
 		n := newNetwork(t, 3, 1)
 		n.mustRun(func(ctx context.Context, c *Comm) error {
 			for range 2 {
 				if c.Rank() == slow {
-					n.boxes[(slow+1)%3].awaitStall()
+					n.mailboxes[(slow+1)%3].awaitStall()
 				}
 				if err := playAll(t, script)(ctx, c); err != nil {
 					return err
@@ -169,7 +169,7 @@ func TestSlowMemberIsNoError(t *testing.T) {
 
 func TestLargeTeamWorksThroughNarrowWindows(t *testing.T) {
 	const size = 300
-	newNetwork(t, size, 0).mustRun(playAll(t, []move{
+	newNetwork(t, size, 0).mustRun(playAll(t, []scriptCall{
 		{kindBroadcast, 17, []int{maxChunk + 1}},
 		{kindGather, 5, []int{0, 3 * window(0, 3, size), 1}},
 		{kindExchange, 0, []int{0, 9}},
@@ -193,9 +193,9 @@ func TestBroadcastTreeIsShallowAndUsesWideWindows(t *testing.T) {
 		root := size / 3
 		depth := map[int]int{root: 0}
 		for open := []int{root}; len(open) > 0; open = open[1:] {
-			_, children := branch(open[0], root, size)
+			_, children := treePosition(open[0], root, size)
 			for _, child := range children.all() {
-				parent, _ := branch(child, root, size)
+				parent, _ := treePosition(child, root, size)
 				_, seen := depth[child]
 				depth[child] = depth[open[0]] + 1
 				if seen || parent != open[0] || depth[child] >= bits.Len(uint(size)) || window(parent, child, size) != wideWindow {

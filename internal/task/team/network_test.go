@@ -27,79 +27,79 @@ type tester interface {
 	Fatalf(string, ...any)
 }
 
-// A network joins members in memory. With a seed it delays letters and shuffles their senders.
+// A network joins members in memory. With a seed it delays messages and shuffles their senders.
 type network struct {
-	t      tester
-	boxes  []*box
-	tamper func(from, to int, letter []byte)
+	t         tester
+	mailboxes []*mailbox
+	tamper    func(from, to int, message []byte)
 }
 
 type envelope struct {
-	from   int
-	letter []byte
+	from    int
+	message []byte
 }
 
-// A box is one member's Post.
-type box struct {
+// A mailbox is one member's Transport.
+type mailbox struct {
 	net  *network
 	rank int
 	rng  *rand.Rand
-	bell chan struct{}
+	wake chan struct{}
 	last []byte
 
-	mu     sync.Mutex
-	queue  []envelope
-	queued map[int]int // cost of chunks, by sender
-	posted int         // letters ever sent here
-	naps   int         // waits that came to nothing
-	err    error
+	mu        sync.Mutex
+	queue     []envelope
+	queued    map[int]int // cost of chunks, by sender
+	sent      int         // messages ever sent here
+	idlePolls int         // waits that came to nothing
+	err       error
 }
 
 func newNetwork(t tester, size int, seed uint64) *network {
 	n := &network{t: t}
 	for rank := range size {
-		b := &box{net: n, rank: rank, bell: make(chan struct{}, 1), queued: map[int]int{}}
+		b := &mailbox{net: n, rank: rank, wake: make(chan struct{}, 1), queued: map[int]int{}}
 		if seed != 0 {
 			b.rng = rand.New(rand.NewPCG(seed, uint64(rank)))
 		}
-		n.boxes = append(n.boxes, b)
+		n.mailboxes = append(n.mailboxes, b)
 	}
 	return n
 }
 
-func cost(letter []byte) int {
-	if letter[0] != tagChunk {
+func cost(message []byte) int {
+	if message[0] != tagChunk {
 		return 0
 	}
-	return len(letter) - chunkHead + chunkCost
+	return len(message) - chunkHead + chunkCost
 }
 
-func (b *box) Send(to int, head, body []byte) error {
-	letter := slices.Concat(head, body)
-	if to == b.rank || len(letter) > MaxLetter {
-		b.net.t.Errorf("member %d sent member %d a letter of %d bytes", b.rank, to, len(letter))
+func (b *mailbox) Send(to int, head, body []byte) error {
+	message := slices.Concat(head, body)
+	if to == b.rank || len(message) > maxMessage {
+		b.net.t.Errorf("member %d sent member %d a message of %d bytes", b.rank, to, len(message))
 	}
 	if b.net.tamper != nil {
-		b.net.tamper(b.rank, to, letter)
+		b.net.tamper(b.rank, to, message)
 	}
-	dest := b.net.boxes[to]
+	dest := b.net.mailboxes[to]
 	dest.mu.Lock()
-	dest.queue = append(dest.queue, envelope{b.rank, letter})
-	dest.posted++
-	dest.queued[b.rank] += cost(letter)
-	if queued, bound := dest.queued[b.rank], window(b.rank, to, len(b.net.boxes)); queued > bound {
+	dest.queue = append(dest.queue, envelope{b.rank, message})
+	dest.sent++
+	dest.queued[b.rank] += cost(message)
+	if queued, bound := dest.queued[b.rank], window(b.rank, to, len(b.net.mailboxes)); queued > bound {
 		b.net.t.Errorf("%d bytes wait between members %d and %d, more than %d", queued, b.rank, to, bound)
 	}
 	dest.mu.Unlock()
 	select {
-	case dest.bell <- struct{}{}:
+	case dest.wake <- struct{}{}:
 	default:
 	}
 	return nil
 }
 
-// Receive runs twenty times as fast as the clock, so that members soon lose patience.
-func (b *box) Receive(wait time.Duration) (int, []byte, error) {
+// Receive runs twenty times as fast as the clock, so that members soon report their calls.
+func (b *mailbox) Receive(wait time.Duration) (int, []byte, error) {
 	if wait > 50*time.Millisecond {
 		b.net.t.Errorf("member %d waits %v without a look at its context", b.rank, wait)
 	}
@@ -114,25 +114,25 @@ func (b *box) Receive(wait time.Duration) (int, []byte, error) {
 	}
 	var timeout <-chan time.Time
 	for {
-		if e, err := b.pop(); e.letter != nil || err != nil || wait == 0 {
-			b.last = e.letter
-			return e.from, e.letter, err
+		if e, err := b.pop(); e.message != nil || err != nil || wait == 0 {
+			b.last = e.message
+			return e.from, e.message, err
 		}
 		if timeout == nil {
 			timeout = time.After(wait)
 		}
 		select {
-		case <-b.bell:
+		case <-b.wake:
 		case <-timeout:
 			b.mu.Lock()
 			defer b.mu.Unlock()
-			b.naps++
+			b.idlePolls++
 			return 0, nil, nil
 		}
 	}
 }
 
-func (b *box) pop() (envelope, error) {
+func (b *mailbox) pop() (envelope, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.err != nil || len(b.queue) == 0 {
@@ -147,25 +147,25 @@ func (b *box) pop() (envelope, error) {
 	copy(b.queue[1:], b.queue[:i])
 	b.queue[0] = envelope{}
 	b.queue = b.queue[1:]
-	b.queued[e.from] -= cost(e.letter)
+	b.queued[e.from] -= cost(e.message)
 	return e, nil
 }
 
 // awaitStall returns once the member has long been waiting in vain.
-func (b *box) awaitStall() {
-	naps := func() int {
+func (b *mailbox) awaitStall() {
+	idlePolls := func() int {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		return b.naps
+		return b.idlePolls
 	}
-	for goal := naps() + 4*patience; naps() < goal; {
+	for goal := idlePolls() + 4*pollsBeforeReport; idlePolls() < goal; {
 		time.Sleep(time.Millisecond)
 	}
 }
 
-func (n *network) letters() (total int) {
-	for _, b := range n.boxes {
-		total += b.posted
+func (n *network) messages() (total int) {
+	for _, b := range n.mailboxes {
+		total += b.sent
 	}
 	return total
 }
@@ -175,11 +175,11 @@ func (n *network) run(fn func(context.Context, *Comm) error) []error {
 	n.t.Helper()
 	hung, stop := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer stop()
-	errs := make([]error, len(n.boxes))
+	errs := make([]error, len(n.mailboxes))
 	var members sync.WaitGroup
-	for rank, b := range n.boxes {
+	for rank, b := range n.mailboxes {
 		members.Go(func() {
-			c := New(b, rank, len(n.boxes))
+			c := New(b, rank, len(n.mailboxes))
 			errs[rank] = c.Close(hung, fn(hung, c))
 		})
 	}

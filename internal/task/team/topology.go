@@ -21,17 +21,17 @@ func window(from, to, size int) int {
 	return min(max(windowBudget/(size-1), narrowWindow), wideWindow)
 }
 
-// A fork holds a member's children in a broadcast.
-type fork struct {
+// A childList holds a member's children in a broadcast.
+type childList struct {
 	members [2]int
 	n       int
 }
 
-func (f *fork) all() []int { return f.members[:f.n] }
+func (f *childList) all() []int { return f.members[:f.n] }
 
-// branch places rank in the binary tree of a broadcast from root. The tree is numbered in
+// treePosition places rank in the binary tree of a broadcast from root. The tree is numbered in
 // preorder, which puts every child a power of two ahead of its parent. The root's parent is -1.
-func branch(rank, root, size int) (parent int, children fork) {
+func treePosition(rank, root, size int) (parent int, children childList) {
 	place := (rank - root + size) % size
 	parent = -1
 	at, half := 0, 1<<bits.Len(uint(size))/2
