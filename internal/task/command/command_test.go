@@ -22,7 +22,8 @@ func must(t testing.TB, err error) {
 // open makes a command, by default with the one parameter x.
 func open(t testing.TB, s Spec) *Command {
 	t.Helper()
-	if s.Campaign = "c"; s.Params == nil {
+	s.Campaign = "c"
+	if s.Params == nil {
 		s.Params = []string{"x"}
 	}
 	if s.Dir == "" {
@@ -76,7 +77,8 @@ func TestFloodCostsNoMemory(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	got, failure := run(c, "")
-	if runtime.ReadMemStats(&after); got != "[]" || after.TotalAlloc-before.TotalAlloc > 2<<20 {
+	runtime.ReadMemStats(&after)
+	if got != "[]" || after.TotalAlloc-before.TotalAlloc > 2<<20 {
 		t.Fatal(got, failure, after.TotalAlloc-before.TotalAlloc)
 	}
 }

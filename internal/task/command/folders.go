@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// unfinishedFolder lies beside the shards, since a rename is atomic only within a file system.
+// unfinishedFolder lies beside the finished folders, since a rename is atomic only within a file system.
 // The folders in it are called RANDOM-PID-HOST, after the process that owns them.
 const unfinishedFolder = ".unfinished"
 
@@ -26,20 +27,18 @@ func OutFolder(dir, campaign string) string {
 
 // folders are those of one attempt. The ones that its command does not use are "".
 type folders struct {
-	scratch    string
-	unfinished string
-	lasting    string
-	stored     string      // lasting, relative to the config's folder
-	earlier    fs.FileInfo // what was at lasting when the attempt began, or nil
+	scratch    string      // {_scratch}
+	unfinished string      // {_out}
+	final      string      // where {_out} goes when the attempt succeeds
+	stored     string      // final, relative to the config's folder
+	earlier    fs.FileInfo // what was at final when the attempt began, or nil
 }
 
 func (c *Command) makeFolders(f *folders, id value.ID) (err error) {
 	if c.plan.uses(fromScratch) {
-		parent := c.system.getenv("TMPDIR")
-		if parent == "" {
-			parent = "/tmp"
-		}
-		if f.scratch, err = os.MkdirTemp(c.system.absolute(parent), "farmrun-scratch-"); err != nil {
+		parent := c.system.absolute(cmp.Or(c.system.getenv("TMPDIR"), "/tmp"))
+		f.scratch, err = os.MkdirTemp(parent, "farmrun-scratch-")
+		if err != nil {
 			return fmt.Errorf("cannot make {_scratch}: %w; set TMPDIR to a folder on this host", err)
 		}
 	}
@@ -48,8 +47,8 @@ func (c *Command) makeFolders(f *folders, id value.ID) (err error) {
 	}
 	name := id.String()
 	f.stored = filepath.Join(OutFolder("", c.spec.Campaign), name[:2], name)
-	f.lasting = filepath.Join(c.spec.Dir, f.stored)
-	f.earlier, _ = os.Lstat(f.lasting)
+	f.final = filepath.Join(c.spec.Dir, f.stored)
+	f.earlier, _ = os.Lstat(f.final)
 	f.unfinished = unfinishedName(filepath.Join(OutFolder(c.spec.Dir, c.spec.Campaign), unfinishedFolder))
 	if err := os.MkdirAll(f.unfinished, 0o777); err != nil {
 		return fmt.Errorf("cannot make {_out}: %w", err)
@@ -77,37 +76,37 @@ func (f *folders) remove() {
 	}
 }
 
-// publish moves the attempt's files to their lasting place. A folder that was there before
+// publish moves the attempt's files to their final place. A folder that was there before
 // the attempt began has lost its result, to a kill or to forget, and is replaced. One that
-// has appeared since is that of a twin attempt, whose result is ahead of ours, and stays.
+// has appeared since is that of another attempt at the same task, whose result is ahead of ours, and stays.
 func (f *folders) publish() error {
 	if f.unfinished == "" {
 		return nil
 	}
-	err := errors.Join(syncTree(f.unfinished), os.MkdirAll(filepath.Dir(f.lasting), 0o777))
+	err := errors.Join(syncTree(f.unfinished), os.MkdirAll(filepath.Dir(f.final), 0o777))
 	if err == nil {
-		err = f.displaceEarlier()
+		err = f.removeEarlier()
 	}
 	if err == nil {
-		err = os.Rename(f.unfinished, f.lasting)
+		err = os.Rename(f.unfinished, f.final)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("cannot keep {_out}: %w", err)
 	}
-	if info, err := os.Stat(f.lasting); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
-		return fmt.Errorf("cannot keep {_out}: %s is not a folder", f.lasting)
+	if info, err := os.Stat(f.final); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
+		return fmt.Errorf("cannot keep {_out}: %s is not a folder", f.final)
 	}
 	return nil
 }
 
-// displaceEarlier renames before it removes, so that no half-removed folder is ever in view.
-func (f *folders) displaceEarlier() error {
-	now, _ := os.Lstat(f.lasting)
+// removeEarlier renames before it removes, so that no half-removed folder is ever in view.
+func (f *folders) removeEarlier() error {
+	now, _ := os.Lstat(f.final)
 	if now == nil || f.earlier == nil || !os.SameFile(now, f.earlier) || !now.ModTime().Equal(f.earlier.ModTime()) {
 		return nil
 	}
 	aside := unfinishedName(filepath.Dir(f.unfinished))
-	if err := os.Rename(f.lasting, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(f.final, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	_ = removeTree(aside)
@@ -124,7 +123,8 @@ func syncTree(root string) error {
 			return err
 		}
 		if file, _ := os.Open(path); file != nil {
-			if err = errors.Join(file.Sync(), file.Close()); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+			err = errors.Join(file.Sync(), file.Close())
+			if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 				return nil
 			}
 		}
@@ -155,7 +155,7 @@ func Sweep(dir, campaign string) error {
 		return nil
 	}
 	for _, e := range entries {
-		if !ownerLives(e.Name()) {
+		if !ownerIsAlive(e.Name()) {
 			err = errors.Join(err, removeTree(filepath.Join(parent, e.Name())))
 		}
 	}
@@ -164,7 +164,7 @@ func Sweep(dir, campaign string) error {
 	return err
 }
 
-func ownerLives(name string) bool {
+func ownerIsAlive(name string) bool {
 	_, owner, _ := strings.Cut(name, "-")
 	digits, ownerHost, _ := strings.Cut(owner, "-")
 	pid, _ := strconv.Atoi(digits)

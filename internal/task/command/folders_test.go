@@ -9,7 +9,7 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 )
 
-const lasting = "c.out/ab/ab000000-0000-0000-0000-000000000000"
+const final = "c.out/ab/ab000000-0000-0000-0000-000000000000"
 
 func wantFiles(t *testing.T, dir string, want ...string) {
 	t.Helper()
@@ -31,16 +31,16 @@ func TestOutShowsOneWholeAttempt(t *testing.T) {
 	}
 	wantFiles(t, filepath.Join(dir, "c.out"), unfinishedFolder)
 	for _, name := range []string{"first", "rerun"} {
-		if got, failure := run(c, name); got != lasting {
+		if got, failure := run(c, name); got != final {
 			t.Fatal(got, failure)
 		}
-		wantFiles(t, filepath.Join(dir, lasting), name)
+		wantFiles(t, filepath.Join(dir, final), name)
 	}
 	wantFiles(t, tmp)
 	wantFiles(t, filepath.Join(dir, "c.out", unfinishedFolder))
 }
 
-func TestFirstOfTwinAttemptsKeepsItsFolder(t *testing.T) {
+func TestFirstOfTwoAttemptsAtATaskKeepsItsFolder(t *testing.T) {
 	spec := Spec{Line: "touch {_out}/{x}; echo {}", Output: "json", Dir: t.TempDir()}
 	slow, quick := open(t, spec), open(t, spec)
 	for _, name := range []string{"quick", "quick again"} {
@@ -48,10 +48,10 @@ func TestFirstOfTwinAttemptsKeepsItsFolder(t *testing.T) {
 		var got string
 		a := attempt("slow")
 		a.Started = func(int, []string) { got, failure = run(quick, name) }
-		if _, late := slow.Run(t.Context(), a, nil); late != nil || got != `{"_out":"`+lasting+`"}` {
+		if _, late := slow.Run(t.Context(), a, nil); late != nil || got != `{"_out":"`+final+`"}` {
 			t.Fatal(got, failure, late)
 		}
-		wantFiles(t, filepath.Join(spec.Dir, lasting), name)
+		wantFiles(t, filepath.Join(spec.Dir, final), name)
 	}
 }
 
@@ -60,7 +60,7 @@ func TestSweepRemovesOnlyTheFoldersOfTheDead(t *testing.T) {
 	must(t, Sweep(dir, "c"))
 	parent := filepath.Join(dir, "c.out", unfinishedFolder)
 	live := unfinishedName(parent)
-	for _, path := range []string{live, filepath.Join(parent, "A-1-elsewhere", "sub"), filepath.Join(dir, lasting)} {
+	for _, path := range []string{live, filepath.Join(parent, "A-1-elsewhere", "sub"), filepath.Join(dir, final)} {
 		must(t, os.MkdirAll(path, 0o700))
 	}
 	must(t, Sweep(dir, "c"))

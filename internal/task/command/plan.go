@@ -3,13 +3,9 @@ package command
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -17,84 +13,14 @@ const (
 	shellName  = "sh" // $0, with which a shell starts its messages
 )
 
-// A plan is the arguments of the program to run, which may be a shell.
+// A plan is the arguments of the program to run, which may be a shell, with their placeholders
+// not yet filled.
 type plan []template
 
 func (p plan) uses(s source) bool {
 	return slices.ContainsFunc(p, func(t template) bool {
-		return slices.ContainsFunc(t.holes, func(h placeholder) bool { return h.source == s })
+		return slices.ContainsFunc(t.placeholders, func(ph placeholder) bool { return ph.source == s })
 	})
-}
-
-// A system is the programs that a command's environment offers.
-type system struct {
-	dir       string
-	env       []string
-	functions bool // bash has exported some, such as module, and sh would drop them
-	found     map[string]string
-}
-
-func newSystem(dir string, env []string) *system {
-	return &system{dir: dir, env: env, found: map[string]string{}, functions: slices.ContainsFunc(env, func(entry string) bool {
-		return strings.HasPrefix(entry, "BASH_FUNC_") || strings.HasPrefix(entry, "BASH_ENV=")
-	})}
-}
-
-func (s *system) getenv(name string) string {
-	for _, entry := range s.env {
-		if text, ok := strings.CutPrefix(entry, name+"="); ok {
-			return text
-		}
-	}
-	return ""
-}
-
-// find returns the path of a program, or "". It searches the command's PATH from the
-// command's folder, which exec.LookPath cannot do.
-func (s *system) find(name string) string {
-	const mostRemembered = 1024
-	if strings.Contains(name, "/") {
-		return name
-	}
-	if path, ok := s.found[name]; ok {
-		return path
-	}
-	search := s.getenv("PATH")
-	if search == "" {
-		search = "/usr/local/bin:/usr/bin:/bin"
-	}
-	for folder := range strings.SplitSeq(search, ":") {
-		if path := filepath.Join(s.absolute(folder), name); isProgram(path) {
-			if len(s.found) < mostRemembered {
-				s.found[name] = path
-			}
-			return path
-		}
-	}
-	return ""
-}
-
-func (s *system) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(s.dir, path)
-}
-
-func (s *system) has(name string) bool {
-	if strings.Contains(name, "/") {
-		return isProgram(s.absolute(name))
-	}
-	return s.find(name) != ""
-}
-
-func isProgram(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && unix.Access(path, unix.X_OK) == nil
-}
-
-func (s *system) isFunction(name string) bool {
-	return s.functions && s.getenv("BASH_FUNC_"+name+"%%")+s.getenv("BASH_FUNC_"+name+"()") != ""
 }
 
 func (s *system) shell(wantBash bool) []string {
@@ -108,13 +34,13 @@ func (s *system) shell(wantBash bool) []string {
 	return []string{posixShell}
 }
 
-func (s *system) shellPlan(wantBash bool, script string, holes []placeholder) plan {
+func (s *system) shellPlan(wantBash bool, script string, placeholders []placeholder) plan {
 	var p plan
 	for _, arg := range append(s.shell(wantBash), "-c", "--", script, shellName) {
 		p = append(p, literal(arg))
 	}
-	for _, h := range holes {
-		p = append(p, template{texts: []string{"", ""}, holes: []placeholder{h}})
+	for _, ph := range placeholders {
+		p = append(p, template{texts: []string{"", ""}, placeholders: []placeholder{ph}})
 	}
 	return p
 }
@@ -131,15 +57,16 @@ func (s *system) planLine(line template) (p plan, missing string, err error) {
 		}
 		missing = words[0].texts[0]
 	}
-	script, holes, err := d.script()
+	script, placeholders, err := d.script()
 	if err != nil {
 		return nil, "", err
 	}
-	return s.shellPlan(d.needsBash(), script, holes), missing, nil
+	return s.shellPlan(d.needsBash(), script, placeholders), missing, nil
 }
 
-// planAsItStands leaves a line that the parser refuses for the shell to judge.
-func (s *system) planAsItStands(line string) plan {
+// planVerbatim plans a line that has no placeholders. One that the parser refuses is left for the
+// shell to judge.
+func (s *system) planVerbatim(line string) plan {
 	p, _, err := s.planLine(literal(line))
 	if err != nil {
 		return s.shellPlan(true, line, nil)
@@ -153,6 +80,7 @@ func (s *system) shellAccepts(line string) bool {
 	return exec.Command(s.find(shell[0]), append(shell[1:], "-n", "-c", "--", line)...).Run() == nil
 }
 
+// planSpec checks the command and sets its plan, once for all attempts.
 func (c *Command) planSpec(spec Spec, scan *scanner) error {
 	var missing string
 	switch {
@@ -164,7 +92,7 @@ func (c *Command) planSpec(spec Spec, scan *scanner) error {
 		for _, arg := range spec.Args {
 			c.plan = append(c.plan, scan.scan(arg))
 		}
-		if len(c.plan[0].holes) == 0 && !c.system.has(spec.Args[0]) {
+		if len(c.plan[0].placeholders) == 0 && !c.system.has(spec.Args[0]) {
 			missing = spec.Args[0]
 		}
 	case strings.TrimSpace(spec.Line) == "":
@@ -174,11 +102,12 @@ func (c *Command) planSpec(spec Spec, scan *scanner) error {
 	default:
 		var err error
 		line := scan.scan(spec.Line)
-		if c.plan, missing, err = c.system.planLine(line); err != nil {
-			if len(line.holes) > 0 || !c.system.shellAccepts(spec.Line) {
+		c.plan, missing, err = c.system.planLine(line)
+		if err != nil {
+			if len(line.placeholders) > 0 || !c.system.shellAccepts(spec.Line) {
 				return err
 			}
-			c.plan = c.system.planAsItStands(spec.Line)
+			c.plan = c.system.planVerbatim(spec.Line)
 		}
 	}
 	if missing != "" {

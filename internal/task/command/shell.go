@@ -7,8 +7,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-func among(word, words string) bool { return word != "" && strings.Contains(words, " "+word+" ") }
-
+// A line is run in the cheapest way that keeps its meaning in bash: with no shell, by sh, or by
+// bash. The lists below say what sh may run. Using bash for every shell line takes 57% more time
+// for `echo 2>/dev/null`, 12% more for a gzip|awk pipeline, and 7% more for a python3 script.
 const (
 	// builtins have no program that does the same.
 	builtins = " . : alias bg bind break builtin caller cd command compgen complete continue declare dirs disown enable " +
@@ -16,15 +17,17 @@ const (
 		"readarray readonly return set shift shopt source suspend time times trap type typeset ulimit umask unalias unset wait "
 	// portable are the builtins that behave alike in sh and bash.
 	portable = " : cd exec exit pwd umask wait "
-	// twofold are both builtins and programs, and sh's own are the poorest.
-	twofold = " echo printf test [ "
+	// alsoPrograms are both builtins and programs; sh's builtins have fewer features than either.
+	alsoPrograms = " echo printf test [ "
 	// bashVariables are set by bash alone.
 	bashVariables = " RANDOM SRANDOM SECONDS HOSTNAME HOSTTYPE OSTYPE MACHTYPE UID EUID GROUPS PIPESTATUS LINENO SHLVL " +
 		"EPOCHSECONDS EPOCHREALTIME FUNCNAME _ "
 )
 
+func inList(word, list string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
+
 // words returns the line's words if a shell would do nothing but run them, or else nil.
-func (d *draft) words() []template {
+func (d *parsedLine) words() []template {
 	if len(d.file.Stmts) != 1 || strings.ContainsAny(d.text, "\r\\") {
 		return nil
 	}
@@ -35,19 +38,24 @@ func (d *draft) words() []template {
 	}
 	words := make([]template, len(call.Args))
 	for i, arg := range call.Args {
-		if words[i] = literal(""); !d.flatten(&words[i], arg.Parts, false) {
+		words[i] = literal("")
+		plain := d.flatten(&words[i], arg.Parts, false)
+		if !plain {
 			return nil
 		}
 	}
-	if len(words[0].holes) > 0 || among(words[0].texts[0], builtins) {
+	if len(words[0].placeholders) > 0 || inList(words[0].texts[0], builtins) {
 		return nil
 	}
 	return words
 }
 
-func (d *draft) flatten(t *template, parts []syntax.WordPart, quoted bool) bool {
+// flatten appends a word's parts to t without their quotes, and reports whether none needs a shell.
+func (d *parsedLine) flatten(t *template, parts []syntax.WordPart, quoted bool) bool {
 	addText := func(text string) { t.texts[len(t.texts)-1] += text }
-	addHole := func(i int) { t.texts, t.holes = append(t.texts, ""), append(t.holes, d.line.holes[i]) }
+	addPlaceholder := func(i int) {
+		t.texts, t.placeholders = append(t.texts, ""), append(t.placeholders, d.line.placeholders[i])
+	}
 	for _, part := range parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
@@ -59,21 +67,23 @@ func (d *draft) flatten(t *template, parts []syntax.WordPart, quoted bool) bool 
 			if part.Dollar {
 				return false
 			}
-			before, i, rest, found := d.cutHole(part.Value)
-			for addText(before); found; addText(before) {
-				addHole(i)
-				before, i, rest, found = d.cutHole(rest)
+			before, i, rest, found := d.cutPlaceholder(part.Value)
+			for found {
+				addText(before)
+				addPlaceholder(i)
+				before, i, rest, found = d.cutPlaceholder(rest)
 			}
+			addText(before)
 		case *syntax.DblQuoted:
 			if part.Dollar || !d.flatten(t, part.Parts, true) {
 				return false
 			}
 		case *syntax.ParamExp:
-			i, ok := d.hole(part)
+			i, ok := d.placeholderIndex(part)
 			if !ok {
 				return false
 			}
-			addHole(i)
+			addPlaceholder(i)
 		default:
 			return false
 		}
@@ -83,7 +93,7 @@ func (d *draft) flatten(t *template, parts []syntax.WordPart, quoted bool) bool 
 
 // needsBash reports whether the line might mean something else to sh, which starts faster.
 // Whatever is not known to be the same in both gets bash.
-func (d *draft) needsBash() bool {
+func (d *parsedLine) needsBash() bool {
 	for n := range syntax.Preorder(d.file) {
 		if !d.isPortable(n) {
 			return true
@@ -92,7 +102,7 @@ func (d *draft) needsBash() bool {
 	return false
 }
 
-func (d *draft) isPortable(n syntax.Node) bool {
+func (d *parsedLine) isPortable(n syntax.Node) bool {
 	switch n := n.(type) {
 	case *syntax.File, *syntax.Stmt, *syntax.Comment, *syntax.Lit, *syntax.Subshell, *syntax.Block,
 		*syntax.IfClause, *syntax.WhileClause:
@@ -113,25 +123,25 @@ func (d *draft) isPortable(n syntax.Node) bool {
 	case *syntax.Assign:
 		return !n.Append && n.Index == nil
 	case *syntax.Redirect:
-		return among(n.Op.String(), " < > >> ") && n.N == nil && !strings.Contains(d.source(n), "/dev/") ||
+		return inList(n.Op.String(), " < > >> ") && n.N == nil && !strings.Contains(d.source(n), "/dev/") ||
 			slices.Contains([]string{"2>&1", ">&2", "1>&2", ">/dev/null", "> /dev/null", "2>/dev/null"}, d.source(n))
 	case *syntax.ParamExp:
 		return n.Param != nil && !n.Excl && n.Index == nil && n.Slice == nil && n.Repl == nil && n.Exp == nil &&
-			!among(n.Param.Value, bashVariables) && !strings.HasPrefix(n.Param.Value, "BASH")
+			!inList(n.Param.Value, bashVariables) && !strings.HasPrefix(n.Param.Value, "BASH")
 	case *syntax.CallExpr:
 		if len(n.Args) == 0 {
 			return true
 		}
 		name := n.Args[0].Lit()
-		if among(name, twofold) { // sh's echo would rewrite the backslashes in a value
+		if inList(name, alsoPrograms) { // sh's echo would rewrite the backslashes in a value
 			return name == "echo" && !strings.ContainsAny(d.source(n), "$`\\-*?")
 		}
-		return name != "" && (!among(name, builtins) || among(name, portable) && !strings.Contains(d.source(n), " -"))
+		return name != "" && (!inList(name, builtins) || inList(name, portable) && !strings.Contains(d.source(n), " -"))
 	}
 	return false
 }
 
-func (d *draft) source(n syntax.Node) string {
+func (d *parsedLine) source(n syntax.Node) string {
 	to := min(int(n.End().Offset()), len(d.text))
 	return d.text[min(int(n.Pos().Offset()), to):to]
 }

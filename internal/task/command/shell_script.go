@@ -36,8 +36,8 @@ type place struct {
 	backquoted bool
 }
 
-// A draft is a line with a variable for each placeholder, parsed to find where each stands.
-type draft struct {
+// A parsedLine is a line with a variable for each placeholder, parsed to find where each stands.
+type parsedLine struct {
 	line     template
 	text     string
 	spans    [][2]int // of each placeholder's variable in text
@@ -46,11 +46,12 @@ type draft struct {
 	hereDocs []*syntax.Redirect // quoted ones that hold a placeholder
 }
 
-func parseLine(line template) (*draft, error) {
-	d := &draft{line: line, places: make([]place, len(line.holes))}
+func parseLine(line template) (*parsedLine, error) {
+	d := &parsedLine{line: line, places: make([]place, len(line.placeholders))}
 	var b strings.Builder
 	for i, text := range line.texts {
-		if b.WriteString(text); i == len(line.holes) {
+		b.WriteString(text)
+		if i == len(line.placeholders) {
 			break
 		}
 		start := b.Len()
@@ -61,17 +62,19 @@ func parseLine(line template) (*draft, error) {
 		d.spans = append(d.spans, [2]int{start, b.Len()})
 	}
 	d.text = b.String()
-	var err error
-	if d.file, err = syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(d.text), ""); err != nil {
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(d.text), "")
+	if err != nil {
 		return nil, err
 	}
-	if len(line.holes) > 0 {
+	d.file = file
+	if len(line.placeholders) > 0 {
 		d.locate()
 	}
 	return d, nil
 }
 
-func (d *draft) locate() {
+// locate finds how the shell reads the text around each placeholder.
+func (d *parsedLine) locate() {
 	var path []syntax.Node
 	syntax.Walk(d.file, func(n syntax.Node) bool {
 		if n == nil {
@@ -81,7 +84,7 @@ func (d *draft) locate() {
 		path = append(path, n)
 		switch n := n.(type) {
 		case *syntax.ParamExp:
-			if i, ok := d.hole(n); ok {
+			if i, ok := d.placeholderIndex(n); ok {
 				d.places[i] = placeOf(path)
 			}
 		case *syntax.SglQuoted:
@@ -93,8 +96,9 @@ func (d *draft) locate() {
 		case *syntax.Comment:
 			d.mark(n.Text, comment, path)
 		case *syntax.Redirect:
-			if quoted := n.Word.Lit() == "" || strings.Contains(n.Word.Lit(), `\`); n.Hdoc != nil && quoted &&
-				d.mark(n.Hdoc.Lit(), quotedHereDoc, path) {
+			quoted := n.Word.Lit() == "" || strings.Contains(n.Word.Lit(), `\`)
+			if n.Hdoc != nil && quoted && d.holdsPlaceholder(n.Hdoc.Lit()) {
+				d.mark(n.Hdoc.Lit(), quotedHereDoc, path)
 				d.hereDocs = append(d.hereDocs, n)
 			}
 		}
@@ -102,8 +106,8 @@ func (d *draft) locate() {
 	})
 }
 
-// hole returns the number of the placeholder that n stands for.
-func (d *draft) hole(n *syntax.ParamExp) (int, bool) {
+// placeholderIndex returns the number of the placeholder that n stands for.
+func (d *parsedLine) placeholderIndex(n *syntax.ParamExp) (int, bool) {
 	if n.Param == nil {
 		return 0, false
 	}
@@ -112,26 +116,32 @@ func (d *draft) hole(n *syntax.ParamExp) (int, bool) {
 	return i, ok && err == nil && i >= 0 && i < len(d.places)
 }
 
-// cutHole splits text that the parser took literally at its first placeholder.
-func (d *draft) cutHole(text string) (before string, hole int, after string, found bool) {
+// cutPlaceholder splits text that the parser took literally at its first placeholder.
+func (d *parsedLine) cutPlaceholder(text string) (before string, index int, after string, found bool) {
 	before, rest, _ := strings.Cut(text, "${"+variablePrefix)
 	digits, after, _ := strings.Cut(rest, "}")
-	hole, err := strconv.Atoi(digits)
-	if err != nil || hole < 0 || hole >= len(d.places) {
+	index, err := strconv.Atoi(digits)
+	if err != nil || index < 0 || index >= len(d.places) {
 		return text, 0, "", false
 	}
-	return before, hole, after, true
+	return before, index, after, true
 }
 
-func (d *draft) mark(text string, q quoting, path []syntax.Node) (found bool) {
+func (d *parsedLine) holdsPlaceholder(text string) bool {
+	_, _, _, found := d.cutPlaceholder(text)
+	return found
+}
+
+// mark sets the quoting of the placeholders in text that the parser took literally.
+func (d *parsedLine) mark(text string, q quoting, path []syntax.Node) {
 	for {
-		_, i, rest, ok := d.cutHole(text)
+		_, i, rest, ok := d.cutPlaceholder(text)
 		if !ok {
-			return found
+			return
 		}
 		d.places[i] = placeOf(path)
 		d.places[i].quoting = q
-		text, found = rest, true
+		text = rest
 	}
 }
 
@@ -193,11 +203,11 @@ type edit struct {
 }
 
 // script returns the text for the shell, and the placeholders that are its arguments.
-func (d *draft) script() (string, []placeholder, error) {
+func (d *parsedLine) script() (string, []placeholder, error) {
 	var edits []edit
-	var holes []placeholder
+	var placeholders []placeholder
 	var b strings.Builder
-	for i, p := range d.line.holes {
+	for i, p := range d.line.placeholders {
 		text, err := d.expansion(i)
 		if err != nil {
 			return "", nil, err
@@ -205,13 +215,13 @@ func (d *draft) script() (string, []placeholder, error) {
 		edits = append(edits, edit{d.spans[i][0], d.spans[i][1], text})
 		if text != p.typed {
 			p.integer = d.places[i].arithmetic
-			holes = append(holes, p)
-			fmt.Fprintf(&b, "%s%d=${%d} ", variablePrefix, i, len(holes))
+			placeholders = append(placeholders, p)
+			fmt.Fprintf(&b, "%s%d=${%d} ", variablePrefix, i, len(placeholders))
 		} else if d.places[i].quoting == comment {
 			edits[i].text = "" // a name may hold anything, even the end of a line
 		}
 	}
-	if len(holes) > 0 {
+	if len(placeholders) > 0 {
 		b.WriteString("; set --; ")
 	}
 	for _, r := range d.hereDocs {
@@ -230,12 +240,12 @@ func (d *draft) script() (string, []placeholder, error) {
 		b.WriteString(d.text[at:e.from] + e.text)
 		at = e.to
 	}
-	return b.String() + d.text[at:], holes, nil
+	return b.String() + d.text[at:], placeholders, nil
 }
 
 // expansion returns what stands in the script for the ith placeholder.
-func (d *draft) expansion(i int) (string, error) {
-	p, typed, v := d.places[i], d.line.holes[i].typed, variable(i)
+func (d *parsedLine) expansion(i int) (string, error) {
+	p, typed, v := d.places[i], d.line.placeholders[i].typed, variable(i)
 	before := d.line.texts[i]
 	backslashes := len(before) - len(strings.TrimRight(before, `\`))
 	pad := strings.Repeat(`\`, backslashes%2) // keeps a lone backslash from escaping the expansion

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -15,25 +16,27 @@ var taskVariables = [...]string{
 	"FARM_TASK_PARAMS", "FARM_TASK_ID", "FARM_TASK_SEED", "FARM_TASK_ATTEMPT", "FARM_TASK_RANK", "FARM_TASK_SLOT",
 }
 
+// arguments fills the plan's placeholders with one attempt's values. Where a shell runs the line, the
+// values are arguments of their own, and never part of its script.
 func (c *Command) arguments(a *Attempt, f *folders) ([]string, error) {
 	p := c.plan
 	if c.spec.FromParam {
 		line := c.params[c.line].String()
-		if err := passable("the line", line); err != nil {
+		if err := checkArgument("the line", line); err != nil {
 			return nil, err
 		}
-		p = c.system.planAsItStands(line)
+		p = c.system.planVerbatim(line)
 	}
 	argv := make([]string, len(p))
 	for i, t := range p {
 		argv[i] = t.texts[0]
-		for j, h := range t.holes {
-			text := modify(c.fill(h, a, f), h.modifier)
-			if h.integer && !isInteger(text) {
-				return nil, fmt.Errorf("%s is %.40q, but stands in shell arithmetic, which takes only plain whole numbers", h.typed, text)
+		for j, ph := range t.placeholders {
+			text := applyModifier(c.fill(ph, a, f), ph.modifier)
+			if ph.integer && !isInteger(text) {
+				return nil, fmt.Errorf("%s is %.40q, but stands in shell arithmetic, which takes only plain whole numbers", ph.typed, text)
 			}
 			argv[i] += text + t.texts[j+1]
-			if err := passable(h.typed, argv[i]); err != nil {
+			if err := checkArgument(ph.typed, argv[i]); err != nil {
 				return nil, err
 			}
 		}
@@ -41,10 +44,11 @@ func (c *Command) arguments(a *Attempt, f *folders) ([]string, error) {
 	return argv, nil
 }
 
-func (c *Command) fill(h placeholder, a *Attempt, f *folders) string {
-	switch h.source {
+// fill returns the text that a placeholder stands for in this attempt.
+func (c *Command) fill(ph placeholder, a *Attempt, f *folders) string {
+	switch ph.source {
 	case fromShared:
-		return h.shared
+		return ph.shared
 	case fromID:
 		return a.ID.String()
 	case fromReplicate:
@@ -56,7 +60,25 @@ func (c *Command) fill(h placeholder, a *Attempt, f *folders) string {
 	case fromScratch:
 		return f.scratch
 	}
-	return c.params[h.param].String()
+	return c.params[ph.param].String()
+}
+
+// applyModifier returns the part of a path that {x:name}, {x:stem} or {x:dir} asks for.
+func applyModifier(text, modifier string) string {
+	switch {
+	case modifier == "dir":
+		if trimmed := strings.TrimRight(text, "/"); trimmed != "" {
+			text = trimmed
+		}
+		return filepath.Dir(text)
+	case modifier == "" || text == "":
+		return text
+	}
+	name := filepath.Base(text)
+	if stem := strings.TrimSuffix(name, filepath.Ext(name)); modifier == "stem" && strings.Trim(stem, ".") != "" {
+		return stem
+	}
+	return name
 }
 
 // isInteger refuses 010, which a shell would read as eight.
@@ -65,7 +87,8 @@ func isInteger(text string) bool {
 	return err == nil && strconv.FormatInt(n, 10) == strings.TrimPrefix(text, "+")
 }
 
-func passable(what, text string) error {
+// checkArgument refuses text that the kernel cannot hand to a program.
+func checkArgument(what, text string) error {
 	switch {
 	case strings.IndexByte(text, 0) >= 0:
 		return fmt.Errorf("%s holds a NUL byte, which no program can be given; pass a file's name instead", what)
@@ -75,7 +98,8 @@ func passable(what, text string) error {
 	return nil
 }
 
-// environment leaves FARM_TASK_PARAMS out where it is too long, or no program could start.
+// environment returns an attempt's variables. It leaves out FARM_TASK_PARAMS where that is so long
+// that no program could start.
 func (c *Command) environment(a *Attempt) []string {
 	params := []byte{'{'}
 	for i, name := range c.spec.Params {

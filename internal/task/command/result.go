@@ -113,7 +113,8 @@ func openingBrace(text []byte) int {
 		case c == '}':
 			depth++
 		case c == '{':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}

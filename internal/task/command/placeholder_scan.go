@@ -3,7 +3,6 @@ package command
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -37,13 +36,13 @@ type placeholder struct {
 
 // A template is text with a placeholder after each piece but the last.
 type template struct {
-	texts []string
-	holes []placeholder
+	texts        []string
+	placeholders []placeholder
 }
 
 func literal(text string) template { return template{texts: []string{text}} }
 
-// A scanner finds placeholders, and remembers the braces that were nearly one.
+// A scanner finds placeholders, and warns of braces that look like a misspelled one.
 type scanner struct {
 	known    map[string]placeholder
 	names    []string
@@ -86,10 +85,11 @@ func (s *scanner) scan(text string) template {
 			case ok && dollar:
 				s.warnOfVariable(text, typed)
 			case ok:
-				t.texts, t.holes = append(t.texts, text[start:open]), append(t.holes, p)
+				t.texts = append(t.texts, text[start:open])
+				t.placeholders = append(t.placeholders, p)
 				start = i + 1
 			case !dollar:
-				s.warnOfNearMiss(typed)
+				s.warnOfMisspelling(typed)
 			}
 			open = -1
 		}
@@ -130,7 +130,7 @@ func (s *scanner) warnOfVariable(text, typed string) {
 	}
 }
 
-func (s *scanner) warnOfNearMiss(typed string) {
+func (s *scanner) warnOfMisspelling(typed string) {
 	inner := strings.TrimSpace(typed[1 : len(typed)-1])
 	if inner == "" || len(inner) > s.longest+16 || len(s.warnings) >= maxWarnings || strings.ContainsAny(inner, `$"';,`) {
 		return
@@ -146,21 +146,4 @@ func (s *scanner) warnOfNearMiss(typed string) {
 	default:
 		s.warn("%s in the command is no placeholder and stays as it is; after the colon may come name, stem or dir", typed)
 	}
-}
-
-func modify(text, modifier string) string {
-	switch {
-	case modifier == "dir":
-		if trimmed := strings.TrimRight(text, "/"); trimmed != "" {
-			text = trimmed
-		}
-		return filepath.Dir(text)
-	case modifier == "" || text == "":
-		return text
-	}
-	name := filepath.Base(text)
-	if stem := strings.TrimSuffix(name, filepath.Ext(name)); modifier == "stem" && strings.Trim(stem, ".") != "" {
-		return stem
-	}
-	return name
 }

@@ -178,14 +178,14 @@ func FuzzPlaceholders(f *testing.F) {
 		scan, _ := newScanner([]string{"x", "a b"}, nil)
 		parsed := scan.scan(line)
 		whole := parsed.texts[0]
-		for i, h := range parsed.holes {
-			whole += h.typed + parsed.texts[i+1]
+		for i, ph := range parsed.placeholders {
+			whole += ph.typed + parsed.texts[i+1]
 		}
 		if whole != line {
 			t.Fatalf("the pieces make %q", whole)
 		}
 		p, _, _ := system.planLine(parsed)
-		if slices.ContainsFunc(p, func(t template) bool { return len(t.texts) != len(t.holes)+1 }) {
+		if slices.ContainsFunc(p, func(t template) bool { return len(t.texts) != len(t.placeholders)+1 }) {
 			t.Fatalf("a lopsided plan: %v", p)
 		}
 	})

@@ -13,7 +13,7 @@ var errHereDoc = errors.New("a here-document with a placeholder needs a plain en
 
 // unquote turns a quoted here-document, in which nothing expands, into a plain one in which
 // only the placeholders do.
-func (d *draft) unquote(r *syntax.Redirect) ([]edit, error) {
+func (d *parsedLine) unquote(r *syntax.Redirect) ([]edit, error) {
 	from, to, at := int(r.Word.Pos().Offset()), int(r.Word.End().Offset()), int(r.Hdoc.Pos().Offset())
 	if from > to || to > at || at > len(d.text) {
 		return nil, errHereDoc
@@ -29,7 +29,7 @@ func (d *draft) unquote(r *syntax.Redirect) ([]edit, error) {
 			return edits, nil
 		}
 		for i := range len(line) {
-			if c := line[i]; (c == '\\' || c == '$' || c == '`') && !d.inHole(at+i) {
+			if c := line[i]; (c == '\\' || c == '$' || c == '`') && !d.inPlaceholder(at+i) {
 				edits = append(edits, edit{at + i, at + i + 1, `\` + string(c)})
 			}
 		}
@@ -38,7 +38,7 @@ func (d *draft) unquote(r *syntax.Redirect) ([]edit, error) {
 	return nil, errHereDoc
 }
 
-func (d *draft) inHole(offset int) bool {
+func (d *parsedLine) inPlaceholder(offset int) bool {
 	i, _ := slices.BinarySearchFunc(d.spans, offset, func(span [2]int, offset int) int { return span[1] - 1 - offset })
 	return i < len(d.spans) && d.spans[i][0] <= offset
 }
