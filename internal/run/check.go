@@ -21,13 +21,13 @@ import (
 
 // Check is `farmrun check`, and returns the exit code.
 func Check(request *Request, list bool) int {
-	s := newSupervisor(&Flags{Request: *request})
-	cfg, err := s.prepare(true)
+	s := newSupervisor(false)
+	cfg, binary, err := s.prepare(request, true)
 	if err != nil {
 		return Refuse(err)
 	}
-	s.flags.Thorough = !list
-	outcome := s.check(cfg)
+	request.Thorough = !list
+	outcome := s.check(cfg, binary, *request)
 	if outcome.Code != event.ExitDone {
 		s.console.Outcome(outcome)
 		return outcome.Code
@@ -68,16 +68,16 @@ func listTasks(cfg *config.Config, to io.Writer) error {
 
 // supervisedCheck checks inside the program, which alone knows its functions and sinks.
 func supervisedCheck(program *campaign.Program) int {
-	up := new(uplink)
+	reports := new(reporter)
 	request, _, err := receiveRequest()
 	if err != nil {
 		return Refuse(err)
 	}
-	up.Ended(checkHere(request, program, up))
+	reports.Ended(checkCampaign(request, program, reports))
 	return 0
 }
 
-func checkHere(request *Request, program *campaign.Program, listener event.Listener) event.Outcome {
+func checkCampaign(request *Request, program *campaign.Program, listener event.Listener) event.Outcome {
 	cfg, err := request.Load()
 	if err != nil {
 		return event.Refusal(err)
@@ -123,7 +123,8 @@ func checkStore(ctx context.Context, p *campaign.Plan, listener event.Listener) 
 	}
 	digests := map[string]string{}
 	for _, file := range p.Shared {
-		if digests[file.Name], err = share.Digest(file.Path); err != nil {
+		digests[file.Name], err = share.Digest(file.Path)
+		if err != nil {
 			return "", fmt.Errorf("%s: %w", p.Place("shared."+file.Name), err)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/farmrun/farmrun/master"
 )
 
-// Embedded runs a campaign inside a program that has a life of its own, so it leaves
+// Embedded runs a campaign inside a program that does other work too, so it leaves
 // signals and the standard streams alone. On a worker's rank the outcome is empty.
 func Embedded(ctx context.Context, configPath string, program *campaign.Program) (outcome event.Outcome, err error) {
 	request := NewRequest()
@@ -22,24 +22,25 @@ func Embedded(ctx context.Context, configPath string, program *campaign.Program)
 	p := &process{program: program}
 	stops := make(chan master.StopRequest, 1)
 	defer context.AfterFunc(ctx, func() { stops <- master.StopRequest{Reason: "stopped: " + context.Cause(ctx).Error(), AtOnce: true} })()
-	defer keepDir()()
+	defer saveWorkingDir()()
 	ranks := 2
-	orders := func() master.Options {
+	options := func() master.Options {
 		if cfg, err := request.Load(); err == nil { // else the master tells of it
-			request.Deadline = deadline(cfg, request.Started)
+			request.Deadline = walltimeEnd(cfg, request.Started)
 			ranks = 1 + max(1, runtime.NumCPU()/(cfg.Slots*cfg.CPUs))
 		}
 		c := console.New(os.Stderr, false)
-		o := p.orders(&request, c, func(o event.Outcome) {
-			outcome, o.Message = o, "" // which the caller gets as an error
+		o := p.masterOptions(&request, c, func(o event.Outcome) {
+			outcome = o
+			o.Message = "" // the caller gets it as an error
 			c.Outcome(o)
 		})
 		o.InProcess, o.Stops, o.Transport = true, stops, "local"
 		return o
 	}
 	if _, launched := mpi.Launched(); !launched && !mpi.HostInitialised() {
-		o := orders()
-		p.local(ranks, o)
+		o := options()
+		p.runLocal(ranks, o)
 		return outcome, nil
 	}
 	runtime.LockOSThread()
@@ -48,7 +49,8 @@ func Embedded(ctx context.Context, configPath string, program *campaign.Program)
 	if err != nil {
 		return outcome, err
 	}
-	if err = p.overMPI(world, orders); errors.Is(err, errUnfinished) {
+	err = p.runOverMPI(world, options)
+	if errors.Is(err, errUnfinished) {
 		return outcome, nil // leaving the job would wait for the lost rank
 	} else if err != nil {
 		return outcome, err
@@ -56,24 +58,27 @@ func Embedded(ctx context.Context, configPath string, program *campaign.Program)
 	return outcome, world.Finalize()
 }
 
-var home struct {
+// callerDir is the working directory from before the runs that are in progress.
+var callerDir struct {
 	sync.Mutex
 	runs int
-	dir  string
+	path string
 }
 
-// keepDir returns a function that restores the working directory, once no run needs another.
-func keepDir() (restore func()) {
-	home.Lock()
-	defer home.Unlock()
-	if home.runs++; home.runs == 1 {
-		home.dir, _ = os.Getwd()
+// saveWorkingDir returns a function that restores the working directory, once no run needs another.
+func saveWorkingDir() (restore func()) {
+	callerDir.Lock()
+	defer callerDir.Unlock()
+	callerDir.runs++
+	if callerDir.runs == 1 {
+		callerDir.path, _ = os.Getwd()
 	}
 	return func() {
-		home.Lock()
-		defer home.Unlock()
-		if home.runs--; home.runs == 0 {
-			_ = os.Chdir(home.dir) // it may have been removed meanwhile
+		callerDir.Lock()
+		defer callerDir.Unlock()
+		callerDir.runs--
+		if callerDir.runs == 0 {
+			_ = os.Chdir(callerDir.path) // it may have been removed meanwhile
 		}
 	}
 }

@@ -23,19 +23,17 @@ import (
 type process struct {
 	program *campaign.Program
 	signals <-chan os.Signal     // nil where signals are the host program's business
-	planned func(*campaign.Plan) // if set, is called before any task runs
+	onPlan  func(*campaign.Plan) // if set, is called before any task runs
+
+	exitCode int // stays 0 unless this is rank 0 under the user's own launcher
 }
 
-func (p *process) self(link transport.Link, bell *clock.Waker) protocol.Rank {
-	host, err := os.Hostname()
-	if err != nil {
-		host = "unknown"
-	}
-	return protocol.Rank{Endpoint: transport.New(link), Waker: bell, Host: host, Functions: p.program.Functions, Stderr: os.Stderr}
+func (p *process) newRank(link transport.Link, waker *clock.Waker) protocol.Rank {
+	return protocol.Rank{Endpoint: transport.New(link), Waker: waker, Host: launch.HostName(), Functions: p.program.Functions, Stderr: os.Stderr}
 }
 
-// orders turns a request into a master's orders.
-func (p *process) orders(r *Request, listener event.Listener, ended func(event.Outcome)) master.Options {
+// masterOptions turns a request into a master's options.
+func (p *process) masterOptions(r *Request, listener event.Listener, ended func(event.Outcome)) master.Options {
 	allocation, _ := launch.Allocation()
 	return master.Options{
 		Job: allocation.Job, IdleWarning: launch.Idle,
@@ -45,8 +43,8 @@ func (p *process) orders(r *Request, listener event.Listener, ended func(event.O
 				return nil, err
 			}
 			made, err := campaign.NewPlan(cfg, p.program)
-			if err == nil && p.planned != nil {
-				p.planned(made)
+			if err == nil && p.onPlan != nil {
+				p.onPlan(made)
 			}
 			return made, err
 		},
@@ -55,22 +53,23 @@ func (p *process) orders(r *Request, listener event.Listener, ended func(event.O
 	}
 }
 
-// local runs a master and its workers as threads of this process. One rank alone is a
+// runLocal runs a master and its workers as threads of this process. One rank alone is a
 // master and a worker too.
-func (p *process) local(ranks int, orders master.Options) {
-	bells := make([]*clock.Waker, max(ranks, 2))
-	for i := range bells {
-		var err error
-		if bells[i], err = clock.NewWaker(); err != nil {
-			orders.Ended(event.Refusal(fmt.Errorf("cannot start %d ranks in one process: %w", ranks, err)))
+func (p *process) runLocal(ranks int, options master.Options) {
+	wakers := make([]*clock.Waker, max(ranks, 2))
+	for i := range wakers {
+		waker, err := clock.NewWaker()
+		if err != nil {
+			options.Ended(event.Refusal(fmt.Errorf("cannot start %d ranks in one process: %w", ranks, err)))
 			return
 		}
-		defer bells[i].Close()
+		defer waker.Close()
+		wakers[i] = waker
 	}
-	links, abort := transport.Local(bells), make(chan struct{})
+	links, abort := transport.Local(wakers), make(chan struct{})
 	var workers sync.WaitGroup
 	for i := 1; i < len(links); i++ {
-		self := p.self(links[i], bells[i])
+		self := p.newRank(links[i], wakers[i])
 		self.Abort = abort
 		if p.signals != nil { // a worker must know of a stop too, or take its tasks' end for failure
 			own := make(chan os.Signal, 1)
@@ -84,9 +83,9 @@ func (p *process) local(ranks int, orders master.Options) {
 			}
 		})
 	}
-	self := p.self(links[0], bells[0])
+	self := p.newRank(links[0], wakers[0])
 	self.Signals = p.signals
-	master.Run(self, orders)
+	master.Run(self, options)
 	close(abort)
 	workers.Wait()
 }
@@ -94,29 +93,30 @@ func (p *process) local(ranks int, orders master.Options) {
 // errUnfinished says that a rank did not stop, so that finalising MPI would wait for ever.
 var errUnfinished = errors.New("not every rank stopped")
 
-// overMPI plays this process's rank. Only rank 0 calls orders. The thread is locked.
-func (p *process) overMPI(world *mpi.World, orders func() master.Options) error {
+// runOverMPI runs this process's rank. Only rank 0 calls options. The thread is locked.
+func (p *process) runOverMPI(world *mpi.World, options func() master.Options) error {
 	var o master.Options
 	if world.Rank() == 0 {
-		o = orders()
+		o = options()
 		o.Transport = "mpi"
 		o.InProcess = o.InProcess || world.Hosted() // a copy of the host would initialise MPI again
 	}
 	if world.Size() == 1 {
-		p.local(1, o)
+		p.runLocal(1, o)
 		return nil
 	}
-	bell, err := clock.NewWaker()
+	waker, err := clock.NewWaker()
 	if err != nil {
 		return err
 	}
-	defer bell.Close()
+	defer waker.Close()
 	link, err := transport.MPI(world)
 	if err != nil {
 		return err
 	}
-	self := p.self(link, bell)
-	if self.Signals = p.signals; world.Rank() > 0 {
+	self := p.newRank(link, waker)
+	self.Signals = p.signals
+	if world.Rank() > 0 {
 		err = worker.Run(self)
 	} else if !master.Run(self, o) {
 		err = errUnfinished
@@ -124,6 +124,6 @@ func (p *process) overMPI(world *mpi.World, orders func() master.Options) error 
 	return errors.Join(err, self.Endpoint.Close())
 }
 
-// makeRoom keeps the threads that nap in system calls from holding up the goroutines beside
+// reserveThreads keeps the threads that nap in system calls from holding up the goroutines beside
 // them, whatever GOMAXPROCS the tasks are meant to have.
-func makeRoom(threads int) { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), threads+2)) }
+func reserveThreads(threads int) { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), threads+2)) }

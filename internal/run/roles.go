@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"runtime/debug"
 	"syscall"
@@ -17,19 +16,15 @@ import (
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/run/launch"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/internal/ui/console"
 	"github.com/farmrun/farmrun/master"
 )
 
-// ownProcess prepares a process that exists only to be ranks.
-func ownProcess(program *campaign.Program) *process {
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, protocol.StopSignals...)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout must not cost results
-	return &process{program: program, signals: signals, planned: func(p *campaign.Plan) {
+// dedicatedProcess prepares a process that exists only to be ranks, unlike one that calls farm.Run.
+func dedicatedProcess(program *campaign.Program) *process {
+	return &process{program: program, signals: stopSignals(), onPlan: func(p *campaign.Plan) {
 		if !p.Driven() {
 			os.Stdout = os.Stderr // for tasks that run in this process
 		}
@@ -39,32 +34,32 @@ func ownProcess(program *campaign.Program) *process {
 	}}
 }
 
-func supervisedOrders(p *process, up *uplink) master.Options {
+// supervisedOptions are those of a master that gets its request from a supervisor.
+func (p *process) supervisedOptions(reports *reporter) master.Options {
 	request, stops, err := receiveRequest()
 	if err != nil {
-		return master.Options{Plan: func() (*campaign.Plan, error) { return nil, err }, Listener: up, Ended: up.Ended}
+		return master.Options{Plan: func() (*campaign.Plan, error) { return nil, err }, Listener: reports, Ended: reports.Ended}
 	}
-	orders := p.orders(request, up, up.Ended)
-	orders.Stops, orders.Supervised = stops, true
-	return orders
+	options := p.masterOptions(request, reports, reports.Ended)
+	options.Stops, options.Supervised = stops, true
+	return options
 }
 
-func supervisedLocal(program *campaign.Program, ranks int) int {
-	p := ownProcess(program)
-	makeRoom(ranks)
-	orders := supervisedOrders(p, new(uplink))
-	orders.Transport = "local"
-	p.local(ranks, orders)
-	return 0
+// supervisedLocal is every rank of a job without MPI.
+func supervisedLocal(program *campaign.Program, ranks int) {
+	p := dedicatedProcess(program)
+	reserveThreads(ranks)
+	options := p.supervisedOptions(new(reporter))
+	options.Transport = "local"
+	p.runLocal(ranks, options)
 }
 
 // supervisedRank exits 0 whatever the outcome, which travels on stdout: launchers answer
 // any other code with a page of alarm.
 func supervisedRank(program *campaign.Program) int {
-	up := new(uplink)
 	go exitIfOrphaned(os.Getppid())
-	return asRank(program, func(p *process) master.Options { return supervisedOrders(p, up) },
-		func() { up.send(report{Unclean: true}) }, new(int))
+	p, reports := dedicatedProcess(program), new(reporter)
+	return p.joinJob(func() master.Options { return p.supervisedOptions(reports) }, func() { reports.send(report{Unclean: true}) })
 }
 
 // exitIfOrphaned ends a rank whose launcher was killed, after time for a master to store
@@ -80,28 +75,29 @@ func exitIfOrphaned(launcher int) {
 // launchedRank is a rank under the user's own launcher.
 func launchedRank(program *campaign.Program, flags *Flags) int {
 	if program == nil {
-		if err := becomeProgram(flags); err != nil {
+		if err := execProgram(flags); err != nil {
 			return Refuse(err)
 		}
 		program = new(campaign.Program)
 	}
-	var code int
-	return asRank(program, func(p *process) master.Options {
+	p := dedicatedProcess(program)
+	options := func() master.Options {
 		c := console.New(os.Stderr, flags.Quiet)
 		if cfg, err := flags.Load(); err == nil { // else the master tells of it
-			flags.Deadline = deadline(cfg, flags.Started)
+			flags.Deadline = walltimeEnd(cfg, flags.Started)
 		}
-		return p.orders(&flags.Request, c, func(o event.Outcome) {
+		return p.masterOptions(&flags.Request, c, func(o event.Outcome) {
 			if o.Relaunch {
-				o.Message += "; run the same command again to go on"
+				o.Message += goOn
 			}
-			code = conclude(c, flags, o, false)
+			p.exitCode = showOutcome(c, flags, o, false)
 		})
-	}, func() {}, &code)
+	}
+	return p.joinJob(options, func() {})
 }
 
-// becomeProgram replaces farmrun with the config's program, if it has one.
-func becomeProgram(flags *Flags) error {
+// execProgram replaces farmrun with the config's program, if it has one.
+func execProgram(flags *Flags) error {
 	cfg, err := flags.Load()
 	if err != nil || cfg.Program == "" {
 		return err
@@ -124,12 +120,8 @@ func build(ctx context.Context, cfg *config.Config) (string, error) {
 	return binary, nil
 }
 
-// awaitFirstRank delays a rank that has the same error as the first, because its exit would
-// make the launcher kill the one that prints it.
-func awaitFirstRank() { time.Sleep(clock.Kill) }
-
-// deadline returns when the run must have ended, or zero.
-func deadline(cfg *config.Config, started time.Time) (end time.Time) {
+// walltimeEnd returns when the run must have ended, by its config or its batch job, or zero.
+func walltimeEnd(cfg *config.Config, started time.Time) (end time.Time) {
 	if cfg.Walltime > 0 {
 		end = started.Add(cfg.Walltime)
 	}
@@ -139,10 +131,10 @@ func deadline(cfg *config.Config, started time.Time) (end time.Time) {
 	return end
 }
 
-// asRank joins the MPI job, plays this rank, and leaves the job or ends it. It returns *code.
-func asRank(program *campaign.Program, orders func(*process) master.Options, unclean func(), code *int) int {
+// joinJob starts MPI, runs this rank, and returns the exit code. Where the job cannot end in
+// order, it calls onUnclean and ends the process.
+func (p *process) joinJob(options func() master.Options, onUnclean func()) int {
 	runtime.LockOSThread()
-	p := ownProcess(program)
 	if job, ok := mpi.Launched(); ok && job.Rank == 0 {
 		go event.ProgramDigest() // while MPI starts; the master waits for it
 	}
@@ -151,23 +143,26 @@ func asRank(program *campaign.Program, orders func(*process) master.Options, unc
 		return Refuse(err)
 	}
 	mpi.CloseOnExec()
-	if makeRoom(1); world.Rank() > 0 {
+	reserveThreads(1)
+	// Finalising waits for every rank, and by then all that matters has been stored and said.
+	finalizeWait := clock.Silence / 2
+	if world.Rank() > 0 {
+		finalizeWait *= 2   // so that it is the master's code that the launcher sees
 		_ = unix.Dup2(2, 1) // what tasks print goes to stderr; at worst it stays on stdout
 	}
-	switch err := p.overMPI(world, func() master.Options { return orders(p) }); {
+	err = p.runOverMPI(world, options)
+	switch {
 	case errors.Is(err, errUnfinished):
-		unclean()
-		world.Abort(*code)
+		onUnclean()
+		world.Abort(p.exitCode)
 	case err != nil:
 		fmt.Fprintln(os.Stderr, "farmrun:", err)
 		world.Abort(event.ExitGaveUp)
 	}
-	// Finalising waits for every rank, and all that matters has been stored and said. Workers
-	// wait longer, so that it is the master's code that the launcher sees.
-	time.AfterFunc(clock.Silence/2*time.Duration(1+min(world.Rank(), 1)), func() {
-		unclean()
-		os.Exit(*code)
+	time.AfterFunc(finalizeWait, func() {
+		onUnclean()
+		os.Exit(p.exitCode)
 	})
 	_ = world.Finalize()
-	return *code
+	return p.exitCode
 }

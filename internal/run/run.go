@@ -3,6 +3,9 @@
 // The process that the user starts is the supervisor. It checks the campaign, starts a job
 // of ranks through the MPI launcher, shows what rank 0 reports, and launches again if the
 // job dies. Under the user's own launcher there is no supervisor, and rank 0 reports itself.
+//
+// What the supervisor decides is in two pure machines, each under a thin loop: relaunch.go
+// under supervisor.go, and deadlines.go under job.go.
 package run
 
 import (
@@ -12,10 +15,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/farmrun/farmrun/internal/campaign"
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/internal/ui/console"
@@ -33,6 +38,8 @@ const (
 	roleLocal    = "local:" // and the number of ranks
 )
 
+func roleEnv(role string) []string { return []string{roleVariable + "=" + role} }
+
 // PlayRole returns at once in a process that the user started. In one that farmrun started,
 // it does that process's work and exits.
 func PlayRole(program *campaign.Program) {
@@ -43,9 +50,11 @@ func PlayRole(program *campaign.Program) {
 	}
 	_ = os.Unsetenv(roleVariable) // a task may itself run a farmrun program
 	var ranks int
-	switch _, err := fmt.Sscanf(role, roleLocal+"%d", &ranks); {
+	_, err := fmt.Sscanf(role, roleLocal+"%d", &ranks)
+	switch {
 	case err == nil:
-		os.Exit(supervisedLocal(program, ranks))
+		supervisedLocal(program, ranks)
+		os.Exit(0)
 	case role == roleRank:
 		os.Exit(supervisedRank(program))
 	case role == roleCheck:
@@ -86,23 +95,24 @@ func Start(program *campaign.Program, flags *Flags) int {
 	if launched && job.Size > 1 {
 		return Refuse(errors.New("--launcher local under mpirun or srun would run the campaign once for each rank; leave one of them out"))
 	}
-	s := newSupervisor(flags)
-	return conclude(s.console, flags, s.supervise(program == nil), s.stdout.midLine)
+	s := newSupervisor(flags.Quiet)
+	outcome := s.supervise(flags, program == nil)
+	return showOutcome(s.console, flags, outcome, s.stdout.midLine)
 }
 
 // Refuse prints why nothing was done, and returns the exit code for that. Of the ranks under
 // one launcher, only the first prints.
 func Refuse(err error) int {
 	if job, launched := mpi.Launched(); launched && job.Rank > 0 {
-		awaitFirstRank()
+		time.Sleep(clock.Kill) // an exit would make the launcher kill the rank that prints
 	} else {
 		fmt.Fprintln(os.Stderr, "farmrun:", console.Printable(strings.TrimSpace(err.Error())))
 	}
 	return event.ExitRefused
 }
 
-// conclude shows an outcome, and returns its exit code.
-func conclude(c *console.Console, flags *Flags, o event.Outcome, midLine bool) int {
+// showOutcome returns the exit code. midLine says that stdout ends in the middle of a line.
+func showOutcome(c *console.Console, flags *Flags, o event.Outcome, midLine bool) int {
 	c.Outcome(o)
 	if flags.JSON && o.Code != event.ExitRefused {
 		if midLine {

@@ -47,7 +47,7 @@ type doctor struct {
 // Run prints a line for each check and then a verdict, and reports whether it found no fault.
 // An error means that there is no verdict.
 func Run(ctx context.Context, o Options, out io.Writer) (sound bool, err error) {
-	d := &doctor{Options: o, findings: findings{out: out}, host: hostName(), slots: 1, cpus: 1}
+	d := &doctor{Options: o, findings: findings{out: out}, host: launch.HostName(), slots: 1, cpus: 1}
 	if d.self, err = os.Executable(); err != nil {
 		return false, err
 	}
@@ -147,7 +147,7 @@ func (d *doctor) checkMPI(ctx context.Context) (err error) {
 	}
 	reached := stageStart
 	if d.judgeLauncher() {
-		j := d.launch(ctx, d.Ranks, d.LauncherArgs, d.secret(), d.judge)
+		j := d.runProbes(ctx, d.Ranks, d.LauncherArgs, d.secret(), d.judge)
 		if reached = j.stage + 1; j.stage != stageDone && ctx.Err() == nil {
 			d.explain(ctx, j)
 		}

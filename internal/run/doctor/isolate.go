@@ -98,7 +98,7 @@ func (d *doctor) culprits(ctx context.Context, j *job) []culprit {
 	var anyPassed atomic.Bool
 	found := isolate(hosts, size, func(hosts []string) *job {
 		args, _ := d.launcher.OnHosts(d.LauncherArgs, hosts)
-		trial := d.launch(ctx, len(hosts), args, secret{}, nil)
+		trial := d.runProbes(ctx, len(hosts), args, secret{}, nil)
 		if size == 1 && trial.stage == stageStart || size == 2 && trial.stage.needsNetwork() {
 			return trial
 		}

@@ -4,13 +4,12 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/run"
+	"github.com/farmrun/farmrun/internal/run/launch"
 )
 
 // A job is one launch of probes, and what came of it.
@@ -23,41 +22,35 @@ type job struct {
 	waits  []note
 	fault  *note
 	silent bool    // the stage's deadline passed
-	exit   error   // the launcher's, if it ended by itself
+	exit   string  // how the launcher ended
 	said   excerpt // what is not a note
 }
 
-// launch runs a job until it ends, meets a fault or misses a deadline. It calls passed, if
+// runProbes runs a job until it ends, meets a fault or misses a deadline. It calls passed, if
 // set, after each stage.
-func (d *doctor) launch(ctx context.Context, ranks int, launcherArgs []string, s secret, passed func(*job, stage)) *job {
+func (d *doctor) runProbes(ctx context.Context, ranks int, launcherArgs []string, s secret, passed func(*job, stage)) *job {
 	// Starting takes longer as ranks grow in number.
 	j := &job{ranks: ranks, deadline: d.Deadline + time.Duration(ranks/20)*time.Second}
-	input, _ := json.Marshal(s)
-	output, outputEnd := io.Pipe()
-	trial := run.Trial{
-		Launcher: d.launcher, LauncherArgs: launcherArgs, Ranks: ranks,
-		Program: []string{d.self, "doctor", "--" + ProbeFlag + "=" + brief{j.deadline, d.files}.encode()},
-		Input:   append(input, '\n'), Stdout: outputEnd, Stderr: &j.said,
-	}
 	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	program := []string{d.self, "doctor", "--" + ProbeFlag + "=" + brief{j.deadline, d.files}.encode()}
+	probes, err := launch.Start(ctx, launch.Spec{Launcher: d.launcher, LauncherArgs: launcherArgs, Ranks: ranks, Program: program}, &j.said)
+	if err != nil {
+		j.exit = err.Error()
+		return j
+	}
 	notes := make(chan note)
-	var exit error
-	go func() {
-		exit = trial.Run(ctx)
-		_ = outputEnd.Close()
-	}()
-	go j.read(output, notes)
+	go j.read(probes.Stdout, notes)
+	_ = json.NewEncoder(probes.Stdin).Encode(s) // if the job has died already, its notes end
 	ended := j.follow(notes, passed)
-	cancel()
 	j.said.freeze() // the launcher's complaints about being ended are of no use
+	cancel()
 	for range notes {
 	}
-	if ended && exit == nil && j.stage == stageFinish {
+	exit := probes.Wait()
+	j.exit = exit.String()
+	if ended && exit.Success() && j.stage == stageFinish {
 		j.stage = stageDone
-	} else if ended {
-		if j.exit = exit; exit == nil {
-			j.exit = errors.New("exit status 0")
-		}
 	}
 	return j
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/run/launch"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/transport"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
@@ -39,7 +40,7 @@ func Probe(encoded string) error {
 	}
 	runtime.LockOSThread()
 	job, _ := mpi.Launched()
-	p := &probe{brief: b, host: hostName(), rank: job.Rank, since: time.Now()}
+	p := &probe{brief: b, host: launch.HostName(), rank: job.Rank, since: time.Now()}
 	go p.watchdog() // for as long as the process lives
 	p.pass(note{}, true)
 	p.pass(note{Problems: unseen(p.Files)}, true)
@@ -48,14 +49,6 @@ func Probe(encoded string) error {
 		time.Sleep(p.Deadline) // the doctor ends the job; an exit could cost it the note
 	}
 	return nil
-}
-
-func hostName() string {
-	host, err := os.Hostname()
-	if err != nil {
-		return "unknown"
-	}
-	return host
 }
 
 // pass goes on to the next stage.

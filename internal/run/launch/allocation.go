@@ -38,7 +38,7 @@ func Allocation() (Alloc, bool) {
 		a = Alloc{Scheduler: "PBS", Job: env("PBS_JOBID")}
 		a.Nodes, a.Err = readHosts(env("PBS_NODEFILE"))
 		// PBS Pro lists a node once for each MPI process asked for, which may be just one.
-		if cores := count(env("NCPUS")); len(a.Nodes) > 0 && a.Cores() == len(a.Nodes) && cores > 1 {
+		if cores := parseCount(env("NCPUS")); len(a.Nodes) > 0 && a.Cores() == len(a.Nodes) && cores > 1 {
 			for i := range a.Nodes {
 				a.Nodes[i].Cores = cores
 			}
@@ -50,8 +50,7 @@ func Allocation() (Alloc, bool) {
 		a = Alloc{Scheduler: "SGE", Job: env("JOB_ID")}
 		a.Nodes, a.Err = readHosts(env("PE_HOSTFILE"))
 	case env("SGE_TASK_ID") != "" && env("JOB_ID") != "": // a job with no parallel environment
-		host, err := os.Hostname()
-		a = Alloc{Scheduler: "SGE", Job: env("JOB_ID"), Nodes: []Node{{Name: host, Cores: max(1, count(env("NSLOTS")))}}, Err: err}
+		a = Alloc{Scheduler: "SGE", Job: env("JOB_ID"), Nodes: []Node{{Name: HostName(), Cores: max(1, parseCount(env("NSLOTS")))}}}
 	default:
 		return a, false
 	}
@@ -79,8 +78,7 @@ func (a Alloc) onlyThisHost() bool {
 	if a.Scheduler != slurm { // the others always run the script on a node of the job
 		return true
 	}
-	host, _ := os.Hostname()
-	return shortName(cmp.Or(os.Getenv("SLURMD_NODENAME"), host)) == shortName(a.Nodes[0].Name)
+	return shortName(cmp.Or(os.Getenv("SLURMD_NODENAME"), HostName())) == shortName(a.Nodes[0].Name)
 }
 
 // uniform reports whether dealing ranks to the nodes in turn spreads them evenly.
@@ -105,8 +103,8 @@ func (a Alloc) place(ranks int) []int {
 	return placed
 }
 
-// count reads a number that is not negative, or gives 0.
-func count(text string) int {
+// parseCount reads a number that is not negative, or gives 0.
+func parseCount(text string) int {
 	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
 	if err != nil {
 		return 0

@@ -13,10 +13,11 @@ import (
 )
 
 // Build gives the absolute path of the executable for a config's program: the program
-// itself, or what go build makes of a package directory. The same source in the same place gives the
-// same bytes, and a binary that was returned is never changed, as ranks may be running it.
+// itself, or what go build makes of a package directory. The same source in the same place
+// gives the same bytes, and a binary that was returned is never changed, as ranks may be running it.
 func Build(ctx context.Context, program string) (binary string, err error) {
-	if program, err = filepath.Abs(program); err != nil {
+	program, err = filepath.Abs(program)
+	if err != nil {
 		return "", err
 	}
 	info, err := os.Stat(program)
@@ -34,7 +35,7 @@ func Build(ctx context.Context, program string) (binary string, err error) {
 }
 
 func buildPackage(ctx context.Context, dir string) (string, error) {
-	usesCgo, err := inspect(dir)
+	usesCgo, err := checkPackage(dir)
 	if err != nil {
 		return "", err
 	}
@@ -42,7 +43,7 @@ func buildPackage(ctx context.Context, dir string) (string, error) {
 		return "", fmt.Errorf("program %s is a Go package, but there is no go command to build it; "+
 			"install Go (module load go, say), or build it elsewhere and name the binary in program", dir)
 	}
-	bin, err := openShelf(dir)
+	bin, err := openBinaryCache(dir)
 	if err != nil {
 		return "", err
 	}
@@ -52,16 +53,18 @@ func buildPackage(ctx context.Context, dir string) (string, error) {
 		// compile every dependency again, which takes minutes.
 		return goCommand(ctx, dir, env, "build", "-buildvcs=false", "-o", bin.draft, ".")
 	}
-	var out string
-	if usesCgo || os.Getenv("CGO_ENABLED") != "" {
-		out, err = compile()
-	} else if out, err = compile("CGO_ENABLED=0"); err != nil && importsCgo(ctx, dir) {
+	var withoutCgo []string
+	if !usesCgo && os.Getenv("CGO_ENABLED") == "" {
+		withoutCgo = []string{"CGO_ENABLED=0"}
+	}
+	out, err := compile(withoutCgo...)
+	if err != nil && withoutCgo != nil && importsCgo(ctx, dir) {
 		out, err = compile("CGO_ENABLED=1")
 	}
 	switch {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
-	case err != nil && (strings.Contains(out, "go.mod file not found") || strings.Contains(out, "cannot find main module")):
+	case err != nil && outsideModule(ctx, dir):
 		return "", fmt.Errorf("program %s is in no Go module; run \"go mod init NAME && go mod tidy\" there", dir)
 	case err != nil:
 		return "", fmt.Errorf("program %s does not build (%w):\n%s", dir, err, out)
@@ -69,8 +72,8 @@ func buildPackage(ctx context.Context, dir string) (string, error) {
 	return bin.publish()
 }
 
-// inspect catches what go build would pass or explain badly. Other faults are left to it.
-func inspect(dir string) (usesCgo bool, err error) {
+// checkPackage catches what go build would pass or explain badly. Other faults are left to it.
+func checkPackage(dir string) (usesCgo bool, err error) {
 	c := build.Default
 	c.CgoEnabled = true
 	pkg, err := c.ImportDir(dir, 0)
@@ -81,6 +84,11 @@ func inspect(dir string) (usesCgo bool, err error) {
 		return false, fmt.Errorf("program %s is package %s; name a package main whose main calls farm.Main", dir, pkg.Name)
 	}
 	return len(pkg.CgoFiles) > 0, nil
+}
+
+func outsideModule(ctx context.Context, dir string) bool {
+	goMod, err := goCommand(ctx, dir, nil, "env", "GOMOD")
+	return err == nil && goMod == os.DevNull
 }
 
 // importsCgo reports whether a dependency has C in it. The standard library and purego

@@ -45,17 +45,17 @@ func TestRebuildLeavesTheRunningBinaryAlone(t *testing.T) {
 	builds.Wait()
 	built(t, old, "old")
 
-	if err := os.Chtimes(old, time.Time{}, time.Now().Add(-shelfLife-time.Hour)); err != nil {
+	if err := os.Chtimes(old, time.Time{}, time.Now().Add(-binaryLifetime-time.Hour)); err != nil {
 		t.Fatal(err)
 	}
 	current := built(t, dir, "new")
 	if left, _ := filepath.Glob(filepath.Join(dir, ".farm", "bin", "[^.]*")); len(left) != 1 || left[0] != current {
-		t.Errorf("the shelf holds %q", left)
+		t.Errorf("the cache holds %q", left)
 	}
 }
 
 func TestUnwritablePackageBuildsIntoTheCache(t *testing.T) {
-	goCache, err := output(t.Context(), nil, "go", "env", "GOCACHE")
+	goCache, err := query(t.Context(), nil, "go", "env", "GOCACHE")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -43,12 +43,11 @@ func (l *Launcher) Command(ranks int, userArgs, program []string, vars ...string
 		c.hydra()
 	case Slurm:
 		c.srun()
-	case Other:
 	}
 	if len(c.rankOnly) > 0 {
 		c.env = append(c.env, mpi.RankOnlyVariable+"="+strings.Join(c.rankOnly, ","))
 	}
-	c.forward()
+	c.forwardEnv()
 	var count []string
 	if _, given := c.user.ranks(); !given {
 		count = []string{"-n", strconv.Itoa(ranks)}
@@ -71,12 +70,16 @@ func (c *command) setMCA(parameter, value string) {
 	}
 }
 
-// spreads reports whether it falls to us to place ranks on the nodes of a batch job.
-func (c *command) spreads() bool { return len(c.alloc.Nodes) > 0 && !c.oneHost && !c.user.namesHosts() }
+// placesRanks reports whether farmrun must spread the ranks over the nodes of a batch job.
+func (c *command) placesRanks() bool {
+	return len(c.alloc.Nodes) > 0 && !c.oneHost && !c.user.namesHosts()
+}
 
-// fits reports whether the launcher should make room for the ranks: always outside a batch
+// mayOversubscribe reports whether the launcher should make room for the ranks: always outside a batch
 // job, and inside one for a worker on every core and the master besides.
-func (c *command) fits() bool { return len(c.alloc.Nodes) == 0 || c.ranks <= c.alloc.Cores()+1 }
+func (c *command) mayOversubscribe() bool {
+	return len(c.alloc.Nodes) == 0 || c.ranks <= c.alloc.Cores()+1
+}
 
 // hostCounts writes the ranks of each node as "a:3,b:8".
 func (c *command) hostCounts() string {
@@ -102,11 +105,11 @@ func (c *command) openMPI() {
 		c.add("--bind-to", "none")
 	}
 	policy := strings.ToLower(os.Getenv("OMPI_MCA_rmaps_base_mapping_policy") + os.Getenv("PRTE_MCA_rmaps_default_mapping_policy"))
-	if c.fits() && !u.mentions("oversubscribe") && !strings.Contains(policy, "oversubscribe") &&
+	if c.mayOversubscribe() && !u.mentions("oversubscribe") && !strings.Contains(policy, "oversubscribe") &&
 		!u.setsMCA("rmaps_base_oversubscribe", "rmaps_base_no_oversubscribe") {
 		c.add("--oversubscribe")
 	}
-	if c.spreads() && !u.has("map-by", "N", "npernode", "pernode", "npersocket", "bynode", "byslot") &&
+	if c.placesRanks() && !u.has("map-by", "N", "npernode", "pernode", "npersocket", "bynode", "byslot") &&
 		!u.setsMCA("rmaps_base_mapping_policy", "rmaps_default_mapping_policy") {
 		if c.alloc.uniform() {
 			c.add("--map-by", "node")
@@ -153,7 +156,7 @@ func (c *command) hydra() {
 			c.setForRanks("MV2_ENABLE_AFFINITY", "0")
 		}
 	}
-	if c.spreads() && !u.has("ppn", "perhost", "rr", "grr") && !u.sets("I_MPI_PERHOST") {
+	if c.placesRanks() && !u.has("ppn", "perhost", "rr", "grr") && !u.sets("I_MPI_PERHOST") {
 		c.setForRanks("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "off")
 		// Left to read a Slurm job itself, MPICH 5 can put every rank on this host.
 		if c.alloc.uniform() && c.alloc.Scheduler != slurm {
@@ -196,14 +199,14 @@ func (c *command) srun() {
 	if !u.has("input", "i") {
 		c.add("--input=0")
 	}
-	if len(c.alloc.Nodes) > 0 && c.fits() && !u.has("overcommit", "O") && !u.sets("SLURM_OVERCOMMIT") {
+	if len(c.alloc.Nodes) > 0 && c.mayOversubscribe() && !u.has("overcommit", "O") && !u.sets("SLURM_OVERCOMMIT") {
 		c.add("--overcommit")
 	}
 	// From the shell of srun --pty, a step would wait for the cores that the shell holds.
 	if u.sets("SLURM_PTY_PORT") && !u.has("overlap", "exclusive") && !u.sets("SLURM_OVERLAP") {
 		c.add("--overlap")
 	}
-	if c.spreads() && !u.has("distribution", "m", "ntasks-per-node", "nodes", "N") && !u.sets("SLURM_DISTRIBUTION") {
+	if c.placesRanks() && !u.has("distribution", "m", "ntasks-per-node", "nodes", "N") && !u.sets("SLURM_DISTRIBUTION") {
 		if c.alloc.uniform() {
 			c.add("--distribution=cyclic")
 			return

@@ -90,7 +90,7 @@ func TestCommandStartsRealRanks(t *testing.T) {
 			if m.OpenMPI {
 				dir := t.TempDir()
 				argv, env := l.Command(2, nil, []string{rank, "task", "find", dir})
-				out := run(t, argv, append(env, l.Scratch(dir)...))
+				out := run(t, argv, append(env, l.scratchEnv(dir)...))
 				if !strings.Contains(out, "_segment.") || !strings.Contains(out, filepath.Join(dir, "ompi.")) {
 					t.Errorf("the segments and session are not in the scratch folder:\n%s", out)
 				}

@@ -1,5 +1,5 @@
-// Package launch works out how to start a job: which launcher, with what command line, on
-// how many ranks, and of which binary.
+// Package launch starts a job and clears up after it. It works out which launcher to use, with
+// what command line, on how many ranks, and of which binary.
 package launch
 
 import (
@@ -133,7 +133,7 @@ func byName(target string) (Family, int) {
 }
 
 func byVersion(path string) (Family, int) {
-	out, _ := output(context.Background(), nil, path, "--version") // some print it and fail
+	out, _ := query(context.Background(), nil, path, "--version") // some print it and fail
 	if m := regexp.MustCompile(`\((?:Open MPI|OpenRTE)\) (\d+)\.`).FindStringSubmatch(out); m != nil {
 		major, _ := strconv.Atoi(m[1])
 		return OpenMPI, max(major, 4)
@@ -147,8 +147,8 @@ func byVersion(path string) (Family, int) {
 	return Other, 0
 }
 
-// output asks a program a question that must not hold up the launch for long.
-func output(ctx context.Context, env []string, program string, args ...string) (string, error) {
+// query asks a program a question that must not hold up the launch for long.
+func query(ctx context.Context, env []string, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)

@@ -15,11 +15,13 @@ func Idle(ranksOnHosts map[string]int, slots, cpus, gpus int) string {
 }
 
 func (a Alloc) idle(ranksOnHosts map[string]int, slots, cpus, gpus int) string {
-	var ranks, room, placed, busyCores, allGPUs int
-	for i, n := range a.match(ranksOnHosts) {
+	var ranks, capacity, placed, busyCores, allGPUs int
+	for i, n := range a.ranksOnNodes(ranksOnHosts) {
 		node := a.Nodes[i]
 		fit := node.workers(slots, cpus, gpus)
-		ranks, room, placed = ranks+n, room+fit, placed+min(n, fit)
+		ranks += n
+		capacity += fit
+		placed += min(n, fit)
 		busyCores += min(n*slots*cpus, node.Cores)
 		allGPUs += node.GPUs
 	}
@@ -31,11 +33,11 @@ func (a Alloc) idle(ranksOnHosts map[string]int, slots, cpus, gpus int) string {
 		busyCores = min(busyCores, workers*slots*cpus+1)
 	}
 	job := a.Scheduler + " job " + a.Job
-	remedy := fmt.Sprintf("start %d ranks spread over its nodes, as plain `farmrun CONFIG` does", room+1)
+	remedy := fmt.Sprintf("start %d ranks spread over its nodes, as plain `farmrun CONFIG` does", capacity+1)
 	switch {
-	case gpus > 0 && workers < room:
+	case gpus > 0 && workers < capacity:
 		return fmt.Sprintf("%d of the %d GPUs of %s are idle (the master takes none); %s", allGPUs-workers*slots*gpus, allGPUs, job, remedy)
-	case gpus == 0 && workers < room && a.Cores()-busyCores >= max(slots*cpus-1, 1):
+	case gpus == 0 && workers < capacity && a.Cores()-busyCores >= max(slots*cpus-1, 1):
 		return fmt.Sprintf("%d of the %d cores of %s are idle; %s, or set `cpus` if a task uses several", a.Cores()-busyCores, a.Cores(), job, remedy)
 	case gpus == 0 && allGPUs > 0:
 		return fmt.Sprintf("%s holds GPUs, but no slot is given one of its own; set `gpus`, or ask for none", job)
@@ -43,16 +45,17 @@ func (a Alloc) idle(ranksOnHosts map[string]int, slots, cpus, gpus int) string {
 	return ""
 }
 
-// match gives the ranks on each node. A scheduler's name for a node need not be its host
+// ranksOnNodes gives the ranks on each node. A scheduler's name for a node need not be its host
 // name, so hosts that no node is named after go to the free nodes, the fullest to the largest.
-func (a Alloc) match(ranksOnHosts map[string]int) []int {
+func (a Alloc) ranksOnNodes(ranksOnHosts map[string]int) []int {
 	ranks, left := make([]int, len(a.Nodes)), map[string]int{}
 	for host, n := range ranksOnHosts {
 		left[shortName(host)] += n
 	}
 	var free []int
 	for i, node := range a.Nodes {
-		if ranks[i] = left[shortName(node.Name)]; ranks[i] == 0 {
+		ranks[i] = left[shortName(node.Name)]
+		if ranks[i] == 0 {
 			free = append(free, i)
 		}
 		delete(left, shortName(node.Name))

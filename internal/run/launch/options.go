@@ -53,10 +53,12 @@ func (o options) mentions(text string) bool {
 func (o options) sets(variables ...string) bool {
 	return slices.ContainsFunc(variables, func(variable string) bool {
 		_, set := os.LookupEnv(variable)
-		return set || slices.ContainsFunc(o, func(arg string) bool {
-			return arg == variable || strings.HasPrefix(arg, variable+"=")
-		})
+		return set || o.passes(variable)
 	})
+}
+
+func (o options) passes(variable string) bool {
+	return slices.ContainsFunc(o, func(arg string) bool { return arg == variable || strings.HasPrefix(arg, variable+"=") })
 }
 
 // setsMCA reports whether the user set any of these parameters of Open MPI.

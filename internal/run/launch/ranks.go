@@ -15,10 +15,10 @@ import (
 // slots, each with so many cores and GPUs. A count in userArgs is returned as it is.
 func DefaultRanks(slots, cpus, gpus int, userArgs []string) (int, error) {
 	if text, given := options(userArgs).ranks(); given {
-		if count(text) == 0 {
+		if parseCount(text) == 0 {
 			return 0, fmt.Errorf("the launcher's number of ranks, %q, is not a positive number", text)
 		}
-		return count(text), nil
+		return parseCount(text), nil
 	}
 	nodes, err := nodesToFill(userArgs)
 	if err != nil {
@@ -49,7 +49,8 @@ func (n Node) workers(slots, cpus, gpus int) int {
 
 func nodesToFill(user options) (nodes []Node, err error) {
 	if list, ok := user.hostList(); ok {
-		if nodes = parseHosts(strings.ReplaceAll(list, ",", "\n")); len(nodes) == 0 {
+		nodes = parseHosts(strings.ReplaceAll(list, ",", "\n"))
+		if len(nodes) == 0 {
 			err = fmt.Errorf("the launcher's host list %q names no host", list)
 		}
 	} else if file, ok := user.hostFile(); ok {
@@ -89,7 +90,7 @@ func withinQuota(root fs.FS, cores int) int {
 			if !v2 {
 				quota, period = read(dir, "cpu.cfs_quota_us"), read(dir, "cpu.cfs_period_us")
 			}
-			if q, p := count(quota), count(period); q > 0 && p > 0 {
+			if q, p := parseCount(quota), parseCount(period); q > 0 && p > 0 {
 				cores = min(cores, (q+p-1)/p)
 			}
 			if group == "/" {

@@ -19,8 +19,7 @@ func slurmJob() string { return cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("SLU
 func slurmNodes() ([]Node, error) {
 	list := cmp.Or(os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST"))
 	if list == "" { // pam_slurm_adopt gives an ssh session the job's id alone
-		host, err := os.Hostname()
-		return []Node{{Name: cmp.Or(os.Getenv("SLURMD_NODENAME"), host), Cores: hostCores(), GPUs: hostGPUs()}}, err
+		return []Node{{Name: cmp.Or(os.Getenv("SLURMD_NODENAME"), HostName()), Cores: hostCores(), GPUs: hostGPUs()}}, nil
 	}
 	names, ok := expandNodeList(list)
 	if !ok {
@@ -43,7 +42,7 @@ func slurmNodes() ([]Node, error) {
 func slurmGPUs(nodes int) int {
 	requested := func(variable string) (total int) { // "2", or "a100:2,v100:1"
 		for entry := range strings.SplitSeq(os.Getenv(variable), ",") {
-			total += count(entry[strings.LastIndex(entry, ":")+1:])
+			total += parseCount(entry[strings.LastIndex(entry, ":")+1:])
 		}
 		return total
 	}
@@ -65,7 +64,8 @@ func expandNodeList(list string) (names []string, ok bool) {
 		if mark == '[' {
 			var ranges string
 			ranges, rest, ok = strings.Cut(rest, "]")
-			if numbers = expandRanges(ranges); !ok || numbers == nil {
+			numbers = expandRanges(ranges)
+			if !ok || numbers == nil {
 				return nil, false
 			}
 		}
@@ -78,7 +78,8 @@ func expandNodeList(list string) (names []string, ok bool) {
 				longer = append(longer, start+literal+number)
 			}
 		}
-		if current = longer; mark == ',' {
+		current = longer
+		if mark == ',' {
 			names, current = append(names, current...), []string{""}
 		}
 	}
@@ -110,11 +111,11 @@ func expandCounts(list string) []int {
 	var counts []int
 	for entry := range strings.SplitSeq(list, ",") {
 		n, times, _ := strings.Cut(strings.TrimSuffix(entry, ")"), "(x")
-		repeats := count(cmp.Or(times, "1"))
-		if count(n) == 0 || repeats == 0 || len(counts)+repeats > maxNodes {
+		repeats := parseCount(cmp.Or(times, "1"))
+		if parseCount(n) == 0 || repeats == 0 || len(counts)+repeats > maxNodes {
 			return nil
 		}
-		counts = append(counts, slices.Repeat([]int{count(n)}, repeats)...)
+		counts = append(counts, slices.Repeat([]int{parseCount(n)}, repeats)...)
 	}
 	return counts
 }
@@ -129,7 +130,7 @@ func JobEnd(ctx context.Context) (time.Time, bool) {
 		return time.Unix(end, 0), true
 	}
 	asked := time.Now() // counting from before the question errs on the early side
-	out, err := output(ctx, []string{"SLURM_TIME_FORMAT=%s"}, "squeue", "-h", "-j", job, "-o", "%A %L %e")
+	out, err := query(ctx, []string{"SLURM_TIME_FORMAT=%s"}, "squeue", "-h", "-j", job, "-o", "%A %L %e")
 	if err != nil {
 		return time.Time{}, false
 	}

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 // A command leads a session, not only a group: timeout and mpirun put their children in
@@ -99,13 +101,7 @@ type kin struct{ parent, group, session, born int }
 // listProcesses leaves out zombies, which a container's first process may never collect.
 func listProcesses() map[int]kin {
 	all := map[int]kin{}
-	entries, _ := os.ReadDir("/proc")
-	for _, e := range entries {
-		pid, err := strconv.Atoi(e.Name())
-		if err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + e.Name() + "/stat")
+	for pid, stat := range file.OfEachProcess("stat") {
 		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 		if len(fields) < 20 || fields[0][0] == 'Z' {
 			continue

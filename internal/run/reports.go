@@ -17,8 +17,8 @@ import (
 )
 
 // The supervisor and rank 0 talk in lines of JSON through the launcher's stdin and stdout,
-// so no port is opened and rank 0 may be on any host. Down go a Request and then stops. Up
-// come reports, each after a mark that tells it from what a driver prints.
+// so no port is opened and rank 0 may be on any host. The supervisor sends a Request and then
+// stops. Rank 0 sends reports, each after a mark that tells it from what a driver prints.
 //
 // farmrun may be of another version than the program, so fields may only be added.
 const mark = "\x1efarmrun "
@@ -30,19 +30,19 @@ type report struct {
 	Unclean  bool            `json:",omitempty"` // the job cannot end by itself
 }
 
-// An uplink is rank 0's end. It is an event.Listener.
-type uplink struct{ mu sync.Mutex }
+// A reporter sends rank 0's events to the supervisor. It is an event.Listener.
+type reporter struct{ mu sync.Mutex }
 
-func (u *uplink) send(r report) {
+func (w *reporter) send(r report) {
 	line, _ := json.Marshal(r)
-	u.mu.Lock()
-	defer u.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	fmt.Fprintf(stdout, "%s%s\n", mark, line) // the end of stdin tells of a lost supervisor
 }
 
-func (u *uplink) Notice(text string)        { u.send(report{Notice: text}) }
-func (u *uplink) Progress(p event.Progress) { u.send(report{Progress: &p}) }
-func (u *uplink) Ended(o event.Outcome)     { u.send(report{Outcome: &o}) }
+func (w *reporter) Notice(text string)        { w.send(report{Notice: text}) }
+func (w *reporter) Progress(p event.Progress) { w.send(report{Progress: &p}) }
+func (w *reporter) Ended(o event.Outcome)     { w.send(report{Outcome: &o}) }
 
 // receiveRequest reads the request, takes on its environment, and passes on the stops that
 // follow it for as long as the process lives.
@@ -79,7 +79,8 @@ func readReports(from io.Reader, other io.Writer, each func(report)) {
 	for {
 		text, err := lines.ReadSlice(mark[0])
 		if err != nil {
-			if _, _ = other.Write(text); errors.Is(err, bufio.ErrBufferFull) {
+			_, _ = other.Write(text)
+			if errors.Is(err, bufio.ErrBufferFull) {
 				continue
 			}
 			return
@@ -103,7 +104,7 @@ func readReports(from io.Reader, other io.Writer, each func(report)) {
 type lineWatcher struct {
 	io.Writer
 	midLine bool
-	writing atomic.Bool // and so holding up the reports behind it
+	writing atomic.Bool // a write is in progress, and holds up the reports behind it
 }
 
 func (w *lineWatcher) Write(p []byte) (int, error) {

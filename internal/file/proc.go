@@ -1,0 +1,25 @@
+package file
+
+import (
+	"iter"
+	"os"
+	"strconv"
+)
+
+// OfEachProcess yields the id of each process on this host, with the content of its file of
+// that name in /proc. It skips the files that it cannot read, and yields none without a /proc.
+func OfEachProcess(name string) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		entries, _ := os.ReadDir("/proc")
+		for _, entry := range entries {
+			pid, err := strconv.Atoi(entry.Name())
+			if err != nil {
+				continue
+			}
+			content, err := os.ReadFile("/proc/" + entry.Name() + "/" + name)
+			if err == nil && !yield(pid, content) {
+				return
+			}
+		}
+	}
+}
