@@ -102,7 +102,8 @@ func (b Batch) fields(i int, params bool) value.Value {
 	out := value.AppendMap(make([]byte, 0, size+len(rest)+5), n)
 	for _, c := range b.page().Table.Columns {
 		var cell value.Value
-		if cell, rest, _ = value.Next(rest); c.Param == params {
+		cell, rest, _ = value.Next(rest)
+		if c.Param == params {
 			out = value.AppendValue(value.AppendText(out, c.Name), cell)
 		}
 	}

@@ -72,7 +72,8 @@ func (r *Record) Append(dst []byte) []byte {
 	le.PutUint32(h[48:], uint32(r.Rank))
 	le.PutUint32(h[52:], uint32(r.Attempts))
 	le.PutUint16(h[56:], r.Function)
-	if h[58], h[59] = 0, 0; r.Failed {
+	h[58], h[59] = 0, 0
+	if r.Failed {
 		h[58] = 1
 	}
 	if r.Retried {

@@ -141,7 +141,8 @@ func decodeNumeric(c *sqlstore.Cell, raw []byte) bool {
 			digit = uint64(be.Uint16(raw[8+2*i:]))
 		}
 		high, size = bits.Mul64(size, numericBase)
-		if size, carry = bits.Add64(size, digit, 0); high+carry != 0 {
+		size, carry = bits.Add64(size, digit, 0)
+		if high+carry != 0 {
 			return false
 		}
 	}

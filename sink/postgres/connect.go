@@ -86,7 +86,8 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 		return &watchedSocket{raw, &c.watch}, nil
 	}
 	var err error
-	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
+	c.pg, err = pgconn.ConnectConfig(ctx, config)
+	if err != nil {
 		return nil, db.connectError(ctx, err)
 	}
 	setup, cancel := context.WithTimeout(ctx, config.ConnectTimeout)

@@ -21,16 +21,11 @@ const keptBuffer = 1 << 20
 type copyStream struct {
 	mu     sync.Mutex // when the connection fails, pgx returns without waiting for its reader
 	next   func() ([]sqlstore.Cell, error)
-	fields []copyField
+	oids   []uint32
 	buffer []byte
 	sent   int
 	ended  bool
 	err    error
-}
-
-type copyField struct {
-	cell int
-	oid  uint32
 }
 
 func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, next func() ([]sqlstore.Cell, error)) (int64, error) {
@@ -39,14 +34,8 @@ func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, 
 	}
 	c.watch.busy.Store(true)
 	defer c.watch.busy.Store(false)
-	s := &copyStream{next: next, buffer: append(c.buffer[:0], copyHeader...)}
-	var named []sqlstore.Field
-	for i, f := range fields {
-		if f.Name != "" {
-			named, s.fields = append(named, f), append(s.fields, copyField{i, oidOf[f.Type]})
-		}
-	}
-	tag, err := c.pg.CopyFrom(ctx, s, "COPY "+store.Quote(table)+" ("+sqlstore.FieldList(named)+") FROM STDIN (FORMAT binary)")
+	s := &copyStream{next: next, oids: typeOIDs(sqlstore.FieldTypes(fields)), buffer: append(c.buffer[:0], copyHeader...)}
+	tag, err := c.pg.CopyFrom(ctx, s, "COPY "+store.Quote(table)+" ("+sqlstore.FieldList(fields)+") FROM STDIN (FORMAT binary)")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cap(s.buffer) <= keptBuffer {
@@ -64,12 +53,14 @@ func (s *copyStream) Read(p []byte) (int, error) {
 	defer s.mu.Unlock()
 	if len(s.buffer)-s.sent < len(p) && !s.ended {
 		s.buffer, s.sent = s.buffer[:copy(s.buffer, s.buffer[s.sent:])], 0
-		if s.err = s.encode(len(p)); s.err != nil {
+		s.err = s.encode(len(p))
+		if s.err != nil {
 			return 0, s.err
 		}
 	}
 	n := copy(p, s.buffer[s.sent:])
-	if s.sent += n; n == 0 {
+	s.sent += n
+	if n == 0 {
 		return 0, io.EOF
 	}
 	return n, nil
@@ -86,24 +77,24 @@ func (s *copyStream) encode(size int) error {
 			out, s.ended = append(out, 0xff, 0xff), true
 			break
 		}
-		out = appendRow(out, s.fields, cells)
+		out = appendRow(out, s.oids, cells)
 	}
 	s.buffer = out
 	return nil
 }
 
 // appendRow writes the commonest types in place, which takes half the time of appendCell.
-func appendRow(out []byte, fields []copyField, cells []sqlstore.Cell) []byte {
+func appendRow(out []byte, oids []uint32, cells []sqlstore.Cell) []byte {
 	const longest = 4 + len(value.ID{})
-	out = be.AppendUint16(out, uint16(len(fields)))
-	for _, f := range fields {
-		cell, at := &cells[f.cell], len(out)
+	out = be.AppendUint16(out, uint16(len(oids)))
+	for i, oid := range oids {
+		cell, at := &cells[i], len(out)
 		if cell.Null || cap(out)-at < longest {
-			out = appendCell(out, f.oid, cell)
+			out = appendCell(out, oid, cell)
 			continue
 		}
 		room, size := (*[longest]byte)(out[at:at+longest]), 8
-		switch f.oid {
+		switch oid {
 		case int8OID:
 			be.PutUint64(room[4:], uint64(cell.Int))
 		case float8OID:
@@ -117,7 +108,7 @@ func appendRow(out []byte, fields []copyField, cells []sqlstore.Cell) []byte {
 			id := value.ID(cell.Data)
 			*(*value.ID)(room[4:]), size = id, len(id)
 		default:
-			out = appendCell(out, f.oid, cell)
+			out = appendCell(out, oid, cell)
 			continue
 		}
 		be.PutUint32(room[:], uint32(size))

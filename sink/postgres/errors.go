@@ -63,11 +63,11 @@ func (db *database) serverError(e *pgconn.PgError) error {
 	err := fmt.Errorf("%s: %w%s", db, e, advice)
 	switch {
 	case among(passing, e.Code) && e.Code != "08P01":
-		return sqlstore.Mark(store.ErrAway, err)
+		return sqlstore.WithKind(store.ErrAway, err)
 	case e.Code == "22P03" || e.Code == "22P04": // not one row's fault
 		return fmt.Errorf("%w; if a column's type was changed by hand, change it back", err)
 	case among(refusing, e.Code) || strings.Contains(e.Where, "PL/pgSQL"):
-		return sqlstore.Mark(sqlstore.ErrRefused, err)
+		return sqlstore.WithKind(sqlstore.ErrRefused, err)
 	}
 	return err
 }
@@ -97,7 +97,7 @@ func (db *database) connectError(ctx context.Context, err error) error {
 	default:
 		return fmt.Errorf("cannot connect to %s: %s; check the address and its sslmode", db, strings.Join(strings.Fields(err.Error()), " "))
 	}
-	return sqlstore.Mark(store.ErrAway, fmt.Errorf("cannot reach %s: %s; %s", db, cause, advice))
+	return sqlstore.WithKind(store.ErrAway, fmt.Errorf("cannot reach %s: %s; %s", db, cause, advice))
 }
 
 // fault classifies the error of a statement.
@@ -117,5 +117,5 @@ func (c *conn) fault(ctx context.Context, err error) error {
 	case c.watch.gaveUp.Load():
 		err = errors.New("the server has stopped answering")
 	}
-	return sqlstore.Mark(store.ErrAway, fmt.Errorf("lost the connection to %s: %w", c.db, err))
+	return sqlstore.WithKind(store.ErrAway, fmt.Errorf("lost the connection to %s: %w", c.db, err))
 }

@@ -60,20 +60,12 @@ var dialect = sqlstore.Dialect{
 	},
 }
 
-func stageable(ctx context.Context, c sqlstore.Conn, table, mark string, defaults map[string]int64) (bool, error) {
-	const sql = `SELECT (SELECT attname::text FROM pg_attribute WHERE attrelid = adrelid AND attnum = adnum), pg_get_expr(adbin, adrelid)
-		FROM pg_attrdef WHERE adrelid = $1::regclass
-		AND EXISTS (SELECT 1 FROM pg_description WHERE objoid = $1::regclass AND description = $2)
+func stageable(ctx context.Context, c sqlstore.Conn, table, mark string) (bool, error) {
+	const sql = `SELECT FROM pg_description WHERE objoid = $1::regclass AND description = $2
 		AND NOT EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = $1::regclass)`
 	c.Queue("LOCK TABLE " + store.Quote(table) + " IN ROW EXCLUSIVE MODE")
-	right := 0
-	err := c.Scan(ctx, sql, []any{store.Quote(table), mark}, []value.Type{value.Text, value.Text}, func(row []sqlstore.Cell) error {
-		if n, ok := defaults[string(row[0].Data)]; ok && string(row[1].Data) == fmt.Sprint(n) {
-			right++
-		}
-		return nil
-	})
-	return right == len(defaults), err
+	found, err := c.Exec(ctx, sql, store.Quote(table), mark)
+	return found > 0, err
 }
 
 func (c *conn) Retype(ctx context.Context, table, column string, from, to value.Type) error {
@@ -137,7 +129,7 @@ func (c *conn) Held(ctx context.Context, token int64) (bool, error) {
 	return sessions > 0, err
 }
 
-func (c *conn) Enlist(ctx context.Context, token int64, alone bool) error {
+func (c *conn) AddWriter(ctx context.Context, token int64, alone bool) error {
 	var err error
 	if alone {
 		err = c.terminate(ctx, -token)

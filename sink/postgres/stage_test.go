@@ -19,14 +19,10 @@ const (
 	loadedSessions = sessions + " AND state = 'idle in transaction' AND query LIKE 'COPY%'"
 )
 
-// tens returns batches of ten results, whose bookkeeping is as usual as can be.
+// tens returns n batches of ten results.
 func tens(c *storetest.Campaign, n int) (batches []*store.Batch) {
 	for i := range n {
-		records := storetest.Results(10*i, 10*i+10)
-		for j := range records {
-			records[j].Replicate, records[j].Rank = 0, 1
-		}
-		batches = append(batches, c.Batch(records...))
+		batches = append(batches, c.Batch(storetest.Results(10*i, 10*i+10)...))
 	}
 	return batches
 }
@@ -59,16 +55,17 @@ func TestStagedRowsAreTheOnesCommittedAndUnseenUntilThen(t *testing.T) {
 	admin := user(t, c.Address)
 	batches := stageTwo(t, c, admin)
 	c.WantCounts(store.Counts{})
-	if statement := run(t, admin, "SELECT query"+loadedSessions); strings.Contains(statement, "_attempts") {
-		t.Errorf("%s names a column whose default serves", statement)
+	if statement := run(t, admin, "SELECT query"+loadedSessions); !strings.Contains(statement, "_attempts") {
+		t.Errorf("%s leaves a column to its default", statement)
 	}
 	loaders := run(t, admin, "SELECT string_agg(backend_xid::text, ',')"+loadedSessions)
 	storetest.Equal(t, c.Pipeline(batches...)[3], store.Receipt{Results: 10, LastSeq: 40})
 	wantInOrder(c, "40")
 	c.WantSelect("SELECT count(*) FROM c WHERE xmin::text::bigint IN ("+loaders+")", "20")
-	c.WantSelect("SELECT DISTINCT _replicate, _run, _rank, _attempts FROM c", "0 1 1 1")
+	c.WantSelect("SELECT DISTINCT _replicate, _run, _rank, _attempts FROM c", "2 1 3 1")
 }
 
+// The tables that earlier releases made have defaults.
 func TestChangedDefaultReachesNoRow(t *testing.T) {
 	t.Parallel()
 	for _, change := range []string{"SET DEFAULT 9", "DROP DEFAULT"} {

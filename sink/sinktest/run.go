@@ -53,7 +53,8 @@ func (r *run) locate() {
 	}
 	seq, err := s.LastSeq(r.Context())
 	r.must(err, "LastSeq")
-	if r.at = int(seq / r.stride); seq < 0 || seq%r.stride != 0 || r.at > r.given {
+	r.at = int(seq / r.stride)
+	if seq < 0 || seq%r.stride != 0 || r.at > r.given {
 		r.Fatalf("LastSeq is %d, which is not the sequence number of any result that the sink was given", seq)
 	}
 }
@@ -78,7 +79,8 @@ func (r *run) deliver(last int) {
 	for failures := 0; r.at < last; {
 		before := r.given
 		if err := r.write(r.Context(), last); err != nil {
-			if failures++; failures == tries {
+			failures++
+			if failures == tries {
 				r.Fatalf("Write keeps failing: %v", err)
 			}
 		} else if r.at >= before {

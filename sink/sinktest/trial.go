@@ -134,7 +134,8 @@ func (t *trial) check(last int) {
 	t.must(err, "Held")
 	times := map[int]int{}
 	for _, n := range held {
-		if times[n]++; n < 1 || n > last {
+		times[n]++
+		if n < 1 || n > last {
 			t.Fatalf("the sink holds a result %d, which was never delivered", n)
 		}
 	}

@@ -22,16 +22,17 @@ func (db *database) fault(ctx context.Context, err error) error {
 		return sqlstore.Interrupted(ctx, db.String())
 	}
 	e, ok := errors.AsType[*sqlite.Error](err)
-	if err = fmt.Errorf("%s: %w", db, err); !ok {
+	err = fmt.Errorf("%s: %w", db, err)
+	if !ok {
 		return err
 	}
 	switch e.Code() & 0xff {
 	case codes.SQLITE_BUSY, codes.SQLITE_LOCKED, codes.SQLITE_PROTOCOL:
-		return sqlstore.Mark(store.ErrAway, fmt.Errorf("%w; another program is using the file", err))
+		return sqlstore.WithKind(store.ErrAway, fmt.Errorf("%w; another program is using the file", err))
 	case codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_NOMEM:
-		return sqlstore.Mark(store.ErrAway, fmt.Errorf("%w; check the free space and your quota", err))
+		return sqlstore.WithKind(store.ErrAway, fmt.Errorf("%w; check the free space and your quota", err))
 	case codes.SQLITE_CONSTRAINT, codes.SQLITE_TOOBIG, codes.SQLITE_MISMATCH:
-		return sqlstore.Mark(sqlstore.ErrRefused, err)
+		return sqlstore.WithKind(sqlstore.ErrRefused, err)
 	case codes.SQLITE_NOTADB, codes.SQLITE_CORRUPT:
 		return fmt.Errorf("%w; name another file, or restore this one from a backup", err)
 	case codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN, codes.SQLITE_PERM:
@@ -43,7 +44,7 @@ func (db *database) fault(ctx context.Context, err error) error {
 // fileFault marks the errors of the file system that may pass.
 func fileFault(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EIO) {
-		return sqlstore.Mark(store.ErrAway, err)
+		return sqlstore.WithKind(store.ErrAway, err)
 	}
 	return err
 }

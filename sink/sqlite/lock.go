@@ -83,8 +83,8 @@ func (c *conn) Held(context.Context, int64) (bool, error) {
 	return !free, err
 }
 
-func (c *conn) Enlist(context.Context, int64, bool) error { return nil }
-func (c *conn) Evict(context.Context, int64) error        { return nil }
+func (c *conn) AddWriter(context.Context, int64, bool) error { return nil }
+func (c *conn) Evict(context.Context, int64) error           { return nil }
 
 func (c *conn) unlock() {
 	if c.lock == nil {

@@ -60,7 +60,8 @@ func (f folder) create() (*os.File, error) {
 	path := filepath.Join(f.path, fmt.Sprintf("%s%012d-%s", f.owner, last+1, rand.Text()[:8]))
 	for tries := 1; ; tries++ { // another campaign may remove the empty folder in between
 		var file *os.File
-		if err = os.MkdirAll(f.path, 0o777); err == nil {
+		err = os.MkdirAll(f.path, 0o777)
+		if err == nil {
 			file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 		}
 		if !errors.Is(err, fs.ErrNotExist) || tries == 3 {

@@ -88,7 +88,8 @@ func (r *reader) frame() (state byte, payload []byte, err error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	if payload, err = r.take(le.Uint64(head[1:])); err != nil {
+	payload, err = r.take(le.Uint64(head[1:]))
+	if err != nil {
 		return 0, nil, err
 	}
 	if xxh3.Hash(payload) != le.Uint64(head[9:]) {
@@ -143,7 +144,8 @@ func decodeBatch(payload []byte) (*store.Batch, error) {
 func countRecords(b *store.Batch) (n int64, err error) {
 	var r store.Record
 	for rest := b.Records; len(rest) > 0; n++ {
-		if rest, err = r.Read(rest); err != nil {
+		rest, err = r.Read(rest)
+		if err != nil {
 			return 0, err
 		}
 		if int(r.Function) >= len(b.Signatures) || !wellFormed(r.Params) || !wellFormed(r.Body) {

@@ -67,7 +67,8 @@ func replay(path string, r reader, each func(Header, *store.Batch) error) (lost 
 	for err == nil && r.at < r.end {
 		sound = r.at
 		var b *store.Batch
-		if b, err = r.batch(); b != nil {
+		b, err = r.batch()
+		if b != nil {
 			if err := each(h, b); err != nil {
 				return 0, err
 			}

@@ -92,7 +92,8 @@ func (s *Spool) append(b *store.Batch) error {
 	}
 	var header []byte
 	if s.tail == nil {
-		if header, err = encodeHeader(s.header); err != nil {
+		header, err = encodeHeader(s.header)
+		if err != nil {
 			return err
 		}
 	}

@@ -139,7 +139,8 @@ func TestRecoverYieldsWhatWaitsFromEveryRunOfThisStoreOnly(t *testing.T) {
 		t.Fatal(got, notices)
 	}
 	must(t, remove())
-	if got, notices, remove = recovered(t, dir, theirs); !slices.Equal(got, []int64{99}) || notices != nil {
+	got, notices, remove = recovered(t, dir, theirs)
+	if !slices.Equal(got, []int64{99}) || notices != nil {
 		t.Fatal(got, notices)
 	}
 	must(t, remove())
@@ -191,7 +192,8 @@ func FuzzReplay(f *testing.F) {
 	check := func(_ Header, b *store.Batch) (err error) {
 		var r store.Record
 		for rest := b.Records; len(rest) > 0 && err == nil; {
-			if rest, err = r.Read(rest); err == nil {
+			rest, err = r.Read(rest)
+			if err == nil {
 				_, _, _ = b.Signatures[r.Function], r.Params.String(), r.Body.String()
 			}
 		}
@@ -207,7 +209,8 @@ func FuzzReplay(f *testing.F) {
 		if b, err := decodeBatch(data); err == nil { // a fuzzer cannot get past the checksum
 			must(t, check(ours, b))
 		}
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > uint64(1<<20+1000*len(data)) {
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc > uint64(1<<20+1000*len(data)) {
 			t.Fatalf("%d bytes allocated %d", len(data), after.TotalAlloc-before.TotalAlloc)
 		}
 	})

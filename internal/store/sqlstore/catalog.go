@@ -64,6 +64,11 @@ func (c *catalog) tableNames() []string {
 	return names
 }
 
+// ownTables is tableNames, less the tables that were dropped or replaced.
+func (c *catalog) ownTables(present map[string]presence) []string {
+	return slices.DeleteFunc(c.tableNames(), func(table string) bool { return present[table] != ours })
+}
+
 func (c *catalog) failureParams() []Field {
 	var fields []Field
 	for _, t := range c.Tables {
@@ -132,7 +137,7 @@ func (c *catalog) checkWidth(t *layout) error {
 		name, n, store.MaxColumns)
 }
 
-// column returns the column at index, until another is added.
+// column is index, as a pointer that is valid until another column is added.
 func (t *layout) column(name string, param bool) *column {
 	i := t.index(name, param)
 	return &t.Columns[i]
@@ -216,7 +221,7 @@ func (c *catalog) shapes() []*shape {
 	return all
 }
 
-func (c *catalog) describe(t *layout, paramsOnly bool) store.Table {
+func (c *catalog) describeTable(t *layout, paramsOnly bool) store.Table {
 	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Failures: c.Failures}
 	for _, i := range t.exportOrder(paramsOnly) {
 		out.Columns = append(out.Columns, t.Columns[i].Column)

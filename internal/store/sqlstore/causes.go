@@ -29,7 +29,7 @@ type group struct {
 }
 
 func (s *campaignStore) Causes(ctx context.Context, most int) (causes []event.Cause, err error) {
-	err = s.view(ctx, func(v *snapshot) error {
+	err = s.reader.view(ctx, func(v *snapshot) error {
 		groups, err := v.groupFailures(ctx)
 		if err != nil {
 			return err
@@ -63,7 +63,8 @@ func (v *snapshot) groupFailures(ctx context.Context) ([]group, error) {
 		err := v.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(s.table)+where, args, FieldTypes(fields), func(c []Cell) error {
 			key := xxh3.Hash128Seed(numbers().ReplaceAllLiteral(c[3].Data, []byte{0}), xxh3.Hash(c[2].Data))
 			g := groups[key]
-			if g.count++; g.count == 1 || c[1].Int < g.first {
+			g.count++
+			if g.count == 1 || c[1].Int < g.first {
 				g.shape, g.first, g.id = s, c[1].Int, value.ID(c[0].Data)
 			}
 			groups[key] = g

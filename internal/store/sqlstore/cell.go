@@ -34,14 +34,16 @@ type converter struct {
 // set converts a value that the type holds.
 func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 	kind := v.Kind()
-	if cell.Null, cell.Big = kind == value.KindNull, false; cell.Null {
+	cell.Null, cell.Big = kind == value.KindNull, false
+	if cell.Null {
 		cell.Float = 0
 		return
 	}
 	switch t {
 	case value.Int, value.Uint:
 		var ok bool
-		if cell.Int, ok = v.Int(); !ok {
+		cell.Int, ok = v.Int()
+		if !ok {
 			n, _ := v.Uint()
 			cell.Int, cell.Big = int64(n), true
 		}
@@ -51,7 +53,8 @@ func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 			c.rounded = true
 		}
 	case value.Bool:
-		if cell.Int = 0; v.Bool() {
+		cell.Int = 0
+		if v.Bool() {
 			cell.Int = 1
 		}
 	case value.Time:
@@ -59,7 +62,8 @@ func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 	case value.Bytes:
 		cell.Data = v.Data()
 	case value.Text:
-		if cell.Data = v.Data(); kind != value.KindText {
+		cell.Data = v.Data()
+		if kind != value.KindText {
 			cell.Data = c.keep(v.AppendPlain(c.scratch))
 		}
 		cell.Data = c.clean(cell.Data)

@@ -1,5 +1,3 @@
-// Package sqlstore is the logic of a store, written once over what differs between
-// PostgreSQL and SQLite.
 package sqlstore
 
 import (
@@ -39,9 +37,9 @@ type Dialect struct {
 	// takes no snapshot.
 	LockRead func(table string) string
 	// Stageable is set if several transactions can load one table at once. It reports whether
-	// this table has the mark, these defaults and no trigger, which would see the order of the
-	// rows; and keeps it so until the transaction ends.
-	Stageable func(ctx context.Context, c Conn, table, mark string, defaults map[string]int64) (bool, error)
+	// this table has the mark and no trigger, which would see the order of the rows; and keeps
+	// it so until the transaction ends.
+	Stageable func(ctx context.Context, c Conn, table, mark string) (bool, error)
 	// Presence is an expression for the presence of the table named by %[1]s, given the mark %[2]s.
 	Presence string
 	// Create returns the statements that make a table, with a mark on one of its columns.
@@ -76,8 +74,7 @@ type Conn interface {
 	Scan(ctx context.Context, sql string, args []any, types []value.Type, row func([]Cell) error) error
 	// Select is store.Store's.
 	Select(ctx context.Context, sql string, args []any, row func([]any) error) error
-	// Load inserts rows until next returns nil, and says how many the database kept. Under
-	// Dialect.Stageable a field may have no name, and its cells are then left out.
+	// Load inserts rows until next returns nil, and says how many the database kept.
 	Load(ctx context.Context, table string, fields []Field, next func() ([]Cell, error)) (int64, error)
 	Commit(ctx context.Context) error
 	// Rollback ends any transaction, or else breaks the connection.
@@ -91,9 +88,9 @@ type Conn interface {
 	Hold(ctx context.Context, token int64) error
 	// Held reports whether any connection holds the token.
 	Held(ctx context.Context, token int64) (bool, error)
-	// Enlist makes this a connection that writes for the token. With alone it ends all others,
+	// AddWriter makes this a connection that writes for the token. With alone it ends all others,
 	// and without it fails if the server has few connections left.
-	Enlist(ctx context.Context, token int64, alone bool) error
+	AddWriter(ctx context.Context, token int64, alone bool) error
 	// Evict ends what is left of the token's connections, as far as it may.
 	Evict(ctx context.Context, token int64) error
 
@@ -118,15 +115,15 @@ const (
 // ErrRefused marks an error that a row's content caused, so that other rows may be stored.
 var ErrRefused = errors.New("the database refused the row")
 
-// Mark returns err, unchanged in its words, as one of a kind such as store.ErrAway.
-func Mark(kind, err error) error { return marked{err, kind} }
+// WithKind returns an error with the text of err, which errors.Is also finds to be kind.
+func WithKind(kind, err error) error { return kindError{err, kind} }
 
-type marked struct{ err, kind error }
+type kindError struct{ err, kind error }
 
-func (m marked) Error() string   { return m.err.Error() }
-func (m marked) Unwrap() []error { return []error{m.err, m.kind} }
+func (e kindError) Error() string   { return e.err.Error() }
+func (e kindError) Unwrap() []error { return []error{e.err, e.kind} }
 
 // Interrupted is the error of a call whose context has ended.
 func Interrupted(ctx context.Context, place string) error {
-	return Mark(store.ErrAway, fmt.Errorf("%s: %w", place, ctx.Err()))
+	return WithKind(store.ErrAway, fmt.Errorf("%s: %w", place, ctx.Err()))
 }

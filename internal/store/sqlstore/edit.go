@@ -2,24 +2,12 @@ package sqlstore
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
-
-// ownTables lists the campaign's tables that still stand.
-func (tx *transaction) ownTables() []string {
-	var tables []string
-	for _, table := range tx.tableNames() {
-		if tx.present[table] == ours {
-			tables = append(tables, table)
-		}
-	}
-	return tables
-}
 
 func position(c *Cell) int64 {
 	if c.Null {
@@ -30,7 +18,7 @@ func position(c *Cell) int64 {
 
 func (o *owner) Known(ctx context.Context, each func(store.Known)) error {
 	return o.change(ctx, func(tx *transaction) error {
-		for _, table := range tx.ownTables() {
+		for _, table := range tx.ownTables(tx.present) {
 			failed, fields := table == tx.Failures, []Field{metaFields[metaID], metaFields[metaPosition]}
 			if failed {
 				fields = append(fields, metaFields[metaRun])
@@ -56,23 +44,25 @@ type move struct {
 	to int64
 }
 
-// stagedTable is a temporary table of moves, for a statement to join with.
-const stagedTable = "farmrun_staged"
+// movesTable is a temporary table of moves, for a statement to join with.
+const movesTable = "farmrun_moves"
 
-// stage fills stagedTable, calls use with its name if it has any rows, and drops it.
-func (tx *transaction) stage(ctx context.Context, moves iter.Seq2[value.ID, int64], use func(staged string) error) error {
+// withMoves fills movesTable, calls use with its name if it has any rows, and drops it.
+func (tx *transaction) withMoves(ctx context.Context, moves iter.Seq2[value.ID, int64], use func(temporary string) error) error {
 	const perLoad = 1 << 16
 	fields := []Field{{"id", ID}, {"place", value.Int}}
-	staged := tx.dialect.Temporary + "." + stagedTable
+	temporary := tx.dialect.Temporary + "." + movesTable
+	cells := make([]Cell, len(fields))
 	var chunk []move
-	created, cells := false, make([]Cell, len(fields))
+	created := false
 	flush := func() error {
 		if !created {
-			tx.Queue("CREATE TEMPORARY TABLE " + stagedTable + " (" + strings.Join(tx.dialect.declareAll(fields), ", ") + ")")
+			tx.Queue("CREATE TEMPORARY TABLE " + movesTable + " (" + strings.Join(tx.dialect.declareAll(fields), ", ") + ")")
+			created = true
 		}
 		rest := chunk
-		created, chunk = true, chunk[:0]
-		_, err := tx.Load(ctx, stagedTable, fields, func() ([]Cell, error) {
+		chunk = chunk[:0]
+		_, err := tx.Load(ctx, movesTable, fields, func() ([]Cell, error) {
 			if len(rest) == 0 {
 				return nil, nil
 			}
@@ -83,7 +73,8 @@ func (tx *transaction) stage(ctx context.Context, moves iter.Seq2[value.ID, int6
 		return err
 	}
 	for id, to := range moves {
-		if chunk = append(chunk, move{id, to}); len(chunk) == perLoad {
+		chunk = append(chunk, move{id, to})
+		if len(chunk) == perLoad {
 			if err := flush(); err != nil {
 				return err
 			}
@@ -95,11 +86,11 @@ func (tx *transaction) stage(ctx context.Context, moves iter.Seq2[value.ID, int6
 	if err := flush(); err != nil {
 		return err
 	}
-	tx.Queue("ANALYZE " + staged)
-	if err := use(staged); err != nil {
+	tx.Queue("ANALYZE " + temporary)
+	if err := use(temporary); err != nil {
 		return err
 	}
-	tx.Queue("DROP TABLE " + staged)
+	tx.Queue("DROP TABLE " + temporary)
 	return nil
 }
 
@@ -110,9 +101,9 @@ func (o *owner) Renumber(ctx context.Context, sweep string, total int64, moves i
 		if moves == nil {
 			return nil
 		}
-		return tx.stage(ctx, moves, func(staged string) error {
-			for _, table := range tx.ownTables() {
-				sql := "UPDATE " + store.Quote(table) + " AS t SET _position = m.place FROM " + staged + " AS m WHERE t._id = m.id"
+		return tx.withMoves(ctx, moves, func(temporary string) error {
+			for _, table := range tx.ownTables(tx.present) {
+				sql := "UPDATE " + store.Quote(table) + " AS t SET _position = m.place FROM " + temporary + " AS m WHERE t._id = m.id"
 				if _, err := tx.Exec(ctx, sql); err != nil {
 					return err
 				}
@@ -175,36 +166,18 @@ func (tx *transaction) forget(ctx context.Context, s *shape, where []store.Condi
 		for i := 0; i < len(ids) && yield(ids[i], 0); i++ {
 		}
 	}
-	err = tx.stage(ctx, all, func(staged string) (err error) {
-		removed, err = tx.Exec(ctx, "DELETE FROM "+store.Quote(s.table)+" WHERE _id IN (SELECT id FROM "+staged+")")
+	err = tx.withMoves(ctx, all, func(temporary string) (err error) {
+		removed, err = tx.Exec(ctx, "DELETE FROM "+store.Quote(s.table)+" WHERE _id IN (SELECT id FROM "+temporary+")")
 		return err
 	})
 	return removed, err
 }
 
 func (tx *transaction) dropTables(ctx context.Context) error {
-	for _, table := range tx.ownTables() {
+	for _, table := range tx.ownTables(tx.present) {
 		if _, err := tx.Exec(ctx, "DROP TABLE "+store.Quote(table)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (o *owner) Drop(ctx context.Context) error {
-	err := o.change(ctx, func(tx *transaction) error {
-		o.dropping = true
-		tx.Queue("DELETE FROM "+runsTable+" WHERE name = $1", tx.name)
-		tx.Queue("DELETE FROM "+campaignsTable+" WHERE name = $1", tx.name)
-		return tx.dropTables(ctx)
-	})
-	if o.dropping && errors.Is(err, store.ErrFenced) { // an earlier call may have lost only its reply
-		if _, gone := o.store.Campaign(ctx); errors.Is(gone, store.ErrNoCampaign) {
-			err = nil
-		}
-	}
-	if err == nil {
-		o.disconnect()
-	}
-	return err
 }

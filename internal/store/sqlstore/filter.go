@@ -139,7 +139,8 @@ func (f *filter) reads(at int) bool {
 func (f *filter) passes(cells []Cell) (ok bool, err error) {
 	for i := range f.tests {
 		t := &f.tests[i]
-		if f.scratch, err = cells[t.at].appendValue(f.scratch[:0], t.Type); err != nil {
+		f.scratch, err = cells[t.at].appendValue(f.scratch[:0], t.Type)
+		if err != nil {
 			return false, fmt.Errorf("column %q cannot be read: %w", t.Name, err)
 		}
 		if !t.meets(f.scratch) {

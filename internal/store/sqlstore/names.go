@@ -31,21 +31,6 @@ const (
 	metaEnd
 )
 
-// usual holds, for the counters among metaFields, the number at which each starts. Often a
-// whole batch has it. Where batches are staged it is the column's default, since each field
-// that a load leaves out saves the server some 5% of its time.
-var usual = map[int]int64{metaReplicate: usualReplicate, metaRun: usualRun, metaRank: usualRank, metaAttempts: usualAttempts}
-
-const usualReplicate, usualRun, usualRank, usualAttempts = 0, 1, 1, 1
-
-func defaults() map[string]int64 {
-	byName := map[string]int64{}
-	for i, n := range usual {
-		byName[metaFields[i].Name] = n
-	}
-	return byName
-}
-
 var (
 	seqField     = Field{"_seq", value.Int}
 	encodedField = Field{"_result", value.Bytes}

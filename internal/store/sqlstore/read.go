@@ -8,15 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
-
-// indexEvery is how many results may be committed between two calls of IndexSeq, and so the
-// most rows beyond its range that a read by sequence number looks at.
-const indexEvery = 50_000
 
 // A selection is what a scan wants, beyond its filter.
 type selection struct {
@@ -41,16 +38,17 @@ func (want selection) needs(s *shape, i int) bool {
 }
 
 func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*store.Table) error, row func(*store.Row) error) error {
-	if q.BySeq && !q.Failures {
-		s.indexSeq(ctx, q.Function)
+	if q.BySeq && !q.Failures && len(s.liveOwners()) > 0 {
+		// An index only saves time, so its errors are left to the read.
+		_ = s.reader.connected(ctx, func(c session) error { return s.indexer.update(ctx, c, q.Function) })
 	}
-	return s.view(ctx, func(v *snapshot) error {
+	return s.reader.view(ctx, func(v *snapshot) error {
 		t, err := v.lookup(q.Function)
 		if err != nil {
 			return err
 		}
 		shape := v.shape(t, q.Failures)
-		if err := s.explain(shape.table, v.present[shape.table]); err != nil {
+		if err := s.presenceError(shape.table, v.present[shape.table]); err != nil {
 			return err
 		}
 		if err := v.checkConditions(q.Where); err != nil {
@@ -60,7 +58,8 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 		if err != nil {
 			return err
 		}
-		if table := v.catalog.describe(t, q.Failures); begin != nil {
+		if begin != nil {
+			table := v.describeTable(t, q.Failures)
 			if err := begin(&table); err != nil {
 				return err
 			}
@@ -91,38 +90,41 @@ func (v *snapshot) selections(q store.Query) []selection {
 	return parts
 }
 
-// indexSeq lets the owner's process index a table once something follows it, so that a run
-// without sinks pays nothing. It only saves time, so its errors are left to the read.
-func (s *campaignStore) indexSeq(ctx context.Context, function string) {
-	s.mu.Lock()
-	owned := len(s.owners) > 0
-	s.mu.Unlock()
-	if !owned {
-		return
+// indexEvery is how many results may be committed between two calls of IndexSeq, and so the
+// most rows beyond its range that a read by sequence number looks at.
+const indexEvery = 50_000
+
+// A seqIndexer indexes _seq in the owner's process, and only in tables that are read by it, so
+// that a run without sinks pays nothing.
+type seqIndexer struct {
+	mu      sync.Mutex
+	indexed map[string]int64 // for each table, the last sequence number that IndexSeq has seen
+}
+
+func (x *seqIndexer) update(ctx context.Context, c session, function string) error {
+	st, err := c.load(ctx)
+	if err != nil {
+		return err
 	}
-	_ = s.reading(ctx, func(c session) error {
-		st, err := c.load(ctx)
-		if err != nil {
-			return err
-		}
-		t, err := st.lookup(function)
-		if err != nil {
-			return err
-		}
-		s.mu.Lock()
-		due := st.lastSeq >= s.indexed[t.Name]+indexEvery
-		if due {
-			s.indexed[t.Name] = st.lastSeq
-		}
-		s.mu.Unlock()
-		if !due {
-			return nil
-		}
-		if found, err := c.presence(ctx, st.mark(), t.Name); err != nil || found[t.Name] != ours {
-			return err
-		}
-		return c.IndexSeq(ctx, t.Name)
-	})
+	t, err := st.lookup(function)
+	if err != nil || !x.claim(t.Name, st.lastSeq) {
+		return err
+	}
+	if found, err := c.presence(ctx, st.mark(), t.Name); err != nil || found[t.Name] != ours {
+		return err
+	}
+	return c.IndexSeq(ctx, t.Name)
+}
+
+// claim reports whether the table is due, and if so counts it as indexed through lastSeq.
+func (x *seqIndexer) claim(table string, lastSeq int64) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	due := lastSeq >= x.indexed[table]+indexEvery
+	if due {
+		x.indexed[table] = lastSeq
+	}
+	return due
 }
 
 // scope returns a WHERE clause for these conditions and, among failures, for the function.
@@ -185,7 +187,8 @@ type decoder struct {
 
 func (d *decoder) decode(c []Cell) error {
 	s, r := d.shape, &d.row
-	if r.Position = position(&c[metaPosition]); !d.want.noMeta {
+	r.Position = position(&c[metaPosition])
+	if !d.want.noMeta {
 		r.ID, r.Replicate, r.Run = value.ID(c[metaID].Data), c[metaReplicate].Int, c[metaRun].Int
 		r.Started, r.Seconds = c[metaStarted].Int, c[metaSeconds].Float
 		r.Rank, r.Attempts = int32(c[metaRank].Int), int32(c[metaAttempts].Int)
@@ -197,7 +200,8 @@ func (d *decoder) decode(c []Cell) error {
 	}
 	var err error
 	if d.want.encoded {
-		if r.Encoded, _, err = value.Next(c[metaEnd+1].Data); err != nil {
+		r.Encoded, _, err = value.Next(c[metaEnd+1].Data)
+		if err != nil {
 			return d.damaged(encodedField, err)
 		}
 	}
@@ -210,7 +214,8 @@ func (d *decoder) decode(c []Cell) error {
 	r.Cells, d.scratch = r.Cells[:0], d.scratch[:0]
 	for i := s.first; i < len(c); i++ {
 		start := len(d.scratch)
-		if d.scratch, err = c[i].appendValue(d.scratch, s.fields[i].Type); err != nil {
+		d.scratch, err = c[i].appendValue(d.scratch, s.fields[i].Type)
+		if err != nil {
 			return d.damaged(s.fields[i], err)
 		}
 		r.Cells = append(r.Cells, d.scratch[start:len(d.scratch):len(d.scratch)])

@@ -57,7 +57,7 @@ func (s session) scanRuns(ctx context.Context, first, last int64, each func(r st
 }
 
 func (s *campaignStore) Runs(ctx context.Context) (runs []store.Run, err error) {
-	err = s.reading(ctx, func(c session) error {
+	err = s.reader.connected(ctx, func(c session) error {
 		if _, err := c.load(ctx); err != nil {
 			return err
 		}
@@ -82,11 +82,11 @@ func (s session) liveOwner(ctx context.Context, st *state) (live *store.Run, err
 	return live, err
 }
 
-func (s *campaignStore) heldBy(r *store.Run) error {
+func (s *location) heldBy(r *store.Run) error {
 	who := fmt.Sprintf("process %d of user %s on %s", r.PID, r.User, r.Host)
 	if r.Job != "" {
 		who += ", job " + r.Job
 	}
 	return fmt.Errorf("%w %q in %s: %s, started %s; wait for it to end, or stop it",
-		store.ErrHeld, s.name, s, who, r.Started.Local().Format(time.DateTime+" MST"))
+		store.ErrHeld, s.name, s.db, who, r.Started.Local().Format(time.DateTime+" MST"))
 }

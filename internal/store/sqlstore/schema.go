@@ -16,10 +16,9 @@ func (d *Dialect) declare(f Field) string { return store.Quote(f.Name) + " " + d
 func (d *Dialect) declareAll(fields []Field) []string {
 	columns := make([]string, len(fields))
 	for i, f := range fields {
-		if columns[i] = d.declare(f); f == seqField {
+		columns[i] = d.declare(f)
+		if f == seqField {
 			columns[i] += d.SeqKey
-		} else if n, ok := defaults()[f.Name]; ok && d.Stageable != nil {
-			columns[i] += fmt.Sprint(" DEFAULT ", n)
 		}
 	}
 	return columns
@@ -43,7 +42,8 @@ func (s session) createShared(ctx context.Context) error {
 		return err
 	}
 	s.queueIf(s.dialect.LockCreate)
-	if found, err = s.presence(ctx, sharedMark, campaignsTable, runsTable); err != nil {
+	found, err = s.presence(ctx, sharedMark, campaignsTable, runsTable)
+	if err != nil {
 		return err
 	}
 	name, version := Field{"name", value.Text}, Field{"format", value.Int}
@@ -53,7 +53,7 @@ func (s session) createShared(ctx context.Context) error {
 	} {
 		switch found[table] {
 		case foreign:
-			return s.explain(table, foreign)
+			return s.presenceError(table, foreign)
 		case missing:
 			if err := s.execAll(ctx, s.dialect.Create(table, columns, name, sharedMark)); err != nil {
 				return err
@@ -80,7 +80,7 @@ func (s session) create(ctx context.Context, st *state, table string) error {
 		return err
 	}
 	if found[table] != missing {
-		return s.explain(table, foreign)
+		return s.presenceError(table, foreign)
 	}
 	statements := s.dialect.Create(table, s.dialect.declareAll(st.fields(table)), metaFields[metaID], st.mark())
 	if table == st.Failures {

@@ -10,65 +10,66 @@ import (
 )
 
 const (
-	// mostStages keeps the server loading one batch while it flushes the one before.
-	mostStages = 2
-	// So many batches go without a stage after one has failed. The rest doubles with each
+	// maxStages keeps the server loading one batch while it flushes the one before.
+	maxStages = 2
+	// So many batches go without a stage after one has failed. The backoff doubles with each
 	// failure in a row, so that a lasting cause wastes next to nothing.
-	shortestRest, longestRest = 64, 4096
+	minBackoff, maxBackoff = 64, 4096
 )
 
 var errUnstaged = errors.New("the batch must be stored the usual way")
 
 // A stage is a batch whose results are loaded ahead of its turn, in a transaction on a
-// connection of its own. It assumes that the batches before it are stored as surveyed, and
-// commits only if the guard then says so. On any doubt it is rolled back, and the usual way
-// finds and reports the fault.
+// connection of its own. Without stages, a run of short tasks with 3 parameters, 8 floats and a
+// text takes 12% longer in PostgreSQL.
 //
-// A stage may hold a lock that the one before it waits for. The server cannot see that
-// deadlock, so it is the connection's lock timeout that ends it.
+// A stage assumes that the batches before it are stored as planned, and commits only if the
+// guard then says so. On any doubt it is rolled back, and the usual way finds and reports the fault.
+// It may hold a lock that the stage before it waits for. The server cannot see that deadlock,
+// so it is the connection's lock timeout that ends it.
 type stage struct {
-	attempt
-	from   state
-	cancel context.CancelFunc
-	loaded chan struct{}
-	err    error // with the attempt, the loader's until loaded is closed
+	loader
+	assumed counters
+	cancel  context.CancelFunc
+	loaded  chan struct{} // until it is closed, err and the transaction belong to preload
+	err     error
 }
 
-// stages has a lock of its own, since Stage is called during a commit.
+// stages has a lock of its own, since a batch is staged during the commit of another.
 type stages struct {
-	mu        sync.Mutex
-	next      *state   // as it will be once all that are open have committed; nil if unknown
-	open      []*stage // in order
-	idle      []Conn
-	used      bool  // since the last trim
-	rest      int64 // the last one, unless a stage has committed since
-	restUntil int64 // a batch's number
+	*location
+	pool
+
+	mu       sync.Mutex
+	next     *state   // as it will be once all that are open have committed; nil if unknown
+	open     []*stage // in order
+	used     bool     // since the last trim
+	backoff  int64    // the last one, unless a stage has committed since
+	resumeAt int64    // a batch's number
 }
 
-func (o *owner) Stage(ctx context.Context, b *store.Batch) {
-	s := &o.stages
+func (s *stages) add(ctx context.Context, b *store.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if o.store.dialect.Stageable == nil || s.next == nil || b.Number != s.next.lastBatch+1 || b.Number < s.restUntil || len(s.open) == mostStages {
+	if s.dialect.Stageable == nil || s.next == nil || b.Number != s.next.lastBatch+1 || b.Number < s.resumeAt || len(s.open) == maxStages {
 		return
 	}
 	from := *s.next
 	s.next = nil
-	survey, err := newSurvey(from.catalog, o.store.dialect, o.store.name, b, map[int]string{})
-	if err != nil || survey.changed {
+	plan, err := newPlan(from.catalog, s.dialect, s.name, b, map[int]string{})
+	if err != nil || plan.changed {
 		return
 	}
 	next := from
 	next.lastBatch = b.Number
-	for _, binding := range survey.bindings {
+	for _, binding := range plan.bindings {
 		next.lastSeq += int64(len(binding.stored))
 	}
-	tx := &transaction{session: session{campaignStore: o.store}, state: from, owner: o, usesDefaults: true}
-	if last := len(s.idle) - 1; last >= 0 {
-		tx.Conn, s.idle = s.idle[last], s.idle[:last]
-	}
-	st := &stage{attempt: attempt{tx, survey, allAtOnce}, from: from, loaded: make(chan struct{})}
-	s.next, s.open, s.used = &next, append(s.open, st), true
+	tx := &transaction{session: session{s.take(), s.location}, state: from}
+	st := &stage{loader: loader{tx, plan, allAtOnce}, assumed: from.counters, loaded: make(chan struct{})}
+	s.next = &next
+	s.open = append(s.open, st)
+	s.used = true
 	ctx, st.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(st.loaded)
@@ -83,54 +84,38 @@ func (st *stage) preload(ctx context.Context) error {
 			return err
 		}
 		st.Conn = conn
-		if err := conn.Enlist(ctx, st.owner.token, false); err != nil {
+		if err := conn.AddWriter(ctx, st.token, false); err != nil {
 			return err
 		}
 	}
 	st.Queue(st.dialect.BeginWrite)
-	for _, b := range st.survey.bindings {
-		if ok, err := st.dialect.Stageable(ctx, st.Conn, b.Name, st.mark(), defaults()); err != nil || !ok {
+	for _, b := range st.plan.bindings {
+		if ok, err := st.dialect.Stageable(ctx, st.Conn, b.Name, st.mark()); err != nil || !ok {
 			return errors.Join(errUnstaged, err)
 		}
 	}
 	return st.storeResults(ctx)
 }
 
-// commitStaged reports whether the batch had a stage, and that is now committed.
-func (o *owner) commitStaged(ctx context.Context, number int64) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	st := o.stages.first()
-	if st == nil || st.survey.batch.Number != number {
-		return false
+// completeFirst returns the first stage's transaction, ready to commit, if it is this batch's.
+func (s *stages) completeFirst(ctx context.Context, batch int64) (*transaction, error) {
+	st := s.first()
+	if st == nil || st.plan.batch.Number != batch {
+		return nil, errUnstaged
 	}
-	if st.commit(ctx) != nil {
-		return false
-	}
-	o.stages.retireFirst()
-	return true
-}
-
-func (st *stage) commit(ctx context.Context) error {
 	select {
 	case <-st.loaded:
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 	if st.err != nil {
-		return st.err
+		return nil, st.err
 	}
 	found, err := st.guard(ctx)
-	if err != nil {
-		return err
+	if err != nil || found != st.assumed || st.needTables() != nil {
+		return nil, errors.Join(errUnstaged, err)
 	}
-	if found != st.from.progress || st.needTables() != nil {
-		return errUnstaged
-	}
-	if err := st.storeRest(ctx, st.from.lastSeq); err != nil {
-		return err
-	}
-	return st.conclude(ctx)
+	return st.transaction, st.storeRest(ctx, st.assumed.lastSeq)
 }
 
 func (s *stages) first() *stage {
@@ -142,12 +127,14 @@ func (s *stages) first() *stage {
 	return s.open[0]
 }
 
-func (s *stages) retireFirst() {
+// removeFirst follows the commit of the first stage.
+func (s *stages) removeFirst() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open[0].cancel()
-	s.idle = append(s.idle, s.open[0].Conn)
-	s.open, s.rest = slices.Delete(s.open, 0, 1), 0
+	s.put(s.open[0].Conn)
+	s.open = slices.Delete(s.open, 0, 1)
+	s.backoff = 0
 }
 
 // resume lets the batch that follows st be staged.
@@ -162,14 +149,16 @@ func (s *stages) resume(st state) {
 func (s *stages) suspend() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.next = nil; len(s.open) == 0 {
+	s.next = nil
+	if len(s.open) == 0 {
 		return false
 	}
-	s.rest = min(max(2*s.rest, shortestRest), longestRest)
-	s.restUntil = s.open[0].from.lastBatch + s.rest
+	s.backoff = min(max(2*s.backoff, minBackoff), maxBackoff)
+	s.resumeAt = s.open[0].assumed.lastBatch + s.backoff
 	for _, st := range s.open {
 		st.cancel()
-		if <-st.loaded; st.Conn != nil {
+		<-st.loaded
+		if st.Conn != nil {
 			st.Conn.Close()
 		}
 	}
@@ -185,15 +174,5 @@ func (s *stages) trim() {
 	s.mu.Unlock()
 	if !used {
 		s.closeIdle()
-	}
-}
-
-func (s *stages) closeIdle() {
-	s.mu.Lock()
-	idle := s.idle
-	s.idle = nil
-	s.mu.Unlock()
-	for _, conn := range idle {
-		conn.Close()
 	}
 }

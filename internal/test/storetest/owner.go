@@ -167,7 +167,8 @@ func testStartAtOnce(t *testing.T, b Backend) {
 		c := Open(t, address, name)
 		c.Signatures = []store.Signature{Signature("x:int", "y:int")}
 		started.Go(func() {
-			if c.Owner, errs[i] = c.Store.Own(t.Context(), NewRun()); errs[i] == nil {
+			c.Owner, errs[i] = c.Store.Own(t.Context(), NewRun())
+			if errs[i] == nil {
 				_, errs[i] = c.Owner.Commit(t.Context(), c.Batch(Result(i)))
 			}
 		})

@@ -99,7 +99,8 @@ func (c *Campaign) Commit(tasks ...Task) int64 {
 		if task.Outside {
 			r.Position = store.NoPosition
 		}
-		if r.Failed = task.Error != ""; r.Failed {
+		r.Failed = task.Error != ""
+		if r.Failed {
 			r.Body = store.AppendFailure(nil, event.Failure{Kind: event.FailError, Error: task.Error, Stderr: "last words", Host: "node1"})
 		} else {
 			var err error

@@ -57,7 +57,8 @@ func open(_ context.Context, spec sink.Spec) (sink.Sink, error) {
 		l.seq = 0
 	case "notes-late", "notes-early":
 		info, err := os.Stat(path + ".seq")
-		if l.seq = 0; err == nil {
+		l.seq = 0
+		if err == nil {
 			l.seq = info.Size()
 		}
 	}
@@ -93,7 +94,8 @@ func (l *log) Write(ctx context.Context, batch sink.Batch) error {
 		}
 		fmt.Fprintln(l.out, batch.Seq(i), r.N)
 	}
-	if l.seq = last; flaw == "buffers" {
+	l.seq = last
+	if flaw == "buffers" {
 		return nil
 	}
 	err := l.out.Flush()

@@ -1,0 +1,148 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+const (
+	// deadOwnerWait is how long acquire waits for a killed owner's session or lock to go.
+	deadOwnerWait = 2 * time.Second
+	acquirePoll   = 50 * time.Millisecond
+)
+
+// errRaced says that another process changed the campaign's owner during a try to own it.
+var errRaced = errors.New("another run is starting")
+
+func randomID() (id value.ID) {
+	_, _ = rand.Read(id[:]) // it never fails
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	return id
+}
+
+// acquire makes this process the campaign's only writer, and gives run its number. With a nil
+// run it creates nothing. It returns the campaign's row as it is from then on.
+func acquire(ctx context.Context, at *location, run *store.Run, onTick func()) (*lease, *state, error) {
+	access, record := Writing, store.Run{PID: os.Getpid(), User: cmp.Or(os.Getenv("USER"), fmt.Sprint(os.Getuid()))}
+	record.Host, _ = os.Hostname()
+	if run != nil {
+		access, record = Creating, *run
+	}
+	if record.Started.IsZero() {
+		record.Started = time.Now()
+	}
+	conn, err := at.db.Connect(ctx, access)
+	if err != nil {
+		return nil, nil, err
+	}
+	id := randomID()
+	c := claim{session: session{conn, at}, token: int64(binary.BigEndian.Uint64(id[8:])>>2) | 1<<61, run: record, isRun: run != nil}
+	st, err := c.retry(ctx)
+	if err != nil {
+		conn.Close()
+		return nil, nil, err
+	}
+	if run != nil {
+		run.Number = st.run
+	}
+	return startLease(ctx, c.session, st, record.Progress, onTick), st, nil
+}
+
+// A claim is a process's request to own a campaign.
+type claim struct {
+	session
+	token int64 // positive, and this process's alone
+	run   store.Run
+	isRun bool // false for a command such as farmrun forget
+}
+
+func (c claim) retry(ctx context.Context) (*state, error) {
+	for deadline := time.Now().Add(deadOwnerWait); ; {
+		st, err := c.try(ctx)
+		c.Rollback()
+		switch late := time.Now().After(deadline); {
+		case errors.Is(err, errRaced) && late:
+			return nil, fmt.Errorf("%w %q in %s, and is just starting; wait for it to end, or stop it", store.ErrHeld, c.name, c.db)
+		case late || !errors.Is(err, errRaced) && !errors.Is(err, store.ErrHeld):
+			return st, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, Interrupted(ctx, c.db.String())
+		case <-time.After(acquirePoll):
+		}
+	}
+}
+
+func (c claim) try(ctx context.Context) (*state, error) {
+	st, err := c.load(ctx)
+	if errors.Is(err, store.ErrNoCampaign) && c.isRun {
+		st, err = &state{catalog: &catalog{}, uuid: randomID().String()}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if live, err := c.liveOwner(ctx, st); err != nil {
+		return nil, err
+	} else if live != nil {
+		return nil, c.heldBy(live)
+	}
+	if st.token != 0 {
+		if err := c.Evict(ctx, st.token); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.Hold(ctx, c.token); errors.Is(err, store.ErrHeld) {
+		return nil, errRaced
+	} else if err != nil {
+		return nil, err
+	}
+	c.Queue(c.dialect.BeginWrite)
+	if err := c.raiseEpoch(ctx, st); err != nil {
+		return nil, err
+	}
+	st, err = c.load(ctx) // the last owner may have committed between the first look and the raise
+	if err != nil {
+		return nil, err
+	}
+	return st, c.Commit(ctx)
+}
+
+// raiseEpoch fences off every earlier owner, unless another has done so since st was read.
+func (c claim) raiseEpoch(ctx context.Context, st *state) error {
+	if err := c.createShared(ctx); err != nil {
+		return err
+	}
+	if st.epoch == 0 {
+		c.Queue("INSERT INTO "+campaignsTable+" (name, format, "+FieldList(campaignFields)+
+			") VALUES ($1, $2, $3, 0, 0, 0, 0, 0, 0, $4) ON CONFLICT DO NOTHING", c.name, int64(format), st.uuid, toJSON(st.catalog))
+	}
+	run := c.run
+	run.Number = 0
+	if c.isRun {
+		last, err := c.ints(ctx, 1, "SELECT max(number) FROM "+runsTable+" WHERE name = $1", c.name)
+		if err != nil {
+			return err
+		}
+		run.Number = last[0] + 1
+	}
+	changed, err := c.Exec(ctx, "UPDATE "+campaignsTable+" SET epoch = epoch + 1, owner = $4, run = $5, last_batch = 0"+guardSQL,
+		c.name, st.uuid, st.epoch, c.token, run.Number)
+	if err != nil {
+		return err
+	}
+	if changed == 0 {
+		return errRaced
+	}
+	c.Queue("DELETE FROM "+runsTable+" WHERE name = $1 AND number = 0", c.name)
+	return c.insertRun(ctx, &run)
+}

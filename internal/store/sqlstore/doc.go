@@ -1,0 +1,10 @@
+// Package sqlstore is the logic of a store, written once over what differs between
+// PostgreSQL and SQLite (dialect.go).
+//
+// A batch commits in commit.go: plan.go finds a column for each value, encode.go makes the
+// rows, and the owner (owner.go) runs that in one transaction (transaction.go) which holds the
+// lock on the campaign's row (state.go). stage.go may load the rows ahead of their turn.
+//
+// Who may write is settled in acquire.go, and kept up in lease.go. Readers need neither: they
+// work on a snapshot (snapshot.go).
+package sqlstore

@@ -1,0 +1,205 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/farmrun/farmrun/internal/store"
+)
+
+var errEnded = errors.New("the campaign has been released or dropped")
+
+// An owner is the store.Owner. It runs one transaction at a time, and knows the campaign's row
+// as last committed. Its methods in other files reach that state only through the ones here.
+type owner struct {
+	store  *campaignStore
+	lease  *lease
+	stages stages
+
+	mu       sync.Mutex // keeps Store.Close from the connection during a call
+	state    state
+	receipts receipts
+	conn     Conn // nil until a call needs it
+	alone    bool // conn has ended all that may be left of broken connections and stages
+	ended    bool
+	dropping bool // a Drop has reached the database, which may have committed it
+}
+
+func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, error) {
+	o := &owner{store: s, stages: stages{location: s.location}, receipts: receipts{given: map[string]bool{}}}
+	lease, st, err := acquire(ctx, s.location, run, o.stages.trim)
+	if err != nil {
+		return nil, err
+	}
+	o.lease, o.state = lease, *st
+	return o, nil
+}
+
+func (o *owner) Report(p store.Progress)                   { o.lease.report(p) }
+func (o *owner) Run() int64                                { return o.lease.run }
+func (o *owner) Stage(ctx context.Context, b *store.Batch) { o.stages.add(ctx, b) }
+
+func (o *owner) Campaign() *store.Campaign {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.state.describe(o.store.name)
+}
+
+func (o *owner) receipt(batch int64) store.Receipt {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.receipts.take(batch, o.state.lastSeq)
+}
+
+// change runs fn in a transaction that holds the guard, and commits it.
+func (o *owner) change(ctx context.Context, fn func(*transaction) error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.ended {
+		return errEnded
+	}
+	hadStages := o.stages.suspend()
+	if hadStages {
+		o.alone = false
+	}
+	defer func() {
+		if o.conn != nil {
+			o.conn.Rollback()
+		}
+	}()
+	idle := o.conn != nil && !o.conn.Broken()
+	tx, err := o.begin(ctx)
+	if err != nil && idle && o.conn.Broken() && ctx.Err() == nil {
+		tx, err = o.begin(ctx) // the connection had died unseen, which says nothing of the server
+	}
+	if err != nil {
+		return err
+	}
+	if err := fn(tx); err != nil {
+		return err
+	}
+	if err := o.finish(ctx, tx); err != nil {
+		return err
+	}
+	o.stages.resume(o.state)
+	return nil
+}
+
+// finishStage reports whether the batch had a stage, and that is now committed.
+func (o *owner) finishStage(ctx context.Context, batch int64) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	tx, err := o.stages.completeFirst(ctx, batch)
+	if err != nil || o.finish(ctx, tx) != nil {
+		return false
+	}
+	o.stages.removeFirst()
+	return true
+}
+
+// finish commits a transaction, whose state then becomes the owner's.
+func (o *owner) finish(ctx context.Context, tx *transaction) error {
+	o.receipts.note(tx.stored, tx.warnings) // now, since the reply may be lost
+	sql, args := o.lease.renewal()
+	tx.Queue(sql, args...)
+	if err := tx.commit(ctx); err != nil {
+		return err
+	}
+	o.state = tx.state
+	return nil
+}
+
+// connect makes sure of a connection, and that no other session of this owner's holds locks.
+func (o *owner) connect(ctx context.Context) error {
+	if o.conn == nil || o.conn.Broken() {
+		conn, err := o.store.db.Connect(ctx, Writing)
+		if err != nil {
+			return err
+		}
+		if o.conn != nil {
+			o.conn.Close()
+			o.lease.renewNow() // the token has probably been lost too
+		}
+		o.conn, o.alone = conn, false
+	}
+	if o.alone {
+		return nil
+	}
+	o.stages.closeIdle()
+	err := o.conn.AddWriter(ctx, o.lease.token, true)
+	o.alone = err == nil
+	return err
+}
+
+// begin locks the campaign's row, and learns from it whether a commit whose reply was lost
+// went through.
+func (o *owner) begin(ctx context.Context) (*transaction, error) {
+	if err := o.connect(ctx); err != nil {
+		return nil, err
+	}
+	c := session{o.conn, o.store.location}
+	c.Queue(c.dialect.BeginWrite)
+	for {
+		tx := &transaction{session: c, state: o.state}
+		found, err := tx.guard(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if found.revision == o.state.revision {
+			tx.counters, o.state.counters = found, found
+			return tx, nil
+		}
+		st, err := c.load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		o.state = *st
+	}
+}
+
+func (o *owner) Release(ctx context.Context, outcome string) error {
+	defer o.disconnect()
+	err := o.change(ctx, func(tx *transaction) error {
+		tx.Queue("UPDATE "+campaignsTable+" SET owner = 0 WHERE name = $1", tx.name)
+		tx.Queue("UPDATE "+runsTable+" SET ended = "+tx.dialect.Now+", outcome = $3 WHERE name = $1 AND number = $2", tx.name, tx.run, cleanName(outcome))
+		tx.Queue("DELETE FROM "+runsTable+" WHERE name = $1 AND number = 0", tx.name)
+		return nil
+	})
+	if errors.Is(err, errEnded) {
+		return nil
+	}
+	return err
+}
+
+func (o *owner) Drop(ctx context.Context) error {
+	err := o.change(ctx, func(tx *transaction) error {
+		o.dropping = true
+		tx.Queue("DELETE FROM "+runsTable+" WHERE name = $1", tx.name)
+		tx.Queue("DELETE FROM "+campaignsTable+" WHERE name = $1", tx.name)
+		return tx.dropTables(ctx)
+	})
+	if o.dropping && errors.Is(err, store.ErrFenced) { // an earlier call may have lost only its reply
+		if _, gone := o.store.Campaign(ctx); errors.Is(gone, store.ErrNoCampaign) {
+			err = nil
+		}
+	}
+	if err == nil {
+		o.disconnect()
+	}
+	return err
+}
+
+func (o *owner) disconnect() {
+	o.lease.end()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ended = true
+	o.stages.suspend()
+	o.stages.closeIdle()
+	if o.conn != nil {
+		o.conn.Close()
+		o.conn = nil
+	}
+	o.store.removeOwner(o)
+}

@@ -1,0 +1,87 @@
+package sqlstore
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+)
+
+// A reader lends out connections and snapshots that cannot write. It is safe for concurrent use.
+type reader struct {
+	*location
+	pool
+	locked atomic.Pointer[[]string] // the tables that the last snapshot locked
+}
+
+// A snapshot is the campaign and its tables at one moment.
+type snapshot struct {
+	session
+	*state
+	present map[string]presence
+}
+
+// connect returns a connection that has just answered.
+func (r *reader) connect(ctx context.Context) (Conn, error) {
+	if conn := r.take(); conn != nil {
+		if conn.Ping(ctx) {
+			return conn, nil
+		}
+		conn.Close()
+	}
+	return r.db.Connect(ctx, Reading)
+}
+
+// connected lends fn a connection, and ends whatever transaction it leaves open.
+func (r *reader) connected(ctx context.Context, fn func(session) error) error {
+	conn, err := r.connect(ctx)
+	if err != nil {
+		return err
+	}
+	release := Conn.Close // a panic in a callback leaves the connection inside a query
+	defer func() { release(conn) }()
+	err = fn(session{conn, r.location})
+	conn.Rollback()
+	release = r.put
+	return err
+}
+
+// view calls fn inside one read-only transaction.
+func (r *reader) view(ctx context.Context, fn func(*snapshot) error) error {
+	return r.connected(ctx, func(c session) error {
+		// PostgreSQL shows a table as empty if it was rewritten after the snapshot was taken, so
+		// the tables are locked first. Which they are is known only from an earlier snapshot.
+		var locked []string
+		if last := r.locked.Load(); last != nil {
+			locked = *last
+		}
+		for guess := len(locked) > 0; ; guess = false {
+			v, err := c.snapshot(ctx, locked)
+			var tables []string
+			switch {
+			case err == nil:
+				tables = v.ownTables(v.present)
+				if r.dialect.LockRead == nil || slices.Equal(tables, locked) {
+					return fn(v)
+				}
+			case !guess || isAway(err): // else a table may have been dropped since
+				return err
+			}
+			c.Rollback()
+			locked = tables
+			r.locked.Store(&tables)
+		}
+	})
+}
+
+func (s session) snapshot(ctx context.Context, lock []string) (*snapshot, error) {
+	s.Queue(s.dialect.BeginRead)
+	for _, table := range lock {
+		s.Queue(s.dialect.LockRead(table))
+	}
+	st, err := s.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	present, err := s.presence(ctx, st.mark(), st.tableNames()...)
+	return &snapshot{s, st, present}, err
+}
