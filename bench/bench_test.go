@@ -43,6 +43,45 @@ func TestVerifyNoticesLostDoubledAndWrongResults(t *testing.T) {
 	}
 }
 
+func TestMedianIgnoresAnOutlier(t *testing.T) {
+	if got := (samples{9, 1, 2}).String(); got != "2.00 s (1.00 to 9.00)" {
+		t.Errorf("of three: %s", got)
+	}
+	if got := (samples{9, 1, 2, 3}).median(); got != 2.5 {
+		t.Errorf("of four: %g, want 2.5", got)
+	}
+}
+
+func TestRealisticCheckNoticesLostDoubledAndWrongResults(t *testing.T) {
+	const fill = `CREATE TABLE realistic AS
+		WITH temperatures (temperature) AS (VALUES (0.5), (1.1), (1.7), (2.3), (2.9)),
+			models (model) AS (VALUES ('ising'), ('potts')), replicates (_replicate) AS (VALUES (0), (1), (2), (3))
+		SELECT *, energy / 3 AS energy_error, energy / 5 AS magnetism, energy / 7 AS magnetism_error, energy / 9 AS heat,
+			energy / 11 AS susceptibility, energy / 13 AS binder, energy / 15 AS acceptance, model || ' converged' AS status
+		FROM (SELECT 1 AS i, *, 1 + temperature + _replicate AS energy FROM temperatures, models, replicates);`
+	for damage, sound := range map[string]bool{
+		"":                                      true,
+		"DELETE FROM realistic WHERE rowid = 1": false,
+		"INSERT INTO realistic SELECT * FROM realistic LIMIT 1": false,
+		"UPDATE realistic SET heat = 0 WHERE rowid = 1":         false,
+		"UPDATE realistic SET status = NULL WHERE rowid = 1":    false,
+	} {
+		s, err := (&rig{dir: t.TempDir()}).newSQLiteFile()
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = s.(*sqliteFile).db.Exec(fill + damage)
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = verifyRealistic(s, 1)
+		if (err == nil) != sound {
+			t.Errorf("after %q: %v", damage, err)
+		}
+		s.drop()
+	}
+}
+
 func TestPeakCountsTouchedMemory(t *testing.T) {
 	touched := strings.Repeat("x", 100e6)
 	if mb := highWater(os.Getpid()); mb < float64(len(touched))/1e6 || mb > 1000 {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,16 @@ import (
 
 	"github.com/farmrun/farmrun/internal/event"
 )
+
+// A store is a fresh place for a campaign's results.
+type store interface {
+	address() string
+	scan(query string, into ...any) error
+	// reload is the floor: it times the loading of a table's n rows, from memory and with one
+	// commit, into an empty table like it. The first table may be gone afterwards.
+	reload(table string, n int) (seconds float64, err error)
+	drop()
+}
 
 // A database is a fresh one in the rig's cluster.
 type database struct {
@@ -43,6 +54,8 @@ func (db *database) drop() {
 	}
 }
 
+func (db *database) address() string { return db.url }
+
 func (db *database) exec(sql string) error {
 	_, err := db.conn.Exec(db.rig.ctx, sql)
 	return err
@@ -50,6 +63,30 @@ func (db *database) exec(sql string) error {
 
 func (db *database) scan(sql string, into ...any) error {
 	return db.conn.QueryRow(db.rig.ctx, sql).Scan(into...)
+}
+
+// reload runs one COPY of rows that are encoded already.
+func (db *database) reload(table string, n int) (float64, error) {
+	ctx, conn := db.rig.ctx, db.conn.PgConn()
+	var encoded bytes.Buffer
+	_, err := conn.CopyTo(ctx, &encoded, "COPY "+table+" TO STDOUT (FORMAT binary)")
+	if err != nil {
+		return 0, err
+	}
+	err = db.exec(fmt.Sprintf("CREATE TABLE copied (LIKE %s); DROP TABLE %[1]s", table))
+	if err != nil {
+		return 0, err
+	}
+	err = db.exec("CHECKPOINT")
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	tag, err := conn.CopyFrom(ctx, &encoded, "COPY copied FROM STDIN (FORMAT binary)")
+	if err == nil && tag.RowsAffected() != int64(n) {
+		err = fmt.Errorf("the bare COPY stored %d rows of %d", tag.RowsAffected(), n)
+	}
+	return time.Since(began).Seconds(), err
 }
 
 // rightValue holds for a result of most functions in bench/tasks, and of futures.py.
@@ -116,26 +153,32 @@ func limit(n int) variation {
 	}
 }
 
-// launch runs farmrun, and leaves the outcome in c.last.
-func (c *campaign) launch(variations ...variation) (err error) {
-	r, o := c.rig, &c.last
-	*o = outcome{}
-	farmrun := call{argv: []string{
-		r.path("bin/farmrun"), "-np", strconv.Itoa(c.np), c.name + ".yaml", "--json", "--launcher", r.launcher.Path, "--store", c.url,
+// farmrun runs one build's farmrun on the config of that name.
+func (r *rig) farmrun(build, name string, np int, address string, variations ...variation) (o outcome, err error) {
+	c := call{argv: []string{
+		r.path(build + "/farmrun"), "-np", strconv.Itoa(np), name + ".yaml", "--json", "--launcher", r.launcher.Path, "--store", address,
 	}}
 	for _, vary := range variations {
-		vary(&farmrun, o)
+		vary(&c, &o)
 	}
-	if o.timing, err = r.run(farmrun); err != nil {
-		return err
+	o.timing, err = r.run(c)
+	if err != nil {
+		return o, err
 	}
-	if err := json.Unmarshal([]byte(o.lastLine()), &o.Summary); err != nil {
-		return fmt.Errorf("the summary of %s: %w", c.name, err)
+	err = json.Unmarshal([]byte(o.lastLine()), &o.Summary)
+	if err != nil {
+		return o, fmt.Errorf("the summary of %s: %w", name, err)
 	}
-	if o.Transport != "mpi" || o.Workers != c.np-1 {
-		return fmt.Errorf("%s should run on %d workers over MPI, and its summary is %s", c.name, c.np-1, o.lastLine())
+	if o.Transport != "mpi" || o.Workers != np-1 {
+		return o, fmt.Errorf("%s should run on %d workers over MPI, and its summary is %s", name, np-1, o.lastLine())
 	}
-	return nil
+	return o, nil
+}
+
+// launch runs farmrun, and leaves the outcome in c.last.
+func (c *campaign) launch(variations ...variation) (err error) {
+	c.last, err = c.rig.farmrun(ownBuild, c.name, c.np, c.url, variations...)
+	return err
 }
 
 // complete launches the campaign and checks its results.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -13,10 +12,10 @@ import (
 func commands(r *rig) error {
 	n, few := size(r, 4000), size(r, 800)
 	config := fmt.Sprintf("command: /bin/echo {i}\nparams:\n  i: {range: [1, %d]}\n", n)
-	wall := math.Inf(1)
-	seconds, err := r.best(
+	var wall samples
+	seconds, err := r.medians(3,
 		r.seconds(spec{"commands", config, 3, n, "stdout = i::text"}, func(c *campaign) error {
-			wall = min(wall, c.last.wall)
+			wall = append(wall, c.last.wall)
 			return nil
 		}),
 		r.echoes(n, "xargs", "-P2", "-n1"),
@@ -24,7 +23,7 @@ func commands(r *rig) error {
 	if err != nil {
 		return err
 	}
-	ours, whole, xargs, parallel := float64(n)/seconds[0], float64(n)/wall, float64(n)/seconds[1], float64(few)/seconds[2]
+	ours, whole, xargs, parallel := float64(n)/seconds[0], float64(n)/wall.median(), float64(n)/seconds[1], float64(few)/seconds[2]
 	r.add(row{count(n) + " trivial commands, two workers", rate(ours), rate(xargs) + ": `xargs -P2 -n1`", times(ours / xargs), "at least 0.8x", met(ours >= 0.8*xargs)})
 	r.add(row{"the same", rate(ours), rate(parallel) + ": GNU parallel with `--joblog`", times(ours / parallel), "at least 3x", met(ours >= 3*parallel)})
 	r.add(row{work: "the same, launch and exit included", figure: rate(whole), peer: rate(xargs) + ": `xargs -P2 -n1`", ratio: times(whole / xargs)})

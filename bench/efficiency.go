@@ -24,7 +24,7 @@ func (r *rig) efficiency(name string, np int, each time.Duration, fanout int, ta
 		s.config += fmt.Sprintf("fanout: %d\n", fanout)
 		work += fmt.Sprintf(", `fanout: %d`", fanout)
 	}
-	seconds, err := r.best(
+	seconds, err := r.medians(3,
 		r.seconds(s, func(c *campaign) error {
 			if fanout > 0 && c.last.Relays == 0 {
 				return errors.New("the run had no relays")

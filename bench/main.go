@@ -1,11 +1,11 @@
 // Bench measures farmrun against its targets, each figure beside its peer or floor in the
 // same run, and prints a Markdown table. It needs Linux and a quiet machine.
 //
-//	go run ./bench [-list] [-quick] [-keep DIR] [-mpi NAME] [NAME...]
+//	go run ./bench [-list] [-quick] [-keep DIR] [-mpi NAME] [-beside DIR] [NAME...]
 //
 // Every campaign goes through the built farmrun, with default settings, into a fresh database
-// of a private PostgreSQL that commits durably. The exit code is 1 if a benchmark could not
-// run or its results were wrong; a missed target only shows in the table.
+// of a private PostgreSQL that commits durably, or a fresh SQLite file. The exit code is 1 if a
+// benchmark could not run or its results were wrong; a missed target only shows in the table.
 package main
 
 import (
@@ -29,31 +29,32 @@ type benchmark struct {
 
 // The last three share one large table, whose autovacuum would disturb any that came after.
 var benchmarks = []benchmark{
-	{"noop2", noop(2), "2 million no-op tasks at -np 2, against mpi4py.futures, tuned and as it comes, and one binary COPY of the same rows; best of 3", []peer{mpi4py, psycopg2}},
+	{"realistic", realistic, "3 parameters, a result of 8 floats and a text, `repeat: 4` at -np 4, then a second run that doubles the sweep; in PostgreSQL against one binary COPY of the same rows, and in SQLite against a prepared insert; median and range of 7", nil},
+	{"noop2", noop(2), "2 million no-op tasks at -np 2, against mpi4py.futures, tuned and as it comes, and one binary COPY of the same rows; median of 3", []peer{mpi4py, psycopg2}},
 	{"noop4", noop(4), "the same at -np 4", []peer{mpi4py, psycopg2}},
-	{"sleep10", sleep10, "10 ms sleeps at -np 64, against bare MPI with no store; efficiency is ideal time over `seconds`; best of 3", nil},
+	{"sleep10", sleep10, "10 ms sleeps at -np 64, against bare MPI with no store; efficiency is ideal time over `seconds`; median of 3", nil},
 	{"sleep1", sleep1, "the same with 1 ms sleeps", nil},
 	{"relays", relays, "the same with 10 ms sleeps and `fanout: 4` at -np 24", nil},
 	{"uneven", uneven, "Pareto task times, and jumps between 1 µs and 1 s, at -np 16, against the computed time of handing tasks out one by one at no cost", nil},
 	{"slowstore", slowStore, "20 KB results at -np 16, into a table whose trigger sleeps ten times as long as the workers need", nil},
 	{"wide", wide, "two waves of 12 s tasks with 10 MB results at -np 64; counts the overlap in the second, when result sizes are known", nil},
 	{"idle", idle, "CPU time of each rank with its task process while one task sleeps, at -np 16, against bare MPI that polls every 10 ms", nil},
-	{"launch", launchToExit, "launch to exit of one task of a built program at -np 4 and 64, against an empty MPI program with the same launcher flags; best of 7", nil},
-	{"commands", commands, "/bin/echo on two workers, against xargs -P2 -n1 and GNU parallel --joblog; best of 3", []peer{gnuParallel}},
-	{"sink", slowSink, "tasks that compute at -np 3, with and without a sink that sleeps 1 s a batch; best of 3", nil},
-	{"rounds", driverRounds, "dependent driver rounds of 26 tasks at -np 2, against bare MPI round trips; best of 3", nil},
-	{"team", teamRounds, "rounds of an 8-byte Broadcast and a 208-byte Gather at -np 3, against bare MPI on two ranks; best of 3", nil},
-	{"broadcast", broadcast, "a 1 GiB Broadcast between two members, against MPI_Bcast into a fresh buffer; best of 3", nil},
+	{"launch", launchToExit, "launch to exit of one task of a built program at -np 4 and 64, against an empty MPI program with the same launcher flags; median of 7", nil},
+	{"commands", commands, "/bin/echo on two workers, against xargs -P2 -n1 and GNU parallel --joblog; median of 3", []peer{gnuParallel}},
+	{"sink", slowSink, "tasks that compute at -np 3, with and without a sink that sleeps 1 s a batch; median of 3", nil},
+	{"rounds", driverRounds, "dependent driver rounds of 26 tasks at -np 2, against bare MPI round trips; median of 3", nil},
+	{"team", teamRounds, "rounds of an 8-byte Broadcast and a 208-byte Gather at -np 3, against bare MPI on two ranks; median of 3", nil},
+	{"broadcast", broadcast, "a 1 GiB Broadcast between two members, against MPI_Bcast into a fresh buffer; median of 3", nil},
 	{"blocks", blocks, "2^31+1 bytes through Exchange, Broadcast and Share, every byte compared; needs some 8 GB of memory", nil},
-	{"trillion", trillion, "the first 500,000 points of a sweep of 10^12, against a sweep of just those, at -np 4; best of 3", nil},
+	{"trillion", trillion, "the first 500,000 points of a sweep of 10^12, against a sweep of just those, at -np 4; median of 3", nil},
 	{"memory", memory, "peak resident memory (VmHWM) of every process, for 500,000 and 5 million no-op tasks at -np 4", nil},
 	{"export", export, "farmrun export of 5 million rows as CSV, against psql's \\copy of the same columns", nil},
 	{"resume", resume, "running a finished campaign of 5 million tasks again, and then with 1,000 more points", nil},
 }
 
 type options struct {
-	quick     bool
-	keep, mpi string
+	quick             bool
+	keep, mpi, beside string
 }
 
 func main() {
@@ -62,6 +63,7 @@ func main() {
 	flag.BoolVar(&o.quick, "quick", false, "cut the sizes, to prove that the benchmarks work; the figures then mean nothing")
 	flag.StringVar(&o.keep, "keep", "", "leave the configs and built programs in `DIR`, and print the command lines")
 	flag.StringVar(&o.mpi, "mpi", "", "the MPI for farmrun and the floors, by a `NAME` such as mpich4 (default: Open MPI)")
+	flag.StringVar(&o.beside, "beside", "", "run the realistic benchmark with the checkout in `DIR` too, taking turns")
 	flag.Parse()
 	chosen, err := choose(flag.Args())
 	switch {

@@ -9,7 +9,7 @@ import (
 
 func launchToExit(r *rig) error {
 	for _, np := range []int{4, 64} {
-		seconds, err := r.bestOf(7, // the noise in starting 64 ranks is as large as the difference
+		seconds, err := r.medians(7, // the noise in starting 64 ranks is as large as the difference
 			func() (float64, error) {
 				o, err := r.once(sweep("one", "noop", np, 1, ""), nil)
 				return o.wall, err

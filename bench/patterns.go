@@ -44,7 +44,7 @@ func teamRounds(r *rig) error {
 }
 
 func (r *rig) rounds(work string, n int, measure func() (float64, error), target float64) error {
-	seconds, err := r.best(measure, r.reported(r.bare(2, "rounds", n)))
+	seconds, err := r.medians(3, measure, r.reported(r.bare(2, "rounds", n)))
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func bandwidth(bytes int, seconds float64) string {
 
 func broadcast(r *rig) error {
 	n := size(r, 1<<30)
-	seconds, err := r.best(r.driven("broadcast", 3, n, 2), r.reported(r.bare(2, "bcast", n)))
+	seconds, err := r.medians(3, r.driven("broadcast", 3, n, 2), r.reported(r.bare(2, "bcast", n)))
 	if err != nil {
 		return err
 	}

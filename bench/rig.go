@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -85,20 +86,61 @@ func findLauncher(prefix string) (*launch.Launcher, error) {
 	return nil, fmt.Errorf("there is no MPI %q, only %v; FARMRUN_TEST_LAUNCHERS adds others", prefix, names)
 }
 
-func (r *rig) build() (err error) {
+// The folders of the built programs, in the rig's.
+const (
+	ownBuild    = "bin"
+	besideBuild = "beside"
+)
+
+func (r *rig) makeDir() (err error) {
 	if r.keep == "" {
 		r.dir, err = os.MkdirTemp("", "farmrun-bench-")
-	} else if r.dir, err = filepath.Abs(r.keep); err == nil {
-		err = os.MkdirAll(r.dir, 0o755)
+		return err
 	}
+	r.dir, err = filepath.Abs(r.keep)
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(r.ctx, "go", "build", "-o", r.path("bin")+"/",
-		module+"/cmd/farmrun", module+"/bench/tasks", module+"/bench/driver", module+"/bench/bare")
+	return os.MkdirAll(r.dir, 0o755)
+}
+
+func (r *rig) build() error {
+	err := r.makeDir()
+	if err != nil {
+		return err
+	}
+	err = r.goBuild(".", ownBuild, module+"/cmd/farmrun", module+"/bench/tasks", module+"/bench/driver", module+"/bench/bare")
+	if err != nil || r.beside == "" {
+		return err
+	}
+	return r.buildBeside()
+}
+
+// buildBeside builds the other checkout's farmrun, and our task program against its library.
+// An overlay puts our source in the place of its own, so that nothing is written there.
+func (r *rig) buildBeside() error {
+	checkout, err := filepath.Abs(r.beside)
+	if err != nil {
+		return err
+	}
+	ours := filepath.Join(firstLine("go", "list", "-f", "{{.Dir}}", module+"/bench/tasks"), "main.go")
+	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{"bench/tasks/main.go": ours}})
+	if err != nil {
+		return err
+	}
+	err = os.WriteFile(r.path("overlay.json"), overlay, 0o644)
+	if err != nil {
+		return err
+	}
+	return r.goBuild(checkout, besideBuild, "-overlay", r.path("overlay.json"), "./cmd/farmrun", "./bench/tasks")
+}
+
+func (r *rig) goBuild(checkout, build string, args ...string) error {
+	cmd := exec.CommandContext(r.ctx, "go", append([]string{"build", "-C", checkout, "-o", r.path(build) + "/"}, args...)...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot build the programs: %w\n%s", err, out)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("cannot build the programs in %s: %w\n%s", checkout, err, out)
 	}
 	return nil
 }
@@ -128,29 +170,6 @@ func size[N ~int | ~int64](r *rig, full N) N {
 	return full
 }
 
-func (r *rig) best(measurements ...func() (seconds float64, err error)) ([]float64, error) {
-	return r.bestOf(3, measurements...)
-}
-
-// bestOf takes the measurements in turn, several times over so that drift touches all alike,
-// and returns the least of each. Noise only ever adds time.
-func (r *rig) bestOf(rounds int, measurements ...func() (seconds float64, err error)) ([]float64, error) {
-	var least []float64
-	for range size(r, rounds) {
-		for i, measure := range measurements {
-			seconds, err := measure()
-			if err != nil {
-				return nil, err
-			}
-			if i == len(least) {
-				least = append(least, seconds)
-			}
-			least[i] = min(least[i], seconds)
-		}
-	}
-	return least, nil
-}
-
 // A call is one command to run and time.
 type call struct {
 	argv, env []string
@@ -164,6 +183,7 @@ type timing struct {
 	stdout string
 	began  time.Time
 	wall   float64 // seconds from launch to exit
+	cpu    float64 // seconds, with those of every process that was waited for
 }
 
 // lastLine returns the line of stdout in which programs give their figures.
@@ -200,7 +220,9 @@ func (r *rig) run(c call) (timing, error) {
 		}
 	}()
 	_ = cmd.Wait() // the exit code tells
-	t, err := timing{stdout.String(), began, time.Since(began).Seconds()}, ctx.Err()
+	cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	t := timing{stdout.String(), began, time.Since(began).Seconds(), cpu.Seconds()}
+	err := ctx.Err()
 	cancel()
 	<-watched
 	if err == nil && cmd.ProcessState.ExitCode() != c.exit {

@@ -99,7 +99,7 @@ func trillion(r *rig) error {
 		}
 	}
 	config := "program: bin/tasks\ntask: grid\nparams:\n  j: {range: [1, 1000000]}\n  i: {range: [1, 1000000]}\n"
-	first, err := r.best(
+	first, err := r.medians(3,
 		firstDispatch(sweep("corner", "grid", 4, n, "  j: 1\n"), &small, watchMemory),
 		firstDispatch(spec{"trillion", config, 4, n, rightValue}, &huge, watchMemory, limit(n)))
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 func slowSink(r *rig) error {
 	n := size(r, 50_000)
 	const steps = "  steps: 40000\n"
-	seconds, err := r.best(
+	seconds, err := r.medians(3,
 		r.seconds(sweep("sink", "compute", 3, n, steps+"sinks:\n  - {type: sleepy}\n"), func(*campaign) error {
 			path := r.path("delivered")
 			defer os.Remove(path)

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"bytes"
 	_ "embed"
 	"fmt"
 	"math"
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/farmrun/farmrun/internal/run/launch"
 )
@@ -31,19 +29,18 @@ func noop(np int) func(*rig) error {
 		if err != nil {
 			return err
 		}
-		floor := copyFloor{rows: n}
-		copied := math.Inf(1)
-		seconds, err := r.best(
+		var copied samples
+		seconds, err := r.medians(3,
 			r.seconds(sweep(fmt.Sprint("noop", np), "noop", np, n, ""), func(c *campaign) error {
-				s, err := floor.run(c)
-				copied = min(copied, s)
+				s, err := c.reload(c.name, n)
+				copied = append(copied, s)
 				return err
 			}),
 			func() (float64, error) { return peer.run(n, tuned) })
 		if err != nil {
 			return err
 		}
-		r.addNoop(np, n, tuned, float64(n)/seconds[0], float64(n)/seconds[1], float64(few)/plain, float64(n)/copied)
+		r.addNoop(np, n, tuned, float64(n)/seconds[0], float64(n)/seconds[1], float64(few)/plain, float64(n)/copied.median())
 		return nil
 	}
 }
@@ -116,32 +113,4 @@ func (f futures) tune(n int) (tuning, error) {
 		}
 	}
 	return best, nil
-}
-
-// A copyFloor loads a campaign's rows, already encoded, with one COPY and one commit.
-type copyFloor struct {
-	rows    int
-	encoded bytes.Buffer
-}
-
-// run replaces the campaign's table with an empty one like it, and times the filling of that.
-func (f *copyFloor) run(c *campaign) (float64, error) {
-	ctx, conn := c.rig.ctx, c.conn.PgConn()
-	if f.encoded.Len() == 0 {
-		if _, err := conn.CopyTo(ctx, &f.encoded, "COPY "+c.name+" TO STDOUT (FORMAT binary)"); err != nil {
-			return 0, err
-		}
-	}
-	if err := c.exec(fmt.Sprintf("CREATE TABLE copied (LIKE %s); DROP TABLE %[1]s", c.name)); err != nil {
-		return 0, err
-	}
-	if err := c.exec("CHECKPOINT"); err != nil {
-		return 0, err
-	}
-	began := time.Now()
-	tag, err := conn.CopyFrom(ctx, bytes.NewReader(f.encoded.Bytes()), "COPY copied FROM STDIN (FORMAT binary)")
-	if err == nil && tag.RowsAffected() != int64(f.rows) {
-		err = fmt.Errorf("the bare COPY stored %d rows of %d", tag.RowsAffected(), f.rows)
-	}
-	return time.Since(began).Seconds(), err
 }

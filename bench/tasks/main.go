@@ -1,4 +1,5 @@
-// Tasks holds the task functions and the sink of the benchmarks. It uses only the public API.
+// Tasks holds the task functions and the sink of the benchmarks. It uses only the public API,
+// and is one file, so that -beside can build it against another checkout.
 package main
 
 import (
@@ -33,6 +34,31 @@ type gridPoint struct {
 }
 
 func grid(_ context.Context, p gridPoint) (result, error) { return result{2*p.I + p.J}, nil }
+
+type experiment struct {
+	I           int     `json:"i"`
+	Temperature float64 `json:"temperature"`
+	Model       string  `json:"model"`
+}
+
+type observables struct {
+	Energy         float64 `json:"energy"`
+	EnergyError    float64 `json:"energy_error"`
+	Magnetism      float64 `json:"magnetism"`
+	MagnetismError float64 `json:"magnetism_error"`
+	Heat           float64 `json:"heat"`
+	Susceptibility float64 `json:"susceptibility"`
+	Binder         float64 `json:"binder"`
+	Acceptance     float64 `json:"acceptance"`
+	Status         string  `json:"status"`
+}
+
+// simulate has the parameters and result of a simulation, but takes no time, so that all that is
+// measured is farmrun. SQL can repeat its arithmetic exactly.
+func simulate(ctx context.Context, p experiment) (observables, error) {
+	e := float64(p.I) + p.Temperature + float64(farm.Info(ctx).Replicate)
+	return observables{e, e / 3, e / 5, e / 7, e / 9, e / 11, e / 13, e / 15, p.Model + " converged"}, nil
+}
 
 type sleepPoint struct {
 	I      int `json:"i"`
@@ -123,5 +149,5 @@ func (s *sleepy) Close() error { return os.WriteFile(s.path, []byte(strconv.Itoa
 
 func main() {
 	farm.Main(farm.Func("noop", noop), farm.Func("grid", grid), farm.Func("sleep", sleep), farm.Func("wait", wait),
-		farm.Func("compute", compute), farm.Func("blob", blob), farm.Sink("sleepy", openSleepy))
+		farm.Func("compute", compute), farm.Func("blob", blob), farm.Func("simulate", simulate), farm.Sink("sleepy", openSleepy))
 }
