@@ -8,61 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/value"
 )
-
-// A Config is a campaign's settings, with defaults filled in. Its paths are absolute.
-// A limit that is not set is zero.
-type Config struct {
-	Path, Dir string
-
-	Name      string
-	Program   string
-	Task      string
-	Command   Command
-	Commands  string
-	Output    string // text, json or none
-	MaxOutput int64
-
-	Params   []Param
-	Table    Table
-	Encoding string // of the table, lines and commands files; "" to detect it
-	Types    map[string]value.Type
-	Assume   map[string]value.Value
-	Samples  int64
-	Sampling string // random or lhs
-	Repeat   int64
-	Seed     int64
-
-	Store  string // sqlite:ABSPATH, or a PostgreSQL URL or keyword string; see RedactStore
-	Sinks  []Sink
-	Shared []Shared
-
-	Retries           int
-	Timeout, Walltime time.Duration
-	MaxFailures       int64
-	Slots, CPUs, GPUs int
-	Isolation         string // process or none
-	Queue, Spool      int64
-	Fanout            int
-	Metrics           string // host:port, or ""
-
-	// Notices are for the user to read; none of them stops a run.
-	Notices []string
-
-	file  string           // the config's path as the user gave it
-	nodes map[string]*node // by setting: what was written, wherever that was
-}
-
-// Overrides are the settings that come from outside the file.
-type Overrides struct {
-	Store string   // --store
-	Set   []string // --set KEY=VALUE
-	Env   []string // as from os.Environ
-}
 
 // A Command is a shell line, or a program with its arguments.
 type Command struct {

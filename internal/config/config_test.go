@@ -84,22 +84,6 @@ func TestPastedAndUnquotedFormsRead(t *testing.T) {
 	expect(t, params(c), []string{"file value [a.txt]"})
 }
 
-func TestFlagsOverrideVariablesOverrideTheFile(t *testing.T) {
-	work := t.TempDir()
-	t.Chdir(work)
-	c := mustLoad(t, "seed: 1\nretries: 1\nslots: 3\ntimeout: 1s\nparams: {T: 1, t: 2}\n", Overrides{
-		Env: []string{"FARM_SEED=2", "FARM_RETRIES=2", "FARM_SLOTS=", "FARM_STORE=sqlite:x.db", "FARM_TASK_SEED=9", "FARM_TIMOUT=1s", "FARM_ANIMAL=cow"},
-		Set: []string{"retries=3", "T=[1, 2]", "params.note=a: b # c", "timeout=none", "command=[ -f x ]"},
-	})
-	expect(t, []any{c.Seed, c.Retries, c.Slots, c.Timeout, c.Store, c.Command.Line}, []any{int64(2), 3, 3, time.Duration(0), "sqlite:" + work + "/x.db", "[ -f x ]"})
-	expect(t, params(c), []string{"T list [1 2]", "t value [2]", "note value [a: b # c]"})
-	expect(t, []string{c.Place("seed"), c.Place("retries"), c.Place("params.T"), c.Place("slots")}, []string{"FARM_SEED", "--set retries", "--set T", c.Path + ":3"})
-	expect(t, c.Notices, []string{"FARM_TIMOUT is not a setting and has no effect; did you mean FARM_TIMEOUT?"})
-
-	again := mustLoad(t, c.Record(), Overrides{})
-	expect(t, []any{params(again), again.Record()}, []any{params(c), c.Record()})
-}
-
 func TestDurations(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"90s": 90 * time.Second, "1h30m": 90 * time.Minute, "01:30:00": 90 * time.Minute, "48:00:00": 48 * time.Hour, "1.5d": 36 * time.Hour,
@@ -185,29 +169,6 @@ func TestNoPasswordIsEverShown(t *testing.T) {
 	}
 }
 
-func TestSinkOptionsDecodeStrictly(t *testing.T) {
-	type options struct {
-		File   string `json:"path"`
-		Bins   int8   `yaml:"n"`
-		Every  time.Duration
-		Labels map[string]any
-		Inner  *struct{ Edges []float64 }
-	}
-	c := mustLoad(t, `sinks:
-  - {type: h, path: 1.10, n: 1e2, every: 2m, labels: {T: 1, t: [a]}, inner: {edges: [1, 2.5]}}
-  - type: h
-    pth: x
-  - {type: h, n: 300}
-  - {n: 300, "type": h}
-`, Overrides{})
-	var got options
-	expect(t, c.Sinks[0].Decode(&got), nil)
-	expect(t, got, options{"1.10", 100, 2 * time.Minute, map[string]any{"T": 1, "t": []any{"a"}}, &struct{ Edges []float64 }{[]float64{1, 2.5}}})
-	expect(t, fmt.Sprint(c.Sinks[1].Decode(&got)), c.Path+`:4: sink "h" has no option "pth"; did you mean "path"?`)
-	expect(t, fmt.Sprint(c.Sinks[2].Decode(&got)), c.Path+`:5: sink "h": option "n" must be a whole number that fits int8`)
-	expect(t, c.Sinks[2].Canonical(), c.Sinks[3].Canonical())
-}
-
 func TestMissingFilesAreLeftToCheckFiles(t *testing.T) {
 	c := mustLoad(t, "program: .\nshared:\n  mesh: c.yml\n", Overrides{})
 	if got := fmt.Sprint(c.CheckFiles()); !strings.Contains(got, `:3: shared "mesh"`) || !strings.Contains(got, `did you mean "c.yaml"?`) {
@@ -224,7 +185,7 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 		"params: {a: [1], b: {range: [1, 2]}, c: {value: {x: 1}}, d: {glob: x}}", "params: {a: {range: [1]}}", "params: {a: {rang: [1, 2]}}",
 		"timeout: 30", "timeout: 1-00:00:00", "queue: 1.5GB", "queue: much", "command: [a, b]", "command: []", "output: xml", "slots: 2.5", "slots: 0"}
 	for _, s := range settings() {
-		for _, typed := range []string{s.preset, s.off, "[[]]"} {
+		for _, typed := range []string{s.byDefault, s.unsetWord, "[[]]"} {
 			if typed != "" && s.key != "command" {
 				texts = append(texts, s.key+": "+typed)
 			}

@@ -3,11 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/spf13/viper"
 
 	"github.com/farmrun/farmrun/internal/config/literal"
 	"github.com/farmrun/farmrun/internal/event"
@@ -17,19 +17,18 @@ import (
 // Load reads the config at path. Variables override the file, and flags override both.
 // It reads none of the files that the config names; see CheckFiles and package sweep.
 func Load(path string, o Overrides) (*Config, error) {
-	abs, err := filepath.Abs(path)
+	snapshot, l, err := readLayers(path, o)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, err)
-	}
-	c := &Config{Path: abs, Dir: filepath.Dir(abs), file: path, nodes: map[string]*node{}}
-	v := viper.NewWithOptions(viper.WithDecoderRegistry(fileDecoder{path}))
-	if err := c.readFile(v); err != nil {
 		return nil, err
 	}
-	if err := c.override(v, o); err != nil {
-		return nil, err
+	c := &Config{
+		Path: snapshot.Path, Dir: filepath.Dir(snapshot.Path), Notices: slices.Clone(snapshot.Notices),
+		file: path, nodes: map[string]*node{}, snapshot: snapshot,
 	}
-	if err := c.apply(v); err != nil {
+	if _, err := os.Stat(c.Dir); err != nil { // a Snapshot may come from another host
+		return nil, file.Explain(c.Dir, c.Dir+", the folder of "+path, err)
+	}
+	if err := c.apply(l); err != nil {
 		return nil, err
 	}
 	if err := c.complete(); err != nil {
@@ -38,52 +37,76 @@ func Load(path string, o Overrides) (*Config, error) {
 	return c, nil
 }
 
-func (c *Config) readFile(v *viper.Viper) error {
-	f, err := file.OpenText(c.Path, file.TextOptions{Name: scrub(c.file), MaxSize: maxFileSize})
-	if errors.Is(err, file.ErrTooLarge) {
-		return fmt.Errorf("%w for a config; put long lists in a file, named by \"table\" or \"lines\"", err)
+// readLayers fills the layers from o's Snapshot. If o has none, it takes one.
+func readLayers(path string, o Overrides) (*Snapshot, *layers, error) {
+	if o.Snapshot != nil {
+		l, err := parseFile(path, o.Snapshot.Text)
+		for i := 0; err == nil && i < len(o.Snapshot.Overrides); i++ {
+			err = l.set(o.Snapshot.Overrides[i])
+		}
+		return o.Snapshot, l, err
 	}
+	snapshot, err := readFile(path)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	defer func() { _ = f.Close() }()
-	if f.Notice != "" {
-		c.Notices = append(c.Notices, f.Notice)
+	l, err := parseFile(path, snapshot.Text)
+	if err != nil {
+		return nil, nil, err
 	}
-	v.SetConfigType("yaml")
-	err = v.ReadConfig(f.Reader())
-	if wrapped, ok := errors.AsType[viper.ConfigParseError](err); ok {
-		return wrapped.Unwrap()
-	}
-	return err
+	err = l.bind(o)
+	snapshot.Overrides = l.overrides()
+	snapshot.Notices = append(snapshot.Notices, l.notices...)
+	return snapshot, l, err
 }
 
-// fileDecoder gives viper each setting as a node, which viper cannot look into. Its own
-// decoding would fold T into t, and lose order, lines and the spelling of numbers.
-type fileDecoder struct{ file string }
-
-func (d fileDecoder) Decoder(string) (viper.Decoder, error) { return d, nil }
-
-func (d fileDecoder) Decode(text []byte, into map[string]any) error {
-	root, err := (&parser{source: d.file, isFile: true}).parse(plainIndents(text))
-	switch {
-	case err != nil:
-		return err
-	case root.isNull():
-		return nil
-	case root.kind != mapNode:
-		return root.errorf("a config is YAML with a line \"key: value\" for each setting, such as \"repeat: 10\"; a space follows the colon")
+func readFile(path string) (*Snapshot, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
+	f, err := file.OpenText(abs, file.TextOptions{Name: scrub(path), MaxSize: maxFileSize})
+	if errors.Is(err, file.ErrTooLarge) {
+		return nil, fmt.Errorf("%w for a config; put long lists in a file, named by \"table\" or \"lines\"", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(f.Reader())
+	if err != nil {
+		return nil, file.Explain(abs, f.Name, err)
+	}
+	snapshot := &Snapshot{Path: abs, Text: string(text)}
+	if f.Notice != "" {
+		snapshot.Notices = []string{f.Notice}
+	}
+	return snapshot, nil
+}
+
+// parseFile returns layers that hold the defaults and the file's settings.
+func parseFile(path, text string) (*layers, error) {
+	root, err := (&parser{source: path, isFile: true}).parse(plainIndents([]byte(text)))
+	if err != nil {
+		return nil, err
+	}
+	if root.kind != mapNode && !root.isNull() {
+		return nil, root.errorf("a config is YAML with a line \"key: value\" for each setting, such as \"repeat: 10\"; a space follows the colon")
+	}
+	values := map[string]any{}
 	var errs []error
 	for i, key := range root.keys {
 		switch {
 		case findSetting(key) != nil:
-			into[key] = root.items[i]
+			values[key] = root.items[i]
 		case !strings.HasPrefix(key, "x-") && key != "$schema" && len(errs) < maxErrors:
 			errs = append(errs, root.items[i].errorf("unknown setting %s%s", quote(key), unknownHint(key)))
 		}
 	}
-	return errors.Join(errs...)
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return newLayers(values)
 }
 
 // maxErrors is how many mistakes of one kind are reported together.
@@ -107,19 +130,19 @@ func unknownHint(key string) string {
 }
 
 // apply reads every setting, so that one call reports the mistakes in all of them.
-func (c *Config) apply(v *viper.Viper) error {
+func (c *Config) apply(l *layers) error {
 	var errs []error
 	for _, s := range settings() {
-		n, _ := v.Get(s.key).(*node)
-		if n == nil || n.isNull() || s.off != "" && n.kind == scalarNode && strings.EqualFold(n.text, s.off) {
-			if s.preset == "" {
-				continue
-			}
-			n = &node{text: s.preset, source: c.file}
-		} else {
+		n, err := l.get(&s)
+		if err != nil {
+			return err
+		}
+		if n.source != "" {
 			c.nodes[s.key] = n
 		}
-		errs = append(errs, s.read(c, s.key, n))
+		if !n.isNull() {
+			errs = append(errs, s.read(c, s.key, n))
+		}
 	}
 	return errors.Join(errs...)
 }

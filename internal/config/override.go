@@ -1,123 +1,72 @@
 package config
 
 import (
-	"errors"
-	"fmt"
-	"slices"
+	"encoding/json"
 	"strings"
-
-	"github.com/spf13/viper"
-
-	"github.com/farmrun/farmrun/internal/event"
 )
 
-const envPrefix = "FARM_"
+// Overrides are the settings that come from outside the file. They travel as JSON to programs
+// of other releases, so fields may only be added.
+type Overrides struct {
+	Store string   // --store
+	Set   []string // --set KEY=VALUE
+	Env   []string // the entries of os.Environ that count; Load reads no other variable
 
-// override lays the variables and then the flags over the file.
-func (c *Config) override(v *viper.Viper, o Overrides) error {
-	for _, entry := range o.Env {
-		if err := c.setFromEnv(v, entry); err != nil {
-			return err
-		}
-	}
-	for _, entry := range o.Set {
-		if err := c.setFromFlag(v, entry); err != nil {
-			return err
-		}
-	}
-	if o.Store != "" {
-		v.Set("store", &node{text: o.Store, quoted: true, source: "--store"})
-	}
-	return nil
+	// Snapshot, if there is one, is loaded in place of the file and the fields above.
+	Snapshot *Snapshot `json:",omitempty"`
 }
 
-func (c *Config) setFromEnv(v *viper.Viper, entry string) error {
-	name, text, _ := strings.Cut(entry, "=")
-	key, ours := strings.CutPrefix(name, envPrefix)
-	if !ours || text == "" || strings.HasPrefix(key, "TASK_") || key == "MPI_LIBRARY" {
+// A Snapshot is what one Load read. Loading it gives the same Config in another process,
+// whatever has become of the file and the variables.
+type Snapshot struct {
+	Path      string // absolute
+	Text      string // of the file, as UTF-8
+	Overrides []override
+	Notices   []string // about the file's encoding, the variables and the flags
+}
+
+// maxSnapshot bounds a Snapshot's JSON, which waits in the launcher's stdin until rank 0 has
+// started. MPICH's launcher ends the job if that fills a pipe of 64 KiB, and the flags and
+// variables are in the request a second time.
+const maxSnapshot = 30 << 10
+
+// Snapshot returns what c was loaded from, or nil if that is too large to send to rank 0,
+// which must then read the file itself.
+func (c *Config) Snapshot() *Snapshot {
+	if encoded, err := json.Marshal(c.snapshot); err != nil || len(encoded) > maxSnapshot {
 		return nil
 	}
-	s := findSetting(strings.ToLower(key))
-	if s == nil || key != strings.ToUpper(key) {
-		if meant, ok := event.Closest(key, append(settingNames(), "mpi_library")); ok {
-			c.Notices = append(c.Notices, fmt.Sprintf("%s is not a setting and has no effect; did you mean %s?", name, envPrefix+strings.ToUpper(meant)))
-		}
-		return nil
-	}
-	return setWhole(v, s, name, text)
+	return c.snapshot
 }
 
-func (c *Config) setFromFlag(v *viper.Viper, entry string) error {
-	key, text, ok := strings.Cut(entry, "=")
-	if key = strings.TrimSpace(key); !ok || key == "" || strings.ContainsAny(key, ":@") {
-		return errors.New("--set takes KEY=VALUE, as in --set repeat=10 or --set 'params.T=[1, 2]'")
-	}
-	source := "--set " + key
-	var params []string
-	if n, ok := v.Get("params").(*node); ok {
-		params = n.keys
-	}
-	head, name, dotted := strings.Cut(key, ".")
-	switch s := findSetting(head); {
-	case s != nil && !dotted:
-		if slices.Contains(params, key) {
-			c.Notices = append(c.Notices, fmt.Sprintf("%s changes the setting; for the parameter of that name, use --set params.%s", source, key))
-		}
-		return setWhole(v, s, source, text)
-	case s != nil && s.schema["type"] == "object":
-		if meant, near := event.Closest(name, params); head == "params" && near && meant != name {
-			c.Notices = append(c.Notices, fmt.Sprintf("%s adds a new parameter; did you mean %q?", source, meant))
-		}
-		return setEntry(v, head, name, source, text)
-	case slices.Contains(params, key):
-		return setEntry(v, "params", key, source, text)
-	}
-	hint := event.DidYouMean(key, slices.Concat(params, settingNames()))
-	if hint == "" {
-		hint = fmt.Sprintf("; to add a parameter, use --set params.%s=VALUE", key)
-	}
-	return fmt.Errorf("%s: there is no such setting or parameter%s", source, hint)
+// An override is the text that a flag or a variable gives to a setting.
+type override struct {
+	Key    string
+	Entry  *string `json:",omitempty"` // if it sets only this entry of a map
+	Source string  // the flag or variable, for messages
+	Text   string
+	Quoted bool `json:",omitempty"` // text, even if it reads as null
 }
 
-func setWhole(v *viper.Viper, s *setting, source, text string) error {
-	n := &node{text: text, source: source}
-	switch s.schema["type"] {
-	case "object", "array":
-		var err error
-		if n, err = parseOverride(source, text); err != nil {
-			return err
-		}
-	default:
-		// A shell line may start with [ too, so only what reads as a list is one.
-		if list, err := parseOverride(source, text); s.key == "command" && err == nil && list.kind == listNode && !strings.HasPrefix(text, "[ -") {
-			n = list
+// parseSetting reads the text as the whole value of s.
+func (o override) parseSetting(s *setting) (*node, error) {
+	if kind := s.schema["type"]; kind == "object" || kind == "array" {
+		return o.parse()
+	}
+	// A shell line may start with [ too, so only what reads as a list is one.
+	if s.key == "command" && !strings.HasPrefix(o.Text, "[ -") {
+		if list, err := o.parse(); err == nil && list.kind == listNode {
+			return list, nil
 		}
 	}
-	v.Set(s.key, n)
-	return nil
+	return &node{text: o.Text, quoted: o.Quoted, source: o.Source}, nil
 }
 
-func setEntry(v *viper.Viper, key, name, source, text string) error {
-	item, err := parseOverride(source, text)
-	if err != nil {
-		return err
+// parse reads a list, a map or quoted text as YAML. Anything else is one value, in which
+// # and : mean nothing.
+func (o override) parse() (*node, error) {
+	if strings.IndexAny(strings.TrimSpace(o.Text), `[{"'`) != 0 {
+		return &node{text: o.Text, source: o.Source}, nil
 	}
-	n, _ := v.Get(key).(*node)
-	if n == nil || n.isNull() {
-		n = &node{kind: mapNode, source: source}
-	}
-	if n.kind == mapNode { // anything else is reported when the setting is read
-		n.put(name, item)
-	}
-	v.Set(key, n)
-	return nil
-}
-
-// parseOverride reads a list, a map or quoted text as YAML. Anything else is one value, in
-// which # and : mean nothing.
-func parseOverride(source, text string) (*node, error) {
-	if strings.IndexAny(strings.TrimSpace(text), `[{"'`) != 0 {
-		return &node{text: text, source: source}, nil
-	}
-	return (&parser{source: source}).parse([]byte(text))
+	return (&parser{source: o.Source}).parse([]byte(o.Text))
 }

@@ -16,10 +16,10 @@ func (c *Config) Record() string {
 			n = &node{text: c.Name, quoted: true}
 		case s.key == "store":
 			n = &node{text: RedactStore(c.Store), quoted: true}
-		case n == nil && s.preset == "":
+		case n == nil && s.byDefault == "":
 			continue
 		case n == nil:
-			n = &node{text: s.preset}
+			n = s.defaultNode()
 		}
 		root.Content = append(root.Content, textNode(s.key), n.redacted().yaml(0))
 	}

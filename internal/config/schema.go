@@ -10,12 +10,12 @@ func Schema() []byte {
 	properties := object{"$schema": textSchema()}
 	for _, s := range settings() {
 		schema := maps.Clone(s.schema)
-		if s.off != "" {
-			schema = object{"anyOf": []object{schema, {"const": s.off}}}
+		if s.unsetWord != "" {
+			schema = object{"anyOf": []object{schema, {"const": s.unsetWord}}}
 		}
 		schema["description"] = s.doc
-		if s.preset != "" {
-			schema["default"] = json.RawMessage((&node{text: s.preset}).value().AppendJSON(nil))
+		if s.byDefault != "" {
+			schema["default"] = json.RawMessage(s.defaultNode().value().AppendJSON(nil))
 		}
 		properties[s.key] = schema
 	}

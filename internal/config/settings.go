@@ -6,19 +6,69 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/file"
+	"github.com/farmrun/farmrun/internal/value"
 )
 
 // MaxSamples is the most points that a sweep may draw.
 const MaxSamples = 100_000_000
 
+// To add a setting, give it a field in Config and a row in settings, and a row in docs/config.md.
+
+// A Config is a campaign's settings, with defaults filled in. Its paths are absolute.
+// A limit that is not set is zero.
+type Config struct {
+	Path, Dir string
+
+	Name      string
+	Program   string
+	Task      string
+	Command   Command
+	Commands  string
+	Output    string // text, json or none
+	MaxOutput int64
+
+	Params   []Param
+	Table    Table
+	Encoding string // of the table, lines and commands files; "" to detect it
+	Types    map[string]value.Type
+	Assume   map[string]value.Value
+	Samples  int64
+	Sampling string // random or lhs
+	Repeat   int64
+	Seed     int64
+
+	Store  string // sqlite:ABSPATH, or a PostgreSQL URL or keyword string; see RedactStore
+	Sinks  []Sink
+	Shared []Shared
+
+	Retries           int
+	Timeout, Walltime time.Duration
+	MaxFailures       int64
+	Slots, CPUs, GPUs int
+	Isolation         string // process or none
+	Queue, Spool      int64
+	Fanout            int
+	Metrics           string // host:port, or ""
+
+	// Notices are for the user to read; none of them stops a run.
+	Notices []string
+
+	file     string           // the config's path as the user gave it
+	nodes    map[string]*node // by setting: what was written, wherever that was
+	snapshot *Snapshot
+}
+
 // A setting is one key of the config.
 type setting struct {
-	key    string
-	preset string // its default, as a user would type it
-	off    string // the word that leaves it unset
-	doc    string
+	key       string
+	byDefault string // as a user would type it; "" leaves the field zero
+	unsetWord string // such as none or auto, which leaves the field zero too
+	doc       string
 	form
 }
+
+// defaultNode returns the default, which alone of all nodes has no source.
+func (s *setting) defaultNode() *node { return &node{text: s.byDefault} }
 
 // A form is a kind of value: how to read it into a Config, and its JSON Schema.
 type form struct {
@@ -28,7 +78,8 @@ type form struct {
 
 type object = map[string]any
 
-// settings is the one list of keys. Loading, overrides, the record and the schema all follow it.
+// settings is the one list of keys. Each row gives a key its default, its FARM_ variable, its
+// --set flag, its check, and its place in the record and the schema.
 var settings = sync.OnceValue(func() []setting {
 	const most = math.MaxInt64
 	return []setting{

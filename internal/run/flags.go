@@ -30,8 +30,15 @@ type Request struct {
 	Thorough                 bool // a check also looks at the store, and gives its notices
 }
 
-// Load reads the config.
-func (r *Request) Load() (*config.Config, error) { return config.Load(r.Config, r.Overrides) }
+// Load reads the config, and keeps what it read in the request. Rank 0 and every relaunch
+// therefore get the config that the supervisor began with.
+func (r *Request) Load() (*config.Config, error) {
+	cfg, err := config.Load(r.Config, r.Overrides)
+	if err == nil {
+		r.Overrides.Snapshot = cfg.Snapshot()
+	}
+	return cfg, err
+}
 
 // NewRequest returns a request that carries this process's settings.
 func NewRequest() Request {

@@ -53,9 +53,8 @@ func receiveRequest() (*Request, <-chan master.StopRequest, error) {
 		return nil, nil, fmt.Errorf("rank 0 got no request on stdin (%w); do not give the launcher a flag that redirects stdin", err)
 	}
 	for _, entry := range r.Overrides.Env {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "PG") {
-			_ = os.Setenv(name, value)
-		}
+		name, value, _ := strings.Cut(entry, "=")
+		_ = os.Setenv(name, value)
 	}
 	_ = os.Chdir(r.Dir) // on a host that lacks it, loading the config says what is missing
 	stops := make(chan master.StopRequest, 4)

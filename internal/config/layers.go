@@ -1,0 +1,167 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"github.com/farmrun/farmrun/internal/event"
+)
+
+const envPrefix = "FARM_"
+
+// layers finds each setting's value. viper chooses between a flag, a variable, the file and
+// the default, in that order. It gets a list or a map only as text or as a node, which it
+// cannot look into: it would fold the parameter T into t, and lose order and line numbers.
+type layers struct {
+	viper   *viper.Viper
+	flags   *pflag.FlagSet      // a flag for each setting, which --set KEY=VALUE sets
+	origins map[string]override // what set each of those flags; viper does not say
+	entries []override          // of single entries of maps, in the order given
+	notices []string
+}
+
+func newLayers(fromFile map[string]any) (*layers, error) {
+	l := &layers{viper: viper.New(), flags: pflag.NewFlagSet("", pflag.ContinueOnError), origins: map[string]override{}}
+	for _, s := range settings() {
+		l.viper.SetDefault(s.key, s.defaultNode())
+		l.flags.String(s.key, "", s.doc)
+	}
+	return l, errors.Join(l.viper.MergeConfigMap(fromFile), l.viper.BindPFlags(l.flags))
+}
+
+// bind adds the variables and the flags.
+func (l *layers) bind(o Overrides) error {
+	for _, variable := range o.Env {
+		if err := l.bindVariable(variable); err != nil {
+			return err
+		}
+	}
+	for _, argument := range o.Set {
+		if err := l.parseSet(argument); err != nil {
+			return err
+		}
+	}
+	if o.Store == "" {
+		return nil
+	}
+	return l.set(override{Key: "store", Source: "--store", Text: o.Store, Quoted: true})
+}
+
+func variableName(key string) string { return envPrefix + strings.ToUpper(key) }
+
+func (l *layers) bindVariable(variable string) error {
+	name, text, _ := strings.Cut(variable, "=")
+	key, ours := strings.CutPrefix(name, envPrefix)
+	if !ours || text == "" || strings.HasPrefix(key, "TASK_") || key == "MPI_LIBRARY" {
+		return nil
+	}
+	if s := findSetting(strings.ToLower(key)); s != nil && name == variableName(s.key) {
+		return l.viper.BindEnv(s.key, name)
+	}
+	if meant, ok := event.Closest(key, append(settingNames(), "mpi_library")); ok {
+		l.notices = append(l.notices, fmt.Sprintf("%s is not a setting and has no effect; did you mean %s?", name, variableName(meant)))
+	}
+	return nil
+}
+
+// parseSet takes the argument of one --set, which names a setting, an entry or a parameter.
+func (l *layers) parseSet(argument string) error {
+	key, text, ok := strings.Cut(argument, "=")
+	key = strings.TrimSpace(key)
+	if !ok || key == "" || strings.ContainsAny(key, ":@") {
+		return errors.New("--set takes KEY=VALUE, as in --set repeat=10 or --set 'params.T=[1, 2]'")
+	}
+	source := "--set " + key
+	params, err := l.get(findSetting("params"))
+	if err != nil {
+		return err
+	}
+	head, name, dotted := strings.Cut(key, ".")
+	switch s := findSetting(head); {
+	case s != nil && !dotted:
+		if slices.Contains(params.keys, key) {
+			l.notices = append(l.notices, fmt.Sprintf("%s changes the setting; for the parameter of that name, use --set params.%s", source, key))
+		}
+		return l.set(override{Key: key, Source: source, Text: text})
+	case s != nil && s.schema["type"] == "object":
+		if meant, near := event.Closest(name, params.keys); head == "params" && near && meant != name {
+			l.notices = append(l.notices, fmt.Sprintf("%s adds a new parameter; did you mean %q?", source, meant))
+		}
+		return l.set(override{Key: head, Entry: &name, Source: source, Text: text})
+	case slices.Contains(params.keys, key):
+		return l.set(override{Key: "params", Entry: &key, Source: source, Text: text})
+	}
+	hint := event.DidYouMean(key, slices.Concat(params.keys, settingNames()))
+	if hint == "" {
+		hint = fmt.Sprintf("; to add a parameter, use --set params.%s=VALUE", key)
+	}
+	return fmt.Errorf("%s: there is no such setting or parameter%s", source, hint)
+}
+
+// set lays an override over all that came before it.
+func (l *layers) set(o override) error {
+	switch {
+	case findSetting(o.Key) == nil: // from the Snapshot of a later release
+		return fmt.Errorf("%s: this program has no setting %q; rebuild it against the version of farmrun that starts it", o.Source, o.Key)
+	case o.Entry != nil:
+		l.entries = append(l.entries, o)
+		return nil
+	}
+	l.entries = slices.DeleteFunc(l.entries, func(e override) bool { return e.Key == o.Key })
+	l.origins[o.Key] = o
+	return l.flags.Set(o.Key, o.Text)
+}
+
+// overridden returns the flag or variable that viper has chosen for a setting, if it chose one.
+func (l *layers) overridden(key string) (override, bool) {
+	text, ok := l.viper.Get(key).(string)
+	if l.flags.Changed(key) {
+		return l.origins[key], true
+	}
+	return override{Key: key, Source: variableName(key), Text: text}, ok
+}
+
+// overrides returns those in effect. Given to set in this order, they have the same effect.
+func (l *layers) overrides() (all []override) {
+	for _, s := range settings() {
+		if o, ok := l.overridden(s.key); ok {
+			all = append(all, o)
+		}
+	}
+	return append(all, l.entries...)
+}
+
+// get returns a setting's value. A null, or the word that unsets it, gives its default.
+func (l *layers) get(s *setting) (n *node, err error) {
+	n, _ = l.viper.Get(s.key).(*node)
+	if o, ok := l.overridden(s.key); ok {
+		n, err = o.parseSetting(s)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, e := range l.entries {
+		if e.Key != s.key {
+			continue
+		}
+		item, err := e.parse()
+		if err != nil {
+			return nil, err
+		}
+		if n.isNull() {
+			n = &node{kind: mapNode, source: e.Source}
+		}
+		if n.kind == mapNode { // anything else is reported when the setting is read
+			n.put(*e.Entry, item)
+		}
+	}
+	if n.isNull() || s.unsetWord != "" && n.kind == scalarNode && strings.EqualFold(n.text, s.unsetWord) {
+		return s.defaultNode(), nil
+	}
+	return n, nil
+}
