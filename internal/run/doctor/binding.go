@@ -28,49 +28,49 @@ func allowedCores(process string) string {
 }
 
 func coreSet(list string) map[int]bool {
-	const mostCores = 1 << 16
+	const maxCores = 1 << 16
 	cores := map[int]bool{}
 	for entry := range strings.SplitSeq(list, ",") {
 		var first, last int
 		n, _ := fmt.Sscanf(entry, "%d-%d", &first, &last)
-		for core := max(first, 0); n > 0 && core <= min(max(first, last), mostCores); core++ {
+		for core := max(first, 0); n > 0 && core <= min(max(first, last), maxCores); core++ {
 			cores[core] = true
 		}
 	}
 	return cores
 }
 
-// judgeBinding warns of workers that are held to fewer cores than their tasks need, while
+// assessBinding warns of workers that are held to fewer cores than their tasks need, while
 // their host has more.
-func (d *doctor) judgeBinding(notes []note) {
-	workers := map[string][]note{}
-	for _, n := range notes {
-		if n.Binding != nil && (n.Rank > 0 || len(notes) == 1) {
-			workers[n.Host] = append(workers[n.Host], n)
+func (d *doctor) assessBinding(reports []report) {
+	workers := map[string][]report{}
+	for _, r := range reports {
+		if r.Binding != nil && (r.Rank > 0 || len(reports) == 1) {
+			workers[r.Host] = append(workers[r.Host], r)
 		}
 	}
-	var cramped []string
+	var shortages []string
 	need, bound := d.slots*d.cpus, false
 	for _, host := range slices.Sorted(maps.Keys(workers)) {
 		used, available := map[int]bool{}, len(coreSet(workers[host][0].Binding.Launcher))
 		fewest := available
-		for _, n := range workers[host] {
-			own := coreSet(n.Binding.Own)
+		for _, r := range workers[host] {
+			own := coreSet(r.Binding.Own)
 			maps.Copy(used, own)
 			fewest = min(fewest, len(own))
 		}
 		bound = bound || fewest < available
 		if fewest < min(need, available) {
-			cramped = append(cramped, fmt.Sprintf("a worker on %s has %d of the %d cores that it needs", host, fewest, need))
+			shortages = append(shortages, fmt.Sprintf("a worker on %s has %d of the %d cores that it needs", host, fewest, need))
 		} else if len(used) < min(need*len(workers[host]), available) {
-			cramped = append(cramped, fmt.Sprintf("%d workers on %s share %d of its %d cores", len(workers[host]), host, len(used), available))
+			shortages = append(shortages, fmt.Sprintf("%d workers on %s share %d of its %d cores", len(workers[host]), host, len(used), available))
 		}
 	}
 	switch {
 	case len(workers) == 0:
 		d.add(remark, "binding", "this system does not show it")
-	case len(cramped) > 0:
-		d.add(warning, "binding", "%s; tasks inherit that, so use --bind-to none, or --cpu-bind=none with srun", some(cramped))
+	case len(shortages) > 0:
+		d.add(warning, "binding", "%s; tasks inherit that, so use --bind-to none, or --cpu-bind=none with srun", shortList(shortages))
 	case bound:
 		d.add(ok, "binding", "each worker is bound, to enough cores")
 	default:

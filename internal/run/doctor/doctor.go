@@ -41,19 +41,20 @@ type doctor struct {
 	slots, cpus, gpus int
 	launcher          *launch.Launcher
 	files             []file
-	setting           []string // what the verdict says was tested
+	tested            []string // the verdict's account of what was tested
 }
 
 // Run prints a line for each check and then a verdict, and reports whether it found no fault.
 // An error means that there is no verdict.
-func Run(ctx context.Context, o Options, out io.Writer) (sound bool, err error) {
+func Run(ctx context.Context, o Options, out io.Writer) (healthy bool, err error) {
 	d := &doctor{Options: o, findings: findings{out: out}, host: launch.HostName(), slots: 1, cpus: 1}
-	if d.self, err = os.Executable(); err != nil {
+	d.self, err = os.Executable()
+	if err != nil {
 		return false, err
 	}
-	d.setting = []string{fmt.Sprintf("Tested by farmrun %s from %s at %s", event.Version(), d.host, time.Now().Format(time.RFC3339))}
+	d.tested = []string{fmt.Sprintf("Tested by farmrun %s from %s at %s", event.Version(), d.host, time.Now().Format(time.RFC3339))}
 	if alloc, inside := launch.Allocation(); inside {
-		d.setting = append(d.setting, "in "+alloc.Scheduler+" job "+alloc.Job)
+		d.tested = append(d.tested, "in "+alloc.Scheduler+" job "+alloc.Job)
 	}
 	d.addFile(ctx, "farmrun", d.self)
 	if cfg := d.Config; cfg != nil {
@@ -71,13 +72,13 @@ func Run(ctx context.Context, o Options, out io.Writer) (sound bool, err error) 
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
-	d.verdict(strings.Join(d.setting, ", "))
+	d.verdict(strings.Join(d.tested, ", "))
 	return len(d.faults) == 0, nil
 }
 
-// within gives up on a check that ignores its context, as a call into a hung file system does.
+// withDeadline gives up on a check that ignores its context, as a call into a hung file system does.
 // That goroutine is left to the end of the process.
-func within[T any](ctx context.Context, deadline time.Duration, check func(context.Context) (T, error)) (T, error) {
+func withDeadline[T any](ctx context.Context, deadline time.Duration, check func(context.Context) (T, error)) (T, error) {
 	type result struct {
 		value T
 		err   error
@@ -106,7 +107,7 @@ func within[T any](ctx context.Context, deadline time.Duration, check func(conte
 }
 
 func (d *doctor) addFile(ctx context.Context, role, path string) {
-	if f, err := within(ctx, d.Deadline, func(context.Context) (file, error) { return look(role, path) }); err != nil {
+	if f, err := withDeadline(ctx, d.Deadline, func(context.Context) (file, error) { return describeFile(role, path) }); err != nil {
 		d.add(fault, "files", "%s: %v", role, err)
 	} else {
 		d.files = append(d.files, f)
@@ -116,7 +117,7 @@ func (d *doctor) addFile(ctx context.Context, role, path string) {
 func (d *doctor) addCampaignFiles(ctx context.Context) {
 	cfg := d.Config
 	d.addFile(ctx, "the config", cfg.Path)
-	binary, err := within(ctx, buildDeadlines*d.Deadline, func(ctx context.Context) (string, error) {
+	binary, err := withDeadline(ctx, buildDeadlines*d.Deadline, func(ctx context.Context) (string, error) {
 		if err := cfg.CheckFiles(); err != nil || cfg.Program == "" {
 			return "", err
 		}
@@ -130,7 +131,8 @@ func (d *doctor) addCampaignFiles(ctx context.Context) {
 }
 
 func (d *doctor) checkMPI(ctx context.Context) (err error) {
-	switch d.launcher, err = launch.Find(d.Launcher); {
+	d.launcher, err = launch.Find(d.Launcher)
+	switch {
 	case errors.Is(err, launch.ErrNoMPI):
 		d.add(warning, "launcher", "%v, so campaigns run on this host alone; load an MPI module to use more", err)
 	case err != nil:
@@ -141,31 +143,33 @@ func (d *doctor) checkMPI(ctx context.Context) (err error) {
 		return nil
 	}
 	if d.Ranks == 0 {
-		if d.Ranks, err = launch.DefaultRanks(d.slots, d.cpus, d.gpus, d.LauncherArgs); err != nil {
+		d.Ranks, err = launch.DefaultRanks(d.slots, d.cpus, d.gpus, d.LauncherArgs)
+		if err != nil {
 			return err
 		}
 	}
-	reached := stageStart
-	if d.judgeLauncher() {
-		j := d.runProbes(ctx, d.Ranks, d.LauncherArgs, d.secret(), d.judge)
-		if reached = j.stage + 1; j.stage != stageDone && ctx.Err() == nil {
-			d.explain(ctx, j)
+	reached := phaseStart
+	if d.assessLauncher() {
+		j := d.runProbes(ctx, d.Ranks, d.LauncherArgs, d.storeAccess(), d.assessPhase)
+		reached = j.phase + 1
+		if j.phase != phaseDone && ctx.Err() == nil {
+			d.explainFailure(ctx, j)
 		}
 	}
-	for s := reached; s <= stageAllToAll; s++ {
+	for s := reached; s <= phaseAllToAll; s++ {
 		d.untested = append(d.untested, s.String())
 	}
-	if d.Ranks == 1 && reached > stageAllToAll {
+	if d.Ranks == 1 && reached > phaseAllToAll {
 		d.untested = append(d.untested, "traffic (give -np 2 or more)")
 	}
 	return nil
 }
 
-// judgeLauncher reports whether a launch is worth trying.
-func (d *doctor) judgeLauncher() bool {
+// assessLauncher reports whether a launch is worth trying.
+func (d *doctor) assessLauncher() bool {
 	l := d.launcher
 	d.add(ok, "launcher", "%s (%s)", l.Path, l.Family)
-	d.setting = append(d.setting, "with "+l.Path)
+	d.tested = append(d.tested, "with "+l.Path)
 	serves := map[launch.Family]mpi.Family{launch.OpenMPI: mpi.OpenMPI, launch.Hydra: mpi.MPICH}[l.Family]
 	if family := mpi.FamilyOf(l.Library); family != "" && serves != "" && family != serves {
 		d.add(fault, "library", "%s is %s's, but the launcher is %s's, so every process would be rank 0 of 1; unset %s, or use that library's launcher",
@@ -176,51 +180,51 @@ func (d *doctor) judgeLauncher() bool {
 	return true
 }
 
-func (d *doctor) secret() secret {
+func (d *doctor) storeAccess() storeAccess {
 	if d.Config == nil {
-		return secret{}
+		return storeAccess{}
 	}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, "PG") })
-	return secret{From: d.host, Store: d.Config.Store, Campaign: d.Config.Name, Env: env}
+	return storeAccess{From: d.host, Store: d.Config.Store, Campaign: d.Config.Name, Env: env}
 }
 
-// judge records what the probes found in a stage that they have passed.
-func (d *doctor) judge(j *job, s stage) {
-	notes := j.passed[s]
-	if j.ranks == 1 && s > stageJoin && s < stageStdin {
+// assessPhase records what the probes found in a phase that they have passed.
+func (d *doctor) assessPhase(j *job, s phase) {
+	reports := j.passed[s]
+	if j.ranks == 1 && s > phaseJoin && s < phaseStdin {
 		return
 	}
-	switch first := notes[0]; s {
-	case stageStart:
-		size := event.Count(j.ranks, "rank") + " on " + event.Count(len(j.hosts(s)), "host")
-		d.add(ok, s.String(), "%s: %s", size, some(j.hosts(s)))
-		d.setting = append(d.setting, size)
-	case stageFiles:
-		d.judgeFiles(notes)
-	case stageJoin:
-		d.judgeLibraries(notes)
-		d.judgeBinding(notes)
-	case stageSmall, stageLarge:
-		d.judgeLinks(s.String(), first.Links)
-	case stageBurst, stageBroadcast, stageAllToAll:
-		d.add(ok, s.String(), "%s arrived whole in %s", event.Count(first.Messages, "message"), brieflyTimed(first.Took))
-	case stageStdin:
+	switch first := reports[0]; s {
+	case phaseStart:
+		size := event.Count(j.ranks, "rank") + " on " + event.Count(len(hostsOf(j.passed[s])), "host")
+		d.add(ok, s.String(), "%s: %s", size, shortList(hostsOf(j.passed[s])))
+		d.tested = append(d.tested, size)
+	case phaseFiles:
+		d.assessFiles(reports)
+	case phaseJoin:
+		d.assessLibraries(reports)
+		d.assessBinding(reports)
+	case phaseSmall, phaseLarge:
+		d.assessLinks(s.String(), first.Links)
+	case phaseBurst, phaseBroadcast, phaseAllToAll:
+		d.add(ok, s.String(), "%s arrived whole in %s", event.Count(first.Messages, "message"), formatLatency(first.Took))
+	case phaseStdin:
 		for _, problem := range first.Problems {
 			d.add(fault, "store", "%s", problem)
 		}
 	}
 }
 
-func (d *doctor) judgeLibraries(notes []note) {
-	libraries := distinct(notes, func(n note) string { return n.Library })
+func (d *doctor) assessLibraries(reports []report) {
+	libraries := distinct(reports, func(r report) string { return r.Library })
 	if len(libraries) == 1 {
-		d.add(ok, stageJoin.String(), "every rank loaded %s, which matches the launcher", libraries[0])
-		d.setting = append(d.setting, libraries[0])
+		d.add(ok, phaseJoin.String(), "every rank loaded %s, which matches the launcher", libraries[0])
+		d.tested = append(d.tested, libraries[0])
 		return
 	}
 	for i, library := range libraries {
-		users := slices.DeleteFunc(slices.Clone(notes), func(n note) bool { return n.Library != library })
-		libraries[i] += " on " + some(distinct(users, func(n note) string { return n.Host }))
+		users := slices.DeleteFunc(slices.Clone(reports), func(r report) bool { return r.Library != library })
+		libraries[i] += " on " + shortList(hostsOf(users))
 	}
-	d.add(warning, stageJoin.String(), "the hosts have different libraries: %s", strings.Join(libraries, "; "))
+	d.add(warning, phaseJoin.String(), "the hosts have different libraries: %s", strings.Join(libraries, "; "))
 }

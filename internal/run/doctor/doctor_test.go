@@ -23,7 +23,8 @@ func TestAnyBadHostOrPairIsFoundInFewTrials(t *testing.T) {
 				bad := slices.Compact([]string{a, b})
 				var trials atomic.Int32
 				found := isolate(hosts, len(bad), func(tried []string) *job {
-					if trials.Add(1); slices.Contains(tried, a) && slices.Contains(tried, b) {
+					trials.Add(1)
+					if slices.Contains(tried, a) && slices.Contains(tried, b) {
 						return new(job)
 					}
 					return nil
@@ -36,22 +37,23 @@ func TestAnyBadHostOrPairIsFoundInFewTrials(t *testing.T) {
 	}
 }
 
-// runTraffic plays a rank for each host name, and returns rank 0's notes.
-func runTraffic(t *testing.T, hosts ...string) (notes []note) {
-	bells := make([]*clock.Waker, len(hosts))
-	for i := range bells {
-		var err error
-		if bells[i], err = clock.NewWaker(); err != nil {
+// runTraffic runs a rank for each host name, and returns rank 0's reports.
+func runTraffic(t *testing.T, hosts ...string) (reports []report) {
+	wakers := make([]*clock.Waker, len(hosts))
+	for i := range wakers {
+		waker, err := clock.NewWaker()
+		if err != nil {
 			t.Fatal(err)
 		}
-		defer bells[i].Close()
+		defer waker.Close()
+		wakers[i] = waker
 	}
 	errs := make(chan error)
-	for rank, wire := range transport.Local(bells) {
+	for rank, transportLink := range transport.Local(wakers) {
 		go func() {
-			errs <- newTraffic(transport.New(wire), hosts[rank], func(string) {}).run(func(n note) {
+			errs <- newTraffic(transport.New(transportLink), hosts[rank], func(string) {}).run(func(r report) {
 				if rank == 0 {
-					notes = append(notes, n)
+					reports = append(reports, r)
 				}
 			})
 		}()
@@ -61,13 +63,13 @@ func runTraffic(t *testing.T, hosts ...string) (notes []note) {
 			t.Fatal(err)
 		}
 	}
-	return notes
+	return reports
 }
 
 func TestEveryPairOfHostsIsTimedBothWays(t *testing.T) {
-	notes := runTraffic(t, "a", "a", "b", "c", "b", "d", "e")
-	for _, s := range []stage{stageSmall, stageLarge} {
-		links, pairs := notes[s-stageGreet].Links, map[string]bool{}
+	reports := runTraffic(t, "a", "a", "b", "c", "b", "d", "e")
+	for _, s := range []phase{phaseSmall, phaseLarge} {
+		links, pairs := reports[s-phaseGreet].Links, map[string]bool{}
 		for _, l := range links {
 			pairs[l.From+l.To] = true
 		}
@@ -75,17 +77,17 @@ func TestEveryPairOfHostsIsTimedBothWays(t *testing.T) {
 			t.Errorf("%s: timed %v", s, links)
 		}
 	}
-	for s, want := range map[stage]int{stageBurst: 6000, stageBroadcast: 6, stageAllToAll: 42} {
-		if got := notes[s-stageGreet].Messages; got != want {
+	for s, want := range map[phase]int{phaseBurst: 6000, phaseBroadcast: 6, phaseAllToAll: 42} {
+		if got := reports[s-phaseGreet].Messages; got != want {
 			t.Errorf("%s: %d messages, want %d", s, got, want)
 		}
 	}
 }
 
 func TestDamagedMessageNamesItsHost(t *testing.T) {
-	p := post{hosts: []string{"a", "b"}, arrived: map[int][][]byte{}}
-	for i := range noise(40) {
-		message := noise(40)
+	p := messenger{hosts: []string{"a", "b"}, arrived: map[int][][]byte{}}
+	for i := range randomMessage(40) {
+		message := randomMessage(40)
 		message[i] ^= 1
 		if err := p.Handle(1, message); err == nil || !strings.Contains(err.Error(), "from b arrived damaged") {
 			t.Errorf("byte %d: %v", i, err)
@@ -100,18 +102,18 @@ func TestLinkFarBehindTheOthersGetsAWarning(t *testing.T) {
 	for pair, ms := range map[string]time.Duration{"ab": 1, "ba": 1, "ac": 1, "ca": 2, "bc": 19, "cb": 20} {
 		links = append(links, link{pair[:1], pair[1:], 2e6, ms * time.Millisecond})
 	}
-	d.judgeLinks("large", links)
+	d.assessLinks("large", links)
 	if len(d.faults) != 0 || len(d.warnings) != 1 || !strings.Contains(out.String(), "between b and c: 100.0 MB/s") {
 		t.Error(out.String())
 	}
 }
 
 func FuzzWhatRanksPrint(f *testing.F) {
-	f.Add(`[1,0]<stdout>:` + mark + `{"Stage":2,"Binding":{"Own":"0-3,8"}}`)
-	f.Add(mark + `{"Stage":99}`)
+	f.Add(`[1,0]<stdout>:` + mark + `{"Phase":2,"Binding":{"Own":"0-3,8"}}`)
+	f.Add(mark + `{"Phase":99}`)
 	f.Fuzz(func(t *testing.T, line string) {
-		if n, ok := parseNote([]byte(line)); ok {
-			new(job).take(n)
+		if r, ok := parseReport([]byte(line)); ok {
+			new(job).add(r)
 		}
 		if cores := coreSet(line); len(cores) > 1<<16+1 {
 			t.Errorf("%d cores", len(cores))

@@ -17,7 +17,7 @@ type file struct {
 	Digest     uint64 // of its start, since every rank reads that at once
 }
 
-func look(role, path string) (file, error) {
+func describeFile(role, path string) (file, error) {
 	const start = 1 << 20
 	f, err := os.Open(path)
 	if err != nil {
@@ -33,10 +33,10 @@ func look(role, path string) (file, error) {
 	return file{role, path, info.Size(), digest.Sum64()}, err
 }
 
-// unseen says how this host's view of the files differs.
-func unseen(files []file) (problems []string) {
+// compareFiles says how this host's view of the files differs.
+func compareFiles(files []file) (problems []string) {
 	for _, want := range files {
-		got, err := look(want.Role, want.Path)
+		got, err := describeFile(want.Role, want.Path)
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			err = cause.Err
 		}
@@ -49,24 +49,25 @@ func unseen(files []file) (problems []string) {
 	return problems
 }
 
-func (d *doctor) judgeFiles(notes []note) {
+func (d *doctor) assessFiles(reports []report) {
 	var problems, roles []string
-	where := map[string][]note{}
-	for _, n := range notes {
-		for _, problem := range n.Problems {
-			if where[problem] = append(where[problem], n); len(where[problem]) == 1 {
+	where := map[string][]report{}
+	for _, r := range reports {
+		for _, problem := range r.Problems {
+			if where[problem] == nil {
 				problems = append(problems, problem)
 			}
+			where[problem] = append(where[problem], r)
 		}
 	}
 	for _, problem := range problems {
 		d.add(fault, "files", "on %s, %s; put it on a file system that all hosts share",
-			some(distinct(where[problem], func(n note) string { return n.Host })), problem)
+			shortList(hostsOf(where[problem])), problem)
 	}
 	for _, f := range d.files {
 		roles = append(roles, f.Role)
 	}
 	if len(problems) == 0 {
-		d.add(ok, "files", "every host sees %s", some(roles))
+		d.add(ok, "files", "every host sees %s", shortList(roles))
 	}
 }

@@ -56,7 +56,7 @@ func (f *findings) quote(heading string, lines []string) {
 }
 
 // verdict stands by itself, for an administrator who sees nothing else.
-func (f *findings) verdict(setting string) {
+func (f *findings) verdict(tested string) {
 	count := "no fault found"
 	if len(f.faults) > 0 {
 		count = event.Count(len(f.faults), "fault")
@@ -71,5 +71,5 @@ func (f *findings) verdict(setting string) {
 	if len(f.untested) > 0 {
 		fmt.Fprintf(f.out, "  Not tested: %s.\n", strings.Join(f.untested, ", "))
 	}
-	fmt.Fprintf(f.out, "  %s. No task ran.\n", console.Printable(setting))
+	fmt.Fprintf(f.out, "  %s. No task ran.\n", console.Printable(tested))
 }

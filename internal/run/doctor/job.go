@@ -17,52 +17,52 @@ type job struct {
 	ranks    int
 	deadline time.Duration
 
-	stage  stage             // the first that it has not passed
-	passed [stageDone][]note // by stage
-	waits  []note
-	fault  *note
-	silent bool    // the stage's deadline passed
+	phase  phase               // the first that it has not passed
+	passed [phaseDone][]report // by phase
+	waits  []report
+	fault  *report
+	silent bool    // the phase's deadline passed
 	exit   string  // how the launcher ended
-	said   excerpt // what is not a note
+	output excerpt // all that it printed but reports
 }
 
 // runProbes runs a job until it ends, meets a fault or misses a deadline. It calls passed, if
-// set, after each stage.
-func (d *doctor) runProbes(ctx context.Context, ranks int, launcherArgs []string, s secret, passed func(*job, stage)) *job {
+// set, after each phase.
+func (d *doctor) runProbes(ctx context.Context, ranks int, launcherArgs []string, s storeAccess, passed func(*job, phase)) *job {
 	// Starting takes longer as ranks grow in number.
 	j := &job{ranks: ranks, deadline: d.Deadline + time.Duration(ranks/20)*time.Second}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	program := []string{d.self, "doctor", "--" + ProbeFlag + "=" + brief{j.deadline, d.files}.encode()}
-	probes, err := launch.Start(ctx, launch.Spec{Launcher: d.launcher, LauncherArgs: launcherArgs, Ranks: ranks, Program: program}, &j.said)
+	program := []string{d.self, "doctor", "--" + ProbeFlag + "=" + probeSpec{j.deadline, d.files}.encode()}
+	probes, err := launch.Start(ctx, launch.Spec{Launcher: d.launcher, LauncherArgs: launcherArgs, Ranks: ranks, Program: program}, &j.output)
 	if err != nil {
 		j.exit = err.Error()
 		return j
 	}
-	notes := make(chan note)
-	go j.read(probes.Stdout, notes)
-	_ = json.NewEncoder(probes.Stdin).Encode(s) // if the job has died already, its notes end
-	ended := j.follow(notes, passed)
-	j.said.freeze() // the launcher's complaints about being ended are of no use
+	reports := make(chan report)
+	go j.read(probes.Stdout, reports)
+	_ = json.NewEncoder(probes.Stdin).Encode(s) // if the job has died already, its reports end
+	ended := j.follow(reports, passed)
+	j.output.stopRecording() // the launcher's complaints about being ended are of no use
 	cancel()
-	for range notes {
+	for range reports {
 	}
 	exit := probes.Wait()
 	j.exit = exit.String()
-	if ended && exit.Success() && j.stage == stageFinish {
-		j.stage = stageDone
+	if ended && exit.Success() && j.phase == phaseFinish {
+		j.phase = phaseDone
 	}
 	return j
 }
 
-func (j *job) read(output io.Reader, notes chan<- note) {
-	defer close(notes)
-	for lines := bufio.NewReader(output); ; {
+func (j *job) read(stdout io.Reader, reports chan<- report) {
+	defer close(reports)
+	for lines := bufio.NewReader(stdout); ; {
 		line, err := lines.ReadBytes('\n')
-		if n, ok := parseNote(line); ok {
-			notes <- n
+		if r, ok := parseReport(line); ok {
+			reports <- r
 		} else {
-			_, _ = j.said.Write(line)
+			_, _ = j.output.Write(line)
 		}
 		if err != nil {
 			return
@@ -71,76 +71,71 @@ func (j *job) read(output io.Reader, notes chan<- note) {
 }
 
 // follow reports whether the job ended by itself.
-func (j *job) follow(notes <-chan note, passed func(*job, stage)) bool {
+func (j *job) follow(reports <-chan report, passed func(*job, phase)) bool {
 	deadline := time.NewTimer(j.deadline)
 	defer deadline.Stop()
-	for j.fault == nil || j.stage < min(j.fault.Stage, stageJoin) {
+	for j.fault == nil || j.phase < min(j.fault.Phase, phaseJoin) {
 		select {
 		case <-deadline.C:
 			j.silent = true
 			return false
-		case n, open := <-notes:
+		case r, open := <-reports:
 			if !open {
 				return true
 			}
-			j.take(n)
+			j.add(r)
 		}
-		for ; j.stage < stageFinish && len(j.passed[j.stage]) >= j.reporters(j.stage); j.stage++ {
+		for ; j.phase < phaseFinish && len(j.passed[j.phase]) >= j.reporters(j.phase); j.phase++ {
 			deadline.Reset(j.deadline)
 			if passed != nil {
-				passed(j, j.stage)
+				passed(j, j.phase)
 			}
 		}
 	}
 	return false
 }
 
-func (j *job) reporters(s stage) int {
-	if s <= stageJoin {
+func (j *job) reporters(s phase) int {
+	if s <= phaseJoin {
 		return j.ranks
 	}
 	return 1
 }
 
-func (j *job) take(n note) {
+func (j *job) add(r report) {
 	switch {
-	case n.Fault != "":
+	case r.Fault != "":
 		if j.fault == nil {
-			j.fault = &n
+			j.fault = &r
 		}
-	case n.WaitsFor != "":
-		j.waits = append(j.waits, n)
+	case r.WaitsFor != "":
+		j.waits = append(j.waits, r)
 	default:
-		j.passed[n.Stage] = append(j.passed[n.Stage], n)
+		j.passed[r.Phase] = append(j.passed[r.Phase], r)
 	}
-}
-
-// hosts lists those on which a probe has passed the stage.
-func (j *job) hosts(s stage) []string {
-	return distinct(j.passed[s], func(n note) string { return n.Host })
 }
 
 // An excerpt keeps the start of what a job printed, which is where the cause is.
 type excerpt struct {
-	mu     sync.Mutex
-	text   []byte
-	frozen bool
+	mu      sync.Mutex
+	text    []byte
+	stopped bool
 }
 
 func (e *excerpt) Write(p []byte) (int, error) {
 	const most = 2 << 10
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !e.frozen {
+	if !e.stopped {
 		e.text = append(e.text, p[:min(len(p), most-len(e.text))]...)
 	}
 	return len(p), nil
 }
 
-func (e *excerpt) freeze() {
+func (e *excerpt) stopRecording() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.frozen = true
+	e.stopped = true
 }
 
 // lines leaves out blank lines and rules.

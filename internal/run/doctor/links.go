@@ -19,9 +19,9 @@ const (
 	outlierFloor  = 5 * time.Millisecond
 )
 
-func (l link) figure() string {
+func (l link) speed() string {
 	if l.Bytes == smallSize {
-		return brieflyTimed(l.Took) + " a round trip"
+		return formatLatency(l.Took) + " a round trip"
 	}
 	return fmt.Sprintf("%.1f MB/s", float64(l.Bytes)/1e6/l.Took.Seconds())
 }
@@ -33,16 +33,16 @@ func (l link) tooSlow() bool {
 	return float64(l.Bytes)/l.Took.Seconds() < leastRate
 }
 
-func brieflyTimed(d time.Duration) string {
+func formatLatency(d time.Duration) string {
 	if d < time.Millisecond {
 		return fmt.Sprintf("%d µs", d.Microseconds())
 	}
 	return fmt.Sprintf("%.1f ms", d.Seconds()*1e3)
 }
 
-// judgeLinks names the slowest pairs of hosts, each by its worse direction.
-func (d *doctor) judgeLinks(check string, links []link) {
-	const mostNamed = 6
+// assessLinks names the slowest pairs of hosts, each by its worse direction.
+func (d *doctor) assessLinks(check string, links []link) {
+	const maxNamed = 6
 	if len(links) == 0 {
 		return
 	}
@@ -55,14 +55,14 @@ func (d *doctor) judgeLinks(check string, links []link) {
 		} else if l.Took < max(outlierFactor*median.Took, outlierFloor) {
 			break
 		}
-		if !named[pair] && len(named) < mostNamed {
+		if !named[pair] && len(named) < maxNamed {
 			named[pair] = true
-			d.add(level, check, "slow between %s and %s: %s, where the median is %s", pair[0], pair[1], l.figure(), median.figure())
+			d.add(level, check, "slow between %s and %s: %s, where the median is %s", pair[0], pair[1], l.speed(), median.speed())
 		}
 	}
 	if len(named) == 0 && median.From == median.To {
-		d.add(ok, check, "%s, within %s", median.figure(), median.From)
+		d.add(ok, check, "%s, within %s", median.speed(), median.From)
 	} else if len(named) == 0 {
-		d.add(ok, check, "median %s; at worst %s, from %s to %s", median.figure(), links[0].figure(), links[0].From, links[0].To)
+		d.add(ok, check, "median %s; at worst %s, from %s to %s", median.speed(), links[0].speed(), links[0].From, links[0].To)
 	}
 }

@@ -22,43 +22,44 @@ const ProbeFlag = "probe"
 
 // A probe is one rank of a job that the doctor launched.
 type probe struct {
-	brief
+	probeSpec
 	host string
 
 	mu       sync.Mutex // the watchdog reads these while MPI may be blocking the main thread
 	rank     int
-	stage    stage
+	phase    phase
 	since    time.Time
 	waitsFor string
 }
 
-// Probe plays one rank of the doctor's job. What it finds goes to stdout, faults too.
+// Probe runs one rank of the doctor's job. What it finds goes to stdout, faults too.
 func Probe(encoded string) error {
-	b, err := decodeBrief(encoded)
+	b, err := decodeProbeSpec(encoded)
 	if err != nil {
 		return fmt.Errorf("--%s is for the doctor's own ranks: %w", ProbeFlag, err)
 	}
 	runtime.LockOSThread()
 	job, _ := mpi.Launched()
-	p := &probe{brief: b, host: launch.HostName(), rank: job.Rank, since: time.Now()}
+	p := &probe{probeSpec: b, host: launch.HostName(), rank: job.Rank, since: time.Now()}
 	go p.watchdog() // for as long as the process lives
-	p.pass(note{}, true)
-	p.pass(note{Problems: unseen(p.Files)}, true)
+	p.pass(report{}, true)
+	p.pass(report{Problems: compareFiles(p.Files)}, true)
 	if err := p.overMPI(); err != nil {
-		note{Stage: p.stage, Rank: p.rank, Host: p.host, Fault: err.Error()}.send()
-		time.Sleep(p.Deadline) // the doctor ends the job; an exit could cost it the note
+		report{Phase: p.phase, Rank: p.rank, Host: p.host, Fault: err.Error()}.send()
+		time.Sleep(p.Deadline) // the doctor ends the job; an exit could cost it the report
 	}
 	return nil
 }
 
-// pass goes on to the next stage.
-func (p *probe) pass(n note, tell bool) {
+// pass goes on to the next phase, and with send reports this one.
+func (p *probe) pass(r report, send bool) {
 	p.mu.Lock()
-	n.Stage, n.Rank, n.Host = p.stage, p.rank, p.host
-	p.stage, p.since = p.stage+1, time.Now()
+	r.Phase, r.Rank, r.Host = p.phase, p.rank, p.host
+	p.phase++
+	p.since = time.Now()
 	p.mu.Unlock()
-	if tell {
-		n.send()
+	if send {
+		r.send()
 	}
 }
 
@@ -70,17 +71,17 @@ func (p *probe) waitFor(whom string) {
 
 // watchdog says whom a stuck probe waits for, and ends one that the launcher cannot reach.
 func (p *probe) watchdog() {
-	told := stageStart
+	reported := phaseStart
 	for range time.Tick(p.Deadline / 8) {
 		p.mu.Lock()
-		n, stuck := note{Stage: p.stage, Rank: p.rank, Host: p.host, WaitsFor: p.waitsFor}, time.Since(p.since)
+		r, stuck := report{Phase: p.phase, Rank: p.rank, Host: p.host, WaitsFor: p.waitsFor}, time.Since(p.since)
 		p.mu.Unlock()
 		if stuck > 4*p.Deadline {
 			os.Exit(1)
 		}
-		if stuck > p.Deadline/2 && n.WaitsFor != "" && told != n.Stage {
-			told = n.Stage
-			n.send()
+		if stuck > p.Deadline/2 && r.WaitsFor != "" && reported != r.Phase {
+			reported = r.Phase
+			r.send()
 		}
 	}
 }
@@ -93,33 +94,34 @@ func (p *probe) overMPI() error {
 	p.mu.Lock()
 	p.rank = world.Rank()
 	p.mu.Unlock()
-	p.pass(note{Library: world.Library(), Binding: ownBinding()}, true)
-	wire, err := transport.MPI(world)
+	p.pass(report{Library: world.Library(), Binding: ownBinding()}, true)
+	transportLink, err := transport.MPI(world)
 	if err != nil {
 		return err
 	}
-	endpoint := transport.New(wire)
-	if err := newTraffic(endpoint, p.host, p.waitFor).run(func(n note) { p.pass(n, p.rank == 0) }); err != nil {
+	endpoint := transport.New(transportLink)
+	if err := newTraffic(endpoint, p.host, p.waitFor).run(func(r report) { p.pass(r, p.rank == 0) }); err != nil {
 		return err
 	}
-	var heard note
+	var stdinReport report
 	if p.rank == 0 {
-		if heard, err = p.hearSecret(); err != nil {
+		stdinReport, err = p.checkStdinAndStore()
+		if err != nil {
 			return err
 		}
 	}
-	p.pass(heard, p.rank == 0)
+	p.pass(stdinReport, p.rank == 0)
 	return errors.Join(endpoint.Close(), world.Finalize())
 }
 
-// hearSecret shows that the launcher forwards stdin, and that a master here would reach the store.
-func (p *probe) hearSecret() (note, error) {
-	var s secret
+// checkStdinAndStore shows that the launcher forwards stdin, and that a master here would reach the store.
+func (p *probe) checkStdinAndStore() (report, error) {
+	var s storeAccess
 	if err := json.NewDecoder(os.Stdin).Decode(&s); err != nil {
-		return note{}, fmt.Errorf("rank 0 got nothing on stdin (%w), which is how farmrun talks to it; do not give the launcher a flag that redirects stdin", err)
+		return report{}, fmt.Errorf("rank 0 got nothing on stdin (%w), which is how farmrun talks to it; do not give the launcher a flag that redirects stdin", err)
 	}
 	if s.Store == "" || s.From == p.host {
-		return note{}, nil
+		return report{}, nil
 	}
 	for _, entry := range s.Env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -129,7 +131,7 @@ func (p *probe) hearSecret() (note, error) {
 	defer cancel()
 	st, err := store.Open(ctx, s.Store, s.Campaign)
 	if err != nil {
-		return note{Problems: []string{fmt.Sprintf("from %s, where the master runs: %v", p.host, err)}}, nil
+		return report{Problems: []string{fmt.Sprintf("from %s, where the master runs: %v", p.host, err)}}, nil
 	}
-	return note{}, st.Close()
+	return report{}, st.Close()
 }

@@ -25,7 +25,7 @@ const slowCommit = 250 * time.Millisecond
 
 // checkStore leaves the campaign alone, so it is safe during a run.
 func (d *doctor) checkStore(ctx context.Context, address, name string) {
-	findings, err := within(ctx, d.Deadline, func(ctx context.Context) ([]finding, error) {
+	findings, err := withDeadline(ctx, d.Deadline, func(ctx context.Context) ([]finding, error) {
 		st, err := store.Open(ctx, address, name)
 		if err != nil {
 			return nil, err
@@ -69,7 +69,7 @@ func timeCommits(commit func() error) (finding, error) {
 	if median > slowCommit {
 		return finding{warning, "commit", "one takes " + event.Duration(median) + "; the store's disk or its network is slow, and short tasks will wait for it"}, nil
 	}
-	return finding{ok, "commit", "tables can be made and written; a commit takes " + brieflyTimed(median)}, nil
+	return finding{ok, "commit", "tables can be made and written; a commit takes " + formatLatency(median)}, nil
 }
 
 // tryPostgres makes and drops its table within each transaction, so that even a kill leaves nothing.
@@ -79,7 +79,7 @@ func tryPostgres(ctx context.Context, st store.Store, address string, campaign *
 		return nil, fmt.Errorf("%s took one connection but not a second, and a run needs several: %w", st, err)
 	}
 	defer conn.Close(ctx)
-	findings, err := lackingRights(ctx, conn, campaign)
+	findings, err := missingRights(ctx, conn, campaign)
 	if err != nil {
 		return nil, err
 	}
@@ -92,8 +92,8 @@ func tryPostgres(ctx context.Context, st store.Store, address string, campaign *
 	return append(findings, timed), nil
 }
 
-// lackingRights finds tables that a run would write, but that another role has made.
-func lackingRights(ctx context.Context, conn *pgconn.PgConn, campaign *store.Campaign) (findings []finding, err error) {
+// missingRights finds tables that a run would write, but that another role has made.
+func missingRights(ctx context.Context, conn *pgconn.PgConn, campaign *store.Campaign) (findings []finding, err error) {
 	tables := []string{"farmrun_campaigns", "farmrun_runs"}
 	if campaign != nil {
 		for _, table := range campaign.Tables {

@@ -13,63 +13,64 @@ const (
 	smallSize     = 64
 	broadcastSize = 4 << 20
 	// These keep the work of one host bounded, however large the job is.
-	bytesPerHost   = 128 << 20
-	burstMessages  = 100_000
-	mostInAllToAll = 64
+	bytesPerHost  = 128 << 20
+	burstMessages = 100_000
+	maxInAllToAll = 64
 )
 
 // traffic is one rank's part in the patterns of messages that campaigns make.
 type traffic struct {
-	post
+	messenger
 	host string
-	// envoys are the ranks that test the links: the first of each host, or two of the only one.
-	envoys []int
+	// testers are the ranks that test the links: the first of each host, or two of the only one.
+	testers []int
 }
 
 func newTraffic(endpoint *transport.Endpoint, host string, waitFor func(string)) *traffic {
-	return &traffic{post: post{Endpoint: endpoint, arrived: map[int][][]byte{}, waitFor: waitFor}, host: host}
+	return &traffic{messenger: messenger{Endpoint: endpoint, arrived: map[int][][]byte{}, waitFor: waitFor}, host: host}
 }
 
-// run goes through the stages from stageGreet to stageAllToAll. Only rank 0's notes are whole.
-func (t *traffic) run(pass func(note)) error {
-	for _, pattern := range []func() note{t.greet, t.small, t.large, t.burst, t.broadcast, t.allToAll} {
+// run goes through the phases from phaseGreet to phaseAllToAll. Only rank 0's reports are whole.
+func (t *traffic) run(pass func(report)) error {
+	for _, pattern := range []func() report{t.exchangeHosts, t.small, t.large, t.burst, t.broadcast, t.allToAll} {
 		start := time.Now()
-		n := t.gather(pattern())
+		r := t.gather(pattern())
 		if t.err != nil {
 			return t.err
 		}
-		n.Took = time.Since(start)
-		pass(n)
+		r.Took = time.Since(start)
+		pass(r)
 	}
-	t.until(t.Flushed)
+	t.pollUntil(t.Flushed)
 	t.waitFor("")
 	return t.err
 }
 
-// gather adds up the notes on rank 0, and lets no rank go on before all are done.
-func (t *traffic) gather(own note) note {
+// gather adds up the reports on rank 0, and lets no rank go on before all are done.
+func (t *traffic) gather(own report) report {
 	if t.Rank() > 0 {
 		t.sendJSON(0, own)
 		// A wait here is for whoever holds rank 0 up, so it is not worth telling.
 		t.waitFor("")
-		t.until(func() bool { return len(t.arrived[0]) > 0 })
+		t.pollUntil(func() bool { return len(t.arrived[0]) > 0 })
 		t.expect(0, 0)
 		return own
 	}
 	for rank := 1; rank < t.Size(); rank++ {
-		var n note
-		t.receiveJSON(rank, &n)
-		own.Links, own.Messages = append(own.Links, n.Links...), own.Messages+n.Messages
+		var r report
+		t.receiveJSON(rank, &r)
+		own.Links = append(own.Links, r.Links...)
+		own.Messages += r.Messages
 	}
 	for rank := 1; rank < t.Size(); rank++ {
-		t.send(rank, seal(nil))
+		t.send(rank, withChecksum(nil))
 	}
 	return own
 }
 
 func (t *traffic) sendJSON(to int, v any) {
 	body, _ := json.Marshal(v)
-	t.send(to, seal(body))
+	t.send(to, withChecksum(body))
 }
 
 func (t *traffic) receiveJSON(from int, v any) {
@@ -78,17 +79,15 @@ func (t *traffic) receiveJSON(from int, v any) {
 	}
 }
 
-// greet tells every rank where the others are.
-func (t *traffic) greet() note {
+// exchangeHosts tells every rank where the others are.
+func (t *traffic) exchangeHosts() report {
 	hosts := []string{t.host}
 	if t.Rank() > 0 {
-		t.send(0, seal([]byte(t.host)))
+		t.send(0, withChecksum([]byte(t.host)))
+		t.receiveJSON(t.parent(), &hosts)
 	}
 	for rank := 1; t.Rank() == 0 && rank < t.Size(); rank++ {
 		hosts = append(hosts, string(t.receive(rank)))
-	}
-	if t.Rank() > 0 {
-		t.receiveJSON(t.parent(), &hosts)
 	}
 	for _, child := range t.children() {
 		t.sendJSON(child, hosts)
@@ -97,13 +96,14 @@ func (t *traffic) greet() note {
 	seen := map[string]bool{}
 	for rank, host := range hosts {
 		if !seen[host] {
-			seen[host], t.envoys = true, append(t.envoys, rank)
+			seen[host] = true
+			t.testers = append(t.testers, rank)
 		}
 	}
-	if len(t.envoys) == 1 && len(hosts) > 1 {
-		t.envoys = append(t.envoys, len(hosts)-1)
+	if len(t.testers) == 1 && len(hosts) > 1 {
+		t.testers = append(t.testers, len(hosts)-1)
 	}
-	return note{}
+	return report{}
 }
 
 func (t *traffic) parent() int { return (t.Rank() - 1) / 2 }
@@ -112,40 +112,40 @@ func (t *traffic) children() []int {
 	return slices.DeleteFunc([]int{2*t.Rank() + 1, 2*t.Rank() + 2}, func(rank int) bool { return rank >= t.Size() })
 }
 
-func (t *traffic) small() note { return t.everyPair(smallSize, max(3, min(20, 2000/len(t.envoys)))) }
+func (t *traffic) small() report { return t.everyPair(smallSize, max(3, min(20, 2000/len(t.testers)))) }
 
-func (t *traffic) large() note {
-	return t.everyPair(max(transport.PacketSize, min(2<<20, bytesPerHost/3/len(t.envoys))), 3)
+func (t *traffic) large() report {
+	return t.everyPair(max(transport.PacketSize, min(2<<20, bytesPerHost/3/len(t.testers))), 3)
 }
 
-// everyPair times messages both ways between every two envoys. In each round an envoy has
+// everyPair times messages both ways between every two testers. In each round a tester has
 // one partner at most, so that pairs do not share a host's link.
-func (t *traffic) everyPair(size, tries int) (n note) {
-	me := slices.Index(t.envoys, t.Rank())
+func (t *traffic) everyPair(size, tries int) (r report) {
+	me := slices.Index(t.testers, t.Rank())
 	if me < 0 {
-		return n
+		return r
 	}
-	message := noise(size)
-	for round := 1; round < 1<<bits.Len(uint(len(t.envoys)-1)); round++ {
+	message := randomMessage(size)
+	for round := 1; round < 1<<bits.Len(uint(len(t.testers)-1)); round++ {
 		other := me ^ round
-		if other >= len(t.envoys) {
+		if other >= len(t.testers) {
 			continue
 		}
-		partner := t.envoys[other]
+		partner := t.testers[other]
 		if other < me {
 			t.acknowledge(partner, size)
 		}
-		n.Links = append(n.Links, link{t.host, t.name(partner), size, t.best(partner, message, tries)})
+		r.Links = append(r.Links, link{t.host, t.name(partner), size, t.shortestRoundTrip(partner, message, tries)})
 		if other > me {
 			t.acknowledge(partner, size)
 		}
 	}
-	return n
+	return r
 }
 
-// best takes the shortest try, which says the most of the link and the least of the hosts'
+// shortestRoundTrip takes the shortest try, which says the most of the link and the least of the hosts'
 // load. A slow link gets fewer, to leave it time to be named.
-func (t *traffic) best(partner int, message []byte, tries int) time.Duration {
+func (t *traffic) shortestRoundTrip(partner int, message []byte, tries int) time.Duration {
 	var times []time.Duration
 	for begun := time.Now(); len(times) == 0 || len(times) < tries && time.Since(begun) < 2*time.Second; {
 		start := time.Now()
@@ -153,66 +153,66 @@ func (t *traffic) best(partner int, message []byte, tries int) time.Duration {
 		t.expect(partner, 0)
 		times = append(times, time.Since(start))
 	}
-	t.send(partner, seal(nil))
+	t.send(partner, withChecksum(nil))
 	return slices.Min(times)
 }
 
 // acknowledge answers each message of that size, up to the empty one that ends them.
 func (t *traffic) acknowledge(partner, size int) {
 	for len(t.receive(partner)) == size {
-		t.send(partner, seal(nil))
+		t.send(partner, withChecksum(nil))
 	}
 }
 
 // burst has every rank send to rank 0 as fast as it can, as workers with short tasks do.
-func (t *traffic) burst() note {
+func (t *traffic) burst() report {
 	each := min(1000, max(10, burstMessages/t.Size()))
 	if t.Rank() > 0 {
 		for i := range each {
-			t.send(0, noise(i))
+			t.send(0, randomMessage(i))
 		}
-		return note{Messages: each}
+		return report{Messages: each}
 	}
 	for rank := 1; rank < t.Size(); rank++ {
 		for i := range each {
 			t.expect(rank, i)
 		}
 	}
-	return note{}
+	return report{}
 }
 
-func (t *traffic) broadcast() note {
+func (t *traffic) broadcast() report {
 	var message []byte
 	if t.Rank() == 0 {
-		message = noise(broadcastSize)
+		message = randomMessage(broadcastSize)
 	} else {
-		message = seal(t.expect(t.parent(), broadcastSize))
+		message = withChecksum(t.expect(t.parent(), broadcastSize))
 	}
 	for _, child := range t.children() {
 		t.send(child, message)
 	}
-	return note{Messages: len(t.children())}
+	return report{Messages: len(t.children())}
 }
 
 // allToAll sends messages of uneven sizes, empty ones included, all at once.
-func (t *traffic) allToAll() (n note) {
-	members := t.envoys
-	if t.Size() <= mostInAllToAll {
+func (t *traffic) allToAll() (r report) {
+	members := t.testers
+	if t.Size() <= maxInAllToAll {
 		members = make([]int, t.Size())
 		for rank := range members {
 			members[rank] = rank
 		}
 	}
 	if !slices.Contains(members, t.Rank()) {
-		return n
+		return r
 	}
 	others := slices.DeleteFunc(slices.Clone(members), func(rank int) bool { return rank == t.Rank() })
 	size := func(from, to int) int { return (3*from + to) % 5 * (1 << 20 / len(members)) }
 	for _, rank := range others {
-		t.send(rank, noise(size(t.Rank(), rank)))
+		t.send(rank, randomMessage(size(t.Rank(), rank)))
 	}
 	for _, rank := range others {
 		t.expect(rank, size(rank, t.Rank()))
 	}
-	return note{Messages: len(others)}
+	return report{Messages: len(others)}
 }

@@ -9,47 +9,47 @@ import (
 	"time"
 )
 
-// A stage is one thing that a job of probes must get through within the deadline.
-type stage int
+// A phase is one thing that a job of probes must get through within the deadline.
+type phase int
 
-// Every probe reports the stages up to stageJoin, since MPI cannot be relied on before it.
+// Every probe reports the phases up to phaseJoin, since MPI cannot be relied on before it.
 // Rank 0 reports the others for all.
 const (
-	stageStart stage = iota
-	stageFiles
-	stageJoin
-	stageGreet
-	stageSmall
-	stageLarge
-	stageBurst
-	stageBroadcast
-	stageAllToAll
-	stageStdin
-	stageFinish
-	stageDone
+	phaseStart phase = iota
+	phaseFiles
+	phaseJoin
+	phaseGreet
+	phaseSmall
+	phaseLarge
+	phaseBurst
+	phaseBroadcast
+	phaseAllToAll
+	phaseStdin
+	phaseFinish
+	phaseDone
 )
 
-func (s stage) String() string {
+func (s phase) String() string {
 	return [...]string{
 		"launch", "files", "MPI_Init", "first contact", "small messages", "large messages",
 		"burst", "broadcast", "all-to-all", "stdin", "MPI_Finalize", "done",
 	}[s]
 }
 
-func (s stage) needsNetwork() bool { return s >= stageJoin && s <= stageAllToAll }
+func (s phase) needsNetwork() bool { return s >= phaseJoin && s <= phaseAllToAll }
 
-// A brief is what every probe is told, on its command line. It must hold no secret.
-type brief struct {
-	Deadline time.Duration // of one stage
+// A probeSpec is what every probe is told, on its command line. It must hold no secret.
+type probeSpec struct {
+	Deadline time.Duration // of one phase
 	Files    []file
 }
 
-func (b brief) encode() string {
+func (b probeSpec) encode() string {
 	text, _ := json.Marshal(b)
 	return base64.RawURLEncoding.EncodeToString(text) // which no launcher's quoting can harm
 }
 
-func decodeBrief(encoded string) (b brief, err error) {
+func decodeProbeSpec(encoded string) (b probeSpec, err error) {
 	text, err := base64.RawURLEncoding.DecodeString(encoded)
 	if err != nil {
 		return b, err
@@ -57,18 +57,18 @@ func decodeBrief(encoded string) (b brief, err error) {
 	return b, json.Unmarshal(text, &b)
 }
 
-// A secret is what rank 0 alone is told, on its stdin: the store that it should reach.
-type secret struct {
+// A storeAccess is what rank 0 alone is told, on its stdin: the store that it should reach.
+type storeAccess struct {
 	From            string // the doctor's host, where the store is tested anyway
 	Store, Campaign string
 	Env             []string
 }
 
-// A note is a line on the launcher's stdout. It says that a stage is passed, unless it holds
+// A report is a line on the launcher's stdout. It says that a phase is passed, unless it holds
 // a fault or a wait.
-type note struct {
-	Stage stage
-	Rank  int // -1 before MPI_Init, under a launcher that does not tell
+type report struct {
+	Phase phase
+	Rank  int
 	Host  string
 
 	Fault    string        `json:",omitempty"` // ends the job
@@ -91,13 +91,13 @@ type link struct {
 const mark = "farmrun-doctor: "
 
 // send makes one write, so that the launcher does not mix the line with another rank's.
-func (n note) send() {
-	line, _ := json.Marshal(n)
+func (r report) send() {
+	line, _ := json.Marshal(r)
 	fmt.Fprintf(os.Stdout, "%s%s\n", mark, line)
 }
 
-// parseNote allows for a launcher that puts a label before each line.
-func parseNote(line []byte) (n note, ok bool) {
+// parseReport allows for a launcher that puts a label before each line.
+func parseReport(line []byte) (r report, ok bool) {
 	_, text, ok := bytes.Cut(line, []byte(mark))
-	return n, ok && json.Unmarshal(text, &n) == nil && n.Stage >= 0 && n.Stage < stageDone
+	return r, ok && json.Unmarshal(text, &r) == nil && r.Phase >= 0 && r.Phase < phaseDone
 }
