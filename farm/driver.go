@@ -63,16 +63,12 @@ func submit[P, R any](ctx context.Context, c *Campaign, f *task.Typed[P, R], in 
 		return nil, f.Err
 	}
 	params := make([]value.Value, len(in))
-	var arena []byte
 	for i := range in {
-		if cap(arena) < 256 {
-			arena = make([]byte, 0, min(64*(len(in)-i)+256, 64<<10))
-		}
-		encoded, err := f.In.Append(arena, &in[i])
+		encoded, err := f.In.Append(nil, &in[i])
 		if err != nil {
 			return nil, fmt.Errorf("the parameters of %s's task %d: %w", f.Name, i, err)
 		}
-		params[i], arena = encoded, encoded[len(encoded):]
+		params[i] = encoded
 	}
 	outcomes, err := c.driver.Run(ctx, &f.Function, params)
 	if err != nil {

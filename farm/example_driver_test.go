@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/farmrun/farmrun/farm"
 )
@@ -13,15 +11,8 @@ import (
 // runDriver runs a program's parts on a new campaign with this config. A real program passes
 // them to farm.Main.
 func runDriver(config string, opts ...farm.Option) {
-	dir, err := os.MkdirTemp("", "example-")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	path := filepath.Join(dir, "example.yaml")
-	if err := os.WriteFile(path, []byte(config), 0o644); err != nil {
-		panic(err)
-	}
+	path, remove := writeConfig(config)
+	defer remove()
 	if _, err := farm.Run(context.Background(), path, opts...); err != nil {
 		panic(err)
 	}

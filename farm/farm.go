@@ -41,7 +41,7 @@ func program(opts []Option) *campaign.Program {
 }
 
 // Main is the whole of a program's main. It takes farmrun's run flags and the path of a
-// config from the command line, plays this process's role in the run, and exits.
+// config from the command line, takes this process's role in the run, and exits.
 //
 // A run starts the program many times: as the master, as each worker, and as the process
 // in which a worker's tasks run. Whatever main does before it calls Main happens in each.

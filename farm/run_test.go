@@ -54,7 +54,8 @@ func TestRunRefusesWhatCannotWork(t *testing.T) {
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			summary, err := run(t.Context(), t, c.config, c.opts...)
-			if expectExit(t, err, 2, c.want); summary.Ran != 0 {
+			expectExit(t, err, 2, c.want)
+			if summary.Ran != 0 {
 				t.Errorf("%d tasks ran", summary.Ran)
 			}
 		})
@@ -69,7 +70,8 @@ func TestRunNamesAFailureAndRestoresTheWorkingDirectory(t *testing.T) {
 		}
 		panic("out of cheese")
 	}))
-	if expectExit(t, err, 1, "out of cheese"); summary.Done != 1 || summary.Failed != 1 {
+	expectExit(t, err, 1, "out of cheese")
+	if summary.Done != 1 || summary.Failed != 1 {
 		t.Errorf("summary %+v", summary)
 	}
 	if after, _ := os.Getwd(); after != before {
@@ -89,7 +91,8 @@ func TestEndOfTheContextStopsRunAndTheNextGoesOn(t *testing.T) {
 		}
 		return p.I, ctx.Err()
 	}))
-	if expectExit(t, err, 75, "stopped"); !errors.Is(err, context.Canceled) || stopped.Failed != 0 {
+	expectExit(t, err, 75, "stopped")
+	if !errors.Is(err, context.Canceled) || stopped.Failed != 0 {
 		t.Errorf("got %+v and %v, want no failure and the context's error", stopped, err)
 	}
 	summary, err := farm.Run(t.Context(), path, farm.Func("f", echo))

@@ -48,11 +48,12 @@ Exit codes: 0 no fault; 1 a fault; 2 the call or the config is wrong; 75 stopped
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		switch sound, err := doctor.Run(ctx, options, os.Stdout); {
+		healthy, err := doctor.Run(ctx, options, os.Stdout)
+		switch {
 		case ctx.Err() != nil:
-			fmt.Fprintln(os.Stderr, "farmrun: stopped before a verdict")
+			notice("stopped before a verdict")
 			return exitCode(event.ExitStopped)
-		case err == nil && !sound:
+		case err == nil && !healthy:
 			return exitCode(event.ExitFailed)
 		default:
 			return err

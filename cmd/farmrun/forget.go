@@ -36,21 +36,22 @@ func forgetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return owning(ctx, st, func(owner store.Owner) error {
+		return withOwner(ctx, st, func(owner store.Owner) error {
 			results, failures, err := store.CountWhere(ctx, st, owner.Campaign(), conditions)
-			if err != nil || results+failures == 0 {
-				if err == nil {
-					notice("no result or failure matches, so nothing was removed")
-				}
+			if err != nil {
+				return err
+			} else if results+failures == 0 {
+				notice("no result or failure matches, so nothing was removed")
+				return nil
+			}
+			if err := confirm(*yes, fmt.Sprintf("this removes %s of campaign %q in %s", describeRows(results, failures), cfg.Name, st)); err != nil {
 				return err
 			}
-			if err := confirm(*yes, fmt.Sprintf("this removes %s of campaign %q in %s", rows(results, failures), cfg.Name, st)); err != nil {
+			results, failures, err = owner.Forget(ctx, conditions)
+			if err != nil {
 				return err
 			}
-			if results, failures, err = owner.Forget(ctx, conditions); err != nil {
-				return err
-			}
-			notice(fmt.Sprintf("removed %s; `farmrun %s` runs their tasks again", rows(results, failures), cfg.Show(cfg.Path)))
+			notice(fmt.Sprintf("removed %s; `farmrun %s` runs their tasks again", describeRows(results, failures), cfg.Show(cfg.Path)))
 			if err := output.Rebuild(ctx, st, cfg, notice); err != nil {
 				notice(err.Error())
 				return exitCode(event.ExitFailed)
@@ -68,10 +69,10 @@ func dropCommand() *cobra.Command {
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
-		return owning(ctx, st, func(owner store.Owner) error {
+		return withOwner(ctx, st, func(owner store.Owner) error {
 			stored, content := owner.Campaign(), "its tables"
 			if n, err := st.Count(ctx); err == nil { // a damaged campaign must still be removable
-				content = rows(n.Done+n.Outside, n.Failed+n.FailedOutside)
+				content = describeRows(n.Done+n.Outside, n.Failed+n.FailedOutside)
 			}
 			if err := confirm(*yes, fmt.Sprintf("this removes campaign %q from %s, with %s", cfg.Name, st, content)); err != nil {
 				return err
@@ -97,12 +98,12 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func rows(results, failures int64) string {
+func describeRows(results, failures int64) string {
 	return event.Count(results, "result") + " and " + event.Count(failures, "failure")
 }
 
-// owning holds the campaign from before the question, so that the answer is about what goes.
-func owning(ctx context.Context, st store.Store, do func(store.Owner) error) error {
+// withOwner holds the campaign from before the question, so that what is removed is what the user agreed to.
+func withOwner(ctx context.Context, st store.Store, do func(store.Owner) error) error {
 	owner, err := st.Own(ctx, nil)
 	if err != nil {
 		return err
@@ -112,7 +113,8 @@ func owning(ctx context.Context, st store.Store, do func(store.Owner) error) err
 }
 
 func confirm(yes bool, what string) error {
-	if notice(what); yes {
+	notice(what)
+	if yes {
 		return nil
 	}
 	fmt.Fprint(os.Stderr, "Go on? [y/N] ")

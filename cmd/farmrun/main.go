@@ -30,7 +30,7 @@ func main() {
 	}
 }
 
-// An exitCode ends a command that has said all there is to say.
+// An exitCode ends a command that has printed its own messages.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
@@ -70,15 +70,12 @@ Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person
 }
 
 func mistypedCommand(root *cobra.Command, args []string) error {
-	if len(args) == 0 || strings.ContainsAny(args[0], "./") {
+	if len(args) == 0 || strings.ContainsAny(args[0], "./") || exists(args[0]) {
 		return nil
 	}
 	var names []string
 	for _, cmd := range root.Commands() {
 		names = append(names, cmd.Name())
-	}
-	if _, err := os.Stat(args[0]); err == nil {
-		return nil
 	}
 	hint := cmp.Or(event.DidYouMean(args[0], names), "; to run a campaign, name only its config: `farmrun config.yaml`")
 	return fmt.Errorf("%q is neither a command nor a config file%s", args[0], hint)
@@ -115,7 +112,8 @@ func withStore(cmd *cobra.Command, do func(context.Context, *config.Config, stor
 			return err
 		}
 		defer st.Close()
-		if err = do(ctx, cfg, st); errors.Is(err, store.ErrNoCampaign) {
+		err = do(ctx, cfg, st)
+		if errors.Is(err, store.ErrNoCampaign) {
 			return fmt.Errorf("%s holds no campaign %q; run it first, or give the --store that it ran with", st, cfg.Name)
 		}
 		return err
