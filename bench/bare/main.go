@@ -89,7 +89,7 @@ func complete(requests *mpi.Requests, n int, pause time.Duration) {
 
 // idle has the ranks poll for a message, which rank 0 sends when its file has been removed.
 func idle(w *mpi.World) {
-	requests, buf := must(w.NewRequests(w.Size())), must(mpi.Alloc(8))
+	requests, buf := w.NewRequests(w.Size()), must(mpi.Alloc(8))
 	if w.Rank() > 0 {
 		check(requests.Irecv(0, buf))
 		complete(requests, 1, 10*time.Millisecond)
@@ -108,7 +108,7 @@ func idle(w *mpi.World) {
 // rounds broadcasts 8 bytes, and gathers 208 from every other rank, n times.
 func rounds(w *mpi.World, n int) {
 	const reply = 208
-	requests, out, in := must(w.NewRequests(w.Size())), must(mpi.Alloc(8)), must(mpi.Alloc(reply*w.Size()))
+	requests, out, in := w.NewRequests(w.Size()), must(mpi.Alloc(8)), must(mpi.Alloc(reply*w.Size()))
 	check(w.Barrier())
 	began := time.Now()
 	for range n {

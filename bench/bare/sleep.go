@@ -13,7 +13,7 @@ const messageSize = 8
 // sleep is the least that a farm can be. It hands out n sleeping tasks one at a time, with
 // each worker's next already on its way.
 func sleep(w *mpi.World, n int, each time.Duration) {
-	requests, buf := must(w.NewRequests(1)), must(mpi.Alloc(2*messageSize))
+	requests, buf := w.NewRequests(1), must(mpi.Alloc(2*messageSize))
 	l := link{requests, buf[:messageSize], buf[messageSize:]}
 	if w.Rank() > 0 {
 		l.send(0, w.Rank())

@@ -36,9 +36,9 @@ type Endpoint struct {
 	partial map[int][]byte // by origin: the message that is arriving in chunks
 	spare   [][]byte       // for packets that come early
 	joined  []byte         // for SendCopy
-	handler Handler
-	moved   bool
-	broken  error // why a packet could not be sent
+	handler Handler        // during Poll
+	moved   bool           // a packet came during this Poll
+	sendErr error          // why a packet could not be sent
 }
 
 // A Handler receives what arrives.
@@ -50,12 +50,12 @@ type Handler interface {
 }
 
 type peer struct {
-	rank           int
-	queue          []frame
-	sent, acked    uint32 // packets of ours
-	received, told uint32 // packets of theirs, and how many of those they know of
-	early          map[uint32][]byte
-	busy           bool
+	rank                    int
+	queue                   []frame
+	sent, acked             uint32            // packets to it, and how many of those it has acknowledged
+	received, receivedAcked uint32            // packets from it, and how many of those it has been told of
+	early                   map[uint32][]byte // frames that came ahead of their turn, by sequence number
+	busy                    bool              // it is in the endpoint's list
 }
 
 type frame struct {
@@ -89,7 +89,8 @@ func (e *Endpoint) Send(to int, message []byte) {
 // Open they go straight into a packet, and otherwise they are copied.
 func (e *Endpoint) Lend(to int, message []byte) {
 	p := e.enqueue(frame{origin: e.Rank(), destination: to, data: message})
-	if _, _ = e.Flush(); len(p.queue) > 0 { // the next Flush returns the error too
+	_, _ = e.Flush() // the next Flush returns the error too
+	if len(p.queue) > 0 {
 		last := &p.queue[len(p.queue)-1]
 		last.data = slices.Clone(last.data)
 	}
@@ -112,7 +113,8 @@ func (e *Endpoint) Open(to int) bool {
 	return len(p.queue) == 0 && p.sent-p.acked < window
 }
 
-// Abandon makes up for the ring buffers that a frozen rank may hold half-filled for ever.
+// Abandon is called for each rank that is given up. It enlarges the receive ring by the buffers
+// that a frozen sender may hold half-filled for ever.
 func (e *Endpoint) Abandon() error { return e.link.Widen(window) }
 
 // Flushed reports whether everything that was sent has left this rank.
@@ -146,40 +148,41 @@ func (e *Endpoint) enqueue(f frame) *peer {
 
 func (e *Endpoint) markBusy(p *peer) {
 	if !p.busy {
-		p.busy, e.busy = true, append(e.busy, p)
+		p.busy = true
+		e.busy = append(e.busy, p)
 	}
 }
 
 // Flush sends as much as the peers' windows allow, and reports whether that was anything.
 func (e *Endpoint) Flush() (moved bool, err error) {
-	err = e.broken
 	e.busy = slices.DeleteFunc(e.busy, func(p *peer) bool {
-		for err == nil && (p.mayFill() || p.owesAck()) {
+		for e.sendErr == nil && (p.canSend() || p.owesAck()) {
 			var packet []byte
-			if packet, err = e.link.Buffer(); packet == nil || err != nil {
+			packet, e.sendErr = e.link.Buffer()
+			if packet == nil || e.sendErr != nil {
 				return false
 			}
-			moved, err = true, e.link.Send(p.rank, p.fill(packet, e.Rank()))
+			e.sendErr = e.link.Send(p.rank, p.fill(packet, e.Rank()))
+			moved = true
 		}
 		p.busy = len(p.queue) > 0
 		return !p.busy
 	})
-	e.broken = err
-	return moved, err
+	return moved, e.sendErr
 }
 
-func (p *peer) mayFill() bool { return len(p.queue) > 0 && p.sent-p.acked < window }
-func (p *peer) owesAck() bool { return p.received-p.told >= window/2 }
+func (p *peer) canSend() bool { return len(p.queue) > 0 && p.sent-p.acked < window }
+func (p *peer) owesAck() bool { return p.received-p.receivedAcked >= window/2 }
 
-// fill makes the next packet. With the window shut it is a bare acknowledgement, which
+// fill makes the next packet. With the window full it is a bare acknowledgement, which
 // takes no sequence number and so can always be sent.
 func (p *peer) fill(packet []byte, sender int) []byte {
 	packet = packet[:packetHeader]
 	le.PutUint32(packet, uint32(sender))
 	le.PutUint32(packet[4:], p.sent)
 	le.PutUint32(packet[8:], p.received)
-	p.told = p.received
-	if p.mayFill() {
+	p.receivedAcked = p.received
+	if p.canSend() {
 		p.sent++
 		packet = p.appendFrames(packet)
 	}
@@ -201,7 +204,8 @@ func (p *peer) appendFrames(packet []byte) []byte {
 		}
 		packet = le.AppendUint32(le.AppendUint32(packet, uint32(f.origin)), uint32(f.destination))
 		packet = append(le.AppendUint32(packet, size), f.data[:n]...)
-		if f.data = f.data[n:]; len(f.data) == 0 {
+		f.data = f.data[n:]
+		if len(f.data) == 0 {
 			whole++
 		}
 	}

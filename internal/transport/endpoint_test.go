@@ -36,7 +36,8 @@ func newNetwork(t testing.TB, seed uint64, ranks int) *network {
 	net := &network{t: t, random: rand.New(rand.NewPCG(seed, 0)), buffer: make([]byte, PacketSize)}
 	for rank := range ranks {
 		n := &node{network: net, senders: map[int]int{}, got: map[int][][]byte{}}
-		n.Endpoint, net.nodes = New(shuffledLink{n, rank}), append(net.nodes, n)
+		n.Endpoint = New(shuffledLink{n, rank})
+		net.nodes = append(net.nodes, n)
 	}
 	return net
 }
@@ -83,30 +84,30 @@ func (n *node) Handle(origin int, message []byte) error {
 	return nil
 }
 
-func (n *node) turn() {
+func (n *node) step() {
 	_, pollErr := n.Poll(n)
 	if _, err := n.Flush(); pollErr != nil || err != nil {
 		n.t.Fatal(pollErr, err)
 	}
 }
 
-func (net *network) settle() {
-	for turns := 0; slices.ContainsFunc(net.nodes, func(n *node) bool { return len(n.inbox) > 0 || !n.Flushed() }); turns++ {
-		if turns > 100_000 {
+func (net *network) drain() {
+	for steps := 0; slices.ContainsFunc(net.nodes, func(n *node) bool { return len(n.inbox) > 0 || !n.Flushed() }); steps++ {
+		if steps > 100_000 {
 			net.t.Fatal("the ranks wait for each other for ever")
 		}
-		net.nodes[net.random.IntN(len(net.nodes))].turn()
+		net.nodes[net.random.IntN(len(net.nodes))].step()
 	}
 }
 
-var noise = func() []byte {
+var randomBytes = func() []byte {
 	b := make([]byte, (2*window+2)*PacketSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
 	return b
 }()
 
-// converse sends messages of awkward sizes both ways between pairs of ranks, and checks them.
-func (net *network) converse(pairs ...[2]int) {
+// exchange sends messages of awkward sizes both ways between pairs of ranks, and checks them.
+func (net *network) exchange(pairs ...[2]int) {
 	const fits = PacketSize - packetHeader - frameHeader
 	sent := map[[2]int][][]byte{}
 	for range 300 {
@@ -117,7 +118,7 @@ func (net *network) converse(pairs ...[2]int) {
 		if sizes := []int{fits - frameHeader, fits - 1, fits, fits + 1, 2 * fits, (window + 1) * PacketSize}; net.random.IntN(25) == 0 {
 			size = sizes[net.random.IntN(len(sizes))]
 		}
-		message := noise[net.random.IntN(1000):][:size]
+		message := randomBytes[net.random.IntN(1000):][:size]
 		if net.random.IntN(2) == 0 {
 			net.nodes[pair[0]].Send(pair[1], message)
 		} else {
@@ -126,9 +127,9 @@ func (net *network) converse(pairs ...[2]int) {
 			clear(own)
 		}
 		sent[pair] = append(sent[pair], message)
-		net.nodes[net.random.IntN(len(net.nodes))].turn()
+		net.nodes[net.random.IntN(len(net.nodes))].step()
 	}
-	net.settle()
+	net.drain()
 	for pair, want := range sent {
 		if got := net.nodes[pair[1]].got[pair[0]]; !slices.EqualFunc(got, want, bytes.Equal) {
 			net.t.Fatalf("from %d to %d: the %d messages that came are not the %d that were sent", pair[0], pair[1], len(got), len(want))
@@ -138,7 +139,7 @@ func (net *network) converse(pairs ...[2]int) {
 
 func TestMessagesArriveWholeAndInOrderHoweverPacketsDo(t *testing.T) {
 	for seed := range uint64(15) {
-		newNetwork(t, seed, 3).converse([2]int{0, 1}, [2]int{0, 2}, [2]int{1, 2})
+		newNetwork(t, seed, 3).exchange([2]int{0, 1}, [2]int{0, 2}, [2]int{1, 2})
 	}
 }
 
@@ -146,9 +147,9 @@ func TestSequenceNumbersWrapRound(t *testing.T) {
 	const late = 1<<32 - 5
 	net := newNetwork(t, 0, 2)
 	for rank, n := range net.nodes {
-		*n.peer(1 - rank) = peer{rank: 1 - rank, sent: late, acked: late, received: late, told: late}
+		*n.peer(1 - rank) = peer{rank: 1 - rank, sent: late, acked: late, received: late, receivedAcked: late}
 	}
-	net.converse([2]int{0, 1})
+	net.exchange([2]int{0, 1})
 }
 
 func TestRelaysOfSeveralLevelsKeepMessagesWholeAndSpareTheMaster(t *testing.T) {
@@ -157,7 +158,7 @@ func TestRelaysOfSeveralLevelsKeepMessagesWholeAndSpareTheMaster(t *testing.T) {
 		for rank, routes := range []map[int]int{{2: 1, 3: 1, 4: 1, 5: 1}, {3: 2, 4: 2}, {0: 1}, {0: 2}, {0: 2}, {0: 1}} {
 			net.nodes[rank].Route(routes)
 		}
-		net.converse([2]int{0, 1}, [2]int{0, 2}, [2]int{0, 3}, [2]int{0, 4}, [2]int{0, 5})
+		net.exchange([2]int{0, 1}, [2]int{0, 2}, [2]int{0, 3}, [2]int{0, 4}, [2]int{0, 5})
 		if senders := net.nodes[0].senders; len(senders) != 1 {
 			t.Fatalf("the master had packets from %v", senders)
 		}
@@ -167,9 +168,10 @@ func TestRelaysOfSeveralLevelsKeepMessagesWholeAndSpareTheMaster(t *testing.T) {
 func TestSmallMessagesShareAPacket(t *testing.T) {
 	net := newNetwork(t, 0, 2)
 	for range 1000 {
-		net.nodes[0].Send(1, noise[:100])
+		net.nodes[0].Send(1, randomBytes[:100])
 	}
-	if net.settle(); net.nodes[1].senders[0] != 1 || len(net.nodes[1].got[0]) != 1000 {
+	net.drain()
+	if net.nodes[1].senders[0] != 1 || len(net.nodes[1].got[0]) != 1000 {
 		t.Errorf("%d messages came in %d packets", len(net.nodes[1].got[0]), net.nodes[1].senders[0])
 	}
 }
@@ -177,36 +179,37 @@ func TestSmallMessagesShareAPacket(t *testing.T) {
 func TestSilentPeerGetsOneWindowAndHoldsUpNobodyElse(t *testing.T) {
 	net := newNetwork(t, 0, 3)
 	sender, silent, other := net.nodes[0], net.nodes[1], net.nodes[2]
-	sender.Send(1, noise)
-	sender.Send(2, noise)
+	sender.Send(1, randomBytes)
+	sender.Send(2, randomBytes)
 	for range 200 {
-		sender.turn()
-		other.turn()
+		sender.step()
+		other.step()
 	}
 	if len(silent.inbox) != window || sender.Flushed() || len(other.got[0]) != 1 {
 		t.Fatalf("the silent rank was sent %d packets, and the other has %d messages", len(silent.inbox), len(other.got[0]))
 	}
-	if net.settle(); len(silent.got[0]) != 1 || !bytes.Equal(silent.got[0][0], noise) || silent.heard < len(noise)/PacketSize {
+	net.drain()
+	if len(silent.got[0]) != 1 || !bytes.Equal(silent.got[0][0], randomBytes) || silent.heard < len(randomBytes)/PacketSize {
 		t.Errorf("once awake it got %d messages, and heard %d chunks", len(silent.got[0]), silent.heard)
 	}
 }
 
-func TestLocalLinkDeliversAndRingsTheReceiver(t *testing.T) {
-	bell, err := clock.NewWaker()
+func TestLocalLinkDeliversAndWakesTheReceiver(t *testing.T) {
+	waker, err := clock.NewWaker()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer bell.Close()
-	links, net := Local([]*clock.Waker{bell, bell}), newNetwork(t, 0, 2)
+	defer waker.Close()
+	links, net := Local([]*clock.Waker{waker, waker}), newNetwork(t, 0, 2)
 	from, to := net.nodes[0], net.nodes[1]
 	from.Endpoint, to.Endpoint = New(links[0]), New(links[1])
-	from.Send(1, noise)
+	from.Send(1, randomBytes)
 	for range 4 {
-		from.turn()
-		to.turn()
+		from.step()
+		to.step()
 	}
-	if !bell.Wait(0) || len(to.got[0]) != 1 || !bytes.Equal(to.got[0][0], noise) {
-		t.Errorf("%d messages came, or the bell did not ring", len(to.got[0]))
+	if !waker.Wait(0) || len(to.got[0]) != 1 || !bytes.Equal(to.got[0][0], randomBytes) {
+		t.Errorf("%d messages came, or the receiver was not woken", len(to.got[0]))
 	}
 }
 

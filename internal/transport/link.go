@@ -1,5 +1,8 @@
 // Package transport carries messages of any size between ranks, in order and without ever
 // blocking, over MPI or within one process.
+//
+// An Endpoint packs messages into packets, and a Link moves those. The link over MPI receives
+// through the ring in ring.go. A Tree says which ranks relay for which.
 package transport
 
 // PacketSize is the size of a ring buffer. A larger message travels in several packets.

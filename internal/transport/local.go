@@ -6,22 +6,22 @@ import (
 	"github.com/farmrun/farmrun/internal/clock"
 )
 
-// Local returns the links of ranks that are goroutines of this process, one for each bell.
-// An arriving packet rings its receiver's bell.
-func Local(bells []*clock.Waker) []Link {
-	all := make([]*localLink, len(bells))
-	links := make([]Link, len(bells))
-	for rank, bell := range bells {
-		all[rank] = &localLink{rank: rank, all: all, bell: bell}
+// Local returns the links of ranks that are goroutines of this process, one for each waker.
+// An arriving packet wakes its receiver.
+func Local(wakers []*clock.Waker) []Link {
+	all := make([]*localLink, len(wakers))
+	links := make([]Link, len(wakers))
+	for rank, waker := range wakers {
+		all[rank] = &localLink{rank: rank, all: all, waker: waker}
 		links[rank] = all[rank]
 	}
 	return links
 }
 
 type localLink struct {
-	rank int
-	all  []*localLink
-	bell *clock.Waker
+	rank  int
+	all   []*localLink
+	waker *clock.Waker
 
 	mu    sync.Mutex
 	inbox [][]byte // bounded by the senders' windows
@@ -44,7 +44,7 @@ func (l *localLink) Send(to int, packet []byte) error {
 	peer.mu.Lock()
 	peer.inbox = append(peer.inbox, packet)
 	peer.mu.Unlock()
-	peer.bell.Wake()
+	peer.waker.Wake()
 	return nil
 }
 

@@ -8,7 +8,8 @@ import (
 // Poll hands each message that has arrived to h, passes on those for other ranks, and
 // reports whether any packet came.
 func (e *Endpoint) Poll(h Handler) (moved bool, err error) {
-	e.handler, e.moved = h, false
+	e.handler = h
+	e.moved = false
 	err = e.link.Poll(e.receive)
 	return e.moved, err
 }
@@ -95,7 +96,8 @@ func (e *Endpoint) deliver(f frame) error {
 	if cap(message)-len(message) < len(f.data) {
 		message = slices.Grow(message, len(message)+len(f.data))
 	}
-	if message = append(message, f.data...); f.more {
+	message = append(message, f.data...)
+	if f.more {
 		e.partial[f.origin] = message
 		return nil
 	}

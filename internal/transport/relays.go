@@ -29,11 +29,11 @@ func Relays(hosts []int, fanout int) (parent []int) {
 		}
 		return b.parent
 	}
-	room := 0
-	for room < len(workers) {
-		room = (room + 1) * min(b.fanout, len(workers))
+	capacity := 0
+	for capacity < len(workers) {
+		capacity = (capacity + 1) * min(b.fanout, len(workers))
 	}
-	b.place(0, workers, room)
+	b.place(0, workers, capacity)
 	return b.parent
 }
 
@@ -59,17 +59,17 @@ type builder struct {
 	fanout        int
 }
 
-// place puts ranks below top. room is how many ranks the levels that are left can hold.
-func (b *builder) place(top int, ranks []int, room int) {
+// place puts ranks below top. capacity is how many ranks the levels that are left can hold.
+func (b *builder) place(top int, ranks []int, capacity int) {
 	if len(ranks) <= b.fanout {
 		for _, rank := range ranks {
 			b.parent[rank] = top
 		}
 		return
 	}
-	largest := room / b.fanout
+	largest := capacity / b.fanout
 	groups := b.split(ranks, largest)
-	// Places that top has to spare go to the smallest groups, which may then need no relay. A
+	// Free places under top go to the smallest groups, which may then need no relay. A
 	// relay takes only ranks of its own host.
 	slices.SortStableFunc(groups, func(g, h []int) int { return len(g) - len(h) })
 	spare := b.fanout - len(groups)
@@ -79,7 +79,8 @@ func (b *builder) place(top int, ranks []int, room int) {
 			if top != 0 && b.hosts[last] != b.hosts[top] {
 				break
 			}
-			b.parent[last], group = top, group[:len(group)-1]
+			b.parent[last] = top
+			group = group[:len(group)-1]
 		}
 		b.parent[group[0]] = top
 		b.place(group[0], group[1:], largest-1)

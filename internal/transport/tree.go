@@ -1,6 +1,6 @@
 package transport
 
-// A Tree answers questions about what Relays returned.
+// A Tree is the ranks as Relays arranged them, with the master at the root.
 type Tree struct {
 	parent   []int
 	children [][]int
@@ -33,28 +33,21 @@ func (t *Tree) Relays() int {
 
 // Routes returns rank's next hop to each destination that it does not reach directly: its
 // descendants other than its children, and the master when its parent is a relay. It takes time
-// in proportion to rank's descendants, and returns nil when there is no route.
+// in proportion to rank's descendants.
 func (t *Tree) Routes(rank int) map[int]int {
-	var routes map[int]int
-	add := func(to, hop int) {
-		if routes == nil {
-			routes = map[int]int{}
-		}
-		routes[to] = hop
-	}
+	routes := map[int]int{}
 	if t.parent[rank] > 0 {
-		add(0, t.parent[rank])
+		routes[0] = t.parent[rank]
 	}
-	var open []int
 	for _, hop := range t.children[rank] {
-		for open = append(open, t.children[hop]...); len(open) > 0; {
-			below := open[len(open)-1]
-			add(below, hop)
-			open = append(open[:len(open)-1], t.children[below]...)
-		}
+		t.routeDescendants(routes, hop, hop)
 	}
 	return routes
 }
 
-// Routes is NewTree(parent).Routes(rank), for a caller that asks about one rank only.
-func Routes(parent []int, rank int) map[int]int { return NewTree(parent).Routes(rank) }
+func (t *Tree) routeDescendants(routes map[int]int, rank, hop int) {
+	for _, child := range t.children[rank] {
+		routes[child] = hop
+		t.routeDescendants(routes, child, hop)
+	}
+}

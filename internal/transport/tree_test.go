@@ -50,7 +50,8 @@ func check(t interface{ Fatalf(string, ...any) }, parent []int, fanout int) int 
 			}
 			next = append(next, tree.Children(rank)...)
 		}
-		reached, level = reached+len(level), next
+		reached += len(level)
+		level = next
 	}
 	if parent[0] != -1 || reached != len(parent) || depth != least {
 		t.Fatalf("the tree reaches %d of %d ranks in %d levels; %d would do", reached, len(parent), depth, least)
@@ -118,7 +119,7 @@ func TestRoutesFollowTheTree(t *testing.T) {
 		if parent[rank] > 0 {
 			want[0] = parent[rank]
 		}
-		if got := Routes(parent, rank); !maps.Equal(got, want) {
+		if got := NewTree(parent).Routes(rank); !maps.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})

@@ -51,7 +51,7 @@ func (l *library) openMPIABI() abi {
 // global prefers the program's own copy of a variable: a host program that was linked
 // against the library may hold one, and the library then uses that in place of its own.
 func (l *library) global(name string) uintptr {
-	if address := symbol(everywhere, name); address != 0 {
+	if address := symbol(globalScope, name); address != 0 {
 		return address
 	}
 	return symbol(l.handle, name)

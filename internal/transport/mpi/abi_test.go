@@ -65,7 +65,7 @@ func compareWithHeader(path string) error {
 	}
 	for name, room := range map[string]int{
 		"MPI_MAX_ERROR_STRING": maxText, "MPI_MAX_LIBRARY_VERSION_STRING": maxText,
-		"sizeof(struct sigaction)": int(unsafe.Sizeof(opaque{})), "sizeof(stack_t)": int(unsafe.Sizeof(opaque{})),
+		"sizeof(struct sigaction)": int(unsafe.Sizeof(savedStruct{})), "sizeof(stack_t)": int(unsafe.Sizeof(savedStruct{})),
 	} {
 		if needed := probe(name); needed > room {
 			return fmt.Errorf("%s is %d, and there is room for %d", name, needed, room)

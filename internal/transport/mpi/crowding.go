@@ -17,7 +17,7 @@ func crowded() bool {
 // wait take the cores from those that they wait for.
 func napLonger() (restore func()) {
 	const setTimerSlack, getTimerSlack = 29, 30 // Linux's PR_SET_TIMERSLACK and PR_GET_TIMERSLACK
-	prctl := symbol(everywhere, "prctl")
+	prctl := symbol(globalScope, "prctl")
 	if prctl == 0 || !crowded() {
 		return func() {}
 	}

@@ -7,20 +7,20 @@ import (
 	"strings"
 )
 
-// Job is what the launcher told this process. A field is -1 where it did not say.
+// Job is what the launcher told this process. A size is 0 where it did not say.
 type Job struct {
 	Rank, Size int
 	LocalSize  int // ranks on this host
 }
 
-// starter is the kind of launcher that started this process, in the words of messages.
-type starter string
+// launcherKind is the kind of launcher that started this process, in the words of messages.
+type launcherKind string
 
 const (
-	byOpenMPI starter = "Open MPI's mpirun"
-	byHydra   starter = "MPICH's mpiexec"
-	bySrun    starter = "srun"
-	byOther   starter = "the launcher"
+	byOpenMPI launcherKind = "Open MPI's mpirun"
+	byHydra   launcherKind = "MPICH's mpiexec"
+	bySrun    launcherKind = "srun"
+	byOther   launcherKind = "the launcher"
 )
 
 // Launched reports whether an MPI launcher or srun started this process. A batch script
@@ -32,42 +32,52 @@ func Launched() (Job, bool) {
 
 // launched asks the MPIs' launchers before Slurm: their daemons are themselves started by
 // srun, so their ranks inherit a step that is not theirs.
-func launched() (Job, starter) {
+func launched() (Job, launcherKind) {
 	pmi := Job{number("PMI_RANK", "PMI_ID"), number("PMI_SIZE"), number("MPI_LOCALNRANKS", "PMI_LOCAL_SIZE")}
 	switch {
-	case number("OMPI_COMM_WORLD_RANK") >= 0:
+	case isSet("OMPI_COMM_WORLD_RANK"):
 		return Job{number("OMPI_COMM_WORLD_RANK"), number("OMPI_COMM_WORLD_SIZE"), number("OMPI_COMM_WORLD_LOCAL_SIZE")}, byOpenMPI
-	case pmi.Rank >= 0 && number("MPI_LOCALNRANKS", "HYDI_CONTROL_FD") >= 0:
+	case isSet("PMI_RANK", "PMI_ID") && isSet("MPI_LOCALNRANKS", "HYDI_CONTROL_FD"):
 		return pmi, byHydra
-	case number("MV2_COMM_WORLD_RANK") >= 0:
+	case isSet("MV2_COMM_WORLD_RANK"):
 		return Job{number("MV2_COMM_WORLD_RANK"), number("MV2_COMM_WORLD_SIZE"), number("MV2_COMM_WORLD_LOCAL_SIZE")}, byOther
 	case inSlurmShell():
 		// srun gives its shell PMI variables too, so they mean nothing here.
 	case inSlurmStep():
-		return Job{number("SLURM_PROCID"), number("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"), slurmLocalSize()}, bySrun
-	case pmi.Rank >= 0:
+		tasksHere := strings.FieldsFunc(os.Getenv("SLURM_GTIDS"), func(r rune) bool { return r == ',' })
+		return Job{number("SLURM_PROCID"), number("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"), len(tasksHere)}, bySrun
+	case isSet("PMI_RANK", "PMI_ID"):
 		return pmi, byOther
-	case number("PMIX_RANK", "PALS_RANKID") >= 0:
-		return Job{number("PMIX_RANK", "PALS_RANKID"), -1, number("PALS_LOCAL_SIZE")}, byOther
+	case isSet("PMIX_RANK", "PALS_RANKID"):
+		return Job{Rank: number("PMIX_RANK", "PALS_RANKID"), LocalSize: number("PALS_LOCAL_SIZE")}, byOther
 	}
-	return Job{-1, -1, -1}, ""
+	return Job{}, ""
 }
 
-// number gives the first of the variables that holds a count, or -1.
-func number(names ...string) int {
-	for _, name := range names {
-		if n, err := strconv.Atoi(os.Getenv(name)); err == nil && n >= 0 {
+func countIn(variable string) (n int, ok bool) {
+	n, err := strconv.Atoi(os.Getenv(variable))
+	return n, err == nil && n >= 0
+}
+
+// isSet reports whether any of the variables holds a count.
+func isSet(variables ...string) bool {
+	return slices.ContainsFunc(variables, func(v string) bool { _, ok := countIn(v); return ok })
+}
+
+// number gives the first count that the variables hold, or 0.
+func number(variables ...string) int {
+	for _, v := range variables {
+		if n, ok := countIn(v); ok {
 			return n
 		}
 	}
-	return -1
+	return 0
 }
 
 func inSlurmStep() bool {
 	// Slurm numbers the batch script, the external step and salloc's shell from here up.
 	const firstSpecialStep = 0xfffffff0
-	step := number("SLURM_STEP_ID", "SLURM_STEPID")
-	return step >= 0 && step < firstSpecialStep && number("SLURM_PROCID") >= 0
+	return isSet("SLURM_STEP_ID", "SLURM_STEPID") && number("SLURM_STEP_ID", "SLURM_STEPID") < firstSpecialStep && isSet("SLURM_PROCID")
 }
 
 // inSlurmShell reports whether this process descends from the shell of srun --pty. A step
@@ -79,13 +89,6 @@ func inSlurmShell() bool {
 	}
 	stdin, err := os.Readlink("/proc/" + strconv.Itoa(task) + "/fd/0")
 	return err != nil || strings.HasPrefix(stdin, "/dev/pts/")
-}
-
-func slurmLocalSize() int {
-	if tasks := os.Getenv("SLURM_GTIDS"); tasks != "" {
-		return strings.Count(tasks, ",") + 1
-	}
-	return -1
 }
 
 // hasPMI reports whether the launcher offers ranks any way to find each other.

@@ -17,7 +17,7 @@ func TestOnlyALaunchCountsAsLaunched(t *testing.T) {
 	defer func() { _, _ = wrapper.Process.Kill(), wrapper.Wait() }()
 	const step = "SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=4 SLURM_GTIDS=2,3 "
 	const shell = "SLURM_PTY_PORT=1 SLURM_TASK_PID="
-	none := Job{-1, -1, -1}
+	var none Job
 	for _, c := range []struct {
 		name, env string
 		want      Job
@@ -31,7 +31,7 @@ func TestOnlyALaunchCountsAsLaunched(t *testing.T) {
 		{"srun of a script from srun --pty", step + shell + strconv.Itoa(wrapper.Process.Pid), Job{2, 4, 2}},
 		{"mpirun in a job", step + "OMPI_COMM_WORLD_RANK=7 OMPI_COMM_WORLD_SIZE=9 OMPI_COMM_WORLD_LOCAL_SIZE=3", Job{7, 9, 3}},
 		{"mpiexec from srun --pty", step + shell + "999999999 PMI_RANK=7 PMI_SIZE=9 MPI_LOCALNRANKS=3", Job{7, 9, 3}},
-		{"PMIx alone", "PMIX_RANK=3", Job{3, -1, -1}},
+		{"PMIx alone", "PMIX_RANK=3", Job{Rank: 3}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for entry := range strings.FieldsSeq(c.env) {

@@ -12,7 +12,7 @@ import (
 )
 
 // everywhere is the handle that searches all that the process has loaded globally.
-const everywhere uintptr = purego.RTLD_DEFAULT
+const globalScope uintptr = purego.RTLD_DEFAULT
 
 // library is a loaded MPI: its constants and the addresses of its functions.
 type library struct {
@@ -54,7 +54,7 @@ func open(name string) (uintptr, error) {
 // presetEnvironment sets what a library must read as it loads. It touches only C's
 // environment, which tasks do not inherit.
 func presetEnvironment() {
-	// keepSignals undoes handlers afterwards, but other goroutines run while MPI starts.
+	// saveSignalHandlers undoes handlers afterwards, but other goroutines run while MPI starts.
 	settings := [][2]string{
 		{"UCX_ERROR_SIGNALS", ""}, {"UCX_DEBUG_SIGNO", "0"}, {"HFI_NO_BACKTRACE", "1"}, {"IPATH_NO_BACKTRACE", "1"},
 	}
@@ -64,7 +64,7 @@ func presetEnvironment() {
 	if _, set := os.LookupEnv("MPIR_CVAR_ENABLE_HEAVY_YIELD"); !set && crowded() { // MPICH 5 then sleeps where it spun
 		settings = append(settings, [2]string{"MPIR_CVAR_ENABLE_HEAVY_YIELD", "1"})
 	}
-	setenv := symbol(everywhere, "setenv")
+	setenv := symbol(globalScope, "setenv")
 	for _, setting := range settings {
 		name, value := []byte(setting[0]+"\x00"), []byte(setting[1]+"\x00")
 		call(setenv, uintptr(unsafe.Pointer(&name[0])), uintptr(unsafe.Pointer(&value[0])), 1)
@@ -85,7 +85,8 @@ func bind(handle uintptr) (*library, error) {
 		"MPI_Cancel": &l.cancel, "MPI_Request_free": &l.requestFree, "MPI_Test": &l.test,
 		"MPI_Barrier": &l.barrier, "MPI_Bcast": &l.bcast,
 	} {
-		if *fn = symbol(handle, name); *fn == 0 {
+		*fn = symbol(handle, name)
+		if *fn == 0 {
 			return nil, fmt.Errorf("it lacks MPI-3 functions such as %s", name)
 		}
 	}
@@ -95,8 +96,8 @@ func bind(handle uintptr) (*library, error) {
 
 // loaded finds an MPI that the process holds already, without loading one.
 func loaded() (handle uintptr, ok bool) {
-	if symbol(everywhere, "MPI_Initialized") != 0 {
-		return everywhere, true
+	if symbol(globalScope, "MPI_Initialized") != 0 {
+		return globalScope, true
 	}
 	// A host may have opened its MPI without RTLD_GLOBAL.
 	for _, name := range libraryNames("") {
@@ -125,15 +126,15 @@ type dlInfo struct {
 // originOf describes the file that an address was loaded from, or gives zeros.
 func originOf(address uintptr) dlInfo {
 	var info dlInfo
-	dladdr := symbol(everywhere, "dladdr")
+	dladdr := symbol(globalScope, "dladdr")
 	if dladdr == 0 || call(dladdr, address, uintptr(unsafe.Pointer(&info))) == 0 {
 		return dlInfo{}
 	}
 	return info
 }
 
-// flag calls MPI_Initialized or MPI_Finalized, which any thread may do at any time.
-func flag(fn uintptr) bool {
+// queryFlag calls MPI_Initialized or MPI_Finalized, which any thread may do at any time.
+func queryFlag(fn uintptr) bool {
 	var set int32
 	return fn != 0 && call(fn, uintptr(unsafe.Pointer(&set))) == 0 && set != 0
 }

@@ -21,20 +21,18 @@ type Requests struct {
 	n     int
 	tag   uintptr
 
-	memory  []byte  // the handles, then done, then count
-	done    []int32 // the slots that Testsome found complete
-	count   *int32  // how many of them; also MPI_Test's flag
-	testing [5]uintptr
-	posting [7]uintptr // arguments live here, as a list built for each call would be allocated
+	memory   []byte  // the handles, then done, then count
+	done     []int32 // the slots that Testsome found complete
+	count    *int32  // how many of them; also MPI_Test's flag
+	testArgs [5]uintptr
+	postArgs [7]uintptr // arguments live here, as a list built for each call would be allocated
 }
 
 // NewRequests makes a table of n empty slots.
-func (w *World) NewRequests(n int) (*Requests, error) {
+func (w *World) NewRequests(n int) *Requests {
 	r := &Requests{world: w, tag: messageTag}
-	if err := r.Grow(n); err != nil {
-		return nil, err
-	}
-	return r, nil
+	r.Grow(n)
+	return r
 }
 
 // Len is the number of slots.
@@ -42,10 +40,7 @@ func (r *Requests) Len() int { return r.n }
 
 // Grow adds n empty slots. Requests in progress keep theirs, and a slice from Testsome
 // stays readable.
-func (r *Requests) Grow(n int) error {
-	if n < 0 {
-		return fmt.Errorf("cannot add %d request slots", n)
-	}
+func (r *Requests) Grow(n int) {
 	lib, total := r.world.lib, r.n+n
 	handles := total * lib.handleSize
 	// MPI keeps no pointer into the table between calls, so it can live on the Go heap,
@@ -58,11 +53,11 @@ func (r *Requests) Grow(n int) error {
 		copy(memory[slot*lib.handleSize:], null)
 	}
 	ints := unsafe.Slice((*int32)(unsafe.Pointer(&memory[handles])), total+1)
-	r.n, r.memory, r.count, r.done = total, memory, &ints[total], ints[:total]
-	r.testing = [...]uintptr{
+	r.n, r.memory = total, memory
+	r.done, r.count = ints[:total], &ints[total]
+	r.testArgs = [...]uintptr{
 		uintptr(total), address(memory), uintptr(unsafe.Pointer(r.count)), address(memory[handles:]), lib.ignoreStatus,
 	}
-	return nil
 }
 
 // handle gives the address of a slot's request, and whether the slot is empty.
@@ -98,8 +93,8 @@ func (r *Requests) post(op string, fn uintptr, slot, peer int, buf []byte) error
 		return tooLong(buf)
 	}
 	lib := r.world.lib
-	r.posting = [...]uintptr{address(buf), uintptr(len(buf)), lib.byteType, uintptr(peer), r.tag, r.world.comm, request}
-	return lib.check(op, call(fn, r.posting[:]...))
+	r.postArgs = [...]uintptr{address(buf), uintptr(len(buf)), lib.byteType, uintptr(peer), r.tag, r.world.comm, request}
+	return lib.check(op, call(fn, r.postArgs[:]...))
 }
 
 func tooLong(buf []byte) error {
@@ -110,8 +105,8 @@ func tooLong(buf []byte) error {
 // again, in slot order rather than order of arrival. The next call overwrites the slice.
 func (r *Requests) Testsome() ([]int32, error) {
 	lib := r.world.lib
-	if code := call(lib.testsome, r.testing[:]...); code != 0 {
-		return nil, lib.check("MPI_Testsome", code)
+	if err := lib.check("MPI_Testsome", call(lib.testsome, r.testArgs[:]...)); err != nil {
+		return nil, err
 	}
 	if *r.count == undefined { // every slot is empty
 		return nil, nil

@@ -25,25 +25,25 @@ type World struct {
 // yet finalised. It loads nothing.
 func HostInitialised() bool {
 	handle, ok := loaded()
-	return ok && flag(symbol(handle, "MPI_Initialized")) && !flag(symbol(handle, "MPI_Finalized"))
+	return ok && queryFlag(symbol(handle, "MPI_Initialized")) && !queryFlag(symbol(handle, "MPI_Finalized"))
 }
 
 // Init joins the job. If the host program has initialised MPI, Init duplicates its world
 // communicator, which every rank must do together; otherwise it loads and starts the
 // library that matches the launcher.
 func Init() (*World, error) {
-	defer keepSignals()()
+	defer saveSignalHandlers()()
 	defer napLonger()()
 	presetEnvironment()
 	lib, err := load()
 	if err != nil {
 		return nil, err
 	}
-	if flag(lib.finalized) {
+	if queryFlag(lib.finalized) {
 		return nil, errors.New("MPI has been finalised, and a process can start it only once; " +
 			"to run several campaigns, initialise MPI in the host program")
 	}
-	w := &World{lib: lib, comm: lib.world, hosted: flag(lib.initialized), library: lib.describe()}
+	w := &World{lib: lib, comm: lib.world, hosted: queryFlag(lib.initialized), library: lib.describe()}
 	if w.hosted {
 		err = w.duplicate()
 	} else {
@@ -62,30 +62,30 @@ func (w *World) duplicate() error {
 		return err
 	}
 	w.comm = comm
-	return w.locate()
+	return w.readRankAndSize()
 }
 
 func (w *World) start() error {
 	job, by := launched()
 	if by == bySrun && job.Size > 1 && w.lib.family == OpenMPI && !hasPMI() {
 		// Open MPI would end the process inside MPI_Init.
-		return w.strayError(job, by)
+		return w.mismatchError(job, by)
 	}
 	var provided int32
 	if code := call(w.lib.initThread, 0, 0, uintptr(w.lib.funneled), uintptr(unsafe.Pointer(&provided))); code != 0 {
 		return fmt.Errorf("cannot start %s: MPI_Init_thread gave error code %d", w.library, code)
 	}
-	if err := w.locate(); err != nil {
+	if err := w.readRankAndSize(); err != nil {
 		return err
 	}
 	if w.size == 1 && (job.Size > 1 || job.Rank > 0) {
-		return errors.Join(w.strayError(job, by), w.Finalize())
+		return errors.Join(w.mismatchError(job, by), w.Finalize())
 	}
 	return nil
 }
 
-// locate makes errors return, and learns the rank and size.
-func (w *World) locate() error {
+// readRankAndSize makes errors return, and learns the rank and size.
+func (w *World) readRankAndSize() error {
 	l := w.lib
 	var rank, size int32
 	err := errors.Join(
@@ -96,9 +96,9 @@ func (w *World) locate() error {
 	return err
 }
 
-// strayError explains a launch in which the library did not hear from the launcher. Left
+// mismatchError explains a launch in which the library did not hear from the launcher. Left
 // alone, each process would run the whole campaign as its own master.
-func (w *World) strayError(job Job, by starter) error {
+func (w *World) mismatchError(job Job, by launcherKind) error {
 	remedy := "set " + LibraryVariable + " to the library of the launcher's own MPI, or use this library's mpirun"
 	switch {
 	case by == bySrun && w.lib.family == OpenMPI:
@@ -126,32 +126,6 @@ func (w *World) Library() string { return w.library }
 
 // Hosted reports whether the host program initialised MPI, and so will finalise it.
 func (w *World) Hosted() bool { return w.hosted }
-
-// Finalize leaves the job; in a host program it only frees the duplicated communicator.
-// Every request must be complete or cancelled. It may wait for all other ranks, without
-// limit. A second call does nothing.
-func (w *World) Finalize() error {
-	if w.finished {
-		return nil
-	}
-	w.finished = true
-	if w.hosted {
-		comm := w.comm
-		return w.lib.check("MPI_Comm_free", call(w.lib.commFree, uintptr(unsafe.Pointer(&comm))))
-	}
-	defer keepSignals()()
-	defer napLonger()()
-	if err := w.leaveTogether(); err != nil {
-		return err
-	}
-	if code := call(w.lib.finalize); code != 0 {
-		return fmt.Errorf("MPI_Finalize: error code %d", code)
-	}
-	if w.lib.family != OpenMPI {
-		w.lib.runExitHandlers()
-	}
-	return nil
-}
 
 // Abort ends every rank of the job, and does not return.
 func (w *World) Abort(code int) {

@@ -25,8 +25,7 @@ func main() {
 		check(err)
 		buf, err := mpi.Alloc(1)
 		check(err)
-		r, err := w.NewRequests(2)
-		check(err)
+		r := w.NewRequests(2)
 		check(r.Irecv(0, buf))
 		check(r.Isend(1, (w.Rank()+1)%w.Size(), nil))
 		for left := 2; left > 0; {

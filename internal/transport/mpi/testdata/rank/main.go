@@ -1,4 +1,4 @@
-// Rank plays one rank of the scenario that its first argument names.
+// Rank runs one rank of the scenario that its first argument names.
 package main
 
 import (
@@ -27,7 +27,7 @@ func main() {
 	expect(job.Rank == w.Rank() && job.Size == w.Size() && !w.Hosted(), "the launcher says %+v, MPI %+v", job, w)
 	for _, scenario := range strings.Split(os.Args[1], ",") {
 		map[string]func(*mpi.World){
-			"exchange": exchange, "errors": failures, "signals": signals, "task": task, "report": report, "cost": cost,
+			"exchange": exchange, "errors": failures, "signals": signals, "task": task, "report": report,
 			"abort": func(w *mpi.World) { w.Abort(7) },
 			"none":  func(*mpi.World) {},
 		}[scenario](w)
@@ -44,10 +44,10 @@ func exchange(w *mpi.World) {
 	const size = 1 << 20
 	in, out := must(mpi.Alloc(size)), must(mpi.Alloc(size))
 	copy(out, bytes.Repeat([]byte{byte(w.Rank() + 1)}, size))
-	r := must(w.NewRequests(2))
+	r := w.NewRequests(2)
 	expect(len(must(r.Testsome())) == 0, "an empty slot completed")
 	check(r.Irecv(1, in))
-	check(r.Grow(3))
+	r.Grow(3)
 	check(r.Isend(4, (w.Rank()+1)%w.Size(), out))
 	completed := 0
 	for completed != 1<<1|1<<4 {
@@ -74,7 +74,7 @@ func exchange(w *mpi.World) {
 }
 
 func failures(w *mpi.World) {
-	r, buf := must(w.NewRequests(1)), must(mpi.Alloc(1<<31))
+	r, buf := w.NewRequests(1), must(mpi.Alloc(1<<31))
 	fails := func(err error, text string) {
 		expect(err != nil && strings.Contains(strings.ToLower(err.Error()), text), "got %v, want %q", err, text)
 	}
@@ -117,28 +117,6 @@ func report(w *mpi.World) {
 		line = must(bufio.NewReader(os.Stdin).ReadString('\n'))
 	}
 	fmt.Printf("rank=%d cores=%d note=%s stdin=%q\n", w.Rank(), runtime.NumCPU(), os.Getenv("FARMRUN_NOTE"), line)
-}
-
-// cost times Testsome when nothing has arrived.
-func cost(w *mpi.World) {
-	for _, n := range []int{1, 16, 256} {
-		r, buf := must(w.NewRequests(n)), must(mpi.Alloc(n))
-		for slot := range n {
-			check(r.Irecv(slot, buf[slot:slot+1]))
-		}
-		best := time.Hour
-		for range 200 {
-			start := time.Now()
-			for range 1000 {
-				must(r.Testsome())
-			}
-			best = min(best, time.Since(start)/1000)
-		}
-		fmt.Printf("Testsome over %d receives: %v\n", n, best)
-		for slot := range n {
-			check(r.Cancel(slot))
-		}
-	}
 }
 
 func must[T any](v T, err error) T {
