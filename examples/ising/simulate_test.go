@@ -15,7 +15,8 @@ func replicates(t *testing.T, p Params) []Result {
 	results := make([]Result, 16)
 	for i := range results {
 		var err error
-		if results[i], err = simulate(t.Context(), rand.New(rand.NewPCG(uint64(i), math.Float64bits(p.T))), p); err != nil {
+		results[i], err = simulate(t.Context(), rand.New(rand.NewPCG(uint64(i), math.Float64bits(p.T))), p)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

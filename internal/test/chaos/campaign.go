@@ -25,7 +25,7 @@ const (
 
 	timeScale = "0.1"
 	silence   = 3 * time.Second // clock.Silence at that scale
-	patience  = 2 * time.Minute // after which the campaign counts as hung
+	maxWait   = 2 * time.Minute // after which the campaign counts as hung
 )
 
 // A campaign is the one under test, with all that it runs on.
@@ -48,7 +48,8 @@ type campaign struct {
 // newCampaign returns a campaign that must be closed, even with an error.
 func newCampaign(ctx context.Context, seed uint64, tasks int) (c *campaign, err error) {
 	c = &campaign{ctx: ctx, tasks: tasks, marker: testbed.UniqueMarker(), calls: seed}
-	if c.dir, err = os.MkdirTemp("", "farmrun-chaos-"); err != nil {
+	c.dir, err = os.MkdirTemp("", "farmrun-chaos-")
+	if err != nil {
 		return c, err
 	}
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", c.dir, module+"/cmd/farmrun", module+"/internal/test/chaos/testdata/walk")
@@ -59,16 +60,20 @@ func newCampaign(ctx context.Context, seed uint64, tasks int) (c *campaign, err 
 	// Every kill of a task process costs an attempt, and no task may run out of them.
 	// With so small a queue, faults meet staged batches and slots that wait for room.
 	config := fmt.Sprintf("program: ./walk\nseed: %d\nretries: 1000\nqueue: 8KiB\nparams:\n  i: {range: [1, %d]}\n", seed%(1<<31), tasks)
-	if err = os.WriteFile(c.path("chaos.yaml"), []byte(config), 0o666); err != nil {
+	err = os.WriteFile(c.path("chaos.yaml"), []byte(config), 0o666)
+	if err != nil {
 		return c, err
 	}
-	if c.log, err = os.Create(c.path("log")); err != nil {
+	c.log, err = os.Create(c.path("log"))
+	if err != nil {
 		return c, err
 	}
-	if c.mpis, err = testbed.FindMPIs(); err != nil {
+	c.mpis, err = testbed.FindMPIs()
+	if err != nil {
 		return c, err
 	}
-	if c.postgres, err = testbed.StartCluster(); err != nil {
+	c.postgres, err = testbed.StartCluster()
+	if err != nil {
 		return c, err
 	}
 	c.network, err = testbed.StartNetwork(hosts)
@@ -87,7 +92,8 @@ func (c *campaign) close(failed bool) error {
 		err = errors.Join(err, c.postgres.Close())
 	}
 	if c.log != nil {
-		if err = errors.Join(err, c.log.Close()); failed {
+		err = errors.Join(err, c.log.Close())
+		if failed {
 			text, _ := os.ReadFile(c.log.Name())
 			return errors.Join(err, fmt.Errorf("the log, %s, ends:\n%s", c.log.Name(), text[max(0, len(text)-3000):]))
 		}
@@ -154,7 +160,7 @@ func (c *campaign) finish() ([]byte, error) {
 	if err := os.Remove(c.path("slow")); err != nil {
 		return nil, err
 	}
-	for stored := int64(0); !clock.Closed(c.ended); { // for as long as it makes headway
+	for stored := int64(0); !clock.Closed(c.ended); { // for as long as it makes progress
 		err := c.poll("the campaign stores more or ends", func() bool {
 			now, _ := c.query("SELECT last_seq FROM farmrun_campaigns") // 0 while the server recovers
 			grown := now > stored
@@ -195,8 +201,8 @@ func (c *campaign) query(sql string) (n int64, err error) {
 
 func (c *campaign) poll(what string, done func() bool) error {
 	for start := time.Now(); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Since(start) > patience {
-			return fmt.Errorf("waited %v until %s; running: %v", patience, what, c.marker.Processes())
+		if time.Since(start) > maxWait {
+			return fmt.Errorf("waited %v until %s; running: %v", maxWait, what, c.marker.Processes())
 		} else if err := c.ctx.Err(); err != nil {
 			return err
 		}
@@ -217,7 +223,8 @@ func (c *campaign) awaitProgress() error {
 	last, rises := int64(-1), -1
 	return c.await("results are stored", func() bool {
 		if n, err := c.query("SELECT count(*) FROM chaos"); err == nil && n > last {
-			last, c.stored, rises = n, n, rises+1
+			last, c.stored = n, n
+			rises++
 		}
 		return rises == 2
 	})

@@ -18,13 +18,13 @@ func TestExportSurvivesOneFaultOfEachKind(t *testing.T) {
 }
 
 func TestSeedSetsTheFaults(t *testing.T) {
-	story := func(seed uint64) (text string) {
+	describe := func(seed uint64) (text string) {
 		for _, f := range schedule(rand.New(rand.NewPCG(seed, 0)), 50) {
 			text += f.name + f.delay.String()
 		}
 		return text
 	}
-	if first := story(1); first != story(1) || first == story(2) {
+	if first := describe(1); first != describe(1) || first == describe(2) {
 		t.Error("the faults do not follow from the seed")
 	}
 }

@@ -65,7 +65,11 @@ func schedule(rng *rand.Rand, n int) []fault {
 
 func killTask(c *campaign, f fault) error {
 	var tasks []testbed.Process
-	if err := c.await("a task process runs", func() bool { tasks = c.taskProcesses(); return len(tasks) > 0 }); err != nil {
+	err := c.await("a task process runs", func() bool {
+		tasks = c.taskProcesses()
+		return len(tasks) > 0
+	})
+	if err != nil {
 		return err
 	}
 	tasks[f.victim%len(tasks)].Signal(syscall.SIGKILL)

@@ -36,7 +36,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := chaos(ctx, *seed, *faults, os.Stdout)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintf(os.Stderr, "chaos: seed %d: %v\n", *seed, err)
 		os.Exit(1)
 	}

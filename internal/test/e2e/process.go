@@ -113,8 +113,9 @@ func (p *Process) Wait() *Process {
 // Await waits until done returns true. The process must not end before that.
 func (p *Process) Await(what string, done func() bool) {
 	p.c.t.Helper()
-	for nap := time.Millisecond; ; nap = min(2*nap, 50*time.Millisecond) {
-		switch ended := p.Ended(); {
+	for interval := time.Millisecond; ; interval = min(2*interval, 50*time.Millisecond) {
+		ended := p.Ended() // asked first, so that done sees all that an ended process did
+		switch {
 		case done():
 			return
 		case ended:
@@ -122,7 +123,7 @@ func (p *Process) Await(what string, done func() bool) {
 		case time.Now().After(p.deadline):
 			p.c.t.Fatalf("waited %v in vain for: %s", p.c.Timeout, what)
 		}
-		time.Sleep(nap)
+		time.Sleep(interval)
 	}
 }
 

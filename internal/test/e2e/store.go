@@ -59,7 +59,8 @@ func readText(rows *sql.Rows) (table [][]string, err error) {
 		}
 		row := make([]string, len(cells))
 		for i, cell := range cells {
-			if row[i] = cell.String; !cell.Valid {
+			row[i] = cell.String
+			if !cell.Valid {
 				row[i] = "NULL"
 			}
 		}

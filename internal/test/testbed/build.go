@@ -20,9 +20,9 @@ var (
 
 var programs struct {
 	sync.Mutex
-	dir    string
-	tether *tether
-	built  map[string]string
+	dir   string
+	shell *cleanupShell
+	built map[string]string
 }
 
 // Root returns the folder of the module's go.mod.
@@ -46,7 +46,7 @@ func Build(t testing.TB, pkg string) string {
 	if program, ok := programs.built[pkg]; ok {
 		return program
 	}
-	if programs.tether == nil {
+	if programs.shell == nil {
 		must(t, makeProgramFolder())
 	}
 	program := filepath.Join(programs.dir, strconv.Itoa(len(programs.built)), path.Base(pkg))
@@ -63,10 +63,12 @@ func Build(t testing.TB, pkg string) string {
 }
 
 func makeProgramFolder() (err error) {
-	if programs.dir, err = os.MkdirTemp("", "farmrun-programs-"); err != nil {
+	programs.dir, err = os.MkdirTemp("", "farmrun-programs-")
+	if err != nil {
 		return err
 	}
-	if programs.tether, err = startTether(nil, "", `rm -rf "$1"`, programs.dir); err != nil {
+	programs.shell, err = startCleanupShell(nil, "", `rm -rf "$1"`, programs.dir)
+	if err != nil {
 		return errors.Join(err, os.Remove(programs.dir))
 	}
 	programs.built = map[string]string{}
@@ -76,12 +78,12 @@ func makeProgramFolder() (err error) {
 func removePrograms() error {
 	programs.Lock()
 	defer programs.Unlock()
-	tether := programs.tether
-	if tether == nil {
+	shell := programs.shell
+	if shell == nil {
 		return nil
 	}
-	programs.tether, programs.built = nil, nil
-	if err := tether.release(); err != nil {
+	programs.shell, programs.built = nil, nil
+	if err := shell.release(); err != nil {
 		return fmt.Errorf("remove built programs: %w", err)
 	}
 	return nil

@@ -30,7 +30,7 @@ type Cluster struct {
 	durable   bool
 	password  string
 	account   *syscall.Credential
-	tether    *tether
+	shell     *cleanupShell
 	databases atomic.Int64
 
 	server *os.Process   // nil while stopped
@@ -55,16 +55,19 @@ func StartCluster(opts ...ClusterOption) (c *Cluster, err error) {
 	for _, opt := range opts {
 		opt(c)
 	}
-	if c.bin, err = PostgresBin(); err != nil {
+	c.bin, err = PostgresBin()
+	if err != nil {
 		return nil, err
 	}
-	if c.account, err = serverAccount(); err != nil {
+	c.account, err = serverAccount()
+	if err != nil {
 		return nil, err
 	}
 	if err := c.makeFolder(); err != nil {
 		return nil, err
 	}
-	if err = c.initialise(); err == nil {
+	err = c.initialise()
+	if err == nil {
 		err = c.startOnFreePort()
 	}
 	if err != nil {
@@ -73,7 +76,7 @@ func StartCluster(opts ...ClusterOption) (c *Cluster, err error) {
 	return c, nil
 }
 
-// removeCluster is the tether's clean-up. The first line of postmaster.pid is the server's id, and the
+// removeCluster is the clean-up script of a cluster. The first line of postmaster.pid is the server's id, and the
 // server removes that file last. A killed one leaves it, with a System V segment named on line 7.
 const removeCluster = `
 file=$1/data/postmaster.pid
@@ -88,11 +91,12 @@ func (c *Cluster) makeFolder() error {
 	if err != nil {
 		return err
 	}
-	if c.dir, err = filepath.Abs(dir); err == nil && c.account != nil {
+	c.dir, err = filepath.Abs(dir)
+	if err == nil && c.account != nil {
 		err = os.Chown(dir, int(c.account.Uid), int(c.account.Gid))
 	}
 	if err == nil {
-		c.tether, err = startTether(nil, "", removeCluster, c.dir)
+		c.shell, err = startCleanupShell(nil, "", removeCluster, c.dir)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(dir))
@@ -127,7 +131,8 @@ func (c *Cluster) initialise() error {
 func (c *Cluster) startOnFreePort() (err error) {
 	for range 10 {
 		c.port = 20000 + rand.IntN(12000)
-		if err = c.Start(); err == nil || !strings.Contains(err.Error(), "Address already in use") {
+		err = c.Start()
+		if err == nil || !strings.Contains(err.Error(), "Address already in use") {
 			break
 		}
 	}
@@ -217,7 +222,7 @@ func (c *Cluster) Kill() error {
 	if c.server == nil {
 		return nil
 	}
-	// The mark keeps the tether from signalling an id that may have been reused.
+	// The mark keeps the clean-up script from signalling an id that may have been reused.
 	if err := os.WriteFile(c.path("killed"), nil, 0o644); err != nil {
 		return err
 	}
@@ -239,7 +244,7 @@ func (c *Cluster) Kill() error {
 
 // Close stops the server and removes its files.
 func (c *Cluster) Close() error {
-	return errors.Join(c.end(syscall.SIGQUIT), c.tether.release())
+	return errors.Join(c.end(syscall.SIGQUIT), c.shell.release())
 }
 
 // Log returns what the server has logged since it was last started.
@@ -275,7 +280,7 @@ func (c *Cluster) databaseURL(name string) *url.URL {
 
 // CreateDatabase makes an empty database and returns its URL.
 func (c *Cluster) CreateDatabase() (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
 	conn, err := pgx.Connect(ctx, c.URL())
 	if err != nil {

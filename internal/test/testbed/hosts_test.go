@@ -41,7 +41,7 @@ func TestEachMPILaunchesHereAndOverThreeHosts(t *testing.T) {
 	for _, m := range MPIs(t) {
 		t.Run(m.Name, func(t *testing.T) {
 			LockMPI(t)
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), maxWait)
 			defer cancel()
 			wantRanksOn(t, m.Command(ctx, 2, "sh", "-c", printRankAndHost), here, here)
 			wantRanksOn(t, h.Launch(ctx, m, 7, "sh", "-c", printRankAndHost), slices.Repeat(h.Names(), 3)[:7]...)
@@ -97,12 +97,12 @@ func TestCutSilencesOneLinkUntilMended(t *testing.T) {
 		cmd.Env = append(os.Environ(), "TESTBED_ROLE=caller")
 		return run(cmd)
 	}
-	must(t, callFrom(0, patience))
+	must(t, callFrom(0, maxWait))
 	h.Cut(0, 2)
 	if err := callFrom(0, 300*time.Millisecond); err == nil || !strings.Contains(err.Error(), "timeout") {
 		t.Fatalf("a call over the cut link: %v", err)
 	}
-	must(t, callFrom(1, patience))
+	must(t, callFrom(1, maxWait))
 	h.Mend(0, 2)
-	must(t, callFrom(0, patience))
+	must(t, callFrom(0, maxWait))
 }

@@ -18,7 +18,8 @@ import (
 func PostgresBin() (string, error) {
 	var dirs []string
 	if initdb, err := exec.LookPath("initdb"); err == nil {
-		if initdb, err = filepath.EvalSymlinks(initdb); err == nil {
+		initdb, err = filepath.EvalSymlinks(initdb)
+		if err == nil {
 			dirs = append(dirs, filepath.Dir(initdb))
 		}
 	}

@@ -51,7 +51,8 @@ var installedMPIs = sync.OnceValues(func() ([]MPI, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w; tests need the packages openmpi-bin and mpich, and each launcher in FARMRUN_TEST_LAUNCHERS", err)
 		}
-		if seen[m.Name]++; seen[m.Name] > 1 {
+		seen[m.Name]++
+		if seen[m.Name] > 1 {
 			m.Name += "-" + strconv.Itoa(seen[m.Name])
 		}
 		mpis = append(mpis, m)
@@ -98,11 +99,11 @@ func openMPIFlags(mca ...string) []string {
 func (m MPI) Command(ctx context.Context, np int, argv ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, m.Launcher, slices.Concat(m.Flags, []string{"-np", strconv.Itoa(np)}, argv)...)
 	cmd.Env = append(os.Environ(), m.Env...)
-	endGently(cmd)
+	cancelWithSIGTERM(cmd)
 	return cmd
 }
 
-func endGently(cmd *exec.Cmd) {
+func cancelWithSIGTERM(cmd *exec.Cmd) {
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second
 }

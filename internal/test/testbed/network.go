@@ -20,12 +20,12 @@ const (
 
 // A Network is a set of hosts on one bridge, with no way out. Each host has its own name, network and
 // /dev/shm, and shares all other files with this machine. The namespaces have no names: each is held by a
-// tether, so that the kernel removes it when this process and those in it have ended.
+// cleanupShell, so that the kernel removes it when this process and those in it have ended.
 type Network struct {
 	dir    string
 	names  []string
-	bridge *tether
-	hosts  []*tether
+	bridge *cleanupShell
+	hosts  []*cleanupShell
 }
 
 // StartNetwork makes n hosts. It needs root or unprivileged user namespaces. The caller must Close it.
@@ -77,7 +77,8 @@ func (w *Network) start() (err error) {
 	if os.Geteuid() != 0 {
 		unshare = append(unshare, "--user", "--map-root-user")
 	}
-	if w.bridge, err = startTether(unshare, setUpBridge, `rm -rf "$1"`, w.dir); err != nil {
+	w.bridge, err = startCleanupShell(unshare, setUpBridge, `rm -rf "$1"`, w.dir)
+	if err != nil {
 		return err
 	}
 	table := "127.0.0.1 localhost\n"
@@ -90,7 +91,7 @@ func (w *Network) start() (err error) {
 	}
 	prefix := append(enter(w.bridge, "--net"), "unshare", "--net", "--uts", "--ipc", "--mount")
 	for i, name := range w.names {
-		host, err := startTether(prefix, setUpHost, "", name, strconv.Itoa(i), w.Address(i), strconv.Itoa(w.bridge.cmd.Process.Pid), hostsFile)
+		host, err := startCleanupShell(prefix, setUpHost, "", name, strconv.Itoa(i), w.Address(i), strconv.Itoa(w.bridge.cmd.Process.Pid), hostsFile)
 		if err != nil {
 			return err
 		}
@@ -100,7 +101,7 @@ func (w *Network) start() (err error) {
 }
 
 // enter returns the command prefix that joins namespaces of the holder.
-func enter(holder *tether, namespaces ...string) []string {
+func enter(holder *cleanupShell, namespaces ...string) []string {
 	prefix := []string{"nsenter", "--target", strconv.Itoa(holder.cmd.Process.Pid)}
 	if os.Geteuid() != 0 {
 		prefix = append(prefix, "--user", "--preserve-credentials")
@@ -149,7 +150,7 @@ func (w *Network) Command(ctx context.Context, i int, argv ...string) *exec.Cmd 
 	nsenter := strings.Join(enter(w.hosts[i], "--net", "--uts", "--ipc", "--mount"), " ")
 	script := `exec ` + nsenter + ` sh -c 'cd "$0" && exec "$@"' "$PWD" "$@"`
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", script, "testbed"}, argv...)...)
-	endGently(cmd)
+	cancelWithSIGTERM(cmd)
 	return cmd
 }
 

@@ -100,7 +100,7 @@ func (s *Slurm) serve(host int, daemon, args string) {
 cd "$1"
 export SLURM_CONF="$1/slurm.conf"
 unshare --ipc --pid --fork --kill-child --mount-proc sh -c '%[1]s %[2]s & wait' >%[1]s-%[3]d.log 2>&1 &`, daemon, args, host)
-	running, err := startTether(enter(s.hosts[host], "--net", "--uts", "--mount"), script, "kill -KILL $!; wait", s.dir)
+	running, err := startCleanupShell(enter(s.hosts[host], "--net", "--uts", "--mount"), script, "kill -KILL $!; wait", s.dir)
 	must(s.t, err)
 	cleanup(s.t, running.release)
 }

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is generous, because tests share small machines.
-const patience = 60 * time.Second
+// maxWait bounds every wait. It is generous, because tests share small machines.
+const maxWait = 60 * time.Second
 
 // Main is a package's TestMain. After the tests it stops the shared cluster and removes built programs.
 func Main(m *testing.M) {
@@ -39,10 +39,10 @@ func Eventually(t testing.TB, what string, done func() bool) {
 }
 
 func waitFor(what string, done func() bool) error {
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(maxWait)
 	for nap := time.Millisecond; !done(); nap = min(2*nap, 25*time.Millisecond) {
 		if time.Now().After(deadline) {
-			return fmt.Errorf("waited %v in vain for: %s", patience, what)
+			return fmt.Errorf("waited %v in vain for: %s", maxWait, what)
 		}
 		time.Sleep(nap)
 	}

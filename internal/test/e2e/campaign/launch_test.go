@@ -14,7 +14,7 @@ import (
 
 func TestUsersOwnLauncherRunsTheProgramOrFarmrun(t *testing.T) {
 	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
-		c := e2e.New(t, lab, "task: step\nparams: {i: {range: [1, 20]}}")
+		c := e2e.New(t, taskProgram, "task: step\nparams: {i: {range: [1, 20]}}")
 		c.Launcher = e2e.Under(m)
 		s := c.Launch(3, c.Program, "--limit", "5").Expect(75).Summary()
 		expect(t, "the program's summary", []any{s.Ran, s.Workers, s.Transport}, []any{int64(5), 2, "mpi"})
@@ -30,7 +30,7 @@ func TestUsersOwnLauncherRunsTheProgramOrFarmrun(t *testing.T) {
 }
 
 func TestProgramLaunchesItsOwnRanks(t *testing.T) {
-	c := e2e.New(t, lab, "task: step\nparams: {i: [1, 2, 3]}")
+	c := e2e.New(t, taskProgram, "task: step\nparams: {i: [1, 2, 3]}")
 	testbed.LockMPI(t)
 	s := c.Exec(c.Program, "-np", "3", e2e.Config, "--json").Expect(0).Summary()
 	expect(t, "summary", []any{s.Ran, s.Workers, s.Transport}, []any{int64(3), 2, "mpi"})
@@ -54,8 +54,8 @@ func TestProgramThatInitialisedMPIKeepsIt(t *testing.T) {
 		if m.OpenMPI {
 			library = mpi.LibraryBeside(launcher, mpi.OpenMPI)
 		}
-		c := e2e.New(t, lab, "task: step\nparams: {i: {range: [1, 20]}}")
-		c.Launcher, c.Env = e2e.Under(m), []string{"LAB_HOST_MPI=" + library, "UCX_ERROR_SIGNALS="}
+		c := e2e.New(t, taskProgram, "task: step\nparams: {i: {range: [1, 20]}}")
+		c.Launcher, c.Env = e2e.Under(m), []string{"TASKS_HOST_MPI=" + library, "UCX_ERROR_SIGNALS="}
 		out := c.Launch(3, c.Program).Expect(0).Stdout()
 		for line, want := range map[string]int{
 			"done 20, ran 20, on 2 workers over mpi": 1, "done 20, ran 0, on 2 workers over mpi": 1, "finalised with 0": 3,
@@ -88,7 +88,7 @@ func TestIsolationSaysWhichProcessRunsTheTask(t *testing.T) {
 	for isolation, inRank := range map[string]bool{"none": true, "process": false} {
 		t.Run(isolation, func(t *testing.T) {
 			e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
-				c := e2e.New(t, lab, "task: meet\nparams: {of: 2}\nisolation: "+isolation)
+				c := e2e.New(t, taskProgram, "task: barrier\nparams: {of: 2}\nisolation: "+isolation)
 				c.Launcher = e2e.Under(m)
 				p := c.Start("-np", "2")
 				p.Await("the task runs", func() bool { return c.Read("journal") != "" })
@@ -104,7 +104,7 @@ func TestIsolationSaysWhichProcessRunsTheTask(t *testing.T) {
 
 func TestSlotsRunAtOnceWithTheirOwnGPUs(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
-		c := e2e.New(t, lab, "task: meet\nparams: {of: 4}\nrepeat: 4\nslots: 2\ncpus: 3\ngpus: 1")
+		c := e2e.New(t, taskProgram, "task: barrier\nparams: {of: 4}\nrepeat: 4\nslots: 2\ncpus: 3\ngpus: 1")
 		c.Launcher, c.Env = l, []string{"CUDA_VISIBLE_DEVICES=4,5,6,7", "OMP_NUM_THREADS="}
 		c.Run("-np", "4").Expect(2, "gpus", "the job has 4")
 		expect(t, "journal", c.Read("journal"), "")
@@ -118,7 +118,7 @@ func TestPasswordReachesNoLogTableOrProcessList(t *testing.T) {
 	const password = "hunter2-xyzzy"
 	url := testbed.NewPostgres(t, testbed.Password(password)).URL()
 	eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
-		c := e2e.New(t, lab, "task: step\nparams: {i: [1, 2], hold: 2}\nsinks: [{type: csv, path: out.csv}]\nstore: "+url)
+		c := e2e.New(t, taskProgram, "task: step\nparams: {i: [1, 2], hold: 2}\nsinks: [{type: csv, path: out.csv}]\nstore: "+url)
 		c.Store, c.Launcher = url, l
 		p := c.Start("-np", "3")
 		p.Await("a result is stored", func() bool { return c.Stored() == 1 })

@@ -13,7 +13,7 @@ import (
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
-const lab = "./internal/test/e2e/campaign/testdata/lab"
+const taskProgram = "./internal/test/e2e/campaign/testdata/tasks"
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 

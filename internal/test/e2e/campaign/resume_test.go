@@ -11,7 +11,7 @@ import (
 
 // The tasks of each config note their number in the journal, and from the 40th on wait for a file.
 var killedConfigs = map[string]struct{ program, config string }{
-	"function": {lab, "task: step\nparams: {i: {range: [1, 80]}, hold: 40}"},
+	"function": {taskProgram, "task: step\nparams: {i: {range: [1, 80]}, hold: 40}"},
 	"command": {"", "params: {i: {range: [1, 80]}}\n" +
 		"command: echo {i} >> journal; while [ {i} -ge 40 ] && [ ! -e open ]; do sleep 0.02; done; echo {i}"},
 }
@@ -21,7 +21,8 @@ func TestKilledCampaignResumesAndRunsNoStoredTaskAgain(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
 				c := e2e.New(t, k.program, k.config)
-				if c.Launcher = l; l.MPI.Launcher != "" {
+				c.Launcher = l
+				if l.MPI.Launcher != "" {
 					c.Store = testbed.Database(t)
 				}
 				p := c.Start("-np", "4")
@@ -56,7 +57,7 @@ func awaitSessionsGone(t *testing.T, c *e2e.Campaign) {
 }
 
 func TestCampaignGoesOnUnderAnotherMPIAndSize(t *testing.T) {
-	c := e2e.New(t, lab, "task: step\nparams: {i: {range: [1, 100]}}")
+	c := e2e.New(t, taskProgram, "task: step\nparams: {i: {range: [1, 100]}}")
 	for i, m := range testbed.MPIs(t) {
 		c.Launcher = e2e.Under(m)
 		s := c.Run("-np", []string{"1", "3"}[i%2], "--limit", "10").Expect(75, "--limit").Summary()
@@ -70,7 +71,7 @@ func TestCampaignGoesOnUnderAnotherMPIAndSize(t *testing.T) {
 
 func TestLiveCampaignCanBeReadButNotChanged(t *testing.T) {
 	e2e.EachStore(t, func(t *testing.T, store string) {
-		c := e2e.New(t, lab, "task: step\nparams: {i: {range: [1, 4]}, hold: 4}")
+		c := e2e.New(t, taskProgram, "task: step\nparams: {i: {range: [1, 4]}, hold: 4}")
 		c.Store = store
 		p := c.Start("-np", "2")
 		p.Await("three results are stored", func() bool { return c.Stored() == 3 })
@@ -91,7 +92,7 @@ func TestLiveCampaignCanBeReadButNotChanged(t *testing.T) {
 }
 
 func TestRenamedFunctionIsRefusedUntilResultsAreKept(t *testing.T) {
-	c := e2e.New(t, lab, "task: step\nparams: {i: [1, 2]}")
+	c := e2e.New(t, taskProgram, "task: step\nparams: {i: [1, 2]}")
 	c.Run("-np", "2").Expect(0)
 	c.Configure("task: renamed\nparams: {i: [1, 2]}")
 	c.Run("-np", "2").Expect(2, `sweep.yaml:1: the function changed from "step" to "renamed"`, "--keep-results", "forget")
@@ -102,24 +103,24 @@ func TestRenamedFunctionIsRefusedUntilResultsAreKept(t *testing.T) {
 
 func TestRebuiltProgramAddsColumnsButCannotRetypeThem(t *testing.T) {
 	e2e.EachStore(t, func(t *testing.T, store string) {
-		c := e2e.New(t, lab, "task: evolving\nparams: {i: 1}")
+		c := e2e.New(t, taskProgram, "task: evolving\nparams: {i: 1}")
 		c.Store = store
 		c.Run("-np", "2").Expect(0)
 
 		rebuild(t, c)
 		c.Configure("task: evolving\nparams: {i: [1, 2]}")
-		c.Env = []string{"LAB_VERSION=retyped"}
+		c.Env = []string{"TASKS_VERSION=retyped"}
 		c.Run("-np", "2").Expect(2, `"score"`)
-		c.Env = []string{"LAB_VERSION=wider"}
+		c.Env = []string{"TASKS_VERSION=wider"}
 		expect(t, "ran", c.Run("-np", "2").Expect(0, "was rebuilt").Summary().Ran, 1)
 		expect(t, "export", c.Do("export").Expect(0).Stdout(), "i,score,note\n1,1,\n2,2,new\n")
 	})
 }
 
 func TestCheckSeesARetypedResultField(t *testing.T) {
-	c := e2e.New(t, lab, "task: evolving\nparams: {i: 1}")
+	c := e2e.New(t, taskProgram, "task: evolving\nparams: {i: 1}")
 	c.Run("-np", "2").Expect(0)
-	c.Env = []string{"LAB_VERSION=retyped"}
+	c.Env = []string{"TASKS_VERSION=retyped"}
 	c.Do("check").Expect(2, `"score"`)
 }
 

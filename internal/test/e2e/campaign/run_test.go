@@ -37,7 +37,7 @@ func TestIsingOn64RanksMeetsTheExactMagnetisation(t *testing.T) {
 
 func TestExportIsTheSameWhateverRanIt(t *testing.T) {
 	const config = "task: step\nseed: 7\nrepeat: 3\nparams: {i: {range: [1, 100]}, flaky: [5, 0]}"
-	c := e2e.New(t, lab, config)
+	c := e2e.New(t, taskProgram, config)
 	c.Run("-np", "1").Expect(0)
 	formats := map[string]string{"csv": "", "jsonl": "", "parquet": ""}
 	for format := range formats {
@@ -47,7 +47,7 @@ func TestExportIsTheSameWhateverRanIt(t *testing.T) {
 	expect(t, "different draws", c.Number("SELECT count(DISTINCT draw) FROM sweep"), 600)
 
 	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
-		c := e2e.New(t, lab, config)
+		c := e2e.New(t, taskProgram, config)
 		c.Store, c.Launcher = testbed.Database(t), e2e.Under(m)
 		c.Run("-np", "8").Expect(0)
 		for format, want := range formats {
@@ -60,7 +60,7 @@ func TestFewTasksAreSpreadOverTheWorkers(t *testing.T) {
 	const workers = 3
 	eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
 		for _, tasks := range []int{1, workers - 1, workers, workers + 1} {
-			c := e2e.New(t, lab, fmt.Sprintf("task: step\nparams: {i: {range: [1, %d]}}", tasks))
+			c := e2e.New(t, taskProgram, fmt.Sprintf("task: step\nparams: {i: {range: [1, %d]}}", tasks))
 			// No wait of the run's may come due, so one that it depends on shows as a timeout.
 			c.Launcher, c.Env = l, []string{"FARMRUN_TIME_SCALE=1000"}
 			s := c.Run("-np", strconv.Itoa(workers+1)).Expect(0).Summary()
@@ -80,7 +80,7 @@ func TestFewTasksAreSpreadOverTheWorkers(t *testing.T) {
 func TestCampaignRunsAcrossThreeHosts(t *testing.T) {
 	hosts := testbed.NewHosts(t, 3)
 	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
-		c := e2e.New(t, lab, "task: meet\nparams: {of: 5}\nrepeat: 200")
+		c := e2e.New(t, taskProgram, "task: barrier\nparams: {of: 5}\nrepeat: 200")
 		c.Store, c.Launcher = testbed.NewPostgres(t).SocketURL(), e2e.Across(m, hosts)
 		expect(t, "transport", c.Run("-np", "6").Expect(0).Summary().Transport, "mpi")
 		c.ExpectEachTaskOnce(200)
@@ -95,7 +95,7 @@ func TestAwkwardNamesAndValuesSurvive(t *testing.T) {
 		`18446744073709551615,AP8K,a�b�é,"{""a"":[],""b"":[1,2]}",` + "\n"
 	const want = "T,t,xmin,select," + long + "1," + long + "2,T,least int,nan,up,down,zero,tiny,largest,bytes,text,nested,rowid\n" + row + row
 	e2e.EachStore(t, func(t *testing.T, store string) {
-		c := e2e.New(t, lab, "task: awkward\nrepeat: 2\nparams:\n  T: 300\n  t: 0.5\n  xmin: 1\n"+
+		c := e2e.New(t, taskProgram, "task: awkward\nrepeat: 2\nparams:\n  T: 300\n  t: 0.5\n  xmin: 1\n"+
 			`  select: "'); DROP TABLE sweep; --\","`+"\n  "+long+"1: 2\n  "+long+"2: 3")
 		c.Store = store
 		p := c.Run("-np", "3").Expect(0)
@@ -109,7 +109,7 @@ func TestAwkwardNamesAndValuesSurvive(t *testing.T) {
 func TestFailedTasksAreRecordedAndTheRestGoOn(t *testing.T) {
 	for _, isolation := range []string{"process", "none"} {
 		t.Run(isolation, func(t *testing.T) {
-			c := e2e.New(t, lab, "task: step\nretries: 1\nisolation: "+isolation+"\nparams: {i: {range: [1, 6]}, fail: 1, flaky: 2, panic: 3, refuse: 4}")
+			c := e2e.New(t, taskProgram, "task: step\nretries: 1\nisolation: "+isolation+"\nparams: {i: {range: [1, 6]}, fail: 1, flaky: 2, panic: 3, refuse: 4}")
 			s := c.Run("-np", "3").Expect(1, "did not converge", "out of cheese", "no such model", "--retry-failed").Summary()
 			expect(t, "total, done, failed, ran", []int64{s.Total, s.Done, s.Failed, s.Ran}, []int64{6, 3, 3, 6})
 			expectRows(t, c, "SELECT i, kind, _attempts FROM sweep_failures ORDER BY i", "1|error|2", "3|panic|2", "4|error|1")
@@ -125,7 +125,7 @@ func TestFailedTasksAreRecordedAndTheRestGoOn(t *testing.T) {
 }
 
 func TestTimeoutEndsAnAttemptOfAFunction(t *testing.T) {
-	c := e2e.New(t, lab, "task: step\nretries: 1\ntimeout: 100ms\nparams: {i: 1, hang: 1}")
+	c := e2e.New(t, taskProgram, "task: step\nretries: 1\ntimeout: 100ms\nparams: {i: 1, hang: 1}")
 	c.Run("-np", "2").Expect(1, "timeout")
 	expectRows(t, c, "SELECT kind, _attempts FROM sweep_failures", "timeout|2")
 }

@@ -18,9 +18,10 @@ import (
 func TestFileSinksHoldEachResultOnceAfterFiveKills(t *testing.T) {
 	const tasks = 3000
 	e2e.EachStore(t, func(t *testing.T, store string) {
-		c := e2e.New(t, lab, "task: step\nparams: {i: {range: [1, 3000]}, nap: 2, hold: 3000}\n"+
+		c := e2e.New(t, taskProgram, "task: step\nparams: {i: {range: [1, 3000]}, sleep: 2, hold: 3000}\n"+
 			"sinks: [{type: csv, path: r.csv}, {type: jsonl, path: r.jsonl}, {type: parquet, path: r.parquet}]")
-		if c.Store = store; store != "" {
+		c.Store = store
+		if store != "" {
 			c.Launcher = e2e.Under(testbed.MPIs(t)[1])
 		}
 		moments := rand.New(rand.NewPCG(1, 2))
@@ -87,7 +88,7 @@ func readSinks(t *testing.T, c *e2e.Campaign) map[string][]string {
 func TestBrokenCustomSinkIsReportedAndCatchesUp(t *testing.T) {
 	for fault, message := range map[string]string{"panic": "the tally overflowed", "error": "the tally is full"} {
 		t.Run(fault, func(t *testing.T) {
-			c := e2e.New(t, lab, "task: step\nparams: {i: {range: [1, 30]}}\n"+
+			c := e2e.New(t, taskProgram, "task: step\nparams: {i: {range: [1, 30]}}\n"+
 				"sinks: [{type: tally, path: sound}, {type: tally, path: broken, fault: "+fault+"}]")
 			c.Env = []string{"FARMRUN_TIME_SCALE=0.2"}
 			expect(t, "done", c.Run("-np", "3").Expect(1, message).Summary().Done, 30)
@@ -106,7 +107,7 @@ func TestBrokenCustomSinkIsReportedAndCatchesUp(t *testing.T) {
 }
 
 func TestMistakeInACustomSinksEntryRunsNothing(t *testing.T) {
-	c := e2e.New(t, lab, "task: step\nparams: {i: 1}\nsinks: [{type: taly}]")
+	c := e2e.New(t, taskProgram, "task: step\nparams: {i: 1}\nsinks: [{type: taly}]")
 	c.Run("-np", "2").Expect(2, `sweep.yaml:3: .*did you mean "tally"`)
 	c.Configure("task: step\nparams: {i: 1}\nsinks: [{type: tally, pth: out}]")
 	c.Run("-np", "2").Expect(2, `sweep.yaml:3: .*did you mean "path"`)

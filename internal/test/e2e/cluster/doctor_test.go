@@ -28,34 +28,34 @@ func expectVerdict(t *testing.T, p *e2e.Process, code int, patterns ...string) s
 	return verdict
 }
 
-// A site is three hosts and a campaign.
-type site struct {
+// A multiHost is three hosts and a campaign.
+type multiHost struct {
 	*e2e.Campaign
 	*testbed.Hosts
 	t *testing.T
 	m testbed.MPI
 }
 
-func newSite(t *testing.T, m testbed.MPI) site {
+func newMultiHost(t *testing.T, m testbed.MPI) multiHost {
 	c := e2e.New(t, "", "command: echo")
 	h := testbed.NewHosts(t, 3)
 	c.Env = h.Env(m)
-	return site{c, h, t, m}
+	return multiHost{c, h, t, m}
 }
 
-func (s site) doctor(args ...string) *e2e.Process {
+func (s multiHost) doctor(args ...string) *e2e.Process {
 	argv := slices.Concat([]string{s.Farmrun, "doctor", "--launcher", s.m.Launcher}, args, []string{"--"}, s.Flags(s.m))
 	return s.Exec(s.Command(context.Background(), 0, argv...).Args...)
 }
 
-func (s site) on(host int, script string) {
+func (s multiHost) on(host int, script string) {
 	s.t.Helper()
 	if out, err := s.Command(s.t.Context(), host, "sh", "-ec", "PATH=$PATH:/usr/sbin:/sbin\n"+script).CombinedOutput(); err != nil {
 		s.t.Fatalf("%s: %v\n%s", script, err, out)
 	}
 }
 
-func (s site) between(i, j int) string {
+func (s multiHost) between(i, j int) string {
 	return fmt.Sprintf("between %s and %s:", s.Names()[i], s.Names()[j])
 }
 
@@ -71,7 +71,7 @@ func TestDoctorOverMPI(t *testing.T) {
 
 func passesHealthyHosts(t *testing.T) {
 	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
-		s := newSite(t, m)
+		s := newMultiHost(t, m)
 		if verdict := expectVerdict(t, s.doctor("-np", "5", e2e.Config), 0, "^no fault found", "5 ranks on 3 hosts"); strings.Contains(verdict, "Not tested") {
 			t.Errorf("something was left out: %s", verdict)
 		}
@@ -84,7 +84,7 @@ func namesTheBlockedPair(t *testing.T) {
 	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
 		for _, from := range []int{0, 1} {
 			t.Run(fmt.Sprint(from, "-2"), func(t *testing.T) {
-				s := newSite(t, m)
+				s := newMultiHost(t, m)
 				s.Cut(from, 2)
 				expectVerdict(t, s.doctor("-np", "3", "--deadline", "5s"), 1, `^1 fault\b`, s.between(from, 2)+".*silent")
 				s.ExpectNoProcess()
@@ -94,7 +94,7 @@ func namesTheBlockedPair(t *testing.T) {
 }
 
 func namesTheSlowPair(t *testing.T) {
-	s := newSite(t, testbed.MPIs(t)[0])
+	s := newMultiHost(t, testbed.MPIs(t)[0])
 	s.on(1, `tc qdisc add dev eth0 root handle 1: htb
 tc class add dev eth0 parent 1: classid 1:1 htb rate 12mbit
 tc filter add dev eth0 parent 1: protocol ip u32 match ip dst `+s.Address(2)+` flowid 1:1`)
@@ -102,7 +102,7 @@ tc filter add dev eth0 parent 1: protocol ip u32 match ip dst `+s.Address(2)+` f
 }
 
 func namesTheHostThatLacksTheConfig(t *testing.T) {
-	s := newSite(t, testbed.MPIs(t)[0])
+	s := newMultiHost(t, testbed.MPIs(t)[0])
 	s.Write("private/c.yaml", "command: echo")
 	s.on(2, "mount -t tmpfs tmpfs "+s.Path("private"))
 	expectVerdict(t, s.doctor("-np", "3", "private/c.yaml"), 1, `^1 fault\b`, "on "+s.Names()[2]+", the config .*c.yaml cannot be read")
@@ -110,7 +110,7 @@ func namesTheHostThatLacksTheConfig(t *testing.T) {
 
 // ramfs stands in for NFS: the store knows neither to be local.
 func TestDoctorWarnsOfSQLiteOnASharedFileSystem(t *testing.T) {
-	s := newSite(t, testbed.MPIs(t)[0])
+	s := newMultiHost(t, testbed.MPIs(t)[0])
 	s.on(0, "mkdir "+s.Path("nfs")+"; mount -t ramfs ramfs "+s.Path("nfs"))
 	expectVerdict(t, s.doctor("--launcher", "local", e2e.Config, "--store", "sqlite:nfs/a.db"), 0, "nfs seems to be on a network file system")
 }
@@ -134,7 +134,8 @@ func TestDoctorLeavesNothingInTheStore(t *testing.T) {
 		c := e2e.New(t, "", "command: echo")
 		c.Store = store
 		p := c.Do("doctor", "--launcher", "local")
-		if expectVerdict(t, p, 0, "^no fault found", "Not tested: MPI"); !regexp.MustCompile(`commit +.*takes \d`).MatchString(p.Stdout()) {
+		expectVerdict(t, p, 0, "^no fault found", "Not tested: MPI")
+		if !regexp.MustCompile(`commit +.*takes \d`).MatchString(p.Stdout()) {
 			t.Errorf("no commit was timed: %s", p)
 		}
 		if files, _ := os.ReadDir(c.Dir); len(files) != 1 {
@@ -158,7 +159,8 @@ func TestDoctorNamesWhatTheStoreRefuses(t *testing.T) {
 	expectVerdict(t, c.Do("doctor", "--launcher", "local"), 1, "lacks INSERT, UPDATE, DELETE on the table sweep;", "the role needs CREATE")
 	pg.Stop()
 	p := c.Do("doctor", "--launcher", "local")
-	if expectVerdict(t, p, 1, "FAULT, store: cannot reach"); strings.Contains(p.Stdout()+p.Stderr(), "hunter2") {
+	expectVerdict(t, p, 1, "FAULT, store: cannot reach")
+	if strings.Contains(p.Stdout()+p.Stderr(), "hunter2") {
 		t.Errorf("the password shows: %s", p)
 	}
 }

@@ -65,7 +65,8 @@ func submit(t *testing.T, s *testbed.Slurm, c *e2e.Campaign, args ...string) str
 	sbatch := []string{"sbatch", "--parsable", "--nodes=2", "--exclusive", "--output=job.log"}
 	job := strings.TrimSpace(c.Exec(s.Login(append(sbatch, args...)...)...).Expect(0).Stdout())
 	t.Cleanup(func() {
-		if _, _ = s.Try("scancel", job); t.Failed() {
+		_, _ = s.Try("scancel", job)
+		if t.Failed() {
 			t.Logf("job.log:\n%s", c.Read("job.log"))
 		}
 	})
@@ -89,8 +90,8 @@ func awaitEnd(t *testing.T, s *testbed.Slurm, job string) (state string, restart
 	return state, restarts
 }
 
-// meeting is a campaign whose tasks end only once so many run at the same time.
-func meeting(tasks int) string {
+// barrier is a campaign whose tasks end only once so many run at the same time.
+func barrier(tasks int) string {
 	return fmt.Sprintf(`command: "touch here.{i}; until [ $(ls here.* | wc -l) = %[1]d ]; do sleep 0.05; done; hostname"
 params: {i: {range: [1, %[1]d]}}`, tasks)
 }
@@ -103,7 +104,7 @@ func expectTasksOnHosts(t *testing.T, c *e2e.Campaign, want string) {
 }
 
 func plainFarmrunFillsTheJob(t *testing.T, s *testbed.Slurm, m testbed.MPI) {
-	c := withModule(t, s, m, meeting(4))
+	c := withModule(t, s, m, barrier(4))
 	if state, _ := awaitEnd(t, s, submit(t, s, c, "--wrap", "farmrun sweep.yaml --json")); state != "COMPLETED" {
 		t.Fatalf("the job is %s", state)
 	}
@@ -114,7 +115,7 @@ func plainFarmrunFillsTheJob(t *testing.T, s *testbed.Slurm, m testbed.MPI) {
 }
 
 func srunFarmrun(t *testing.T, s *testbed.Slurm, m testbed.MPI) {
-	c := withModule(t, s, m, meeting(3))
+	c := withModule(t, s, m, barrier(3))
 	library, pmi := libraryOf(m)
 	c.Env = append(c.Env, library)
 	p := c.Exec(s.Login("srun", "--nodes=2", "--ntasks=4", "--mpi="+pmi, "farmrun", e2e.Config, "--json")...).Expect(0)

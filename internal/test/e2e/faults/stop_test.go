@@ -13,14 +13,14 @@ import (
 )
 
 // watchFiles returns a check that a run has left no temporary file. Call it before the run.
-func (s *scene) watchFiles() (note, check func()) {
+func (f *fixture) watchFiles() (note, check func()) {
 	tmp, err := os.MkdirTemp("", "farm") // short, since MPI puts sockets there
-	s.must(err)
-	s.t.Cleanup(func() { _ = os.RemoveAll(tmp) })
-	s.Env = append(s.Env, "TMPDIR="+tmp)
+	f.must(err)
+	f.t.Cleanup(func() { _ = os.RemoveAll(tmp) })
+	f.Env = append(f.Env, "TMPDIR="+tmp)
 	var shared string
 	note = func() {
-		for _, q := range s.Marker.Processes() {
+		for _, q := range f.Marker.Processes() {
 			for _, arg := range q.Args() {
 				if strings.HasPrefix(arg, "/dev/shm/farmrun-job-") {
 					shared = arg
@@ -29,113 +29,113 @@ func (s *scene) watchFiles() (note, check func()) {
 		}
 	}
 	return note, func() {
-		s.t.Helper()
-		s.ExpectNoProcess()
+		f.t.Helper()
+		f.ExpectNoProcess()
 		left, _ := os.ReadDir(tmp)
 		if _, err := os.Stat(shared); err == nil || len(left) > 0 {
-			s.t.Errorf("left behind: %v in TMPDIR; of %q: %v", left, shared, err)
+			f.t.Errorf("left behind: %v in TMPDIR; of %q: %v", left, shared, err)
 		}
 	}
 }
 
-func (s *scene) expectStopped(p *e2e.Process, stderr ...string) {
-	s.t.Helper()
-	s.expectEnded(p, 75, stderr...)
+func (f *fixture) expectStopped(p *e2e.Process, stderr ...string) {
+	f.t.Helper()
+	f.expectEnded(p, 75, stderr...)
 }
 
-func (s *scene) expectEnded(p *e2e.Process, code int, stderr ...string) {
-	s.t.Helper()
+func (f *fixture) expectEnded(p *e2e.Process, code int, stderr ...string) {
+	f.t.Helper()
 	p.Expect(code, stderr...)
-	s.ExpectNoProcess()
-	s.expect("results of the tasks that finished", s.Stored(), len(s.journal("end")))
-	s.expect("failures", s.count(e2e.Failures), 0)
+	f.ExpectNoProcess()
+	f.expect("results of the tasks that finished", f.Stored(), len(f.journal("end")))
+	f.expect("failures", f.count(e2e.Failures), 0)
 }
 
 func TestSignalLetsRunningTasksFinish(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
-		s := newScene(t, 400, "  ms: 5")
-		s.Launcher = l
-		note, check := s.watchFiles()
+		f := newFixture(t, 400, "  ms: 5")
+		f.Launcher = l
+		note, check := f.watchFiles()
 		for i, name := range []string{"SIGINT", "SIGTERM", "SIGUSR1"} {
-			last := 20 + len(s.journal("start"))
-			p := s.startUpTo(last)
+			last := 20 + len(f.journal("start"))
+			p := f.startUpTo(last)
 			note()
-			before := s.Stored()
+			before := f.Stored()
 			// To the whole group, as a terminal sends it.
-			s.must(syscall.Kill(-p.PID, []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1}[i]))
+			f.must(syscall.Kill(-p.PID, []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1}[i]))
 			p.AwaitStderr(name + "; running tasks have 10s to finish")
-			s.gate(s.total)
-			s.expectStopped(p, "run the same command again")
-			if s.Stored() < before+workers || s.Stored() == s.total {
-				t.Fatalf("%s: %d results before and %d after", name, before, s.Stored())
+			f.gate(f.total)
+			f.expectStopped(p, "run the same command again")
+			if f.Stored() < before+workers || f.Stored() == f.total {
+				t.Fatalf("%s: %d results before and %d after", name, before, f.Stored())
 			}
 			check()
 		}
-		s.resume()
-		s.expectUnharmed()
+		f.resume()
+		f.expectNoAttemptLost()
 	})
 }
 
 // Slurm signals every process of a job, and the tasks die of it.
 func TestSignalToEveryProcessFailsNoTask(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
-		s := newScene(t, 60, "retries: 0")
-		s.Launcher = l
-		p := s.startUpTo(20)
-		for _, q := range s.Marker.Processes() {
+		f := newFixture(t, 60, "retries: 0")
+		f.Launcher = l
+		p := f.startUpTo(20)
+		for _, q := range f.Marker.Processes() {
 			q.Signal(syscall.SIGTERM)
 		}
-		s.expectStopped(p, "SIGTERM")
-		s.resume()
-		s.expectUnharmed()
+		f.expectStopped(p, "SIGTERM")
+		f.resume()
+		f.expectNoAttemptLost()
 	})
 }
 
 func TestSignalThroughTheUsersOwnLauncher(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
-		s := newScene(t, 60, "retries: 0", tenth)
-		s.Launcher = l
-		s.gate(20)
-		p := s.Launch(workers+1, s.Program)
-		s.awaitGate(p, 20)
+		f := newFixture(t, 60, "retries: 0", tenth)
+		f.Launcher = l
+		f.gate(20)
+		p := f.Launch(workers+1, f.Program)
+		f.awaitGate(p, 20)
 		p.Signal(syscall.SIGUSR1)
 		code := 75
 		if !l.MPI.OpenMPI && p.Code() == 0 { // a launcher that has passed a signal on may drop its ranks' codes
 			code = 0
 		}
-		s.expectEnded(p, code, "stopped by SIGUSR1; run the same command again")
-		s.resume()
-		s.expectUnharmed()
+		f.expectEnded(p, code, "stopped by SIGUSR1; run the same command again")
+		f.resume()
+		f.expectNoAttemptLost()
 	})
 }
 
-func TestTasksThatOutstayTheGraceAreNoFailures(t *testing.T) {
+func TestTasksThatOutlastTheGraceAreNoFailures(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, 60, "retries: 0", "FARMRUN_TIME_SCALE=0.25")
-	s.Write("faults", "21=deaf")
-	p := s.startUpTo(20)
+	f := newFixture(t, 60, "retries: 0", "FARMRUN_TIME_SCALE=0.25")
+	f.Write("faults", "21=uncancellable")
+	p := f.startUpTo(20)
 	p.Signal(syscall.SIGTERM)
-	s.expectStopped(p)
-	s.expect("tasks that heeded their context", len(s.journal("cancel")), workers-len(s.journalOf("wait", 21)))
-	s.resume()
-	s.expectUnharmed()
+	f.expectStopped(p)
+	f.expect("tasks that were cancelled", len(f.journal("cancel")), workers-len(f.journalOf("wait", 21)))
+	f.resume()
+	f.expectNoAttemptLost()
 }
 
 func TestSecondInterruptStopsAtOnce(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
-		s := newScene(t, 60, "retries: 0", "FARMRUN_TIME_SCALE=100") // the grace outlasts the test
-		s.Launcher = l
-		s.Write("faults", "*=deaf")
-		note, check := s.watchFiles()
-		p := s.startUpTo(20)
+		f := newFixture(t, 60, "retries: 0", "FARMRUN_TIME_SCALE=100") // the grace outlasts the test
+		f.Launcher = l
+		f.Write("faults", "*=uncancellable")
+		note, check := f.watchFiles()
+		p := f.startUpTo(20)
 		note()
 		p.Signal(syscall.SIGINT)
 		p.AwaitStderr("press Ctrl-C again")
 		p.Signal(syscall.SIGINT)
-		s.expectStopped(p)
+		f.expectStopped(p)
 		check()
-		s.resume()
-		s.expectUnharmed()
+		f.resume()
+		f.expectNoAttemptLost()
 	})
 }
 
@@ -145,85 +145,86 @@ func TestRunEndsWithinItsWalltime(t *testing.T) {
 	for _, source := range []string{"config", "slurm"} {
 		t.Run(source, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t, 60, "retries: 0")
-			s.Write("faults", "*=deaf")
-			s.gate(20)
+			f := newFixture(t, 60, "retries: 0")
+			f.Write("faults", "*=uncancellable")
+			f.gate(20)
 			start, args := time.Now(), []string{"--set", "walltime=" + walltime.String()}
 			end := start.Add(walltime)
 			if source == "slurm" {
 				end, args = end.Truncate(time.Second), nil
-				s.Env = []string{"SLURM_JOB_ID=1", fmt.Sprint("SLURM_JOB_END_TIME=", end.Unix())}
+				f.Env = []string{"SLURM_JOB_ID=1", fmt.Sprint("SLURM_JOB_END_TIME=", end.Unix())}
 			}
-			p := s.start(args...)
+			p := f.start(args...)
 			p.AwaitStderr("walltime is near")
 			if left := time.Until(end); left > end.Sub(start)/5 {
 				t.Errorf("stopped with %v left", left)
 			}
-			if p.Wait(); time.Now().After(end) {
+			p.Wait()
+			if time.Now().After(end) {
 				t.Errorf("ended %v late", time.Since(end))
 			}
-			s.expectStopped(p)
-			s.Env = nil
-			s.resume()
-			s.expectUnharmed()
+			f.expectStopped(p)
+			f.Env = nil
+			f.resume()
+			f.expectNoAttemptLost()
 		})
 	}
 }
 
-func TestWalltimeInWhichNothingFinishesNeedsAPerson(t *testing.T) {
+func TestWalltimeInWhichNothingFinishesIsExit69(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, 10, "")
-	s.gate(0)
-	s.start("--set", "walltime=4s").Expect(69, "before any task finished")
-	s.resume()
-	s.expectUnharmed()
+	f := newFixture(t, 10, "")
+	f.gate(0)
+	f.start("--set", "walltime=4s").Expect(69, "before any task finished")
+	f.resume()
+	f.expectNoAttemptLost()
 }
 
 func TestNothingOutlivesAKilledFarmrun(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
-		s := newScene(t, 60, "retries: 0")
-		s.Launcher = l
-		s.Write("faults", "*=deaf")
-		note, check := s.watchFiles()
-		p := s.startUpTo(20)
+		f := newFixture(t, 60, "retries: 0")
+		f.Launcher = l
+		f.Write("faults", "*=uncancellable")
+		note, check := f.watchFiles()
+		p := f.startUpTo(20)
 		note()
 		p.Signal(syscall.SIGKILL)
 		check()
-		s.resume()
-		s.expectUnharmed()
+		f.resume()
+		f.expectNoAttemptLost()
 	})
 }
 
 func TestDaemonOfATaskDoesNotOutliveTheRun(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, 10, "")
-	s.Write("faults", "5=daemon")
-	s.start().Expect(0)
-	s.expectUnharmed()
+	f := newFixture(t, 10, "")
+	f.Write("faults", "5=daemon")
+	f.start().Expect(0)
+	f.expectNoAttemptLost()
 }
 
 // A power cut leaves a dead owner, which needs no clean-up.
 func TestHardKillCostsUnderASecondOfResults(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
-		s := newScene(t, 600, "  ms: 10")
-		s.Launcher = l
-		s.gate(s.total - 1)
-		p := s.start()
-		p.Await("tasks have run for over a second", func() bool { return len(s.journal("end")) > 400 })
-		all := s.Marker.Processes()
+		f := newFixture(t, 600, "  ms: 10")
+		f.Launcher = l
+		f.gate(f.total - 1)
+		p := f.start()
+		p.Await("tasks have run for over a second", func() bool { return len(f.journal("end")) > 400 })
+		all := f.Marker.Processes()
 		killed := time.Now()
 		testbed.KillAll(all)
 		p.KillAll()
 		stored := map[string]bool{}
-		for _, row := range s.Query("SELECT i FROM " + e2e.Results) {
+		for _, row := range f.Query("SELECT i FROM " + e2e.Results) {
 			stored[row[0]] = true
 		}
-		for _, e := range s.journal("end") {
+		for _, e := range f.journal("end") {
 			if age := killed.Sub(e.at); !stored[fmt.Sprint(e.task)] && age > time.Second {
 				t.Fatalf("task %d was lost, %v after it finished", e.task, age)
 			}
 		}
-		s.resume()
-		s.expectUnharmed()
+		f.resume()
+		f.expectNoAttemptLost()
 	})
 }

@@ -15,7 +15,7 @@ import (
 func squares(n int) string { return list(n, func(i int) int { return i * i }) }
 
 func TestMapReturnsResultsInInputOrder(t *testing.T) {
-	c := play(t, "play: order, n: 3000")
+	c := newCampaign(t, "driver: order, n: 3000")
 	expectPrinted(t, c.Run("-np", "5"), squares(3000))
 	if c.Number("SELECT count(*) FROM sweep_square WHERE _seq < (SELECT _seq FROM sweep_square WHERE i = 0)") == 0 {
 		t.Error("the first task also ended first, so the test shows nothing")
@@ -23,7 +23,7 @@ func TestMapReturnsResultsInInputOrder(t *testing.T) {
 }
 
 func TestMapErrorNamesEachFailureAndIsReplayed(t *testing.T) {
-	c := play(t, "play: failures", "retries: 1")
+	c := newCampaign(t, "driver: failures", "retries: 1")
 	want := []string{"[10 0 12 0 14 0 16 0]", "1: no luck", "3: never", "5: panic: oh dear", "7: the process exited with code 3"}
 	p := c.Run("-np", "3")
 	expectPrinted(t, p, want...)
@@ -42,7 +42,7 @@ func TestMapErrorNamesEachFailureAndIsReplayed(t *testing.T) {
 }
 
 func TestConcurrentMapsOfSeveralFunctions(t *testing.T) {
-	c := play(t, "play: chains, n: 500")
+	c := newCampaign(t, "driver: chains, n: 500")
 	for _, ran := range []int64{1500, 0} {
 		p := c.Run("-np", "4")
 		expectPrinted(t, p, list(500, func(i int) int { return -2*i - 1 }))
@@ -53,30 +53,30 @@ func TestConcurrentMapsOfSeveralFunctions(t *testing.T) {
 	}
 }
 
-func TestMapTakesMapsNothingAndNoStranger(t *testing.T) {
-	c := play(t, "play: shapes")
+func TestMapTakesMapsNothingAndNoUnregisteredFunction(t *testing.T) {
+	c := newCampaign(t, "driver: shapes")
 	for _, ran := range []int64{4, 0} {
 		p := c.Run("-np", "2")
-		expectPrinted(t, p, `the function "stranger" was not passed to farm.Main, so the workers do not have it`,
+		expectPrinted(t, p, `the function "unregistered" was not passed to farm.Main, so the workers do not have it`,
 			"[]", "[map[keys:2] map[keys:0] map[keys:0] map[keys:1]]")
 		expectCounts(t, p, 4, 4, 0, ran)
 	}
 }
 
 func TestParamsFillTheDriversStruct(t *testing.T) {
-	c := play(t, "play: params, HOW: 1.10, wait: 90s, texts: {value: [a, 007]}")
-	expectPrinted(t, c.Run("-np", "2"), "{Play:params How:1.10 N:10 Texts:[a 007] Wait:1m30s}")
-	play(t, "play: params, wiat: 1s").Run("-np", "2").Expect(1, `sweep.yaml:1.*"wiat".*"wait"`)
-	play(t, "play: params, n: [1, 2]").Run("-np", "2").Expect(2, `sweep.yaml:1.*"n" is not a constant`)
+	c := newCampaign(t, "driver: params, HOW: 1.10, wait: 90s, texts: {value: [a, 007]}")
+	expectPrinted(t, c.Run("-np", "2"), "{Driver:params How:1.10 N:10 Texts:[a 007] Wait:1m30s}")
+	newCampaign(t, "driver: params, wiat: 1s").Run("-np", "2").Expect(1, `sweep.yaml:1.*"wiat".*"wait"`)
+	newCampaign(t, "driver: params, n: [1, 2]").Run("-np", "2").Expect(2, `sweep.yaml:1.*"n" is not a constant`)
 }
 
 func TestRepeatUnderADriverIsRefused(t *testing.T) {
-	play(t, "play: order", "repeat: 5").Run("-np", "2").Expect(2, "sweep.yaml:2.*repeat")
+	newCampaign(t, "driver: order", "repeat: 5").Run("-np", "2").Expect(2, "sweep.yaml:2.*repeat")
 }
 
 func TestRandomStreamsFollowTheSeedAlone(t *testing.T) {
 	draws := func(seed, np string) []string {
-		return strings.Fields(strings.Join(printed(play(t, "play: random", "seed: "+seed).Run("-np", np).Expect(0)), " "))
+		return strings.Fields(strings.Join(printed(newCampaign(t, "driver: random", "seed: "+seed).Run("-np", np).Expect(0)), " "))
 	}
 	first, other := draws("1", "1"), draws("2", "1")
 	expect(t, "draws on more ranks", draws("1", "4"), first)
@@ -92,7 +92,7 @@ func TestRandomStreamsFollowTheSeedAlone(t *testing.T) {
 
 func TestDriverPrintsToStdoutAndTasksToStderr(t *testing.T) {
 	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
-		c := play(t, "play: words, texts: {value: [one two, three]}")
+		c := newCampaign(t, "driver: words, texts: {value: [one two, three]}")
 		c.Launcher = e2e.Under(m)
 		expectPrinted(t, c.Run("-np", "2").Expect(0, "a task says three"), "[one two]", "[three]")
 	})
@@ -100,7 +100,7 @@ func TestDriverPrintsToStdoutAndTasksToStderr(t *testing.T) {
 
 func TestSummaryHasALineOfItsOwn(t *testing.T) {
 	run := func(t *testing.T, l e2e.Launcher) {
-		c := play(t, "play: end, how: half a line")
+		c := newCampaign(t, "driver: end, how: half a line")
 		c.Launcher = l
 		p := c.Run("-np", "2")
 		expectPrinted(t, p, "[0 -1 -2]", "no newline")
@@ -113,7 +113,7 @@ func TestSummaryHasALineOfItsOwn(t *testing.T) {
 func TestFailedDriverIsExit1AndKeepsItsResults(t *testing.T) {
 	for how, message := range map[string]string{"error": "the driver failed: it diverged", "panic": `(?s)panic: it diverged.*maps\.go`} {
 		t.Run(how, func(t *testing.T) {
-			c := play(t, "play: end, how: "+how)
+			c := newCampaign(t, "driver: end, how: "+how)
 			c.Run("-np", "2").Expect(1, message)
 			c.Write("mended", "")
 			expectCounts(t, c.Run("-np", "2").Expect(0), 3, 3, 0, 0)
@@ -122,9 +122,9 @@ func TestFailedDriverIsExit1AndKeepsItsResults(t *testing.T) {
 }
 
 func TestStoppedDriverIsExit75HoweverItReturns(t *testing.T) {
-	for _, how := range []string{"rounds", "context's error", "nil", "deaf"} {
+	for _, how := range []string{"rounds", "context's error", "nil", "uncancellable"} {
 		t.Run(how, func(t *testing.T) {
-			c := play(t, "play: end, how: "+how)
+			c := newCampaign(t, "driver: end, how: "+how)
 			c.Env = []string{"FARMRUN_TIME_SCALE=0.3"}
 			p := c.Start("-np", "2")
 			p.Await("the driver waits", func() bool { return journal(c)["waiting"] > 0 })
@@ -137,7 +137,7 @@ func TestStoppedDriverIsExit75HoweverItReturns(t *testing.T) {
 }
 
 func TestLimitStopsADriverWithinARound(t *testing.T) {
-	c := play(t, "play: words, texts: {value: [a b c, d e f, g]}")
+	c := newCampaign(t, "driver: words, texts: {value: [a b c, d e f, g]}")
 	p := c.Run("-np", "3", "--limit", "4").Expect(75, "--limit")
 	expect(t, "stdout", printed(p), []string{"[a b c]"})
 	expect(t, "attempts", journal(c), map[string]int{"a": 1, "b": 1, "c": 1, "d": 1})
@@ -147,14 +147,14 @@ func TestLimitStopsADriverWithinARound(t *testing.T) {
 }
 
 func TestTaskPastTheStoresLimitFailsAlone(t *testing.T) {
-	p := play(t, fmt.Sprintf("play: oversized, n: %d", store.MaxTaskBytes+1)).Run("-np", "2")
+	p := newCampaign(t, fmt.Sprintf("driver: oversized, n: %d", store.MaxTaskBytes+1)).Run("-np", "2")
 	expectMatches(t, p, `\[1 0 3145728 0 2\]`, "1: .*result.*256 MiB.*", "3: .*parameters.*256 MiB.*Share")
 	expectCounts(t, p, 5, 3, 2, 5)
 }
 
 func TestExportStatusAndSinksSeeEachFunctionsTable(t *testing.T) {
 	e2e.EachStore(t, func(t *testing.T, store string) {
-		c := play(t, "play: order, n: 3", "sinks: [{type: csv, path: out.csv}]")
+		c := newCampaign(t, "driver: order, n: 3", "sinks: [{type: csv, path: out.csv}]")
 		c.Store = store
 		c.Run("-np", "1").Expect(0)
 		const table = "i,result\n0,0\n1,1\n2,4\n"
@@ -166,7 +166,7 @@ func TestExportStatusAndSinksSeeEachFunctionsTable(t *testing.T) {
 		c.Do("forget", "--where", "i = 1", "--yes").Expect(0)
 		expectCounts(t, c.Run("-np", "1").Expect(0), 3, 3, 0, 1)
 
-		c.Run("-np", "1", "--set", "params.play=failures", "--set", "retries=0").Expect(0)
+		c.Run("-np", "1", "--set", "params.driver=failures", "--set", "retries=0").Expect(0)
 		expectCounts(t, c.Do("status", "--json").Expect(0), 8, 4, 4, 0)
 		failed := c.Do("export", "--function", "fragile", "--failed").Expect(0).Stdout()
 		if !strings.HasPrefix(failed, "i,_kind,_error,_stderr\n1,error,no luck,") {

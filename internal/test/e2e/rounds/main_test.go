@@ -17,11 +17,11 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// play returns a campaign of the program in testdata/plays, with these params and further
+// newCampaign returns a campaign of the program in testdata/drivers, with these params and further
 // lines of config.
-func play(t *testing.T, params string, config ...string) *e2e.Campaign {
+func newCampaign(t *testing.T, params string, config ...string) *e2e.Campaign {
 	t.Helper()
-	c := e2e.New(t, "./internal/test/e2e/rounds/testdata/plays", "params: {"+params+"}\n"+strings.Join(config, "\n"))
+	c := e2e.New(t, "./internal/test/e2e/rounds/testdata/drivers", "params: {"+params+"}\n"+strings.Join(config, "\n"))
 	c.Timeout = time.Minute
 	return c
 }

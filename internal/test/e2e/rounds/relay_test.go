@@ -24,17 +24,17 @@ func TestRelaysPassTasksOnAndWorkToo(t *testing.T) {
 func TestRelaysCarryRoundsStepsAndSharedData(t *testing.T) {
 	const members = 7
 	for _, test := range []struct{ name, params, want string }{
-		{"steps", "play: steps, n: 20", strconv.Itoa(20 * members * (members - 1) / 2)},
-		{"exchange", "play: exchange, n: 500000", same(members, 6*members)},
+		{"steps", "driver: steps, n: 20", strconv.Itoa(20 * members * (members - 1) / 2)},
+		{"exchange", "driver: exchange, n: 500000", same(members, 6*members)},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			p := play(t, test.params, "fanout: 2").Run("-np", "8")
+			p := newCampaign(t, test.params, "fanout: 2").Run("-np", "8")
 			expectPrinted(t, p, test.want)
 			expect(t, "relays", p.Summary().Relays, 3)
 		})
 	}
 	acrossHosts(t, func(t *testing.T, l e2e.Launcher) {
-		c := play(t, "play: bulk, n: 10000001", "fanout: 2")
+		c := newCampaign(t, "driver: bulk, n: 10000001", "fanout: 2")
 		c.Launcher = l
 		temp := ownTemp(t, c)
 		p := c.Run("-np", "8")

@@ -13,10 +13,10 @@ import (
 
 func TestDriverKilledAtRandomEndsWithTheSameAnswer(t *testing.T) {
 	const rounds, tasks = 150, 150 * (6 + 2)
-	params := fmt.Sprintf("play: walk, n: %d", rounds)
-	want := printed(play(t, params).Run("-np", "3").Expect(0))
+	params := fmt.Sprintf("driver: walk, n: %d", rounds)
+	want := printed(newCampaign(t, params).Run("-np", "3").Expect(0))
 	killAndResume := func(t *testing.T, store string, l e2e.Launcher, kills int) {
-		c := play(t, params)
+		c := newCampaign(t, params)
 		c.Store, c.Launcher = store, l
 		rng := rand.New(rand.NewPCG(7, uint64(kills)))
 		for kill := range kills {
@@ -38,9 +38,9 @@ func TestDriverKilledAtRandomEndsWithTheSameAnswer(t *testing.T) {
 }
 
 func TestDriverOutlivesAKilledRank(t *testing.T) {
-	const params = "play: walk, n: 150"
-	want := printed(play(t, params).Run("-np", "3").Expect(0))
-	c := play(t, params)
+	const params = "driver: walk, n: 150"
+	want := printed(newCampaign(t, params).Run("-np", "3").Expect(0))
+	c := newCampaign(t, params)
 	c.Launcher = e2e.Under(testbed.MPIs(t)[1])
 	p := c.Start("-np", "3")
 	rank := p.Rank(1)
@@ -53,7 +53,7 @@ func TestDriverOutlivesAKilledRank(t *testing.T) {
 
 func TestReplayIsExactWhereColumnsAreNot(t *testing.T) {
 	e2e.EachStore(t, func(t *testing.T, store string) {
-		c := play(t, "play: exact")
+		c := newCampaign(t, "driver: exact")
 		c.Store = store
 		for range 2 {
 			expectPrinted(t, c.Run("-np", "2"), `["a\x00\xffb" -0 7ff8000000000abc 18446744073709551615 `+
@@ -64,19 +64,19 @@ func TestReplayIsExactWhereColumnsAreNot(t *testing.T) {
 }
 
 func TestReplayMatchesAnEditedResultsFieldsByName(t *testing.T) {
-	c := play(t, "play: rebuilt")
+	c := newCampaign(t, "driver: rebuilt")
 	expectPrinted(t, c.Run("-np", "2"), "[{1 2}]")
-	c.Env = []string{"PLAYS_REBUILT=1"}
+	c.Env = []string{"DRIVERS_REBUILT=1"}
 	expectPrinted(t, c.Run("-np", "2"), "[{0 2 1} {3 2 1}]")
 }
 
 func TestReplayThatStraysGetsANotice(t *testing.T) {
 	run := func(c *e2e.Campaign, texts string, args ...string) *e2e.Process {
-		c.Configure("params: {play: words, texts: {value: [" + texts + "]}}")
+		c.Configure("params: {driver: words, texts: {value: [" + texts + "]}}")
 		return c.Run(append(args, "-np", "2")...)
 	}
 	t.Run("by its end", func(t *testing.T) {
-		c := play(t, "")
+		c := newCampaign(t, "")
 		run(c, "a b, c").Expect(0)
 		if p := run(c, "a b, c, d").Expect(0); strings.Contains(p.Stderr(), "stray") {
 			t.Error("a driver that only goes further was said to stray")
@@ -86,14 +86,14 @@ func TestReplayThatStraysGetsANotice(t *testing.T) {
 		expect(t, "rows", c.Number("SELECT count(*) FROM sweep_echo"), 5)
 	})
 	t.Run("in a run that is stopped", func(t *testing.T) {
-		c := play(t, "")
+		c := newCampaign(t, "")
 		run(c, "a b, c", "--limit", "2").Expect(75)
 		run(c, "x y, z", "--limit", "2").Expect(75, "stray")
 	})
 }
 
 func TestGoroutinesThatResumeInAnotherOrderDoNotStray(t *testing.T) {
-	c := play(t, "play: turns, how: a, n: 3, wait: 200ms")
+	c := newCampaign(t, "driver: turns, how: a, n: 3, wait: 200ms")
 	c.Run("-np", "2", "--limit", "2").Expect(75)
 	p := c.Run("-np", "2", "--set", "params.how=b").Expect(0)
 	expectCounts(t, p, 6, 6, 0, 4)

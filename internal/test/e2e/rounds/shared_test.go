@@ -31,21 +31,21 @@ func expectNoCopies(t *testing.T, temp string) {
 }
 
 func TestChangedShareDataGivesNoStaleResult(t *testing.T) {
-	c := play(t, "play: share, how: text, texts: {value: [one, two, '']}")
+	c := newCampaign(t, "driver: share, how: text, texts: {value: [one, two, '']}")
 	expectPrinted(t, c.Run("-np", "3"), "[one one]", "[two two]", "[ ]")
-	c.Configure("params: {play: share, how: text, texts: {value: [one, owt, '']}}")
+	c.Configure("params: {driver: share, how: text, texts: {value: [one, owt, '']}}")
 	p := c.Run("-np", "3")
 	expectPrinted(t, p, "[one one]", "[owt owt]", "[ ]")
 	expectCounts(t, p, 6, 6, 0, 2)
 }
 
 func TestTasksSeeWhatWasSharedWhenTheyWereSubmitted(t *testing.T) {
-	expectPrinted(t, play(t, "play: reshare, n: 100").Run("-np", "3"), same(100, "old"), "[newest newest]")
+	expectPrinted(t, newCampaign(t, "driver: reshare, n: 100").Run("-np", "3"), same(100, "old"), "[newest newest]")
 }
 
 func TestMisuseOfSharedDataFailsOnlyThatTask(t *testing.T) {
 	for how, failure := range map[string]string{"txet": `no shared data is named "txet".*"text".*`, "!text": "(fatal error: fault|SIGSEGV).*"} {
-		c := play(t, fmt.Sprintf("play: share, how: %q, texts: {value: [one]}", how), "retries: 0")
+		c := newCampaign(t, fmt.Sprintf("driver: share, how: %q, texts: {value: [one]}", how), "retries: 0")
 		expectMatches(t, c.Run("-np", "2"), `\[one \]`, "1: .*"+failure)
 	}
 }
@@ -86,7 +86,7 @@ command: |
 }
 
 func TestChangedSharedFileIsRefused(t *testing.T) {
-	c := play(t, "play: share, how: table, texts: {value: [one]}", "shared: {table: table.txt}")
+	c := newCampaign(t, "driver: share, how: table, texts: {value: [one]}", "shared: {table: table.txt}")
 	temp := ownTemp(t, c)
 	c.Write("table.txt", "old")
 	expectPrinted(t, c.Run("-np", "2"), "[one old]")
@@ -96,7 +96,7 @@ func TestChangedSharedFileIsRefused(t *testing.T) {
 }
 
 func TestNextRunRemovesAKilledRunsCopies(t *testing.T) {
-	c := play(t, "play: end, how: deaf", "shared: {table: table.txt}")
+	c := newCampaign(t, "driver: end, how: uncancellable", "shared: {table: table.txt}")
 	temp := ownTemp(t, c)
 	c.Write("table.txt", "text")
 	p := c.Start("-np", "2")
@@ -112,7 +112,7 @@ func TestNextRunRemovesAKilledRunsCopies(t *testing.T) {
 
 func TestHostWithoutRoomIsNamed(t *testing.T) {
 	hosts := testbed.NewHosts(t, 3)
-	cramped := func(t *testing.T, c *e2e.Campaign) (message string) {
+	shrinkTemp := func(t *testing.T, c *e2e.Campaign) (message string) {
 		c.Launcher = e2e.Across(testbed.MPIs(t)[1], hosts)
 		mount := hosts.Command(t.Context(), 2, "mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", ownTemp(t, c))
 		if out, err := mount.CombinedOutput(); err != nil {
@@ -121,14 +121,14 @@ func TestHostWithoutRoomIsNamed(t *testing.T) {
 		return "no room .*" + hosts.Names()[2] + ".* 1.9 MiB.*TMPDIR"
 	}
 	t.Run("for a file", func(t *testing.T) {
-		c := play(t, "play: order", "shared: {table: table.txt}")
+		c := newCampaign(t, "driver: order", "shared: {table: table.txt}")
 		c.Write("table.txt", strings.Repeat("x", 2_000_000))
-		message := cramped(t, c)
+		message := shrinkTemp(t, c)
 		c.Run("-np", "3").Expect(2, message)
 	})
 	t.Run("for Share", func(t *testing.T) {
-		c := play(t, "play: bulk, n: 2000000")
-		message := cramped(t, c)
+		c := newCampaign(t, "driver: bulk, n: 2000000")
+		message := shrinkTemp(t, c)
 		c.Run("-np", "3").Expect(69, message)
 	})
 }

@@ -10,13 +10,13 @@ import (
 )
 
 func TestFloodedRoundsEndWithTheOneRankAnswer(t *testing.T) {
-	const params = "play: flood, n: 9000"
-	alone := printed(play(t, params).Run("-np", "1").Expect(0))
+	const params = "driver: flood, n: 9000"
+	alone := printed(newCampaign(t, params).Run("-np", "1").Expect(0))
 	if len(alone) != 1 || alone[0] == "1" {
 		t.Fatalf("one rank printed %q, want the state after all rounds", alone)
 	}
 	everywhere(t, func(t *testing.T, l e2e.Launcher) {
-		c := play(t, params)
+		c := newCampaign(t, params)
 		c.Launcher = l
 		expectPrinted(t, c.Run("-np", "4"), alone...)
 	})
@@ -24,7 +24,7 @@ func TestFloodedRoundsEndWithTheOneRankAnswer(t *testing.T) {
 
 func TestUnevenExchangeDoesNotDeadlock(t *testing.T) {
 	exchange := func(t *testing.T, l e2e.Launcher, members int) {
-		c := play(t, "play: exchange, n: 3000000", "retries: 0")
+		c := newCampaign(t, "driver: exchange, n: 3000000", "retries: 0")
 		c.Launcher = l
 		expectPrinted(t, c.Run("-np", strconv.Itoa(members+1)), same(members, 6*members))
 	}
@@ -40,7 +40,7 @@ func TestUnevenExchangeDoesNotDeadlock(t *testing.T) {
 
 func TestLargeBroadcastFromEveryRootDoesNotHang(t *testing.T) {
 	everywhere(t, func(t *testing.T, l e2e.Launcher) {
-		c := play(t, "play: broadcast, n: 10000000", "retries: 0")
+		c := newCampaign(t, "driver: broadcast, n: 10000000", "retries: 0")
 		c.Launcher = l
 		expectPrinted(t, c.Run("-np", "8"), same(7, 7))
 	})
@@ -62,7 +62,7 @@ func TestMemberThatGoesWrongIsNamedToAll(t *testing.T) {
 		{"names another root", "root 2", 2},
 	} {
 		t.Run(test.how, func(t *testing.T) {
-			c := play(t, "play: mishap, how: "+test.how, "retries: 1")
+			c := newCampaign(t, "driver: faulty, how: "+test.how, "retries: 1")
 			p, cause := c.Run("-np", "4"), ".*"+test.cause+".*"
 			expectMatches(t, p, `\[0 0 0\]`, "0: team member 1 "+cause, "1: "+cause, "2: team member 1 "+cause, `\[10 11 12\]`)
 			expectCounts(t, p, 6, 3, 3, 6)
@@ -73,25 +73,25 @@ func TestMemberThatGoesWrongIsNamedToAll(t *testing.T) {
 
 func TestCrashedMemberEndsNoMPIJob(t *testing.T) {
 	acrossHosts(t, func(t *testing.T, l e2e.Launcher) {
-		c := play(t, "play: mishap, how: is killed", "retries: 0")
+		c := newCampaign(t, "driver: faulty, how: is killed", "retries: 0")
 		c.Launcher = l
 		expectMatches(t, c.Run("-np", "4"), `\[0 0 0\]`, "0: team member 1 .*", "1: .*SIGKILL.*", "2: team member 1 .*", `\[10 11 12\]`)
 	})
 }
 
 func TestStepIsRetriedAsAWhole(t *testing.T) {
-	c := play(t, "play: mishap, how: fails once")
+	c := newCampaign(t, "driver: faulty, how: fails once")
 	expectPrinted(t, c.Run("-np", "4"), "[10 11 12]", "[10 11 12]")
-	expect(t, "members with two attempts", c.Number("SELECT count(*) FROM sweep_mishap WHERE _attempts = 2"), 3)
+	expect(t, "members with two attempts", c.Number("SELECT count(*) FROM sweep_faulty WHERE _attempts = 2"), 3)
 }
 
 func TestTimeoutEndsAStep(t *testing.T) {
-	c := play(t, "play: mishap, how: waits", "retries: 0", "timeout: 1s")
+	c := newCampaign(t, "driver: faulty, how: waits", "retries: 0", "timeout: 1s")
 	expectMatches(t, c.Run("-np", "3"), `\[0 0\]`, "0: .*(timeout|member 1).*", "1: .*timeout.*", `\[10 11\]`)
 }
 
 func TestFailedStepIsReplayedUntilRetryFailed(t *testing.T) {
-	c := play(t, "play: mishap, how: fails", "retries: 0")
+	c := newCampaign(t, "driver: faulty, how: fails", "retries: 0")
 	first := printed(c.Run("-np", "3").Expect(0))
 	c.Write("mended", "")
 	expectPrinted(t, c.Run("-np", "3"), first...)
@@ -102,7 +102,7 @@ func TestFailedStepIsReplayedUntilRetryFailed(t *testing.T) {
 }
 
 func TestStepThatIsCutOffStoresNothing(t *testing.T) {
-	c := play(t, "play: mishap, how: waits")
+	c := newCampaign(t, "driver: faulty, how: waits")
 	c.Env = []string{"FARMRUN_TIME_SCALE=0.2"}
 	p := c.Start("-np", "4")
 	p.Await("member 1 waits", func() bool { return journal(c)["waits"] > 0 })
@@ -115,7 +115,7 @@ func TestStepThatIsCutOffStoresNothing(t *testing.T) {
 }
 
 func TestTeamSizeIsPartOfAStepsIdentity(t *testing.T) {
-	c := play(t, "play: broadcast")
+	c := newCampaign(t, "driver: broadcast")
 	expectPrinted(t, c.Run("-np", "4"), "[3 3 3]")
 	expectPrinted(t, c.Run("-np", "3"), "[2 2]")
 	p := c.Run("-np", "4")
@@ -126,7 +126,7 @@ func TestTeamSizeIsPartOfAStepsIdentity(t *testing.T) {
 func TestStepsAndRoundsAlternate(t *testing.T) {
 	for _, config := range []string{"queue: 1MiB", "slots: 3", "isolation: none"} {
 		t.Run(config, func(t *testing.T) {
-			p := play(t, "play: steps, n: 50", config).Run("-np", "4")
+			p := newCampaign(t, "driver: steps, n: 50", config).Run("-np", "4")
 			expectPrinted(t, p, strconv.Itoa(50*(0+1+2)))
 			expectCounts(t, p, 650, 650, 0, 650)
 		})

@@ -1,4 +1,4 @@
-// Lab is the program of the campaign tests. Its tasks leave traces in the config's folder,
+// Tasks is the program of the campaign tests. Its tasks leave traces in the config's folder,
 // and wait for files there, so that a test can hold a run at any point.
 package main
 
@@ -25,29 +25,29 @@ type Step struct {
 	Panic  int    `json:"panic"`
 	Refuse int    `json:"refuse"` // returns a permanent error
 	Hang   int    `json:"hang"`   // waits for the end of its context
-	Nap    int    `json:"nap"`    // milliseconds, for every task
+	Sleep  int    `json:"sleep"`  // milliseconds, for every task
 	Pad    int    `json:"pad"`    // bytes in every result
 	Load   string `json:"load"`   // only makes the task's message large
 }
 
-type Stepped struct {
+type StepResult struct {
 	Square int     `json:"square"`
 	Draw   float64 `json:"draw"`
 	Pad    string  `json:"padding"`
 }
 
-func step(ctx context.Context, p Step) (Stepped, error) {
+func step(ctx context.Context, p Step) (StepResult, error) {
 	if err := note("journal", p.I); err != nil {
-		return Stepped{}, err
+		return StepResult{}, err
 	}
 	draw := farm.Rand(ctx).NormFloat64()
 	switch {
 	case p.I == p.Fail && !exists("mended"), p.I == p.Flaky && farm.Info(ctx).Attempt == 1:
-		return Stepped{}, errors.New("did not converge")
+		return StepResult{}, errors.New("did not converge")
 	case p.I == p.Panic:
 		panic("out of cheese")
 	case p.I == p.Refuse:
-		return Stepped{}, farm.Permanent(errors.New("no such model"))
+		return StepResult{}, farm.Permanent(errors.New("no such model"))
 	case p.I == p.Hang:
 		<-ctx.Done()
 	case p.I == p.Spin:
@@ -56,8 +56,8 @@ func step(ctx context.Context, p Step) (Stepped, error) {
 	for p.Hold > 0 && p.I >= p.Hold && !exists("open") && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	time.Sleep(time.Duration(p.Nap) * time.Millisecond)
-	return Stepped{p.I * p.I, draw, strings.Repeat("x", p.Pad)}, ctx.Err()
+	time.Sleep(time.Duration(p.Sleep) * time.Millisecond)
+	return StepResult{p.I * p.I, draw, strings.Repeat("x", p.Pad)}, ctx.Err()
 }
 
 func spin(ctx context.Context) {
@@ -83,19 +83,20 @@ type Place struct {
 	GPUs    string `json:"gpus"`
 }
 
-// Meeting makes each task wait until Of of them have started.
-type Meeting struct {
+// Barrier makes each task wait until Of of them have started.
+type Barrier struct {
 	Of int `json:"of"`
 }
 
-func meet(ctx context.Context, p Meeting) (Place, error) {
+func barrier(ctx context.Context, p Barrier) (Place, error) {
 	info := farm.Info(ctx)
 	fmt.Println("hello from a task")
 	host, err := os.Hostname()
 	err = errors.Join(err, note("journal", info.Replicate))
 	for ; err == nil && ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
 		var journal []byte
-		if journal, err = os.ReadFile("journal"); strings.Count(string(journal), "\n") >= p.Of {
+		journal, err = os.ReadFile("journal")
+		if strings.Count(string(journal), "\n") >= p.Of {
 			break
 		}
 	}
@@ -118,10 +119,10 @@ func exists(file string) bool {
 
 func main() {
 	options := []farm.Option{
-		farm.Func("step", step), farm.Func("renamed", step), farm.Func("meet", meet), farm.Func("awkward", awkward),
-		evolving(os.Getenv("LAB_VERSION")), farm.Sink("tally", openTally),
+		farm.Func("step", step), farm.Func("renamed", step), farm.Func("barrier", barrier), farm.Func("awkward", awkward),
+		evolving(os.Getenv("TASKS_VERSION")), farm.Sink("tally", openTally),
 	}
-	if library := os.Getenv("LAB_HOST_MPI"); library != "" {
+	if library := os.Getenv("TASKS_HOST_MPI"); library != "" {
 		host(library, options)
 		return
 	}

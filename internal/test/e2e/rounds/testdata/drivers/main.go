@@ -1,4 +1,4 @@
-// Plays is the program of the tests of rounds. The parameter "play" chooses its driver, which
+// Drivers is the program of the tests of rounds. The parameter "driver" chooses its driver, which
 // prints what it saw for the test to judge.
 package main
 
@@ -15,14 +15,14 @@ import (
 )
 
 type settings struct {
-	Play  string        `json:"play"`
-	How   string        `json:"how"`
-	N     int           `json:"n"`
-	Texts []string      `json:"texts"`
-	Wait  time.Duration `json:"wait"`
+	Driver string        `json:"driver"`
+	How    string        `json:"how"`
+	N      int           `json:"n"`
+	Texts  []string      `json:"texts"`
+	Wait   time.Duration `json:"wait"`
 }
 
-var plays = map[string]func(context.Context, *farm.Campaign, settings) error{
+var drivers = map[string]func(context.Context, *farm.Campaign, settings) error{
 	"params": func(_ context.Context, _ *farm.Campaign, s settings) error {
 		fmt.Printf("%+v\n", s)
 		return nil
@@ -30,18 +30,18 @@ var plays = map[string]func(context.Context, *farm.Campaign, settings) error{
 	"order": order, "failures": failures, "chains": chains, "shapes": shapes, "random": random, "walk": walk,
 	"turns": turns, "exact": exact, "rebuilt": rebuilt, "words": words, "end": end, "oversized": oversized,
 	"share": share, "reshare": reshare, "bulk": bulk,
-	"flood": flood, "exchange": exchange, "broadcast": broadcast, "mishap": mishap, "steps": steps,
+	"flood": flood, "exchange": exchange, "broadcast": broadcast, "faulty": faulty, "steps": steps,
 }
 
 func main() {
-	farm.Main(square, negate, fragile, count, draw, mix, extremes, pair(), echo, inflate, look,
-		floodStep, exchangeStep, broadcastStep, mishapStep, sumStep,
+	farm.Main(square, negate, fragile, count, draw, mix, extremes, pair(), echo, inflate, readShared,
+		floodStep, exchangeStep, broadcastStep, faultyStep, sumStep,
 		farm.Driver(func(ctx context.Context, c *farm.Campaign) error {
 			s := settings{N: 10}
 			if err := c.Params(&s); err != nil {
 				return err
 			}
-			return plays[s.Play](ctx, c, s)
+			return drivers[s.Driver](ctx, c, s)
 		}))
 }
 

@@ -11,11 +11,11 @@ import (
 	"github.com/farmrun/farmrun/farm"
 )
 
-type stride struct {
+type position struct {
 	From float64 `json:"from"`
 }
 
-var mix = farm.Func("mix", func(ctx context.Context, p stride) (float64, error) {
+var mix = farm.Func("mix", func(ctx context.Context, p position) (float64, error) {
 	time.Sleep(time.Millisecond)
 	shift := math.Float64frombits(binary.LittleEndian.Uint64(farm.Shared(ctx, "shift")))
 	return math.Sin(p.From+shift) + farm.Rand(ctx).NormFloat64(), nil
@@ -32,7 +32,7 @@ func walk(ctx context.Context, c *farm.Campaign, s settings) error {
 				return err
 			}
 		}
-		results, err := mix.Map(ctx, c, []stride{{x}, {x}, {x}, {farm.Rand(ctx).Float64()}, {1}, {1}})
+		results, err := mix.Map(ctx, c, []position{{x}, {x}, {x}, {farm.Rand(ctx).Float64()}, {1}, {1}})
 		if err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ type (
 var (
 	pairBefore = farm.Func("pair", func(context.Context, int) (before, error) { return before{A: 1, B: 2}, nil })
 	pairAfter  = farm.Func("pair", func(context.Context, int) (after, error) { return after{A: 1, B: 2, New: 3}, nil })
-	isRebuilt  = os.Getenv("PLAYS_REBUILT") != "" // stands for an edit of the result's type
+	isRebuilt  = os.Getenv("DRIVERS_REBUILT") != "" // stands for an edit of the result's type
 )
 
 func pair() farm.Option {

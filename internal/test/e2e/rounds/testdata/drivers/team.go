@@ -163,8 +163,8 @@ func steps(ctx context.Context, c *farm.Campaign, s settings) error {
 	return nil
 }
 
-// mishapStep goes wrong on member 1, between two calls, until the file "mended" exists.
-var mishapStep = farm.Team("mishap", func(ctx context.Context, comm *farm.Comm, how string) (int, error) {
+// faultyStep goes wrong on member 1, between two calls, until the file "mended" exists.
+var faultyStep = farm.Team("faulty", func(ctx context.Context, comm *farm.Comm, how string) (int, error) {
 	if _, err := comm.Broadcast(ctx, 0, []byte("first")); err != nil {
 		return 0, err
 	}
@@ -205,7 +205,7 @@ var mishapStep = farm.Team("mishap", func(ctx context.Context, comm *farm.Comm, 
 	return 10 + comm.Rank(), err
 })
 
-// mishap runs the step that goes wrong, and then shows that the team still works.
-func mishap(ctx context.Context, c *farm.Campaign, s settings) error {
-	return errors.Join(show(mishapStep.Run(ctx, c, s.How)), show(mishapStep.Run(ctx, c, "nothing")))
+// faulty runs the step that goes wrong, and then shows that the team still works.
+func faulty(ctx context.Context, c *farm.Campaign, s settings) error {
+	return errors.Join(show(faultyStep.Run(ctx, c, s.How)), show(faultyStep.Run(ctx, c, "nothing")))
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/farmrun/farmrun/farm"
 )
 
-// look returns shared data, or with the name "!NAME" writes to it.
-var look = farm.Func("look", func(ctx context.Context, name string) (string, error) {
+// readShared returns shared data, or with the name "!NAME" writes to it.
+var readShared = farm.Func("readShared", func(ctx context.Context, name string) (string, error) {
 	time.Sleep(2 * time.Millisecond)
 	if name[0] == '!' {
 		farm.Shared(ctx, name[1:])[0] = 0
@@ -26,7 +26,7 @@ func share(ctx context.Context, c *farm.Campaign, s settings) error {
 		if err := c.Share(ctx, "text", []byte(text)); err != nil {
 			return err
 		}
-		if err := show(look.Map(ctx, c, []string{"text", s.How})); err != nil {
+		if err := show(readShared.Map(ctx, c, []string{"text", s.How})); err != nil {
 			return err
 		}
 	}
@@ -45,23 +45,23 @@ func reshare(ctx context.Context, c *farm.Campaign, s settings) error {
 	var early []string
 	var earlyErr error
 	var group sync.WaitGroup
-	submitted := &watched{Context: ctx, waiting: make(chan struct{})}
-	group.Go(func() { early, earlyErr = look.Map(submitted, c, names) })
+	submitted := &observedContext{Context: ctx, waiting: make(chan struct{})}
+	group.Go(func() { early, earlyErr = readShared.Map(submitted, c, names) })
 	<-submitted.waiting
 	err := errors.Join(c.Share(ctx, "text", []byte("new")), c.Share(ctx, "text", []byte("newest")))
-	late, lateErr := look.Map(ctx, c, names[:2])
+	late, lateErr := readShared.Map(ctx, c, names[:2])
 	group.Wait()
 	return errors.Join(err, show(early, earlyErr), show(late, lateErr))
 }
 
-// watched tells when a call begins to wait on it.
-type watched struct {
+// observedContext tells when a call begins to wait on it.
+type observedContext struct {
 	context.Context
 	once    sync.Once
 	waiting chan struct{}
 }
 
-func (w *watched) Done() <-chan struct{} {
+func (w *observedContext) Done() <-chan struct{} {
 	w.once.Do(func() { close(w.waiting) })
 	return w.Context.Done()
 }

@@ -1,4 +1,4 @@
-// Fickle is a task that does as the files in its campaign's folder say:
+// Faulty is a task that does as the files in its campaign's folder say:
 //
 //	faults  words such as 7=panic, *=error or node2=exit: what a task, all tasks or a host does
 //	gate    a number: later tasks wait until it is raised or removed
@@ -41,17 +41,18 @@ func note(ctx context.Context, what string, i int) {
 	fmt.Fprintln(f, what, i, farm.Info(ctx).Rank, time.Now().UnixMicro())
 }
 
-func fickle(ctx context.Context, p params) (result, error) {
+func faulty(ctx context.Context, p params) (result, error) {
 	note(ctx, "start", p.I)
 	fault := faultOf(p.I)
-	if err := misbehave(ctx, fault, p.I); err != nil {
+	if err := injectFault(ctx, fault, p.I); err != nil {
 		return result{}, err
 	}
-	if shut(p.I) {
+	if gateClosed(p.I) {
 		note(ctx, "wait", p.I)
 	}
-	for shut(p.I) {
-		if time.Sleep(20 * time.Millisecond); ctx.Err() != nil && fault != "deaf" {
+	for gateClosed(p.I) {
+		time.Sleep(20 * time.Millisecond)
+		if ctx.Err() != nil && fault != "uncancellable" {
 			note(ctx, "cancel", p.I)
 			return result{}, ctx.Err()
 		}
@@ -61,7 +62,7 @@ func fickle(ctx context.Context, p params) (result, error) {
 	return result{p.I * p.I, strings.Repeat("x", p.Pad)}, nil
 }
 
-func shut(i int) bool {
+func gateClosed(i int) bool {
 	text, err := os.ReadFile("gate")
 	last, _ := strconv.Atoi(string(text))
 	return err == nil && i > last
@@ -78,7 +79,7 @@ func faultOf(i int) string {
 	return ""
 }
 
-func misbehave(ctx context.Context, fault string, i int) error {
+func injectFault(ctx context.Context, fault string, i int) error {
 	switch fault {
 	case "error":
 		return fmt.Errorf("no convergence at step %d", i)
@@ -97,7 +98,7 @@ func misbehave(ctx context.Context, fault string, i int) error {
 		go panic("in a goroutine")
 		time.Sleep(time.Hour)
 	case "exit":
-		fmt.Fprintln(os.Stderr, "last words of", i)
+		fmt.Fprintln(os.Stderr, "stderr of task", i)
 		os.Exit(3)
 	case "exit0":
 		os.Exit(0)
@@ -117,7 +118,7 @@ func misbehave(ctx context.Context, fault string, i int) error {
 	case "rank":
 		_ = syscall.Kill(os.Getppid(), syscall.SIGKILL)
 		time.Sleep(time.Hour)
-	case "deaf": // has a child, and heeds no context at the gate
+	case "uncancellable": // has a child, and ignores its context at the gate
 		return exec.Command("sleep", "3600").Start()
 	case "daemon":
 		daemon := exec.Command("sleep", "3600")
@@ -131,5 +132,5 @@ func main() {
 	if _, err := os.Stat("hang"); err == nil && os.Getenv("FARMRUN_TASK_PROCESS") != "" {
 		time.Sleep(time.Hour)
 	}
-	farm.Main(farm.Func("fickle", fickle))
+	farm.Main(farm.Func("faulty", faulty))
 }

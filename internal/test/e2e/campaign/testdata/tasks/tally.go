@@ -29,7 +29,7 @@ func (t *tally) Write(_ context.Context, batch sink.Batch) error {
 	}
 	for i := range batch.Len() {
 		var p Step
-		var r Stepped
+		var r StepResult
 		if err := errors.Join(batch.Params(i, &p), batch.Result(i, &r)); err != nil {
 			return err
 		}

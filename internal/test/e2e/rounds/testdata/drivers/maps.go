@@ -64,11 +64,13 @@ func chains(ctx context.Context, c *farm.Campaign, s settings) error {
 	for i := range s.N {
 		group.Go(func() {
 			squares, err := square.Map(ctx, c, []number{{i}, {i + 1}})
-			if errs[i] = err; err != nil {
+			errs[i] = err
+			if err != nil {
 				return
 			}
 			negated, err := negate.Map(ctx, c, []int{squares[1] - squares[0]})
-			if errs[i] = err; err == nil {
+			errs[i] = err
+			if err == nil {
 				results[i] = negated[0]
 			}
 		})
@@ -82,8 +84,8 @@ var count = farm.Func("count", func(_ context.Context, p map[string]any) (map[st
 })
 
 func shapes(ctx context.Context, c *farm.Campaign, _ settings) error {
-	stranger := farm.Func("stranger", func(context.Context, int) (int, error) { return 0, nil })
-	_, err := stranger.Map(ctx, c, upTo(1))
+	unregistered := farm.Func("unregistered", func(context.Context, int) (int, error) { return 0, nil })
+	_, err := unregistered.Map(ctx, c, upTo(1))
 	fmt.Println(err)
 	return errors.Join(show(square.Map(ctx, c, nil)), show(count.Map(ctx, c, []map[string]any{{"a": 1, "b": "x"}, nil, {}, {"a": 2.5}})))
 }
@@ -97,11 +99,11 @@ func random(ctx context.Context, c *farm.Campaign, _ settings) error {
 	return errors.Join(show(draw.Map(ctx, c, make([]struct{}, 2))), show(draw.Map(ctx, c, make([]struct{}, 1))))
 }
 
-type utterance struct {
+type message struct {
 	Word string `json:"word"`
 }
 
-var echo = farm.Func("echo", func(_ context.Context, p utterance) (string, error) {
+var echo = farm.Func("echo", func(_ context.Context, p message) (string, error) {
 	note(p.Word)
 	fmt.Println("a task says", p.Word)
 	return p.Word, nil
@@ -110,9 +112,9 @@ var echo = farm.Func("echo", func(_ context.Context, p utterance) (string, error
 // words has a round for each text.
 func words(ctx context.Context, c *farm.Campaign, s settings) error {
 	for _, text := range s.Texts {
-		var round []utterance
+		var round []message
 		for word := range strings.FieldsSeq(text) {
-			round = append(round, utterance{word})
+			round = append(round, message{word})
 		}
 		if err := show(echo.Map(ctx, c, round)); err != nil {
 			return err
@@ -134,7 +136,8 @@ func end(ctx context.Context, c *farm.Campaign, s settings) error {
 	case "half a line":
 		fmt.Print("no newline")
 	case "rounds":
-		for note("waiting"); ; {
+		note("waiting")
+		for {
 			if _, err := square.Map(ctx, c, numbers(2)); err != nil {
 				return err
 			}
@@ -146,7 +149,7 @@ func end(ctx context.Context, c *farm.Campaign, s settings) error {
 	case "nil":
 		note("waiting")
 		<-ctx.Done()
-	case "deaf":
+	case "uncancellable":
 		note("waiting")
 		time.Sleep(time.Hour)
 	}
@@ -155,14 +158,14 @@ func end(ctx context.Context, c *farm.Campaign, s settings) error {
 
 type load struct {
 	Size    int    `json:"size"`
-	Ballast []byte `json:"ballast"`
+	Padding []byte `json:"padding"`
 }
 
 var inflate = farm.Func("inflate", func(_ context.Context, p load) ([]byte, error) { return make([]byte, p.Size), nil })
 
 // oversized asks for a result of n bytes, and passes parameters of n bytes.
 func oversized(ctx context.Context, c *farm.Campaign, s settings) error {
-	results, err := inflate.Map(ctx, c, []load{{Size: 1}, {Size: s.N}, {Size: 3 << 20}, {Ballast: make([]byte, s.N)}, {Size: 2}})
+	results, err := inflate.Map(ctx, c, []load{{Size: 1}, {Size: s.N}, {Size: 3 << 20}, {Padding: make([]byte, s.N)}, {Size: 2}})
 	var sizes []int
 	for _, result := range results {
 		sizes = append(sizes, len(result))
@@ -181,7 +184,7 @@ func turns(ctx context.Context, c *farm.Campaign, s settings) error {
 				time.Sleep(s.Wait)
 			}
 			for round := 0; round < s.N && errs[i] == nil; round++ {
-				_, errs[i] = echo.Map(ctx, c, []utterance{{fmt.Sprint(name, round)}})
+				_, errs[i] = echo.Map(ctx, c, []message{{fmt.Sprint(name, round)}})
 			}
 		})
 	}
