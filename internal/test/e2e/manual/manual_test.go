@@ -15,7 +15,12 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-type block struct{ lead, language, text string }
+// A block is a fenced block of a page.
+type block struct {
+	lead           string // the last line of the text before it
+	language, text string
+	line           int // where its text begins
+}
 
 var fenced = regexp.MustCompile("(?ms)([^\n]*)\n\n```(\\w+)\n(.*?)^```$")
 
@@ -28,8 +33,10 @@ func read(t *testing.T, page string) string {
 }
 
 func blocks(t *testing.T, page string) (all []block) {
-	for _, m := range fenced.FindAllStringSubmatch(read(t, page), -1) {
-		all = append(all, block{m[1], m[2], m[3]})
+	text := read(t, page)
+	for _, at := range fenced.FindAllStringSubmatchIndex(text, -1) {
+		group := func(i int) string { return text[at[2*i]:at[2*i+1]] }
+		all = append(all, block{lead: group(1), language: group(2), text: group(3), line: 1 + strings.Count(text[:at[6]], "\n")})
 	}
 	return all
 }
@@ -64,7 +71,7 @@ func TestWalkthroughsRunAsTyped(t *testing.T) {
 					}
 					c.Write("main.go", b.text)
 				} else if b.language == "console" {
-					commands += typeIn(t, c, b.text)
+					commands += runCommands(t, c, b.text)
 				}
 			}
 			if commands == 0 {
@@ -74,7 +81,7 @@ func TestWalkthroughsRunAsTyped(t *testing.T) {
 	}
 }
 
-func typeIn(t *testing.T, c *e2e.Campaign, console string) (commands int) {
+func runCommands(t *testing.T, c *e2e.Campaign, console string) (commands int) {
 	for _, step := range strings.Split("\n"+console, "\n$ ")[1:] {
 		line, want, _ := strings.Cut(step, "\n")
 		if got := c.Exec("sh", "-c", line).Expect(0).Stdout(); !strings.Contains(got, strings.TrimSpace(want)) {
@@ -93,9 +100,7 @@ func TestEveryConfigInTheManualLoads(t *testing.T) {
 				continue
 			}
 			path := filepath.Join(t.TempDir(), "example.yaml")
-			if err := os.WriteFile(path, []byte(b.text), 0o644); err != nil {
-				t.Fatal(err)
-			}
+			write(t, path, b.text)
 			if _, err := config.Load(path, config.Overrides{}); err != nil {
 				t.Errorf("%s: %v", page, err)
 			}
