@@ -54,9 +54,12 @@ func Build(t testing.TB, pkg string) string {
 	if os.Getenv("FARMRUN_TEST_RACE") == "1" {
 		race, cgo = "-race", "CGO_ENABLED=1"
 	}
-	cmd := exec.Command("go", "build", race, "-buildvcs=false", "-o", program, pkg)
+	must(t, os.MkdirAll(filepath.Dir(program), 0o755))
+	// Unlike go build, go run keeps the linked program in Go's cache, where the next test binary
+	// finds it. With -exec it is copied instead of run.
+	cmd := exec.Command("go", "run", race, "-buildvcs=false", "-exec", `sh -c 'cp "$0" "$PROGRAM"'`, pkg)
 	cmd.Dir = Root(t)
-	cmd.Env = append(append([]string{}, startEnv...), cgo)
+	cmd.Env = append(append([]string{}, startEnv...), cgo, "PROGRAM="+program)
 	must(t, run(cmd))
 	programs.built[pkg] = program
 	return program

@@ -40,11 +40,12 @@ func Eventually(t testing.TB, what string, done func() bool) {
 
 func waitFor(what string, done func() bool) error {
 	deadline := time.Now().Add(maxWait)
-	for nap := time.Millisecond; !done(); nap = min(2*nap, 25*time.Millisecond) {
+	// Some conditions start processes, so a long wait asks seldom.
+	for interval := time.Millisecond; !done(); interval = min(interval*5/4, 200*time.Millisecond) {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("waited %v in vain for: %s", maxWait, what)
 		}
-		time.Sleep(nap)
+		time.Sleep(interval)
 	}
 	return nil
 }
