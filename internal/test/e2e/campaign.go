@@ -45,7 +45,7 @@ type Campaign struct {
 // [testbed.Build], and becomes the config's program.
 func New(t testing.TB, pkg, config string) *Campaign {
 	t.Helper()
-	c := &Campaign{t: t, Dir: t.TempDir(), Farmrun: testbed.Build(t, "./cmd/farmrun"), Timeout: 2 * time.Minute}
+	c := &Campaign{t: t, Dir: t.TempDir(), Farmrun: testbed.Build(t, "./cmd/farmrun"), Timeout: 3 * time.Minute}
 	if pkg != "" {
 		c.Program = testbed.Build(t, pkg)
 	}

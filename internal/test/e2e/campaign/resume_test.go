@@ -71,6 +71,7 @@ func TestCampaignGoesOnUnderAnotherMPIAndSize(t *testing.T) {
 
 func TestLiveCampaignCanBeReadButNotChanged(t *testing.T) {
 	e2e.EachStore(t, func(t *testing.T, store string) {
+		t.Parallel() // each refusal first waits for the owner to leave
 		c := e2e.New(t, taskProgram, "task: step\nparams: {i: {range: [1, 4]}, hold: 4}")
 		c.Store = store
 		p := c.Start("-np", "2")

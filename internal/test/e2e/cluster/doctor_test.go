@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/farmrun/farmrun/internal/test/e2e"
 	"github.com/farmrun/farmrun/internal/test/testbed"
@@ -82,15 +83,25 @@ func passesHealthyHosts(t *testing.T) {
 // Host 0 has the launcher and rank 0, so with its link blocked no rank may start at all.
 func namesTheBlockedPair(t *testing.T) {
 	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
+		deadline := deadlineForThisMachine(t, m)
 		for _, from := range []int{0, 1} {
 			t.Run(fmt.Sprint(from, "-2"), func(t *testing.T) {
 				s := newMultiHost(t, m)
 				s.Cut(from, 2)
-				expectVerdict(t, s.doctor("-np", "3", "--deadline", "5s"), 1, `^1 fault\b`, s.between(from, 2)+".*silent")
+				expectVerdict(t, s.doctor("-np", "3", "--deadline", deadline.String()), 1, `^1 fault\b`, s.between(from, 2)+".*silent")
 				s.ExpectNoProcess()
 			})
 		}
 	})
+}
+
+// deadlineForThisMachine returns a deadline that healthy hosts meet under the present load. The
+// doctor waits it out twice for a blocked link, so one that suits every machine would be slow.
+func deadlineForThisMachine(t *testing.T, m testbed.MPI) time.Duration {
+	s := newMultiHost(t, m)
+	start := time.Now()
+	s.doctor("-np", "3").Wait()
+	return max(3*time.Second, 4*time.Since(start).Round(100*time.Millisecond))
 }
 
 func namesTheSlowPair(t *testing.T) {

@@ -18,15 +18,25 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "5") // the parallel tests mostly wait; -parallel still overrides
+	_ = flag.Set("test.parallel", "8") // the parallel tests mostly wait; -parallel still overrides
 	testbed.Main(m)
 }
 
 const (
 	workers = 3
-	// At a tenth, a rank is silent after 3 s, and a store is given up after 6 f.
-	tenth   = clock.ScaleVariable + "=0.1"
-	silence = 3 * time.Second
+
+	// A test shortens farmrun's waits only as far as it must, since a busy machine can miss a
+	// short one. Tests that hold the MPI lock delay all others, so they take the shortest; those
+	// that run in parallel can afford to wait.
+	half      = clock.ScaleVariable + "=0.5"
+	fifth     = clock.ScaleVariable + "=0.2"
+	tenth     = clock.ScaleVariable + "=0.1"
+	twentieth = clock.ScaleVariable + "=0.05"
+
+	leaseAtATenth = 6 * time.Second // also the silence after which a master is replaced
+
+	// walltime leaves a busy machine 20 s to start a run, and 2 s to end it.
+	walltime = 25 * time.Second
 )
 
 // A fixture is a campaign of testdata/faulty in PostgreSQL, with the tasks i = 1 to total.
@@ -34,14 +44,17 @@ type fixture struct {
 	*e2e.Campaign
 	t     *testing.T
 	total int
+
+	waitsBeforeGate int // entries of the journal that belong to earlier gates
 }
 
 // newFixture appends more to the config, right after the parameters.
 func newFixture(t *testing.T, total int, more string, env ...string) *fixture {
 	t.Helper()
 	c := e2e.New(t, "./internal/test/e2e/faults/testdata/faulty", fmt.Sprintf("params:\n  i: {range: [1, %d]}\n%s", total, more))
-	c.Store, c.Env, c.Timeout = testbed.Database(t), env, time.Minute
-	return &fixture{c, t, total}
+	c.Store = testbed.Database(t)
+	c.Env = env
+	return &fixture{Campaign: c, t: t, total: total}
 }
 
 // eachLauncher runs test under each MPI, and under none.
@@ -69,7 +82,9 @@ func (f *fixture) startUpTo(last int) *e2e.Process {
 	return p
 }
 
+// gate makes the tasks after the given one wait.
 func (f *fixture) gate(last int) {
+	f.waitsBeforeGate = len(f.journal("wait"))
 	f.Write("gate.new", strconv.Itoa(last))
 	f.must(os.Rename(f.Path("gate.new"), f.Path("gate")))
 }
@@ -80,7 +95,7 @@ func (f *fixture) awaitGate(p *e2e.Process, last int) {
 	f.t.Helper()
 	p.Await("every worker waits at the gate", func() bool {
 		ranks := map[int]bool{}
-		for _, e := range f.journal("wait") {
+		for _, e := range f.journal("wait")[f.waitsBeforeGate:] {
 			if e.task > last {
 				ranks[e.rank] = true
 			}

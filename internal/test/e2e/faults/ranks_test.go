@@ -41,7 +41,7 @@ func TestJobThatDiesIsLaunchedAgain(t *testing.T) {
 // Open MPI answers a rank's death with SIGTERM to the others, which is no order to stop.
 func TestDeathOfAnIdleRankIsNoStop(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
-		f := newFixture(t, 30, "", "FARMRUN_TIME_SCALE=0.05")
+		f := newFixture(t, 30, "", twentieth)
 		f.Launcher = l
 		p := f.startUpTo(29)
 		p.Rank(1 + f.journal("wait")[0].rank%workers).Signal(syscall.SIGKILL)
@@ -91,7 +91,7 @@ func TestFrozenRanksLoseTheirTasks(t *testing.T) {
 
 func TestFrozenRankLetsTheUsersOwnLauncherExit(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
-		f := newFixture(t, 60, "", "FARMRUN_TIME_SCALE=0.05")
+		f := newFixture(t, 60, "", twentieth)
 		f.Launcher = l
 		f.gate(20)
 		p := f.Launch(workers+1, f.Program)
@@ -105,7 +105,7 @@ func TestFrozenRankLetsTheUsersOwnLauncherExit(t *testing.T) {
 
 func TestFrozenMasterIsReplaced(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
-		f := newFixture(t, 60, "", "FARMRUN_TIME_SCALE=0.05")
+		f := newFixture(t, 60, "", twentieth)
 		f.Launcher = l
 		p := f.startUpTo(20)
 		p.Rank(0).Signal(syscall.SIGSTOP)
@@ -124,7 +124,7 @@ func TestSuspendedRunGoesOn(t *testing.T) {
 	for _, q := range all {
 		q.Signal(syscall.SIGSTOP)
 	}
-	time.Sleep(silence*2 + time.Second) // the fault itself
+	time.Sleep(leaseAtATenth + time.Second) // the fault itself
 	for _, q := range all {
 		q.Signal(syscall.SIGCONT)
 	}

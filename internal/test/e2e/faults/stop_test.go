@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/test/e2e"
-	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 // watchFiles returns a check that a run has left no temporary file. Call it before the run.
@@ -98,6 +97,7 @@ func TestSignalThroughTheUsersOwnLauncher(t *testing.T) {
 		f.gate(20)
 		p := f.Launch(workers+1, f.Program)
 		f.awaitGate(p, 20)
+		f.awaitStored(p) // now, since the stop leaves a commit only 2 s
 		p.Signal(syscall.SIGUSR1)
 		code := 75
 		if !l.MPI.OpenMPI && p.Code() == 0 { // a launcher that has passed a signal on may drop its ranks' codes
@@ -111,7 +111,7 @@ func TestSignalThroughTheUsersOwnLauncher(t *testing.T) {
 
 func TestTasksThatOutlastTheGraceAreNoFailures(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 60, "retries: 0", "FARMRUN_TIME_SCALE=0.25")
+	f := newFixture(t, 60, "retries: 0")
 	f.Write("faults", "21=uncancellable")
 	p := f.startUpTo(20)
 	p.Signal(syscall.SIGTERM)
@@ -140,8 +140,7 @@ func TestSecondInterruptStopsAtOnce(t *testing.T) {
 }
 
 func TestRunEndsWithinItsWalltime(t *testing.T) {
-	testbed.LockMPI(t) // another package's ranks could take all of so short a walltime
-	const walltime = 8 * time.Second
+	t.Parallel()
 	for _, source := range []string{"config", "slurm"} {
 		t.Run(source, func(t *testing.T) {
 			t.Parallel()
@@ -175,7 +174,7 @@ func TestWalltimeInWhichNothingFinishesIsExit69(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 10, "")
 	f.gate(0)
-	f.start("--set", "walltime=4s").Expect(69, "before any task finished")
+	f.start("--set", "walltime="+walltime.String()).Expect(69, "before any task finished")
 	f.resume()
 	f.expectNoAttemptLost()
 }
@@ -203,25 +202,25 @@ func TestDaemonOfATaskDoesNotOutliveTheRun(t *testing.T) {
 	f.expectNoAttemptLost()
 }
 
-// A power cut leaves a dead owner, which needs no clean-up.
+// A power cut leaves a dead owner, which needs no clean-up. The loss is counted in tasks and not
+// on the clock, which goes on while a busy machine holds the whole run up.
 func TestHardKillCostsUnderASecondOfResults(t *testing.T) {
+	const perSecond = workers * 100 // of tasks that take 10 ms
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
 		f := newFixture(t, 600, "  ms: 10")
 		f.Launcher = l
 		f.gate(f.total - 1)
 		p := f.start()
 		p.Await("tasks have run for over a second", func() bool { return len(f.journal("end")) > 400 })
-		all := f.Marker.Processes()
-		killed := time.Now()
-		testbed.KillAll(all)
 		p.KillAll()
 		stored := map[string]bool{}
 		for _, row := range f.Query("SELECT i FROM " + e2e.Results) {
 			stored[row[0]] = true
 		}
-		for _, e := range f.journal("end") {
-			if age := killed.Sub(e.at); !stored[fmt.Sprint(e.task)] && age > time.Second {
-				t.Fatalf("task %d was lost, %v after it finished", e.task, age)
+		ends := f.journal("end")
+		for i, e := range ends[:len(ends)-perSecond] {
+			if !stored[fmt.Sprint(e.task)] {
+				t.Fatalf("task %d was lost, though %d others finished after it", e.task, len(ends)-1-i)
 			}
 		}
 		f.resume()

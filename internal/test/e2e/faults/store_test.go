@@ -122,7 +122,7 @@ func TestFullSpoolHoldsWorkersBack(t *testing.T) {
 
 func TestFullSpoolAndLostStoreEndTheRun(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 1000, "  pad: 20000\nqueue: 1MiB\nspool: 2MiB", tenth)
+	f := newFixture(t, 1000, "  pad: 20000\nqueue: 1MiB\nspool: 2MiB", fifth)
 	proxy := f.proxy()
 	p := f.startUpTo(20)
 	proxy.Cut()
@@ -143,7 +143,7 @@ func TestSpoolOutlivesTheRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := newFixture(t, 100, "  pad: 50", "FARMRUN_TIME_SCALE=0.05")
+			f := newFixture(t, 100, "  pad: 50", fifth)
 			proxy := f.proxy()
 			p := f.startUpTo(20)
 			proxy.Cut()
@@ -174,7 +174,7 @@ func TestSpoolOutlivesTheRun(t *testing.T) {
 
 func TestLostStoreAtTheWalltimeLeavesASpool(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 100, "walltime: 8s")
+	f := newFixture(t, 100, "walltime: "+walltime.String())
 	proxy := f.proxy()
 	p := f.startUpTo(20)
 	proxy.Cut()
@@ -233,7 +233,7 @@ func TestSecondRunNamesTheOwner(t *testing.T) {
 
 func TestFrozenMasterLosesItsLeaseAndStoresNothing(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 60, "", "FARMRUN_TIME_SCALE=0.05")
+	f := newFixture(t, 60, "", tenth)
 	stale := f.startUpTo(20)
 	frozen := f.Marker.Processes()
 	for _, q := range frozen {

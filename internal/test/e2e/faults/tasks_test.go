@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -14,8 +15,8 @@ import (
 
 func TestTaskFailsAlone(t *testing.T) {
 	victims := []struct{ fault, kind, error, stderr string }{
-		{"loop", "timeout", "timeout of 1s, and had to be killed", ""},
-		{"slow", "timeout", "timeout of 1s$", ""},
+		{"loop", "timeout", "timeout of 2s, and had to be killed", ""},
+		{"slow", "timeout", "timeout of 2s$", ""},
 		{"error", "error", "^no convergence at step 90$", ""},
 		{"panic", "panic", "in the task", `main\.injectFault`},
 		{"nil", "panic", "nil pointer", `main\.injectFault`},
@@ -28,7 +29,7 @@ func TestTaskFailsAlone(t *testing.T) {
 	const apart = 30
 	host, _ := os.Hostname()
 	eachLauncher(t, func(t *testing.T, l e2e.Launcher) {
-		f := newFixture(t, 400, "retries: 1\ntimeout: 1s", "FARMRUN_TIME_SCALE=0.25")
+		f := newFixture(t, 400, "retries: 1\ntimeout: 2s", half)
 		f.Launcher = l
 		var faults string
 		for i, v := range victims {
@@ -81,7 +82,7 @@ func TestFailuresAreGroupedAndWaitForRetryFailed(t *testing.T) {
 
 func TestMaxFailuresGivesUp(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 5000, "retries: 0\nmax_failures: 3", tenth)
+	f := newFixture(t, 5000, "retries: 0\nmax_failures: 3", half)
 	f.Write("faults", "1=error 2=error 3=error")
 	f.gate(3)
 	f.start().Expect(69, "3 failed tasks.*max_failures")
@@ -92,7 +93,7 @@ func TestMaxFailuresGivesUp(t *testing.T) {
 
 func TestMaxFailuresCountsAcrossLaunches(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 60, "retries: 0\nmax_failures: 3", tenth)
+	f := newFixture(t, 60, "retries: 0\nmax_failures: 3", half)
 	f.Write("faults", "1=error 2=error 50=error")
 	f.gate(20)
 	p := f.start()
@@ -126,7 +127,19 @@ func TestBadHostIsSetAside(t *testing.T) {
 	f := newFixture(t, 300, "  ms: 10\nretries: 0")
 	f.Store, f.Launcher = testbed.NewPostgres(t).SocketURL(), e2e.Across(testbed.MPIs(t)[0], hosts)
 	f.Write("faults", bad+"=error")
-	f.start().Expect(0, "host "+bad+" .*set aside.*no convergence")
+	// Tasks pass the gate one by one, so that some are left however late the bad host starts.
+	last := 0
+	f.gate(last)
+	p := f.start()
+	p.Await("the bad host is set aside", func() bool {
+		if len(f.journal("wait")) > 0 {
+			last++
+			f.gate(last)
+		}
+		return strings.Contains(p.Stderr(), "set aside")
+	})
+	f.openGate()
+	p.Expect(0, "host "+bad+" .*set aside.*no convergence")
 	f.expectNoAttemptLost()
 	if wasted := len(f.journal("start")) - f.total; wasted > f.total/3 {
 		t.Errorf("the bad host took %d attempts", wasted)
@@ -135,7 +148,7 @@ func TestBadHostIsSetAside(t *testing.T) {
 
 func TestTaskProcessThatNeverStartsEndsTheRun(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 30, "timeout: 1s", "FARMRUN_TIME_SCALE=0.03")
+	f := newFixture(t, 30, "timeout: 1s", twentieth)
 	f.Write("hang", "")
 	p := f.start()
 	if p.Code() != 2 && p.Code() != 69 {

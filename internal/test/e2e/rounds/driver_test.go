@@ -16,7 +16,14 @@ func squares(n int) string { return list(n, func(i int) int { return i * i }) }
 
 func TestMapReturnsResultsInInputOrder(t *testing.T) {
 	c := newCampaign(t, "driver: order, n: 3000")
-	expectPrinted(t, c.Run("-np", "5"), squares(3000))
+	release := hold(t, c)
+	p := c.Start("-np", "5")
+	p.Await("a later task is stored", func() bool {
+		rows, _ := c.TryQuery("SELECT 1 FROM sweep_square LIMIT 1")
+		return len(rows) > 0
+	})
+	release()
+	expectPrinted(t, p, squares(3000))
 	if c.Number("SELECT count(*) FROM sweep_square WHERE _seq < (SELECT _seq FROM sweep_square WHERE i = 0)") == 0 {
 		t.Error("the first task also ended first, so the test shows nothing")
 	}
@@ -122,10 +129,12 @@ func TestFailedDriverIsExit1AndKeepsItsResults(t *testing.T) {
 }
 
 func TestStoppedDriverIsExit75HoweverItReturns(t *testing.T) {
+	t.Parallel()
 	for _, how := range []string{"rounds", "context's error", "nil", "uncancellable"} {
 		t.Run(how, func(t *testing.T) {
+			t.Parallel()
 			c := newCampaign(t, "driver: end, how: "+how)
-			c.Env = []string{"FARMRUN_TIME_SCALE=0.3"}
+			c.Env = []string{"FARMRUN_TIME_SCALE=0.5"}
 			p := c.Start("-np", "2")
 			p.Await("the driver waits", func() bool { return journal(c)["waiting"] > 0 })
 			p.Signal(syscall.SIGTERM)

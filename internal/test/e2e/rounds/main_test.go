@@ -2,12 +2,13 @@
 package rounds
 
 import (
+	"flag"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -15,15 +16,26 @@ import (
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // the parallel tests mostly wait; -parallel still overrides
+	testbed.Main(m)
+}
 
 // newCampaign returns a campaign of the program in testdata/drivers, with these params and further
 // lines of config.
 func newCampaign(t *testing.T, params string, config ...string) *e2e.Campaign {
 	t.Helper()
-	c := e2e.New(t, "./internal/test/e2e/rounds/testdata/drivers", "params: {"+params+"}\n"+strings.Join(config, "\n"))
-	c.Timeout = time.Minute
-	return c
+	return e2e.New(t, "./internal/test/e2e/rounds/testdata/drivers", "params: {"+params+"}\n"+strings.Join(config, "\n"))
+}
+
+// hold makes the program wait at the points that call waitWhileHeld, until release is called.
+func hold(t *testing.T, c *e2e.Campaign) (release func()) {
+	c.Write("hold", "")
+	return func() {
+		if err := os.Remove(c.Path("hold")); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 // acrossHosts runs test under each MPI, on three hosts.

@@ -42,10 +42,13 @@ func TestDriverOutlivesAKilledRank(t *testing.T) {
 	want := printed(newCampaign(t, params).Run("-np", "3").Expect(0))
 	c := newCampaign(t, params)
 	c.Launcher = e2e.Under(testbed.MPIs(t)[1])
+	release := hold(t, c) // so that the run cannot end before the kill
 	p := c.Start("-np", "3")
 	rank := p.Rank(1)
 	p.Await("some rounds are over", func() bool { return strings.Contains(p.Stdout(), "round 30\n") })
 	testbed.KillAll([]testbed.Process{rank})
+	p.AwaitStderr("launching again")
+	release()
 	got := printed(p.Expect(0))
 	expect(t, "the answer", got[len(got)-1], want[len(want)-1])
 	expect(t, "starts of the driver", strings.Count(p.Stdout(), "round 0\n"), 2)
@@ -93,7 +96,7 @@ func TestReplayThatStraysGetsANotice(t *testing.T) {
 }
 
 func TestGoroutinesThatResumeInAnotherOrderDoNotStray(t *testing.T) {
-	c := newCampaign(t, "driver: turns, how: a, n: 3, wait: 200ms")
+	c := newCampaign(t, "driver: turns, how: a, n: 3")
 	c.Run("-np", "2", "--limit", "2").Expect(75)
 	p := c.Run("-np", "2", "--set", "params.how=b").Expect(0)
 	expectCounts(t, p, 6, 6, 0, 4)

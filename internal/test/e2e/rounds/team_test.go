@@ -85,8 +85,10 @@ func TestStepIsRetriedAsAWhole(t *testing.T) {
 	expect(t, "members with two attempts", c.Number("SELECT count(*) FROM sweep_faulty WHERE _attempts = 2"), 3)
 }
 
+// The healthy step that follows has the same timeout, which must be enough on a busy machine.
 func TestTimeoutEndsAStep(t *testing.T) {
-	c := newCampaign(t, "driver: faulty, how: waits", "retries: 0", "timeout: 1s")
+	t.Parallel()
+	c := newCampaign(t, "driver: faulty, how: waits", "retries: 0", "timeout: 5s")
 	expectMatches(t, c.Run("-np", "3"), `\[0 0\]`, "0: .*(timeout|member 1).*", "1: .*timeout.*", `\[10 11\]`)
 }
 
@@ -102,8 +104,9 @@ func TestFailedStepIsReplayedUntilRetryFailed(t *testing.T) {
 }
 
 func TestStepThatIsCutOffStoresNothing(t *testing.T) {
+	t.Parallel()
 	c := newCampaign(t, "driver: faulty, how: waits")
-	c.Env = []string{"FARMRUN_TIME_SCALE=0.2"}
+	c.Env = []string{"FARMRUN_TIME_SCALE=0.5"}
 	p := c.Start("-np", "4")
 	p.Await("member 1 waits", func() bool { return journal(c)["waits"] > 0 })
 	p.Signal(syscall.SIGTERM)

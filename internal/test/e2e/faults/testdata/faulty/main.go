@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"strconv"
@@ -47,10 +48,12 @@ func faulty(ctx context.Context, p params) (result, error) {
 	if err := injectFault(ctx, fault, p.I); err != nil {
 		return result{}, err
 	}
-	if gateClosed(p.I) {
-		note(ctx, "wait", p.I)
-	}
-	for gateClosed(p.I) {
+	noted := math.MaxInt
+	for gate := readGate(); p.I > gate; gate = readGate() {
+		if gate != noted { // once for each gate, so that a test can tell who waits at the present one
+			note(ctx, "wait", p.I)
+			noted = gate
+		}
 		time.Sleep(20 * time.Millisecond)
 		if ctx.Err() != nil && fault != "uncancellable" {
 			note(ctx, "cancel", p.I)
@@ -62,10 +65,14 @@ func faulty(ctx context.Context, p params) (result, error) {
 	return result{p.I * p.I, strings.Repeat("x", p.Pad)}, nil
 }
 
-func gateClosed(i int) bool {
+// readGate returns the last task that may end.
+func readGate() int {
 	text, err := os.ReadFile("gate")
+	if err != nil {
+		return math.MaxInt
+	}
 	last, _ := strconv.Atoi(string(text))
-	return err == nil && i > last
+	return last
 }
 
 func faultOf(i int) string {

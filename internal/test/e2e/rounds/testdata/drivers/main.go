@@ -60,6 +60,13 @@ func exists(name string) bool {
 	return err == nil
 }
 
+// waitWhileHeld lets a test keep the program at one point, with the file "hold".
+func waitWhileHeld(ctx context.Context) {
+	for exists("hold") && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
 // show prints a call's results and then its failures, and returns any other error.
 func show[R any](results []R, err error) error {
 	failure, ok := errors.AsType[*farm.MapError](err)

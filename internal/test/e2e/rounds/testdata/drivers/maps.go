@@ -23,9 +23,9 @@ func numbers(n int) (all []number) {
 	return all
 }
 
-var square = farm.Func("square", func(_ context.Context, p number) (int, error) {
-	if p.I == 0 { // so that the first task ends after later ones
-		time.Sleep(50 * time.Millisecond)
+var square = farm.Func("square", func(ctx context.Context, p number) (int, error) {
+	if p.I == 0 { // so that the first task can end after later ones
+		waitWhileHeld(ctx)
 	}
 	return p.I * p.I, nil
 })
@@ -173,15 +173,18 @@ func oversized(ctx context.Context, c *farm.Campaign, s settings) error {
 	return show(sizes, err)
 }
 
-// turns has two goroutines, each with its own rounds. The one that How names starts first,
-// and the other a moment later.
+// turns has two goroutines, each with its own rounds. The one that How names goes first,
+// and the other when that has ended.
 func turns(ctx context.Context, c *farm.Campaign, s settings) error {
 	var group sync.WaitGroup
 	errs := make([]error, 2)
+	firstEnded := make(chan struct{})
 	for i, name := range []string{"a", "b"} {
 		group.Go(func() {
-			if name != s.How {
-				time.Sleep(s.Wait)
+			if name == s.How {
+				defer close(firstEnded)
+			} else {
+				<-firstEnded
 			}
 			for round := 0; round < s.N && errs[i] == nil; round++ {
 				_, errs[i] = echo.Map(ctx, c, []message{{fmt.Sprint(name, round)}})

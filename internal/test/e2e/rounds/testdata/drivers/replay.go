@@ -44,6 +44,7 @@ func walk(ctx context.Context, c *farm.Campaign, s settings) error {
 			x += result
 		}
 	}
+	waitWhileHeld(ctx)
 	fmt.Printf("answer %x\n", x)
 	return nil
 }
