@@ -10,14 +10,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// DriverConfig is what the master lends a driver.
+// DriverConfig is what a driver needs from the master.
 type DriverConfig struct {
 	Plan    *Plan
 	Replay  *Replay
@@ -29,7 +27,7 @@ type DriverConfig struct {
 	Notice  func(string)
 }
 
-// A Driver is a running driver. Its methods may be called from any goroutine.
+// A Driver runs the user's driver function, and turns its calls into Requests. Its methods may be called from any goroutine.
 type Driver struct {
 	DriverConfig
 	Requests chan *Request
@@ -48,7 +46,7 @@ type Driver struct {
 	sharing
 
 	calls      atomic.Int64 // of Run, now
-	overlapped atomic.Bool
+	overlapped atomic.Bool  // Run was once called from two goroutines at a time
 }
 
 // driverID sets the driver's own random stream, and so never changes.
@@ -57,79 +55,84 @@ var driverID = value.ID{'d', 'r', 'i', 'v', 'e', 'r'}
 var errStopping = fmt.Errorf("the run is stopping: %w", context.Canceled)
 
 // StartDriver starts the plan's driver.
-func StartDriver(s DriverConfig) *Driver {
-	c := &Driver{
-		DriverConfig: s, Requests: make(chan *Request, 64), Returned: make(chan struct{}),
-		replicates: map[value.ID]int64{}, positions: make([]int64, len(s.Plan.Signatures)),
+func StartDriver(cfg DriverConfig) *Driver {
+	d := &Driver{
+		DriverConfig: cfg, Requests: make(chan *Request, 64), Returned: make(chan struct{}),
+		replicates: map[value.ID]int64{}, positions: make([]int64, len(cfg.Plan.Signatures)),
 		sharing: sharing{latest: map[string]share.Piece{}},
 	}
-	c.pieces.Store(int64(len(s.Files)))
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	site := &task.Site{Seed: s.Plan.Seed, Shared: c.shared}
+	d.pieces.Store(int64(len(cfg.Files)))
+	d.ctx, d.cancel = context.WithCancel(context.Background())
+	site := &task.Site{Seed: d.Plan.Seed, Shared: d.shared}
 	go func() {
-		defer s.Wake()
-		defer close(c.Returned)
+		defer d.Wake()
+		defer close(d.Returned)
 		defer func() {
 			if p := recover(); p != nil {
-				c.Err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+				d.Err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 			}
 		}()
-		c.Err = errors.New("its goroutine was ended")
-		c.Err = s.Plan.Program.Driver(&task.Context{Context: c.ctx, Site: site, ID: driverID}, c)
+		d.Err = errors.New("its goroutine was ended") // stays if the driver calls runtime.Goexit
+		d.Err = d.Plan.Program.Driver(&task.Context{Context: d.ctx, Site: site, ID: driverID}, d)
 	}()
-	return c
+	return d
 }
 
 // Stop ends the driver's context, and fails its calls from now on.
-func (c *Driver) Stop() { c.cancel() }
+func (d *Driver) Stop() { d.cancel() }
 
 // Run runs one task of f for each of params or, for a team's function, one for each worker.
-func (c *Driver) Run(ctx context.Context, f *task.Function, params []value.Value) ([]Outcome, error) {
-	function := slices.Index(c.Plan.Program.Functions, f)
+func (d *Driver) Run(ctx context.Context, f *task.Function, params []value.Value) ([]Outcome, error) {
+	function := slices.Index(d.Plan.Program.Functions, f)
 	if function < 0 {
 		return nil, fmt.Errorf("the function %q was not passed to farm.Main, so the workers do not have it", f.Name)
 	}
 	if err := ctx.Err(); err != nil {
-		return nil, c.interrupted(err)
+		return nil, d.interrupted(err)
 	}
-	if c.calls.Add(1) > 1 {
-		c.overlapped.Store(true)
+	calls := d.calls.Add(1)
+	if calls > 1 {
+		d.overlapped.Store(true)
 	}
-	defer c.calls.Add(-1)
+	defer d.calls.Add(-1)
 	if f.Team {
-		params = slices.Repeat(params, c.Workers)
+		params = slices.Repeat(params, d.Workers)
 	}
 	outcomes := make([]Outcome, len(params))
 	r := &Request{Function: function, Team: f.Team, Done: make(chan struct{})}
-	if err := c.submit(r, params, outcomes); err != nil {
+	if err := d.submit(r, params, outcomes); err != nil {
 		return nil, err
 	}
 	if r.Tasks == nil {
 		return outcomes, nil
 	}
-	if err := c.await(ctx, r); err != nil {
+	if err := d.await(ctx, r); err != nil {
 		return nil, err
 	}
 	return outcomes, nil
 }
 
-func (c *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
+// submit gives each task its identity and position, answers those that are stored, and sends the
+// master the rest. It leaves r.Tasks nil if nothing has to run.
+func (d *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() != nil {
 		return errStopping
 	}
-	r.Shares, r.Tasks = int(c.pieces.Load()), make([]DrivenTask, 0, len(params))
-	f := c.Plan.Signatures[r.Function].Function
-	identify, toRun := c.identifier(r), 0
+	r.Shares = int(d.pieces.Load())
+	r.Tasks = make([]DrivenTask, 0, len(params))
+	f := d.Plan.Signatures[r.Function].Function
+	identify := d.identifier(r)
+	toRun := 0
 	for i, p := range params {
 		point := identify(i, p)
-		t := DrivenTask{Outcome: &outcomes[i], Task: Task{Position: c.positions[r.Function], Replicate: c.replicates[point], Params: p}}
+		t := DrivenTask{Outcome: &outcomes[i], Task: Task{Position: d.positions[r.Function], Replicate: d.replicates[point], Params: p}}
 		t.ID = point.Replicate(t.Replicate)
-		c.replicates[point]++
-		c.positions[r.Function]++
-		c.Total.Add(1)
-		if err := c.replay(&t, f); err != nil {
+		d.replicates[point]++
+		d.positions[r.Function]++
+		d.Total.Add(1)
+		if err := d.replay(&t, f); err != nil {
 			return err
 		}
 		if !t.Stored {
@@ -143,17 +146,17 @@ func (c *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) er
 		r.Tasks = nil
 		return nil
 	}
-	c.open = append(slices.DeleteFunc(c.open, fulfilled), r)
-	return c.send(r)
+	d.open = append(slices.DeleteFunc(d.open, fulfilled), r)
+	return d.send(r)
 }
 
 // identifier returns the function that gives the ith of a request's points its identity. The
 // shared data is part of that, as are a member's number and its team's size.
-func (c *Driver) identifier(r *Request) func(i int, params value.Value) value.ID {
-	signature := c.Plan.Signatures[r.Function]
-	var context []byte
-	for _, name := range slices.Sorted(maps.Keys(c.latest)) {
-		context = value.AppendText(value.AppendText(context, name), c.latest[name].Digest)
+func (d *Driver) identifier(r *Request) func(i int, params value.Value) value.ID {
+	signature := d.Plan.Signatures[r.Function]
+	var shared []byte
+	for _, name := range slices.Sorted(maps.Keys(d.latest)) {
+		shared = value.AppendText(value.AppendText(shared, name), d.latest[name].Digest)
 	}
 	var fields []string
 	for _, column := range signature.Params {
@@ -171,85 +174,40 @@ func (c *Driver) identifier(r *Request) func(i int, params value.Value) value.ID
 			names, values = append(names, string(name)), append(values, v)
 		}
 		if r.Team {
-			hasher = value.NewHasher(signature.Function, names, nil, fmt.Appendf(slices.Clip(context), "member %d of %d", i, c.Workers))
+			hasher = value.NewHasher(signature.Function, names, nil, fmt.Appendf(slices.Clip(shared), "member %d of %d", i, d.Workers))
 		} else if hasher == nil || params.Kind() == value.KindMap {
-			hasher = value.NewHasher(signature.Function, names, nil, context)
+			hasher = value.NewHasher(signature.Function, names, nil, shared)
 		}
 		return hasher.Point(values)
 	}
 }
 
-func (c *Driver) replay(t *DrivenTask, function string) error {
-	s := c.Replay.tasks[t.ID]
-	if s == nil {
-		if other := c.Replay.places[place{function, t.Position}]; other != nil {
-			other.displaced = true
-		}
-		return nil
-	}
-	if s.asked, t.Retried = t.Position, s.retry; s.retry {
-		return nil
-	}
-	if t.Stored = true; s.failed {
-		c.Failed.Add(1)
-	} else {
-		c.Done.Add(1)
-	}
-	return c.Replay.read(s, t.Outcome)
-}
-
-func (c *Driver) send(r *Request) error {
-	defer c.Wake()
+func (d *Driver) send(r *Request) error {
+	defer d.Wake()
 	select {
-	case c.Requests <- r:
+	case d.Requests <- r:
 		return nil
-	case <-c.ctx.Done():
+	case <-d.ctx.Done():
 		return errStopping
 	}
 }
 
-func (c *Driver) await(ctx context.Context, r *Request) error {
+func (d *Driver) await(ctx context.Context, r *Request) error {
 	select {
 	case <-r.Done:
 		return r.Err
 	case <-ctx.Done():
-		return c.interrupted(ctx.Err())
-	case <-c.ctx.Done():
+		return d.interrupted(ctx.Err())
+	case <-d.ctx.Done():
 		return errStopping
 	}
 }
 
-// interrupted tells the end of the run from that of a context which the driver made.
-func (c *Driver) interrupted(err error) error {
-	if c.ctx.Err() == nil {
+// interrupted returns errStopping if the run is ending, and else err, which comes from a context
+// that the driver made.
+func (d *Driver) interrupted(err error) error {
+	if d.ctx.Err() == nil {
 		return err
 	}
 	return errStopping
-}
-
-// Renumber gives the stored rows the positions at which this run asked for them. After a
-// driver that went to its end, rows that it did not ask for are outside the campaign.
-func (c *Driver) Renumber(ctx context.Context, owner store.Owner, complete bool) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	total, strays := c.Total.Load(), 0
-	moves := map[value.ID]int64{}
-	for id, s := range c.Replay.tasks {
-		if s.asked != s.position && (complete || s.asked != store.NoPosition) {
-			moves[id] = s.asked
-		}
-		// A driver that was stopped might yet have asked for it, unless another task took its
-		// place. Even that is no sign where calls from several goroutines come in any order.
-		if s.asked == store.NoPosition && s.position != store.NoPosition && (complete || s.displaced && !c.overlapped.Load()) {
-			strays++
-		}
-	}
-	if !complete {
-		total = max(total, owner.Campaign().Total)
-	}
-	if strays > 0 {
-		c.Notice(fmt.Sprintf("the driver's replay strayed from what is stored: it never asked for %s, whose rows stay in the tables. "+
-			"If nothing was changed, its tasks depend on more than its parameters, its results and farm.Rand", event.Count(strays, "stored task")))
-	}
-	return owner.Renumber(ctx, owner.Campaign().Sweep, total, maps.All(moves))
 }

@@ -1,9 +1,3 @@
-// Package campaign knows what is asked for, what is stored and what is left.
-//
-// A [Plan] joins a config to a program, and checks all that needs no store and no rank. [Open]
-// takes ownership, makes sure that the stored results mean what the config says, stores what was
-// spooled, and works out the tasks that are [Remaining]. A [Driver] runs the user's driver in
-// place of a sweep: it answers the tasks that are stored, and asks the master for the rest.
 package campaign
 
 import (
@@ -90,22 +84,22 @@ func (p *Program) check() error {
 			errs = append(errs, f.Err)
 		case f.Name == "":
 			errs = append(errs, errors.New("a function has no name; give farm.Func one, which becomes part of each task's identity"))
-		case slices.Contains(names(p.Functions[:i]), f.Name):
+		case slices.Contains(functionNames(p.Functions[:i]), f.Name):
 			errs = append(errs, fmt.Errorf("two functions are named %q; give each its own name", f.Name))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func names(functions []*task.Function) (names []string) {
+func functionNames(functions []*task.Function) (names []string) {
 	for _, f := range functions {
 		names = append(names, f.Name)
 	}
 	return names
 }
 
-func (p *Plan) choose() (*task.Function, error) {
-	all := names(p.Program.Functions)
+func (p *Plan) chooseFunction() (*task.Function, error) {
+	all := functionNames(p.Program.Functions)
 	switch i := slices.Index(all, p.Task); {
 	case i >= 0:
 		return p.Program.Functions[i], nil
@@ -120,7 +114,7 @@ func (p *Plan) choose() (*task.Function, error) {
 }
 
 func (p *Plan) planFunction() error {
-	f, err := p.choose()
+	f, err := p.chooseFunction()
 	if err != nil {
 		return err
 	}
@@ -182,7 +176,8 @@ func (p *Plan) planDriver() (err error) {
 	if p.Repeat != 1 {
 		return fmt.Errorf("%s: this program has a driver, which makes replicates by submitting equal parameters again; remove `repeat`", p.Place("repeat"))
 	}
-	if p.Constants, err = p.Sweep.Constants(); err != nil {
+	p.Constants, err = p.Sweep.Constants()
+	if err != nil {
 		return err
 	}
 	for _, f := range p.Program.Functions {

@@ -9,7 +9,7 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// A Task is one that has to run.
+// A Task is a task that has to run.
 type Task struct {
 	ID                  value.ID
 	Position, Replicate int64
@@ -30,7 +30,9 @@ type Remaining struct {
 }
 
 // spans is a set of positions that is asked in ascending order.
-type spans []struct{ from, to int64 }
+type spans []span
+
+type span struct{ from, to int64 } // to is not included
 
 func spansOf(positions []int64) (s spans) {
 	slices.Sort(positions)
@@ -38,7 +40,7 @@ func spansOf(positions []int64) (s spans) {
 		if last := len(s) - 1; last >= 0 && s[last].to >= p {
 			s[last].to = p + 1
 		} else {
-			s = append(s, struct{ from, to int64 }{p, p + 1})
+			s = append(s, span{p, p + 1})
 		}
 	}
 	return s
@@ -58,7 +60,8 @@ func (s *spans) after(p int64) int64 {
 // findRemaining reads which positions are stored. They are all that it needs: an unchanged or
 // renumbered sweep has the same task at each.
 func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
-	skipped, retried := make([]int64, 0, rows), []int64(nil)
+	skipped := make([]int64, 0, rows)
+	var retried []int64
 	c.Counts = store.Counts{}
 	known := c.Owner.Known
 	if c.unplaced || c.Owner.Campaign().Sweep != c.fingerprint() {
@@ -73,7 +76,7 @@ func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
 		case !k.Failed:
 			c.Counts.Done++
 			skipped = append(skipped, k.Position)
-		case c.MeetFailure(k.Run):
+		case c.countFailure(k.Run):
 			c.Counts.Failed++
 			retried = append(retried, k.Position)
 		default:
@@ -82,27 +85,28 @@ func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
 		}
 	})
 	c.Remaining = &Remaining{Len: c.plan.Sweep.Len(), cursor: c.plan.Sweep.Cursor(), hasher: c.hasher(), skipped: spansOf(skipped), retried: spansOf(retried)}
-	for _, span := range c.Remaining.skipped {
-		c.Remaining.Len -= span.to - span.from
+	for _, s := range c.Remaining.skipped {
+		c.Remaining.Len -= s.to - s.from
 	}
 	return err
 }
 
 // Next fills in the next task, whose Params are valid until the next call. It may be called
 // Len times.
-func (t *Remaining) Next(task *Task) error {
-	position := t.skipped.after(t.position)
-	t.position = position + 1
-	values, replicate, err := t.cursor.At(position)
+func (r *Remaining) Next(task *Task) error {
+	position := r.skipped.after(r.position)
+	r.position = position + 1
+	values, replicate, err := r.cursor.At(position)
 	if err != nil {
 		return err
 	}
-	t.hasher.Task(&task.ID, values, replicate)
-	t.params = value.AppendList(t.params[:0], len(values))
+	r.hasher.Task(&task.ID, values, replicate)
+	r.params = value.AppendList(r.params[:0], len(values))
 	for _, v := range values {
-		t.params = value.AppendValue(t.params, v)
+		r.params = value.AppendValue(r.params, v)
 	}
 	task.Position, task.Replicate = position, replicate
-	task.Retried, task.Params = t.retried.after(position) != position, t.params
+	task.Retried = r.retried.after(position) != position
+	task.Params = r.params
 	return nil
 }

@@ -21,7 +21,7 @@ type ResumeOptions struct {
 	Relaunches, FirstRun int64
 }
 
-// A Owned is one that this process owns.
+// Owned is a campaign that this process owns, and so may write to.
 type Owned struct {
 	Store   store.Store
 	Owner   store.Owner
@@ -37,9 +37,9 @@ type Owned struct {
 	unplaced bool // rows were stored that may belong to the sweep but have no position
 }
 
-// MeetFailure takes note of a failure from the given run, and reports whether its task is to
+// countFailure counts a stored failure from the given run, and reports whether its task is to
 // run again. One that failed since the call began has had its retry.
-func (c *Owned) MeetFailure(run int64) (retry bool) {
+func (c *Owned) countFailure(run int64) (retry bool) {
 	if run >= c.Options.FirstRun {
 		c.FailedInCall++
 		return false
@@ -82,22 +82,25 @@ func (c *Owned) notify(texts ...string) {
 	}
 }
 
+// prepare stores what was spooled, checks def against what is stored, saves it, and finds the
+// remaining tasks.
 func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
-	verdict := Verdict{Definition: def, Fresh: true}
+	comparison := Comparison{Definition: def, Fresh: true}
 	if len(c.Owner.Campaign().Tables) > 0 {
 		if err := c.storeSpool(ctx); err != nil {
 			return err
 		}
-		if c.Counts, err = c.Store.Count(ctx); err != nil {
+		c.Counts, err = c.Store.Count(ctx)
+		if err != nil {
 			return err
 		}
-		verdict, err = Compare(c.plan, c.Owner.Campaign().Definition, def, c.Counts.Done+c.Counts.Outside, c.Options.KeepResults)
+		comparison, err = Compare(c.plan, c.Owner.Campaign().Definition, def, c.Counts.Done+c.Counts.Outside, c.Options.KeepResults)
 		if err != nil {
 			return err
 		}
 	}
-	c.notify(verdict.Notices...)
-	if err := c.Owner.Define(ctx, verdict.Definition, c.plan.Signatures, verdict.Fresh); err != nil || c.plan.Driven() {
+	c.notify(comparison.Notices...)
+	if err := c.Owner.Define(ctx, comparison.Definition, c.plan.Signatures, comparison.Fresh); err != nil || c.plan.Driven() {
 		return err
 	}
 	rows := c.Counts.Done + c.Counts.Outside + c.Counts.Failed + c.Counts.FailedOutside
@@ -105,7 +108,7 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 		return err
 	}
 	if rows > 500_000 {
-		debug.FreeOSMemory() // what finding them took
+		debug.FreeOSMemory() // give back the memory that finding them took
 	}
 	if n := c.Counts.Outside; n > 0 {
 		c.notify(fmt.Sprintf("keeping %s outside the sweep as it is now, which `farmrun export` gives only with --all", event.Count(n, "stored result")))

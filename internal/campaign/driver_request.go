@@ -18,7 +18,7 @@ type Request struct {
 
 	Piece    *share.Piece  // to be on every host
 	Obsolete []share.Piece // which no task will ask for again
-	Err      error         // why the piece is not
+	Err      error         // why the piece did not reach every host
 
 	Done chan struct{}
 }

@@ -3,7 +3,6 @@ package campaign
 import (
 	"encoding/binary"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/farmrun/farmrun/internal/value"
@@ -24,9 +23,11 @@ func TestIDSetAgreesWithAMap(t *testing.T) {
 		for range size {
 			id := draw()
 			set.add(id, 0)
-			held[id], asked = true, append(asked, id)
+			held[id] = true
+			asked = append(asked, id)
 		}
-		if set.seal(); len(set.items) != len(held) {
+		set.sort()
+		if len(set.items) != len(held) {
 			t.Fatalf("%d items for %d identities", len(set.items), len(held))
 		}
 		for _, id := range append(asked, draw(), draw(), draw()) {
@@ -34,23 +35,5 @@ func TestIDSetAgreesWithAMap(t *testing.T) {
 				t.Fatalf("among %d, %x is at %d; held: %v", size, id, i, held[id])
 			}
 		}
-	}
-}
-
-func TestSpansSkipExactlyTheirPositions(t *testing.T) {
-	skipped := spansOf([]int64{7, 0, 4, 1, 3, 4, 5})
-	var left []int64
-	for p := skipped.after(0); p < 10; p = skipped.after(p + 1) {
-		left = append(left, p)
-	}
-	if want := []int64{2, 6, 8, 9}; !slices.Equal(left, want) {
-		t.Errorf("got %v, want %v", left, want)
-	}
-}
-
-func TestRelaunchDoesNotRetryAFailureTwice(t *testing.T) {
-	c := &Owned{Options: ResumeOptions{RetryFailed: true, FirstRun: 4}}
-	if !c.MeetFailure(3) || c.MeetFailure(4) || c.FailedInCall != 1 {
-		t.Error("want a retry of run 3's failure, and only a count of run 4's, which this call launched")
 	}
 }

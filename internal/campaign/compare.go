@@ -32,8 +32,8 @@ func Define(p *Plan, program string, shared map[string]string) store.Definition 
 	return def
 }
 
-// A Verdict says how a run may go on from what is stored.
-type Verdict struct {
+// A Comparison says how a run may go on from what is stored.
+type Comparison struct {
 	Definition store.Definition // to be saved
 	Fresh      bool             // nothing stored is worth keeping
 	Notices    []string
@@ -41,26 +41,26 @@ type Verdict struct {
 
 // Compare refuses to mix new results with stored ones that mean something else, unless keep
 // is set.
-func Compare(p *Plan, old, def store.Definition, results int64, keep bool) (Verdict, error) {
+func Compare(p *Plan, old, def store.Definition, results int64, keep bool) (Comparison, error) {
 	assume, notices, conflict := mergeAssumed(p, old, def)
 	changes, added := differences(p, old, def, assume)
 	rebuilt := old.Program != def.Program && old.Program != "" && def.Program != ""
 	if results == 0 {
 		if len(changes) > 0 || rebuilt || conflict != nil {
-			return Verdict{Definition: def, Fresh: true}, nil
+			return Comparison{Definition: def, Fresh: true}, nil
 		}
 		def.Assume = assume
-		return Verdict{Definition: def}, nil
+		return Comparison{Definition: def}, nil
 	}
 	stored := event.Count(results, "stored result")
 	switch {
 	case conflict != nil:
-		return Verdict{}, conflict
+		return Comparison{}, conflict
 	case old.Driven != def.Driven:
-		return Verdict{}, fmt.Errorf("%s: campaign %q has %s, and cannot change between a sweep and a driver; choose another `name`, or remove it with `farmrun drop`",
+		return Comparison{}, fmt.Errorf("%s: campaign %q has %s, and cannot change between a sweep and a driver; choose another `name`, or remove it with `farmrun drop`",
 			p.Place("name"), p.Name, stored)
 	case len(changes) > 0 && !keep:
-		return Verdict{}, refusal(p, changes, added, stored)
+		return Comparison{}, refusal(p, changes, added, stored)
 	case len(changes) > 0:
 		notices = append(notices, fmt.Sprintf("keeping %s from before this change: %s", stored, strings.Join(changes, "; ")))
 	}
@@ -68,7 +68,7 @@ func Compare(p *Plan, old, def store.Definition, results int64, keep bool) (Verd
 		notices = append(notices, fmt.Sprintf("the program was rebuilt since the last run; keeping %s (`farmrun forget` makes tasks run again)", stored))
 	}
 	def.Assume = assume
-	return Verdict{Definition: def, Notices: notices}, nil
+	return Comparison{Definition: def, Notices: notices}, nil
 }
 
 // mergeAssumed keeps every assumption that identities were ever made under, whether or not
@@ -90,15 +90,18 @@ func mergeAssumed(p *Plan, old, def store.Definition) (assume map[string]value.V
 	return assume, notices, conflict
 }
 
+// differences describes each change to what results mean. added holds a "name: VALUE" for each new
+// parameter, for the advice on assume.
 func differences(p *Plan, old, def store.Definition, assume map[string]value.Value) (changes, added []string) {
 	note := func(key, format string, args ...any) {
 		changes = append(changes, p.Place(key)+": "+fmt.Sprintf(format, args...))
 	}
-	if old.Command != def.Command {
+	switch {
+	case old.Command != def.Command:
 		note("command", "the command changed from %q to %q", old.Command, def.Command)
-	} else if old.Function != def.Function {
+	case old.Function != def.Function:
 		note("task", "the function changed from %q to %q", old.Function, def.Function)
-	} else if old.Output != def.Output {
+	case old.Output != def.Output:
 		note("output", "the command's output changed from %s to %s", old.Output, def.Output)
 	}
 	if old.Seed != def.Seed {

@@ -27,7 +27,8 @@ func (c *Owned) storeSpool(ctx context.Context) error {
 		return err
 	}
 	c.notify(notices...)
-	if spooled.seal(); len(spooled.items) == 0 {
+	spooled.sort()
+	if len(spooled.items) == 0 {
 		return remove()
 	}
 	if err := c.Owner.Known(ctx, func(k store.Known) {
@@ -46,9 +47,11 @@ func (c *Owned) storeSpool(ctx context.Context) error {
 				return
 			}
 			if h.Sweep != campaign.Sweep {
-				r.Position, c.unplaced = store.NoPosition, true
+				r.Position = store.NoPosition
+				c.unplaced = true
 			}
-			r.Retried, *held = *held == holdsFailure, holds(r.Failed)
+			r.Retried = *held == holdsFailure
+			*held = holds(r.Failed)
 			records = r.Append(records)
 		}); err != nil || len(records) == 0 {
 			return err
@@ -75,7 +78,8 @@ func holds(failed bool) int64 {
 
 // readSpool leaves out what was spooled before a forget, which it might undo.
 func (c *Owned) readSpool(each func(spool.Header, *store.Batch) error) (notices []string, remove func() error, err error) {
-	campaign, stale := c.Owner.Campaign(), false
+	campaign := c.Owner.Campaign()
+	stale := false
 	notices, remove, err = spool.Recover(StateDir(c.plan.Config), c.plan.Name, campaign.UUID, func(h spool.Header, b *store.Batch) error {
 		if h.Forgets != campaign.Forgets {
 			stale = true
@@ -92,7 +96,8 @@ func (c *Owned) readSpool(each func(spool.Header, *store.Batch) error) (notices 
 func eachRecord(b *store.Batch, each func(*store.Record)) (err error) {
 	var r store.Record
 	for rest := b.Records; len(rest) > 0; {
-		if rest, err = r.Read(rest); err != nil {
+		rest, err = r.Read(rest)
+		if err != nil {
 			return err
 		}
 		each(&r)

@@ -9,7 +9,7 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// An idSet gives a number for each of many identities, in 24 bytes each.
+// An idSet maps many identities to a number each, in 24 bytes each, which a Go map cannot.
 type idSet struct{ items []idItem }
 
 type idItem struct {
@@ -36,8 +36,8 @@ func compareItems(a, b idItem) int {
 
 func (s *idSet) add(id value.ID, number int64) { s.items = append(s.items, itemOf(id, number)) }
 
-// seal must come between the last add and the first find.
-func (s *idSet) seal() {
+// sort must come between the last add and the first find.
+func (s *idSet) sort() {
 	slices.SortFunc(s.items, compareItems)
 	s.items = slices.CompactFunc(s.items, func(a, b idItem) bool { return compareItems(a, b) == 0 })
 }
