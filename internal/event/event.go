@@ -3,6 +3,7 @@
 package event
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -112,4 +113,16 @@ func Duration(d time.Duration) string {
 func Seconds(s float64) time.Duration {
 	const century = 100 * 365 * 24 * 3600
 	return time.Duration(min(s, century) * float64(time.Second))
+}
+
+// List names the first items, up to most of them, and counts the rest.
+func List[T any](items []T, most int, name func(T) string) string {
+	var names []string
+	for _, item := range items[:min(len(items), most)] {
+		names = append(names, name(item))
+	}
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-most)
+	}
+	return strings.Join(names, ", ")
 }

@@ -27,8 +27,8 @@ type Cache struct {
 // Create makes the folder that Dir named, and removes those that this user's killed runs left
 // on this host.
 func Create(dir string) (*Cache, error) {
-	sweep(dir)
-	lock, err := claim(dir)
+	removeLeftovers(dir)
+	lock, err := createLocked(dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a folder for shared data on %s: %w; set TMPDIR to a folder that you can write to", hostname(), err)
 	}
@@ -71,25 +71,26 @@ func (c *Cache) Put(number int, name, file string, r io.Reader) (Piece, error) {
 // Remove deletes a piece that no task will ask for again. What readers have mapped stays valid,
 // and what cannot be deleted now goes with Close.
 func (c *Cache) Remove(p Piece) {
-	if gone := c.folder(p) + ".gone"; os.Rename(c.folder(p), gone) == nil {
+	gone := c.folder(p) + ".gone"
+	if err := os.Rename(c.folder(p), gone); err == nil {
 		_ = os.RemoveAll(gone)
 	}
 }
 
 func (c *Cache) folder(p Piece) string { return filepath.Join(c.dir, strconv.Itoa(p.Number)) }
 
-// explain words a failure to keep a piece of at least need bytes.
-func (c *Cache) explain(p Piece, need int64, err error) error {
+// writeError describes a failure to keep a piece of at least need bytes.
+func (c *Cache) writeError(p Piece, need int64, err error) error {
 	if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) && !errors.Is(err, syscall.EFBIG) {
 		return fmt.Errorf("cannot keep shared data %q on %s: %w", p.Name, hostname(), err)
 	}
-	free, _ := room(c.dir)
+	free, _ := freeBytes(c.dir)
 	return fmt.Errorf("no room for shared data %q on %s: it needs at least %s, and %s has %s free (%w); set TMPDIR to a folder with more room",
 		p.Name, hostname(), humanize.IBytes(uint64(need)), filepath.Dir(c.dir), humanize.IBytes(free), err)
 }
 
-// room returns the bytes that a user may still write in dir, where the file system tells.
-func room(dir string) (free uint64, known bool) {
+// freeBytes returns the bytes that a user may still write in dir, where the file system tells.
+func freeBytes(dir string) (free uint64, known bool) {
 	var fs syscall.Statfs_t
 	if syscall.Statfs(dir, &fs) != nil || fs.Blocks == 0 {
 		return 0, false
@@ -123,7 +124,7 @@ func (c *Cache) draft(p Piece) (*draft, error) {
 	d := &draft{cache: c, piece: p}
 	err := d.create()
 	if err == nil && p.Size > 0 {
-		if free, known := room(c.dir); known && free < uint64(p.Size) {
+		if free, known := freeBytes(c.dir); known && free < uint64(p.Size) {
 			err = syscall.ENOSPC
 		} else {
 			err = reserve(d.file, p.Size)
@@ -131,7 +132,7 @@ func (c *Cache) draft(p Piece) (*draft, error) {
 	}
 	if err != nil {
 		d.close()
-		return nil, c.explain(p, p.Size, err)
+		return nil, c.writeError(p, p.Size, err)
 	}
 	return d, nil
 }
@@ -142,7 +143,8 @@ func (d *draft) create() (err error) {
 	if d.cache.lock == nil {
 		return errClosed
 	}
-	if d.folder, err = os.MkdirTemp(d.cache.dir, "draft-"); err != nil {
+	d.folder, err = os.MkdirTemp(d.cache.dir, "draft-")
+	if err != nil {
 		return err
 	}
 	if err := os.WriteFile(filepath.Join(d.folder, labelFile), []byte(d.piece.file()+"/"+d.piece.Name), 0o400); err != nil {
@@ -159,7 +161,7 @@ func (d *draft) create() (err error) {
 func (d *draft) Write(b []byte) (int, error) {
 	n, err := d.file.Write(b)
 	if err != nil {
-		d.err = d.cache.explain(d.piece, max(d.piece.Size, d.written+int64(len(b))), err)
+		d.err = d.cache.writeError(d.piece, max(d.piece.Size, d.written+int64(len(b))), err)
 		return n, d.err
 	}
 	d.written += int64(n)
@@ -176,7 +178,7 @@ func (d *draft) publish() error {
 		d.cache.mu.Unlock()
 	}
 	if err != nil {
-		return d.cache.explain(d.piece, d.written, err)
+		return d.cache.writeError(d.piece, d.written, err)
 	}
 	d.folder = ""
 	return nil

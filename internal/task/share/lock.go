@@ -11,23 +11,23 @@ import (
 
 const (
 	lockFile = "lock"
-	// unclaimedAge is how old a folder with no lock file must be to count as left behind, and
+	// unlockedAge is how old a folder with no lock file must be to count as left behind, and
 	// not as being made.
-	unclaimedAge = time.Hour
+	unlockedAge = time.Hour
 )
 
-// claim makes dir and locks it until the file is closed or the process ends.
-func claim(dir string) (*os.File, error) {
+// createLocked makes dir and locks it until the file is closed or the process ends.
+func createLocked(dir string) (*os.File, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	// The file gets its name only once it is locked, or another run's sweep could get in between.
+	// The file gets its name only once it is locked, or another run could remove it in between.
 	path := filepath.Join(dir, lockFile)
 	lock, err := os.OpenFile(path+".new", os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	// Where the file system has no locks, no sweep gets one either, and the folder is safe.
+	// Where the file system has no locks, no other run gets one either, and the folder is safe.
 	_ = tryLock(lock)
 	if err := os.Rename(path+".new", path); err != nil {
 		return nil, errors.Join(err, lock.Close(), os.RemoveAll(dir))
@@ -37,9 +37,10 @@ func claim(dir string) (*os.File, error) {
 
 func tryLock(f *os.File) error { return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }
 
-// sweep removes the folders beside dir, and dir itself, whose runs are dead. It leaves those of
-// other hosts alone, as a shared file system may not show their locks. A failure costs only room.
-func sweep(dir string) {
+// removeLeftovers removes the folders beside dir, and dir itself, whose runs are dead. It leaves
+// those of other hosts alone, as a shared file system may not show their locks. A failure costs
+// only disk space.
+func removeLeftovers(dir string) {
 	parent, base := filepath.Split(filepath.Clean(dir))
 	if !strings.HasPrefix(base, dirPrefix) {
 		return
@@ -55,14 +56,14 @@ func sweep(dir string) {
 			continue
 		}
 		if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) == os.Geteuid() {
-			removeIfDead(filepath.Join(parent, e.Name()), e.Name() == base || time.Since(info.ModTime()) > unclaimedAge)
+			removeIfDead(filepath.Join(parent, e.Name()), e.Name() == base || time.Since(info.ModTime()) > unlockedAge)
 		}
 	}
 }
 
-func removeIfDead(dir string, evenUnclaimed bool) {
+func removeIfDead(dir string, evenWithoutLock bool) {
 	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR, 0)
-	dead := evenUnclaimed && errors.Is(err, os.ErrNotExist)
+	dead := evenWithoutLock && errors.Is(err, os.ErrNotExist)
 	if err == nil {
 		dead = tryLock(lock) == nil
 		lock.Close()

@@ -25,12 +25,12 @@ const maxListed = 20
 type Reader struct {
 	dir string
 
-	mu       sync.RWMutex
-	known    map[int]*entry    // by number
-	selected map[string]*entry // what before selects, by name; nil until the first look
-	before   int
-	mapped   map[*entry]struct{}
-	tidy     bool // all that is mapped is selected
+	mu          sync.RWMutex
+	known       map[int]*entry    // by number
+	selected    map[string]*entry // what before selects, by name; nil until the first rescan
+	before      int
+	mapped      map[*entry]struct{}
+	allSelected bool // all that is mapped is selected
 }
 
 type entry struct {
@@ -40,7 +40,7 @@ type entry struct {
 }
 
 // NewReader returns a reader of dir, which need not exist yet.
-func NewReader(dir string) *Reader { return &Reader{dir: dir} }
+func NewReader(dir string) *Reader { return &Reader{dir: dir, mapped: map[*entry]struct{}{}} }
 
 // Get returns the latest piece of that name with a number below before. The bytes are read-only,
 // and valid until Close or a Release that does not select them.
@@ -62,7 +62,8 @@ func (r *Reader) Get(name string, before int) ([]byte, error) {
 		return nil, err
 	}
 	if e.data == nil {
-		if e.data, err = mapFile(e.path); err != nil {
+		e.data, err = mapFile(e.path)
+		if err != nil {
 			return nil, fmt.Errorf("cannot map shared data %q on %s: %w", name, hostname(), err)
 		}
 		r.mapped[e] = struct{}{}
@@ -86,7 +87,10 @@ func (r *Reader) Path(name string, before int) (string, error) {
 func (r *Reader) Release(before int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.mapped) == 0 || r.tidy && r.before == before || r.look(before) != nil {
+	if len(r.mapped) == 0 || r.allSelected && r.before == before {
+		return
+	}
+	if err := r.rescan(before); err != nil {
 		return // an unreadable folder is for the next Get to report
 	}
 	for e := range r.mapped {
@@ -94,7 +98,7 @@ func (r *Reader) Release(before int) {
 			r.unmap(e)
 		}
 	}
-	r.tidy = true
+	r.allSelected = true
 }
 
 // Close unmaps all pieces.
@@ -116,7 +120,7 @@ func (r *Reader) unmap(e *entry) {
 
 func (r *Reader) find(name string, before int) (*entry, error) {
 	if r.selected[name] == nil || r.before != before {
-		if err := r.look(before); err != nil {
+		if err := r.rescan(before); err != nil {
 			return nil, fmt.Errorf("cannot look for shared data %q on %s: %w", name, hostname(), err)
 		}
 	}
@@ -137,8 +141,8 @@ func (r *Reader) find(name string, before int) (*entry, error) {
 	return nil, fmt.Errorf("no shared data is named %q; this task has %s%s", name, strings.Join(list, ", "), event.DidYouMean(name, names))
 }
 
-// look lists the folder, and works out what before selects.
-func (r *Reader) look(before int) error {
+// rescan lists the folder, and works out what before selects.
+func (r *Reader) rescan(before int) error {
 	folders, err := os.ReadDir(r.dir)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
@@ -151,21 +155,20 @@ func (r *Reader) look(before int) error {
 		}
 		e := r.known[number]
 		if e == nil {
-			if e, err = readLabel(filepath.Join(r.dir, folder.Name()), number); errors.Is(err, os.ErrNotExist) {
+			e, err = readLabel(filepath.Join(r.dir, folder.Name()), number)
+			if errors.Is(err, os.ErrNotExist) {
 				continue // removed since the listing
 			} else if err != nil {
 				return err
 			}
 		}
 		known[number] = e
-		if rival := selected[e.name]; number < before && (rival == nil || rival.number < number) {
+		if other := selected[e.name]; number < before && (other == nil || other.number < number) {
 			selected[e.name] = e
 		}
 	}
-	if r.mapped == nil {
-		r.mapped = map[*entry]struct{}{}
-	}
-	r.known, r.selected, r.before, r.tidy = known, selected, before, len(r.mapped) == 0
+	r.known, r.selected, r.before = known, selected, before
+	r.allSelected = len(r.mapped) == 0
 	return nil
 }
 

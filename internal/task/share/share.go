@@ -7,6 +7,7 @@
 package share
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -44,12 +45,7 @@ func Dir(token, host string) string {
 }
 
 // file returns the name of the piece's data file.
-func (p Piece) file() string {
-	if p.File == "" {
-		return "data"
-	}
-	return p.File
-}
+func (p Piece) file() string { return cmp.Or(p.File, "data") }
 
 func (p Piece) check() error {
 	if p.File == "." || p.File == ".." || strings.ContainsAny(p.File, "/\x00") {

@@ -168,7 +168,7 @@ func TestReleaseUnmapsOnlyWhatIsSuperseded(t *testing.T) {
 	if again := wantData(t, r, "fixed", 3, "f"); len(r.mapped) != 2 || &again[0] != &fixed[0] {
 		t.Errorf("%d pieces are mapped, and the fixed one moved from %p to %p", len(r.mapped), fixed, again)
 	}
-	if allocs := testing.AllocsPerRun(10, func() { r.Release(3); _, _ = r.Get("x", 3) }); allocs > 0 {
+	if allocs := testing.AllocsPerRun(1000, func() { r.Release(3); _, _ = r.Get("x", 3) }); allocs > 0 {
 		t.Errorf("a repeated Release and Get allocate %v times", allocs)
 	}
 }
@@ -223,7 +223,7 @@ func TestCreateRemovesOnlyWhatKilledRunsLeftOnThisHost(t *testing.T) {
 		must(t, c.lock.Close())
 		return c.dir
 	}
-	unclaimed := func(token string, age time.Duration) string {
+	withoutLock := func(token string, age time.Duration) string {
 		dir := Dir(token, "a")
 		must(t, os.Mkdir(dir, 0o700))
 		must(t, os.Chtimes(dir, time.Time{}, time.Now().Add(-age)))
@@ -232,8 +232,8 @@ func TestCreateRemovesOnlyWhatKilledRunsLeftOnThisHost(t *testing.T) {
 	stays := map[string]bool{live.dir: true}
 	stays[killed("elsewhere", "b")] = true
 	stays[killed("dead", "a")] = false
-	stays[unclaimed("starting", 0)] = true
-	stays[unclaimed("stillborn", 2*unclaimedAge)] = false
+	stays[withoutLock("starting", 0)] = true
+	stays[withoutLock("abandoned", 2*unlockedAge)] = false
 
 	c, err := Create(Dir("new", "a"))
 	must(t, err)

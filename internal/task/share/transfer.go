@@ -46,13 +46,15 @@ func (c *Cache) Transfer(p Piece, have bool, children []int) (*Transfer, error) 
 	if have {
 		t.received = p.Size
 	} else {
-		if t.draft, err = c.draft(p); err != nil {
+		t.draft, err = c.draft(p)
+		if err != nil {
 			return nil, err
 		}
 		folder = t.draft.folder
 	}
 	if len(children) > 0 {
-		if t.source, err = os.Open(filepath.Join(folder, dataDir, p.file())); err != nil {
+		t.source, err = os.Open(filepath.Join(folder, dataDir, p.file()))
+		if err != nil {
 			t.Close()
 			return nil, t.unreadable(err)
 		}
@@ -74,10 +76,10 @@ func (c *Cache) Transfer(p Piece, have bool, children []int) (*Transfer, error) 
 // readers. An error is final.
 func (t *Transfer) Receive(chunk []byte) error {
 	if t.err == nil {
-		// A chunk counts only now, so no child ever gets the whole of a damaged piece.
-		if t.err = t.store(chunk); t.err == nil {
-			t.received += int64(len(chunk))
-		}
+		t.err = t.store(chunk)
+	}
+	if t.err == nil { // a chunk counts only now, so no child ever gets the whole of a damaged piece
+		t.received += int64(len(chunk))
 	}
 	return t.err
 }
@@ -163,5 +165,6 @@ func (t *Transfer) Close() {
 	if t.draft != nil {
 		t.draft.close()
 	}
-	t.source, t.err = nil, errTransferClosed
+	t.source = nil
+	t.err = errTransferClosed
 }

@@ -46,7 +46,8 @@ func TestPieceReachesEveryHostOfAnyTree(t *testing.T) {
 				transfers[parent[h]].Acked(h, tr.Received())
 			}
 			_, err := tr.Pump(func(child int, chunk []byte) {
-				if wire[child] = append(wire[child], chunk...); len(chunk) > MaxChunk || len(wire[child]) > Window {
+				wire[child] = append(wire[child], chunk...)
+				if len(chunk) > MaxChunk || len(wire[child]) > Window {
 					t.Fatalf("a chunk of %d bytes puts %d on the wire", len(chunk), len(wire[child]))
 				}
 			})

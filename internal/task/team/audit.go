@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/farmrun/farmrun/internal/event"
 )
 
 const (
@@ -43,7 +45,7 @@ func (c *Comm) report() {
 	c.unreported = c.unreported[:0]
 }
 
-// recordReport records a member's report, and compares the calls that all have current reported.
+// recordReport records a member's report, and compares the calls that all have now reported.
 func (c *Comm) recordReport(from int, report []byte) {
 	a := c.audit
 	if len(a.calls[from])+len(report)/4 > reportEvery {
@@ -133,13 +135,5 @@ func listMembers(members []int) string {
 	if len(members) == 1 {
 		return "member " + strconv.Itoa(members[0])
 	}
-	var numbers []string
-	for _, m := range members[:min(len(members), maxNamed)] {
-		numbers = append(numbers, strconv.Itoa(m))
-	}
-	list := "members " + strings.Join(numbers, ", ")
-	if more := len(members) - maxNamed; more > 0 {
-		list += fmt.Sprintf(" and %d more", more)
-	}
-	return list
+	return "members " + event.List(members, maxNamed, strconv.Itoa)
 }

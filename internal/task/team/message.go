@@ -25,7 +25,7 @@ type call uint32
 func newCall(k kind, root int) call { return call(root)<<2 | call(k) }
 func (c call) kind() kind           { return kind(c & 3) }
 
-// describe words the call to follow a member's name.
+// describe says what a member did, to follow a member's name.
 func (c call) describe() string {
 	switch c.kind() {
 	case kindClose:

@@ -37,8 +37,10 @@ type progress struct {
 }
 
 func (p *progress) reset(c call) {
-	p.call, p.open, p.senders = c, 0, p.senders[:0]
-	p.children, p.missing, p.hashed = childList{}, 0, 0
+	p.call = c
+	p.senders = p.senders[:0]
+	p.children = childList{}
+	p.open, p.missing, p.hashed = 0, 0, 0
 	if c.kind() == kindBroadcast {
 		p.hasher.Reset()
 	}

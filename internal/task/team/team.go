@@ -24,7 +24,7 @@ const maxBlock = 256 << 30
 // Transport carries the messages of one step, none longer than a chunk and its head. Messages may
 // still be sent to a member that has closed; they must be dropped, and never reach a later step.
 type Transport interface {
-	// Send queues a copy of head and body as one message. Messages between two members receiveChunk in
+	// Send queues a copy of head and body as one message. Messages between two members arrive in
 	// order. The queue need have no bound: the team's credits are its bound.
 	Send(to int, head, body []byte) error
 	// Receive returns the next message, valid until the next Receive, or a nil message when none

@@ -30,15 +30,7 @@ func shortenPath(text string, most int) string {
 }
 
 func nameSome(columns []*column) string {
-	const named = 5
-	var names []string
-	for _, c := range columns[:min(len(columns), named)] {
-		names = append(names, shorten(c.Name, 40))
-	}
-	if len(columns) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(columns)-named)
-	}
-	return strings.Join(names, ", ")
+	return event.List(columns, 5, func(c *column) string { return shorten(c.Name, 40) })
 }
 
 func exact(f float64) string {
