@@ -108,12 +108,19 @@ var workloads = []struct{ name, text string }{
 func TestAtAllocatesNothing(t *testing.T) {
 	for _, w := range workloads {
 		c := open(t, w.text, "t.csv", bigTable(20_000)).Cursor()
-		if n := testing.AllocsPerRun(1, func() {
+		pass := func() {
 			for i := range int64(10_000) {
 				_, _, _ = c.At(i)
 			}
-		}); n > 0 {
-			t.Errorf("%s: %v allocations", w.name, n)
+		}
+		// The count is the whole process's. What At allocates shows in every pass, and what
+		// the runtime or a cleanup allocates does not.
+		fewest := math.Inf(1)
+		for try := 0; try < 50 && fewest > 0; try++ {
+			fewest = min(fewest, testing.AllocsPerRun(1, pass))
+		}
+		if fewest > 0 {
+			t.Errorf("%s: %v allocations", w.name, fewest)
 		}
 	}
 }

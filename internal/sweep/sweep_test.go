@@ -57,7 +57,8 @@ func task(t testing.TB, s *Sweep, c *Cursor, position int64) string {
 		t.Fatalf("Locate(%v, %d) = %d, %v; want %d", values, replicate, found, ok, position)
 	}
 	text := fmt.Sprint(values)
-	if text = text[1 : len(text)-1]; replicate > 0 {
+	text = text[1 : len(text)-1]
+	if replicate > 0 {
 		text += fmt.Sprint("#", replicate)
 	}
 	return text
@@ -219,7 +220,8 @@ func TestFingerprintFollowsTheTasks(t *testing.T) {
 func TestDriverTakesOnlyConstants(t *testing.T) {
 	v, err := open(t, "params: {n: 3, box: {value: [1, 2]}}").Constants()
 	expect(t, []any{v, err}, `[{"box":[1,2],"n":3} <nil>]`)
-	if _, err = open(t, "params:\n  n: [1, 2]").Constants(); err == nil || !strings.Contains(err.Error(), `c.yaml:2: parameter "n" is not a constant`) {
+	_, err = open(t, "params:\n  n: [1, 2]").Constants()
+	if err == nil || !strings.Contains(err.Error(), `c.yaml:2: parameter "n" is not a constant`) {
 		t.Errorf("got %v", err)
 	}
 }

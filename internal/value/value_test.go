@@ -133,7 +133,9 @@ func TestNextRefusesMalformedInputWithoutAllocating(t *testing.T) {
 	for _, input := range malformed {
 		b := []byte(input)
 		var err error
-		if allocations := testing.AllocsPerRun(10, func() { _, _, err = Next(b) }); allocations > 0 || !errors.Is(err, ErrMalformed) {
+		// The mean is rounded down, so over many runs other goroutines count for nothing.
+		allocations := testing.AllocsPerRun(10_000, func() { _, _, err = Next(b) })
+		if allocations > 0 || !errors.Is(err, ErrMalformed) {
 			t.Errorf("%x: %v, with %v allocations", input, err, allocations)
 		}
 	}

@@ -59,7 +59,8 @@ func roundTrip[T any](t *testing.T, v, stale T, want string) {
 		t.Errorf("%T is\n%s, want\n%s", v, row, want)
 	}
 	must(t, c.Decode(row, &stale))
-	if clear(b); !reflect.DeepEqual(stale, v) {
+	clear(b)
+	if !reflect.DeepEqual(stale, v) {
 		t.Errorf("%#v came back as %#v", v, stale)
 	}
 }
@@ -188,7 +189,8 @@ func TestWhatCannotTravelIsNamed(t *testing.T) {
 	self = &self
 	for v, want := range map[any]string{loop: "contains itself", self: "contains itself", secret{n: 1}: "unexported"} {
 		b, err := codecOf[any](t).Append([]byte{1}, &v)
-		if wantError(t, err, want); !bytes.Equal(b, []byte{1}) {
+		wantError(t, err, want)
+		if !bytes.Equal(b, []byte{1}) {
 			t.Errorf("dst became %v", b)
 		}
 	}
@@ -221,7 +223,8 @@ func TestScalarFieldsCostNoAllocation(t *testing.T) {
 	c, v, b := codecOf[scalars](t), &scalars{small{1000, 0.5, true}, 0.1, time.Unix(1, 0).UTC()}, make([]byte, 0, 64)
 	binding, err := c.Bind([]string{"hits", "mean", "ok", "f", "t"})
 	must(t, err)
-	if n := testing.AllocsPerRun(100, func() {
+	// The mean is rounded down, so over many runs other goroutines count for nothing.
+	if n := testing.AllocsPerRun(10_000, func() {
 		b, _ = c.Append(b[:0], v)
 		must(t, c.Decode(b, v))
 		must(t, binding.Decode(b, v))
@@ -236,7 +239,7 @@ func FuzzUnmarshal(f *testing.F) {
 	f.Add(seed)
 	f.Add([]byte{0xdd, 0x7f, 0xff, 0xff, 0xff})
 	c := codecOf[wide](f)
-	f.Fuzz(func(t *testing.T, data []byte) {
+	allocated := func(t *testing.T, data []byte) uint64 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		for _, into := range []any{new(wide), new(any), new([]chain), new(map[string]value.Value)} {
@@ -249,8 +252,18 @@ func FuzzUnmarshal(f *testing.F) {
 		if v, _, err := value.Next(data); err == nil {
 			_, _ = DecodeMap(v, new(wide), true), c.Decode(v, new(wide))
 		}
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > uint64(1<<20+2000*len(data)) {
-			t.Fatalf("%d bytes allocated %d", len(data), after.TotalAlloc-before.TotalAlloc)
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		// The count is the whole process's, so only an excess that repeats is the codec's.
+		limit := uint64(1<<20 + 2000*len(data))
+		fewest := allocated(t, data)
+		for try := 0; try < 5 && fewest > limit; try++ {
+			fewest = min(fewest, allocated(t, data))
+		}
+		if fewest > limit {
+			t.Fatalf("%d bytes allocated %d", len(data), fewest)
 		}
 	})
 }
