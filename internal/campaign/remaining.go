@@ -100,7 +100,7 @@ func (r *Remaining) Next(task *Task) error {
 	if err != nil {
 		return err
 	}
-	r.hasher.Task(&task.ID, values, replicate)
+	task.ID = r.hasher.Point(values).Replicate(replicate)
 	r.params = value.AppendList(r.params[:0], len(values))
 	for _, v := range values {
 		r.params = value.AppendValue(r.params, v)

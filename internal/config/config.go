@@ -94,7 +94,7 @@ func (c *Config) CheckFiles() error {
 
 // resolve makes a path absolute, starting from dir or, after ~/, from the home folder.
 func resolve(dir, path string) string {
-	if path = expandHome(path); filepath.IsAbs(path) {
+	if path := expandHome(path); filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)

@@ -24,10 +24,12 @@ func parseDuration(text string) (time.Duration, error) {
 		unit := strings.TrimLeft(rest, "0123456789.")
 		after := strings.TrimLeftFunc(unit, unicode.IsLetter)
 		d, ok := amount(rest[:len(rest)-len(unit)], unit[:len(unit)-len(after)])
-		if total += d; !ok || total < 0 {
+		total += d
+		if !ok || total < 0 {
 			return 0, errDuration
 		}
-		if rest = after; rest == "" {
+		rest = after
+		if rest == "" {
 			return total, nil
 		}
 	}

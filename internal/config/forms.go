@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"strconv"
@@ -101,7 +102,8 @@ func duration(field func(*Config) *time.Duration) form {
 }
 
 func readName(c *Config, key string, n *node) (err error) {
-	if c.Name, err = n.word(key); err != nil {
+	c.Name, err = n.word(key)
+	if err != nil {
 		return err
 	}
 	if problem := nameProblem(c.Name); problem != "" {
@@ -131,7 +133,8 @@ func textProblem(name string) string {
 
 func readCommand(c *Config, key string, n *node) (err error) {
 	if n.kind != listNode {
-		if c.Command.Line, err = placeholder(n).word(key); err != nil && n.kind == mapNode {
+		c.Command.Line, err = placeholder(n).word(key)
+		if err != nil && n.kind == mapNode {
 			return n.errorf("command must be a shell line or a list; put a line that has \": \" or starts with { in single quotes")
 		}
 		return err
@@ -140,7 +143,8 @@ func readCommand(c *Config, key string, n *node) (err error) {
 		return n.errorf("command must start with a program, as in [python3, run.py, \"{x}\"]")
 	}
 	for _, item := range n.items {
-		if item = placeholder(item); item.kind != scalarNode || strings.ContainsRune(item.text, 0) {
+		item = placeholder(item)
+		if item.kind != scalarNode || strings.ContainsRune(item.text, 0) {
 			return item.errorf("an argument of command must be text without NUL, not %v; put it in quotes", item)
 		}
 		c.Command.Args = append(c.Command.Args, item.text)
@@ -206,11 +210,7 @@ func readAssume(c *Config, key string, n *node) error {
 
 func readShared(c *Config, key string, n *node) error {
 	return n.eachEntry(key, "{mesh: mesh.dat}", func(name string, item *node) error {
-		problem := nameProblem(name)
-		if problem == "" {
-			problem = NameProblem(name)
-		}
-		if problem != "" {
+		if problem := cmp.Or(nameProblem(name), NameProblem(name)); problem != "" {
 			return item.errorf("the shared name %s %s; choose another", quote(name), problem)
 		}
 		file, err := item.word("shared " + quote(name))

@@ -150,7 +150,8 @@ func (c *Config) apply(l *layers) error {
 // complete fills in the defaults that depend on others, and checks settings against each other.
 func (c *Config) complete() error {
 	if c.Name == "" {
-		if c.Name = strings.TrimSuffix(filepath.Base(c.Path), filepath.Ext(c.Path)); c.Name == "config" || c.Name == "" {
+		c.Name = strings.TrimSuffix(filepath.Base(c.Path), filepath.Ext(c.Path))
+		if c.Name == "config" || c.Name == "" {
 			c.Name = filepath.Base(c.Dir)
 		}
 		if problem := nameProblem(c.Name); problem != "" {
@@ -171,10 +172,11 @@ func (c *Config) complete() error {
 		}
 	}
 	for name, v := range c.Assume {
-		var err error
-		if c.Assume[name], err = literal.Convert(nil, v, c.Types[name]); err != nil {
+		converted, err := literal.Convert(nil, v, c.Types[name])
+		if err != nil {
 			return c.nodes["assume"].get(name).errorf("assume %q: %v", name, err)
 		}
+		c.Assume[name] = converted
 	}
 	return c.checkSamples()
 }

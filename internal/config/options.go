@@ -62,15 +62,28 @@ func (o option) decode(into any) error {
 	return err
 }
 
-func (o option) child(i int) option {
-	if o.kind == listNode {
-		return option{o.items[i], o.sink, fmt.Sprintf("%s[%d]", o.path, i)}
+// children returns a list's items, or a map's values.
+func (o option) children() []option {
+	children := make([]option, len(o.items))
+	for i, item := range o.items {
+		children[i] = option{item, o.sink, fmt.Sprintf("%s[%d]", o.path, i)}
+		if o.kind == mapNode {
+			children[i].path = strings.TrimPrefix(o.path+"."+o.keys[i], ".")
+		}
 	}
-	return option{o.items[i], o.sink, strings.TrimPrefix(o.path+"."+o.keys[i], ".")}
+	return children
 }
 
-// isType reports whether the ith key is the entry's "type", which is no option.
-func (o option) isType(i int) bool { return o.path == "" && o.keys[i] == "type" }
+// entries returns a map's values by key, without the entry's "type", which is no option.
+func (o option) entries() map[string]option {
+	entries := map[string]option{}
+	for i, child := range o.children() {
+		if o.kind == mapNode && child.path != "type" {
+			entries[o.keys[i]] = child
+		}
+	}
+	return entries
+}
 
 // convert returns what mapstructure is to put in to, or nil if nothing is left to put there.
 // It checks the range of numbers, which mapstructure would cut to size.
@@ -85,48 +98,44 @@ func (o option) convert(to reflect.Value) (any, error) {
 	i, isInt := number.Int()
 	u, isUint := number.Uint()
 	truth, isBool := literal.Bool([]byte(o.text))
+	var converted any
+	var fits bool
+	var wanted string
 	switch kind := to.Kind(); {
 	case kind == reflect.Pointer:
 		return o, nil
 	case kind == reflect.Interface && to.NumMethod() == 0:
 		to.SetZero() // or its default would fix the type
-		plain := o.plain()
-		if entry, ok := plain.(map[string]any); ok && o.path == "" {
-			delete(entry, "type")
-		}
-		return plain, nil
+		return o.plain(), nil
 	case kind == reflect.Struct && o.kind == mapNode:
 		return o.byField(to)
-	case kind == reflect.Map && o.kind == mapNode && to.Type().Key().Kind() == reflect.String:
-		entries := map[string]option{}
-		for i, key := range o.keys {
-			if !o.isType(i) {
-				entries[key] = o.child(i)
-			}
-		}
-		return entries, nil
-	case o.kind == listNode && (kind == reflect.Slice || kind == reflect.Array && to.Len() == len(o.items)):
-		to.SetZero() // a list replaces its default
-		items := make([]option, len(o.items))
-		for i := range items {
-			items[i] = o.child(i)
-		}
-		return items, nil
+	case kind == reflect.Struct, kind == reflect.Map:
+		converted, fits, wanted = o.entries(), o.kind == mapNode && to.Type().Key().Kind() == reflect.String, "a map"
 	case kind == reflect.Slice && o.kind == scalarNode && to.Type().Elem().Kind() == reflect.Uint8:
-		to.SetZero()
-		return []byte(o.text), nil
-	case kind == reflect.String && o.kind == scalarNode:
-		return o.text, nil
-	case kind == reflect.Bool && isBool:
-		return truth, nil
-	case to.CanInt() && isInt && !to.OverflowInt(i):
-		return i, nil
-	case to.CanUint() && isUint && !to.OverflowUint(u):
-		return u, nil
-	case to.CanFloat() && isNumber && !to.OverflowFloat(number.Float()):
-		return number.Float(), nil
+		to.SetBytes([]byte(o.text))
+		return nil, nil
+	case kind == reflect.Slice:
+		to.SetZero() // a list replaces its default
+		converted, fits, wanted = o.children(), o.kind == listNode, "a list"
+	case kind == reflect.Array:
+		converted, fits, wanted = o.children(), o.kind == listNode && len(o.items) == to.Len(), fmt.Sprintf("a list of %d", to.Len())
+	case kind == reflect.String:
+		converted, fits, wanted = o.text, o.kind == scalarNode, "text"
+	case kind == reflect.Bool:
+		converted, fits, wanted = truth, isBool, "true or false"
+	case to.CanInt():
+		converted, fits, wanted = i, isInt && !to.OverflowInt(i), "a whole number that fits "+kind.String()
+	case to.CanUint():
+		converted, fits, wanted = u, isUint && !to.OverflowUint(u), "a whole number that fits "+kind.String()
+	case to.CanFloat():
+		converted, fits, wanted = number.Float(), isNumber && !to.OverflowFloat(number.Float()), "a number that fits "+kind.String()
+	default:
+		wanted = "a " + to.Type().String() + ", which a config cannot give"
 	}
-	return nil, o.errorf("sink %q: option %q must be %s", o.sink, o.path, wanted(to.Type()))
+	if !fits {
+		return nil, o.errorf("sink %q: option %q must be %s", o.sink, o.path, wanted)
+	}
+	return converted, nil
 }
 
 // unmarshal fills a duration, or a type that has a method to read itself.
@@ -155,14 +164,14 @@ func (o option) unmarshal(to reflect.Value) (done bool, err error) {
 func (o option) byField(to reflect.Value) (map[string]option, error) {
 	names, fields := optionFields(to.Type())
 	options := map[string]option{}
-	for i, key := range o.keys {
-		child := o.child(i)
+	for i, child := range o.children() {
+		key := o.keys[i]
 		at := slices.Index(names, key)
 		if at < 0 {
 			at = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
 		}
 		switch {
-		case at < 0 && o.isType(i):
+		case at < 0 && child.path == "type":
 		case at < 0:
 			hint := event.DidYouMean(key, names)
 			if hint == "" && len(names) > 0 {
@@ -210,43 +219,21 @@ func optionFields(t reflect.Type) (names []string, fields []reflect.StructField)
 	return names, fields
 }
 
-func wanted(t reflect.Type) string {
-	switch zero := reflect.Zero(t); {
-	case t.Kind() == reflect.String:
-		return "text"
-	case t.Kind() == reflect.Bool:
-		return "true or false"
-	case zero.CanInt() || zero.CanUint():
-		return "a whole number that fits " + t.Kind().String()
-	case zero.CanFloat():
-		return "a number that fits " + t.Kind().String()
-	case t.Kind() == reflect.Slice:
-		return "a list"
-	case t.Kind() == reflect.Array:
-		return fmt.Sprintf("a list of %d", t.Len())
-	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
-		return "a map"
-	}
-	return "a " + t.String() + ", which a config cannot give"
-}
-
-// plain returns the node as a map[string]any, []any, string, bool, int, uint64, float64 or nil.
-func (n *node) plain() any {
-	switch n.kind {
-	case listNode:
-		list := make([]any, len(n.items))
-		for i, item := range n.items {
-			list[i] = item.plain()
+// plain returns the option as a map[string]any, []any, string, bool, int, uint64, float64 or nil.
+func (o option) plain() any {
+	switch v := o.value(); v.Kind() {
+	case value.KindList:
+		list := []any{}
+		for _, child := range o.children() {
+			list = append(list, child.plain())
 		}
 		return list
-	case mapNode:
-		entries := make(map[string]any, len(n.items))
-		for i, item := range n.items {
-			entries[n.keys[i]] = item.plain()
+	case value.KindMap:
+		entries := map[string]any{}
+		for key, child := range o.entries() {
+			entries[key] = child.plain()
 		}
 		return entries
-	}
-	switch v := n.value(); v.Kind() {
 	case value.KindNull:
 		return nil
 	case value.KindBool:
@@ -260,5 +247,5 @@ func (n *node) plain() any {
 	case value.KindFloat:
 		return v.Float()
 	}
-	return n.text
+	return o.text
 }

@@ -139,7 +139,8 @@ func (c *Config) readGenerator(p *Param, n *node) error {
 	if len(n.keys) > 1 {
 		return fmt.Errorf("%w, with no other key", usage)
 	}
-	switch p.Kind, n = g.kind, n.items[0]; g.kind {
+	p.Kind = g.kind
+	switch n := n.items[0]; g.kind {
 	case Constant:
 		p.add(n)
 	case Glob, Lines:
@@ -147,7 +148,8 @@ func (c *Config) readGenerator(p *Param, n *node) error {
 		if err != nil {
 			return usage
 		}
-		if p.Path = expandHome(typed); g.kind == Lines {
+		p.Path = expandHome(typed)
+		if g.kind == Lines {
 			p.Path = resolve(c.Dir, typed)
 		}
 	case Choice:

@@ -35,7 +35,8 @@ func (c *Config) Record() string {
 // redacted returns a copy of n without passwords.
 func (n *node) redacted() *node {
 	out := *n
-	out.text, out.items = scrub(strings.ToValidUTF8(n.text, "\ufffd")), make([]*node, len(n.items))
+	out.text = scrub(strings.ToValidUTF8(n.text, "\ufffd"))
+	out.items = make([]*node, len(n.items))
 	for i, item := range n.items {
 		label := "" // the key of a map's entry, or the option before an argument
 		if n.kind == mapNode {

@@ -43,12 +43,14 @@ func isKeywordString(s string) bool {
 }
 
 func (c *Config) readSQLite(n *node, file string) (err error) {
-	if file = strings.TrimPrefix(strings.TrimSpace(file), "//"); file == "" || file == ":memory:" {
+	file = strings.TrimPrefix(strings.TrimSpace(file), "//")
+	if file == "" || file == ":memory:" {
 		return n.errorf("store must name a file, as in sqlite:results.db")
 	}
 	dir := c.Dir
 	if n.line == 0 { // a flag or a variable
-		if dir, err = os.Getwd(); err != nil {
+		dir, err = os.Getwd()
+		if err != nil {
 			return n.errorf("cannot find the working directory: %v", err)
 		}
 	}
@@ -91,7 +93,8 @@ func withoutQueryPassword(rest string) string {
 			plain, _ := url.QueryUnescape(keyword)
 			dropping = strings.HasSuffix(strings.ToLower(plain), "password")
 		}
-		if dropped = dropped || dropping; !dropping {
+		dropped = dropped || dropping
+		if !dropping {
 			kept = append(kept, part)
 		}
 	}
@@ -113,7 +116,7 @@ var patterns = sync.OnceValue(func() (p struct{ keyword, assigned, url, name *re
 
 const hidden = "xxxxx"
 
-// scrub hides the passwords in any text: those in URLs, and those after password= and its kin.
+// scrub hides the passwords in any text: those in URLs, and those after password= and the like.
 func scrub(text string) string {
 	if !strings.ContainsAny(text, "@=") {
 		return text

@@ -120,7 +120,8 @@ func (p *parser) fillMap(n *node, y *yaml.Node, depth int) error {
 		if line, ok := written[key.text]; ok {
 			return key.errorf("%v is given twice, first on line %d; remove one", key, line)
 		}
-		written[key.text], item.line = y.Content[i].Line, key.line
+		written[key.text] = y.Content[i].Line
+		item.line = key.line
 		add(key.text, item, true)
 	}
 	return nil
@@ -169,7 +170,8 @@ func firstBadLine(text []byte, problem string, from int) int {
 	end, spent := 0, 0
 	for line := 1; end < len(text) && spent < budget; line++ {
 		next := bytes.IndexByte(text[end:], '\n')
-		if end += next + 1; next < 0 {
+		end += next + 1
+		if next < 0 {
 			end = len(text)
 		}
 		if line < from {
@@ -184,10 +186,13 @@ func firstBadLine(text []byte, problem string, from int) int {
 	return from
 }
 
+// remedy picks a hint by the library's wording, since its syntax errors have neither types nor
+// fields. Nothing but the hint depends on that wording.
 func remedy(problem, line string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	_, typed, _ := strings.Cut(line, ": ")
-	switch typed = strings.TrimSpace(typed); {
+	typed = strings.TrimSpace(typed)
+	switch {
 	case strings.Contains(indent, "\t"):
 		return "indent with spaces, not tabs"
 	case strings.Contains(problem, "max depth"):

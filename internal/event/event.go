@@ -4,9 +4,10 @@ package event
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // The exit codes.
@@ -78,13 +79,7 @@ const NothingFinished = "the walltime ended before any task finished; allow more
 func Refusal(err error) Outcome { return Outcome{Code: ExitRefused, Message: err.Error()} }
 
 // Number writes n with commas between the thousands.
-func Number(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > strings.IndexByte(digits, '-')+1; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func Number(n int64) string { return humanize.Comma(n) }
 
 // Count writes a number with its noun, such as "1 task" or "1,204 tasks".
 func Count[N int | int64](n N, noun string) string {

@@ -30,17 +30,14 @@ func Version() string {
 }
 
 // ProgramDigest returns the SHA-256 of the running program, or "" if it cannot be read.
-func ProgramDigest() string { return digest() }
-
-var digest = sync.OnceValue(readDigest)
-
-func readDigest() string {
+var ProgramDigest = sync.OnceValue(func() string {
 	file, err := os.Open("/proc/self/exe")
 	if err != nil {
 		path, _ := os.Executable()
-		if file, err = os.Open(path); err != nil {
-			return ""
-		}
+		file, err = os.Open(path)
+	}
+	if err != nil {
+		return ""
 	}
 	defer file.Close()
 	sum := sha256.New()
@@ -48,4 +45,4 @@ func readDigest() string {
 		return ""
 	}
 	return hex.EncodeToString(sum.Sum(nil))
-}
+})

@@ -31,7 +31,7 @@ var encodings = []struct {
 	{"macintosh", "", charmap.Macintosh},
 }
 
-// Encodings returns the names that Options.Encoding takes.
+// Encodings returns the names that TextOptions.Encoding takes.
 func Encodings() []string {
 	names := make([]string, len(encodings))
 	for i, e := range encodings {

@@ -42,7 +42,8 @@ func (l *Lines) Next() ([]byte, error) {
 		}
 		err = nil
 	}
-	switch line = bytes.TrimSuffix(line, []byte("\n")); {
+	line = bytes.TrimSuffix(line, []byte("\n"))
+	switch {
 	case len(line) > MaxLine:
 		return nil, fmt.Errorf("%s:%d: the line is longer than the limit of 1 MiB; put large data in a file and give its path", l.name, l.Number)
 	case err != nil:

@@ -8,7 +8,7 @@ import (
 )
 
 // SafeName returns name itself where a file can have it, with room for a suffix. Otherwise it
-// returns a likeness with a hash, so that different names stay different.
+// returns a similar one with a hash, so that different names stay different.
 func SafeName(name string) string {
 	const longest = 200
 	safe := strings.NewReplacer("/", "_", "\x00", "_").Replace(name)

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -17,7 +18,7 @@ func Replace(path string, fill func(io.Writer) error) error {
 }
 
 // State replaces a small file that has one writer. Its temporary name is fixed, so that
-// kills leave no growing litter.
+// kills leave at most one such file.
 func State(path string, data []byte) error {
 	return through(path+".tmp", path, func(w io.Writer) error {
 		_, err := w.Write(data)
@@ -33,12 +34,11 @@ func through(temp, path string, fill func(io.Writer) error) error {
 	if old, err := os.Stat(path); err == nil {
 		_ = f.Chmod(old.Mode().Perm()) // some file systems have no permissions
 	}
-	if err = fill(f); err == nil {
+	err = fill(f)
+	if err == nil {
 		err = f.Sync()
 	}
-	if closeErr := f.Close(); err == nil {
-		err = closeErr
-	}
+	err = cmp.Or(err, f.Close())
 	if err == nil {
 		err = Rename(temp, path)
 	}

@@ -2,6 +2,7 @@ package file
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -35,10 +36,7 @@ type TextOptions struct {
 
 // OpenText opens a regular file and settles its encoding.
 func OpenText(path string, o TextOptions) (*Text, error) {
-	f := &Text{Name: o.Name}
-	if f.Name == "" {
-		f.Name = path
-	}
+	f := &Text{Name: cmp.Or(o.Name, path)}
 	info, err := os.Stat(path) // before opening, which would block on a pipe
 	switch {
 	case err != nil:
@@ -50,10 +48,12 @@ func OpenText(path string, o TextOptions) (*Text, error) {
 	case o.MaxSize > 0 && info.Size() > o.MaxSize:
 		return nil, fmt.Errorf("%s: %w of %d MiB", f.Name, ErrTooLarge, o.MaxSize>>20)
 	}
-	if f.file, err = os.Open(path); err != nil {
+	f.file, err = os.Open(path)
+	if err != nil {
 		return nil, Explain(path, f.Name, err)
 	}
-	if f.opened, err = f.file.Stat(); err == nil {
+	f.opened, err = f.file.Stat()
+	if err == nil {
 		err = f.detect(o.Encoding)
 	}
 	if err != nil {
@@ -62,7 +62,7 @@ func OpenText(path string, o TextOptions) (*Text, error) {
 	return f, nil
 }
 
-// ErrTooLarge says that a file is past Options.MaxSize.
+// ErrTooLarge says that a file is past TextOptions.MaxSize.
 var ErrTooLarge = errors.New("the file is larger than the limit")
 
 // Explain words the error from opening path, with a similar name nearby if it does not exist.

@@ -10,118 +10,69 @@ import (
 // A Cursor makes a sweep's tasks. It is not safe for concurrent use, but cursors are
 // independent of each other.
 type Cursor struct {
-	wheels   []wheel // the fastest first
-	values   []value.Value
-	length   int64
-	repeat   int64
-	hasTwins bool
+	digits []digit // the fastest first
+	values []value.Value
+	length int64
+	repeat int64
 
-	next  int64 // the position after the one held, or -1 when none is held
-	copy  int64 // which of repeat
-	first int64 // the replicate number of this point's first copy
+	loaded bool  // values, first and the digits are those of point
+	point  int64 // a position divided by repeat
+	first  int64 // the replicate number of the point's first task
 }
 
-// A wheel is an axis as a digit of the position.
-type wheel struct {
-	size, at int64
-	read     func(i int64, values []value.Value) error
-	twins    func(i int64) (nth, of int64)
+// A digit is an axis's part in the number of a point.
+type digit struct {
+	axis
+	read func(i int64, values []value.Value) error
+	at   int64 // the entry that was read last
 }
 
 // Cursor returns a new cursor.
 func (s *Sweep) Cursor() *Cursor {
-	c := &Cursor{values: make([]value.Value, len(s.columns)), length: s.length, repeat: s.repeat(), next: -1}
-	var single []wheel // last, where turning the others never reaches them
+	c := &Cursor{values: make([]value.Value, len(s.columns)), length: s.length, repeat: s.cfg.Repeat}
 	for _, a := range slices.Backward(s.axes) {
-		w := wheel{size: a.size(), at: -1, read: a.reader(), twins: a.twins()}
-		c.hasTwins = c.hasTwins || w.twins != nil
-		if w.size == 1 {
-			single = append(single, w)
-		} else {
-			c.wheels = append(c.wheels, w)
-		}
+		c.digits = append(c.digits, digit{axis: a, read: a.reader()})
 	}
-	c.wheels = append(c.wheels, single...)
 	return c
 }
 
 // At returns the task at a position; it is fastest when positions ascend by one. The values
 // are in the order of Columns, are valid until the next call, and must not be changed.
 func (c *Cursor) At(position int64) (values []value.Value, replicate int64, err error) {
-	switch {
-	case position < 0 || position >= c.length:
+	if position < 0 || position >= c.length {
 		return nil, 0, fmt.Errorf("position %d is outside the sweep of %d tasks", position, c.length)
-	case position != c.next:
-		err = c.seek(position)
-	case c.copy+1 < c.repeat:
-		c.copy++
-	default:
-		err = c.turn()
+	}
+	if point := position / c.repeat; !c.loaded || point != c.point {
+		err = c.load(point)
+		c.loaded = err == nil
 	}
 	if err != nil {
-		c.next = -1
 		return nil, 0, err
 	}
-	c.next = position + 1
-	return c.values, c.first + c.copy, nil
+	return c.values, c.first + position%c.repeat, nil
 }
 
-func (c *Cursor) turn() error {
-	c.copy = 0
-	for i := range c.wheels {
-		w := &c.wheels[i]
-		to := w.at + 1
-		if to == w.size {
-			to = 0
-		}
-		if err := w.set(to, c.values); err != nil {
-			return err
-		}
-		if to != 0 {
-			break
-		}
-	}
-	if c.hasTwins {
-		c.number()
-	}
-	return nil
-}
-
-func (c *Cursor) seek(position int64) error {
-	rest := position / c.repeat
-	c.copy = position % c.repeat
-	for i := range c.wheels {
-		w := &c.wheels[i]
-		if to := rest % w.size; to != w.at {
-			if err := w.set(to, c.values); err != nil {
+// load reads the entries in which point differs from the last one, and counts the equal
+// points that come before it. Those are the product of each axis's equal entries, so the
+// count is again a number with a digit for each axis.
+func (c *Cursor) load(point int64) error {
+	c.point, c.first = point, 0
+	weight := c.repeat
+	for i := range c.digits {
+		d := &c.digits[i]
+		size := d.size()
+		if entry := point % size; !c.loaded || entry != d.at {
+			if err := d.read(entry, c.values); err != nil {
 				return err
 			}
+			d.at = entry
 		}
-		rest /= w.size
+		nth, of := d.duplicates(d.at)
+		c.first += nth * weight
+		weight *= of
+		point /= size
 	}
-	c.number()
 	return nil
-}
-
-func (w *wheel) set(i int64, values []value.Value) error {
-	err := w.read(i, values)
-	if w.at = i; err != nil {
-		w.at = -1
-	}
-	return err
-}
-
-// number counts the equal points that come earlier. They are the product of each axis's
-// equal entries, so the count is a number with a digit for each axis.
-func (c *Cursor) number() {
-	c.first = 0
-	weight := c.repeat
-	for i := range c.wheels {
-		if w := &c.wheels[i]; w.twins != nil {
-			nth, of := w.twins(w.at)
-			c.first, weight = c.first+nth*weight, weight*of
-		}
-	}
 }
 
 // Locate returns the position of a task, given its values in the order of Columns.
@@ -129,14 +80,16 @@ func (s *Sweep) Locate(values []value.Value, replicate int64) (position int64, o
 	if len(values) != len(s.columns) || replicate < 0 || s.length == 0 {
 		return 0, false
 	}
-	weight := s.repeat()
+	weight := s.cfg.Repeat
 	position, k := replicate%weight, replicate/weight
 	for _, a := range slices.Backward(s.axes) {
 		i, of := a.find(values, k)
 		if of == 0 {
 			return 0, false
 		}
-		position, weight, k = position+i*weight, weight*a.size(), k/of
+		position += i * weight
+		weight *= a.size()
+		k /= of
 	}
 	if k != 0 {
 		return 0, false

@@ -120,7 +120,8 @@ func (w *draw) stratum(i uint64) uint64 {
 		for round := range byte(8) {
 			left, right = right, (left+w.hash(round, right))&mask
 		}
-		if i = left<<half | right; i < w.strata {
+		i = left<<half | right
+		if i < w.strata {
 			return i
 		}
 	}
@@ -130,10 +131,12 @@ func (w *draw) stratum(i uint64) uint64 {
 type drawBuffer struct{ drawn, converted []byte }
 
 func (w *draw) at(b *drawBuffer, fraction uint64) (v value.Value, err error) {
-	if b.drawn = w.value(b.drawn[:0], fraction); w.to == value.Unknown {
+	b.drawn = w.value(b.drawn[:0], fraction)
+	if w.to == value.Unknown {
 		return b.drawn, nil
 	}
-	if b.converted, err = literal.Convert(b.converted[:0], b.drawn, w.to); err != nil {
+	b.converted, err = literal.Convert(b.converted[:0], b.drawn, w.to)
+	if err != nil {
 		return nil, fmt.Errorf("%s: parameter %q: %w", w.param.Place, w.param.Name, err)
 	}
 	return b.converted, nil
@@ -151,13 +154,14 @@ func (d *draws) survey() error {
 			}
 			w.least, w.most = min(w.least, fraction), max(w.most, fraction)
 			var err error
-			if values[w.column], err = w.at(&buffers[j], fraction); err != nil {
+			values[w.column], err = w.at(&buffers[j], fraction)
+			if err != nil {
 				return err
 			}
 		}
 		d.add(values)
 	}
-	d.seal()
+	d.sort()
 	return nil
 }
 
@@ -165,7 +169,8 @@ func (d *draws) reader() func(int64, []value.Value) error {
 	buffers := make([]drawBuffer, len(d.params))
 	return func(i int64, values []value.Value) (err error) {
 		for j, w := range d.params {
-			if values[w.column], err = w.at(&buffers[j], w.fraction(i)); err != nil {
+			values[w.column], err = w.at(&buffers[j], w.fraction(i))
+			if err != nil {
 				return err
 			}
 		}
@@ -175,7 +180,7 @@ func (d *draws) reader() func(int64, []value.Value) error {
 
 func (d *draws) check(accept func(int, value.Value) error) error {
 	for _, w := range d.params {
-		for _, fraction := range w.telling(d.n) {
+		for _, fraction := range w.fractionsToCheck(d.n) {
 			v, err := w.at(&drawBuffer{}, fraction)
 			if err != nil {
 				return err
@@ -188,8 +193,8 @@ func (d *draws) check(accept func(int, value.Value) error) error {
 	return nil
 }
 
-// telling returns the fractions that give every choice, or else the extremes and the first draws.
-func (w *draw) telling(samples int64) (fractions []uint64) {
+// fractionsToCheck returns those that give every choice, or else the extremes and the first draws.
+func (w *draw) fractionsToCheck(samples int64) (fractions []uint64) {
 	switch w.param.Kind {
 	case config.Choice:
 		for i := range w.param.Values {

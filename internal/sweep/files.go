@@ -72,7 +72,10 @@ func (s *Sweep) textAdder(r *rows, column int) visitor {
 		cell = value.AppendTextBytes(cell[:0], text)
 		if to == value.JSON {
 			converted = literal.AppendJSON(converted[:0], text)
-		} else if converted, err = literal.Convert(converted[:0], cell, to); err != nil {
+		} else {
+			converted, err = literal.Convert(converted[:0], cell, to)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: parameter %q: %w", r.place(line), name, err)
 		}
 		return r.append(line, converted)
@@ -85,7 +88,8 @@ func eachLine(f *file.Text, visit visitor) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if line = file.Trim(line); err == nil && len(line) > 0 {
+		line = file.Trim(line)
+		if err == nil && len(line) > 0 {
 			err = visit(lines.Number, line)
 		}
 		if err != nil {
@@ -107,11 +111,13 @@ func eachCommand(f *file.Text, visit visitor) error {
 			return err
 		}
 		if len(command) == 0 {
-			if first = lines.Number; bytes.HasPrefix(file.Trim(line), []byte("#")) {
+			first = lines.Number
+			if bytes.HasPrefix(file.Trim(line), []byte("#")) {
 				continue
 			}
 		}
-		if command = append(command, line...); len(command) > file.MaxLine {
+		command = append(command, line...)
+		if len(command) > file.MaxLine {
 			return fmt.Errorf("%s:%d: the command is longer than the limit of 1 MiB; put it in a script", f.Name, first)
 		}
 		if endsInEscape(line) {

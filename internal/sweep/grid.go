@@ -52,7 +52,8 @@ func (s *Sweep) addGrid(p config.Param, column int) error {
 	values := make([]value.Value, g.n)
 	for i := range values {
 		var err error
-		if values[i], err = literal.Convert(nil, g.number(nil, int64(i)), g.to); err != nil {
+		values[i], err = literal.Convert(nil, g.number(nil, int64(i)), g.to)
+		if err != nil {
 			return g.fail(err)
 		}
 	}
@@ -149,14 +150,15 @@ func (g *grid) space() {
 
 func (g *grid) size() int64 { return g.n }
 
-func (g *grid) twins() func(int64) (nth, of int64) { return nil }
+func (g *grid) duplicates(int64) (nth, of int64) { return 0, 1 }
 
 func (g *grid) reader() func(int64, []value.Value) error {
 	number, converted := make([]byte, 0, 16), make([]byte, 0, 40)
 	return func(i int64, values []value.Value) (err error) {
 		values[g.column] = g.number(number, i)
 		if g.to != value.Unknown {
-			if values[g.column], err = literal.Convert(converted, values[g.column], g.to); err != nil {
+			values[g.column], err = literal.Convert(converted, values[g.column], g.to)
+			if err != nil {
 				return g.fail(err)
 			}
 		}

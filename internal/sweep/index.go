@@ -3,7 +3,6 @@ package sweep
 import (
 	"cmp"
 	"slices"
-	"sort"
 
 	"github.com/zeebo/xxh3"
 
@@ -14,7 +13,7 @@ import (
 // if any two are equal.
 type index struct {
 	columns []int
-	keys    []key // sorted by seal
+	keys    []key // in order once sort has run
 	groups  []group
 	form    []byte // used only while adding
 }
@@ -26,6 +25,7 @@ type key struct {
 	low, entry uint32
 }
 
+// A group says how many entries equal one entry, and which of them it is. Zero means only itself.
 type group struct{ nth, of uint32 }
 
 func (k key) compare(other key) int {
@@ -53,7 +53,8 @@ func (x *index) add(values []value.Value) {
 	x.keys = append(x.keys, k)
 }
 
-func (x *index) seal() {
+// sort ends the adding, and numbers the equal entries.
+func (x *index) sort() {
 	slices.SortFunc(x.keys, func(a, b key) int {
 		if order := a.compare(b); order != 0 {
 			return order
@@ -79,27 +80,20 @@ func (x *index) seal() {
 
 func (x *index) size() int64 { return int64(len(x.keys)) }
 
-func (x *index) twin(i int64) (nth, of int64) {
+func (x *index) duplicates(i int64) (nth, of int64) {
 	if x.groups == nil {
 		return 0, 1
 	}
 	return int64(x.groups[i].nth), int64(max(x.groups[i].of, 1))
 }
 
-func (x *index) twins() func(int64) (nth, of int64) {
-	if x.groups == nil {
-		return nil
-	}
-	return x.twin
-}
-
 func (x *index) find(values []value.Value, k int64) (i, of int64) {
 	var room [256]byte
 	want, _ := x.keyOf(room[:0], values)
-	at := sort.Search(len(x.keys), func(i int) bool { return x.keys[i].compare(want) >= 0 })
-	if at == len(x.keys) || x.keys[at].compare(want) != 0 {
+	at, found := slices.BinarySearchFunc(x.keys, want, key.compare)
+	if !found {
 		return 0, 0
 	}
-	_, of = x.twin(int64(x.keys[at].entry))
+	_, of = x.duplicates(int64(x.keys[at].entry))
 	return int64(x.keys[at+int(k%of)].entry), of
 }

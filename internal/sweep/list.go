@@ -26,7 +26,7 @@ func newList(column int, values []value.Value, places []string) *list {
 	for _, point[column] = range values {
 		l.add(point)
 	}
-	l.seal()
+	l.sort()
 	return l
 }
 
@@ -58,11 +58,13 @@ func (s *Sweep) listed(p config.Param, column int) ([]value.Value, error) {
 	for i, v := range p.Values {
 		if !guessed || c.Type == value.Text {
 			var err error
-			if v, err = literal.Convert(nil, v, c.Type); err != nil {
+			v, err = literal.Convert(nil, v, c.Type)
+			if err != nil {
 				return nil, fmt.Errorf("%s: parameter %q: %w", p.Places[i], p.Name, err)
 			}
 		}
-		if values[i] = v; guessed && v.Kind().IsNumber() {
+		values[i] = v
+		if guessed && v.Kind().IsNumber() {
 			number := string(v.AppendCanonical(nil))
 			if first, ok := spellings[number]; ok && spelledOtherwise(first, v) {
 				return nil, twoSpellings(p.Places[i], p.Name, first.String(), v.String())

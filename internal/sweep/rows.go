@@ -1,11 +1,15 @@
 package sweep
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -70,7 +74,8 @@ func (r *rows) append(line int, cells ...value.Value) error {
 
 func (r *rows) flush() (err error) {
 	if r.file == nil {
-		if r.file, err = os.CreateTemp("", "farmrun-sweep-"); err == nil {
+		r.file, err = os.CreateTemp("", "farmrun-sweep-")
+		if err == nil {
 			err = os.Remove(r.file.Name())
 		}
 	}
@@ -80,22 +85,20 @@ func (r *rows) flush() (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot keep a copy of %s for this run: %w; set TMPDIR to a folder with room", r.source, err)
 	}
-	r.written, r.pending = r.written+int64(len(r.pending)), r.pending[:0]
+	r.written += int64(len(r.pending))
+	r.pending = r.pending[:0]
 	return nil
 }
 
-// complete makes the rows readable.
-func (r *rows) complete() (err error) {
-	if r.file != nil {
-		err = r.flush()
-		r.pending = nil
-	}
-	return err
-}
-
+// finish ends the appending, and makes the rows readable.
 func (r *rows) finish() error {
-	r.seal()
-	return r.complete()
+	r.sort()
+	if r.file == nil {
+		return nil
+	}
+	err := r.flush()
+	r.pending = nil
+	return err
 }
 
 func (r *rows) close() error {
@@ -108,63 +111,53 @@ func (r *rows) close() error {
 	return nil
 }
 
-// A rowReader reads rows through a window on the copy.
+// A rowReader reads rows from the copy, and seeks only when asked for one that is not near.
 type rowReader struct {
 	*rows
-	window []byte
-	start  int64 // where the window is in the copy
-	next   int64 // the row that starts at offset
-	offset int64
-	line   int // of the last row read
+	data    io.ReaderAt
+	section io.SectionReader // of data, from the last seek on
+	in      *bufio.Reader
+	next    int64 // the row that in is at
+	header  [rowHeader]byte
+	body    []byte
 }
 
-func (r *rows) open() *rowReader { return &rowReader{rows: r, window: r.pending} }
+func (r *rows) open() *rowReader {
+	reader := &rowReader{rows: r, data: bytes.NewReader(r.pending), in: bufio.NewReader(nil)}
+	if r.file != nil {
+		reader.data = r.file
+	}
+	return reader
+}
 
 func (r *rows) reader() func(int64, []value.Value) error { return r.open().read }
 
-func (r *rowReader) read(i int64, values []value.Value) error {
-	ahead := int64(64 << 10)
-	if i < r.next || i >= r.next+blockRows {
-		r.next, r.offset, ahead = i-i%blockRows, r.offsets[i/blockRows], 2<<10
+func (r *rowReader) read(i int64, values []value.Value) (err error) {
+	if r.next == 0 || i < r.next || i >= r.next+blockRows {
+		r.next = i - i%blockRows
+		r.section = *io.NewSectionReader(r.data, r.offsets[i/blockRows], math.MaxInt64)
+		r.in.Reset(&r.section)
 	}
-	var body []byte
-	for r.next <= i {
-		header, err := r.bytes(r.offset, rowHeader, ahead)
-		if err != nil {
-			return err
+	for ; r.next <= i && err == nil; r.next++ {
+		_, err = io.ReadFull(r.in, r.header[:])
+		if err == nil {
+			length := int(binary.LittleEndian.Uint32(r.header[:]))
+			r.body = slices.Grow(r.body[:0], length)[:length]
+			_, err = io.ReadFull(r.in, r.body)
 		}
-		length := int64(binary.LittleEndian.Uint32(header))
-		r.line = int(binary.LittleEndian.Uint32(header[4:]))
-		if r.next == i {
-			if body, err = r.bytes(r.offset+rowHeader, length, ahead); err != nil {
-				return err
-			}
-		}
-		r.next, r.offset = r.next+1, r.offset+rowHeader+length
 	}
-	for _, column := range r.columns {
-		var err error
-		if values[column], body, err = value.Next(body); err != nil {
-			return fmt.Errorf("this run's copy of %s is damaged: %w", r.source, err)
-		}
+	for j, rest := 0, r.body; j < len(r.columns) && err == nil; j++ {
+		values[r.columns[j]], rest, err = value.Next(rest)
+	}
+	if err != nil {
+		r.next = 0 // so that the next read seeks
+		return fmt.Errorf("cannot read this run's copy of %s: %w", r.source, err)
 	}
 	return nil
 }
 
-func (r *rowReader) bytes(offset, length, ahead int64) ([]byte, error) {
-	if offset < r.start || offset+length > r.start+int64(len(r.window)) {
-		size := max(length, ahead)
-		if int64(cap(r.window)) < size {
-			r.window = make([]byte, size)
-		}
-		n, err := r.file.ReadAt(r.window[:size], offset)
-		r.window, r.start = r.window[:n], offset
-		if err != nil && (!errors.Is(err, io.EOF) || int64(n) < length) {
-			return nil, fmt.Errorf("cannot read this run's copy of %s: %w", r.source, err)
-		}
-	}
-	return r.window[offset-r.start:][:length], nil
-}
+// line returns the source's line of the row that was read last.
+func (r *rowReader) line() int { return int(binary.LittleEndian.Uint32(r.header[4:])) }
 
 func (r *rows) place(line int) string {
 	if line == 0 {
@@ -180,7 +173,7 @@ func (r *rows) each(visit func(line int, values []value.Value) (more bool, err e
 		if err := in.read(i, values); err != nil {
 			return err
 		}
-		if more, err := visit(in.line, values); err != nil || !more {
+		if more, err := visit(in.line(), values); err != nil || !more {
 			return err
 		}
 	}

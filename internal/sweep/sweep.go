@@ -25,11 +25,11 @@ type axis interface {
 	size() int64
 	// reader returns a function that sets the axis's columns. Each has its own buffers.
 	reader() func(i int64, values []value.Value) error
-	// twins returns how many entries equal entry i, and which of them it is. Where no two
-	// entries are equal, the function is nil.
-	twins() func(i int64) (nth, of int64)
+	// duplicates returns how many entries equal entry i, and which of them it is.
+	duplicates(i int64) (nth, of int64)
 	// find returns how many entries have these values, and the one that is k modulo that many.
 	find(values []value.Value, k int64) (i, of int64)
+	// check does Sweep.Check for this axis.
 	check(accept func(column int, v value.Value) error) error
 	// digest returns what sets the axis's entries and their order.
 	digest() xxh3.Uint128
@@ -174,7 +174,8 @@ func (s *Sweep) readAssume() error {
 			return fmt.Errorf("%s: assume gives %q %v, but its values are of type %s; correct the value, or set types: {%s: json}",
 				s.cfg.Place("assume."+c.Name), c.Name, v.Kind(), c.Type, c.Name)
 		}
-		s.assume[c.Name], c.Type = v, wider
+		s.assume[c.Name] = v
+		c.Type = wider
 	}
 	return nil
 }
@@ -183,7 +184,7 @@ func (s *Sweep) count() error {
 	if slices.ContainsFunc(s.axes, func(a axis) bool { return a.size() == 0 }) {
 		return nil
 	}
-	s.length = s.repeat()
+	s.length = s.cfg.Repeat
 	for _, a := range s.axes {
 		if s.length > maxTasks/a.size() {
 			return fmt.Errorf("%s: the sweep has more tasks than the limit of 2^62; use fewer values, or draw \"samples\"", s.cfg.Place("params"))
@@ -193,11 +194,9 @@ func (s *Sweep) count() error {
 	return nil
 }
 
-func (s *Sweep) repeat() int64 { return max(s.cfg.Repeat, 1) }
-
 // Fingerprint returns text that two sweeps share only if each position holds the same task in both.
 func (s *Sweep) Fingerprint() string {
-	form := fmt.Appendf(nil, "repeat %d", s.repeat())
+	form := fmt.Appendf(nil, "repeat %d", s.cfg.Repeat)
 	for _, c := range s.columns {
 		form = fmt.Appendf(form, " %q %q %q", c.Name, c.Type, []byte(s.assume[c.Name]))
 	}

@@ -45,13 +45,12 @@ func (s *Sweep) addTable() error {
 		return r.append(line, cells...)
 	})
 	if err == nil {
-		err = r.complete()
+		err = r.finish()
 	}
-	if err == nil {
-		err = s.checkSpellings(r, slices.DeleteFunc(guessed, func(i int) bool { return !spelled[i] }))
+	if err != nil {
+		return err
 	}
-	r.seal()
-	return err
+	return s.checkSpellings(r, slices.DeleteFunc(guessed, func(i int) bool { return !spelled[i] }))
 }
 
 // hasOwnSpelling reports whether a number was typed otherwise than it would be printed.

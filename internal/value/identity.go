@@ -31,25 +31,21 @@ func (id ID) AppendString(dst []byte) []byte {
 	return dst
 }
 
-func (id ID) halves() xxh3.Uint128 {
-	return xxh3.Uint128{Hi: binary.BigEndian.Uint64(id[:]), Lo: binary.BigEndian.Uint64(id[8:])}
-}
-
-func mix(id xxh3.Uint128, purpose byte, n int64) xxh3.Uint128 {
+// derive hashes the ID with a number. The purpose keeps replicates and random streams apart.
+func (id ID) derive(purpose byte, n int64) xxh3.Uint128 {
 	var b [25]byte
-	binary.BigEndian.PutUint64(b[:], id.Hi)
-	binary.BigEndian.PutUint64(b[8:], id.Lo)
+	copy(b[:], id[:])
 	b[16] = purpose
 	binary.BigEndian.PutUint64(b[17:], uint64(n))
 	return xxh3.Hash128(b[:])
 }
 
 // Replicate returns the identity of the point's nth replicate.
-func (id ID) Replicate(n int64) ID { return mix(id.halves(), 'r', n).Bytes() }
+func (id ID) Replicate(n int64) ID { return id.derive('r', n).Bytes() }
 
 // Rand returns the task's random stream under a campaign's seed.
 func (id ID) Rand(seed int64) *rand.Rand {
-	h := mix(id.halves(), 's', seed)
+	h := id.derive('s', seed)
 	return rand.New(rand.NewPCG(h.Hi, h.Lo))
 }
 
@@ -84,16 +80,7 @@ func NewHasher(function string, names []string, assume map[string]Value, context
 }
 
 // Point returns the identity of the point with these values, in the order of the names.
-func (h *Hasher) Point(values []Value) ID { return h.point(values).Bytes() }
-
-// Task sets id to Point(values).Replicate(n), without the copies that take half of its time.
-func (h *Hasher) Task(id *ID, values []Value, n int64) {
-	task := mix(h.point(values), 'r', n)
-	binary.BigEndian.PutUint64(id[:], task.Hi)
-	binary.BigEndian.PutUint64(id[8:], task.Lo)
-}
-
-func (h *Hasher) point(values []Value) xxh3.Uint128 {
+func (h *Hasher) Point(values []Value) ID {
 	form := h.form[:h.prefix]
 	for i := range h.params {
 		p, start := &h.params[i], len(form)
@@ -103,7 +90,7 @@ func (h *Hasher) point(values []Value) xxh3.Uint128 {
 		}
 	}
 	h.form = form
-	return xxh3.Hash128(form)
+	return xxh3.Hash128(form).Bytes()
 }
 
 func appendSized(dst []byte, tag byte, data []byte) []byte {

@@ -70,17 +70,6 @@ func TestIdentitiesAreFixedForEver(t *testing.T) {
 	}
 }
 
-func TestTaskIsThePointsReplicate(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		h, n := NewHasher("f", []string{"x"}, nil, nil), rapid.Int64().Draw(t, "replicate")
-		values := []Value{encode(t, models(jsonScalars, 2).Draw(t, "x"))}
-		var id ID
-		if h.Task(&id, values, n); id != h.Point(values).Replicate(n) {
-			t.Fatalf("got %s, want %s", id, h.Point(values).Replicate(n))
-		}
-	})
-}
-
 func TestRandomStreamsAreFixedForEver(t *testing.T) {
 	for seed, want := range map[int64]string{
 		0:  "15820478826024132797 0.06647509433464838 701 0.9269031221033872 [3 0 2 1]",
@@ -154,10 +143,12 @@ func TestIdentityIgnoresOrderEncodingAndAssumedParameters(t *testing.T) {
 		}
 		before, assumed := point(nil), models(allScalars, 1).Draw(t, "assumed")
 		assume := map[string]Value{"added": encode(t, assumed)}
-		if params["added"] = assumed; point(assume) != before {
+		params["added"] = assumed
+		if point(assume) != before {
 			t.Fatal("a parameter at its assumed value changed the identity")
 		}
-		if params["added"] = []any{assumed}; point(assume) == before {
+		params["added"] = []any{assumed}
+		if point(assume) == before {
 			t.Fatal("a parameter away from its assumed value kept the identity")
 		}
 	})

@@ -89,7 +89,8 @@ func (p *parser) container(depth int, prefix byte, closing string) error {
 	start := len(p.out)
 	p.out = append(p.out, prefix, 0, 0, 0, 0)
 	for n := uint32(0); ; n++ {
-		if p.space(); p.take(closing) {
+		p.space()
+		if p.take(closing) {
 			binary.BigEndian.PutUint32(p.out[start+1:], n)
 			return nil
 		}
@@ -108,13 +109,15 @@ func (p *parser) container(depth int, prefix byte, closing string) error {
 }
 
 func (p *parser) key() error {
-	if p.space(); !p.take(`"`) {
+	p.space()
+	if !p.take(`"`) {
 		return p.expected("a key in double quotes")
 	}
 	if err := p.quoted(); err != nil {
 		return err
 	}
-	if p.space(); !p.take(":") {
+	p.space()
+	if !p.take(":") {
 		return p.expected("a colon")
 	}
 	return nil

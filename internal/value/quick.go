@@ -7,6 +7,8 @@ import (
 
 // These are short cuts for the values that nearly every task has, each of which is read
 // several times on its way. What one declines is left to Next and the methods of Value.
+// Without them the realistic benchmark takes 8% longer in PostgreSQL, and 13% longer without
+// codec/direct.go as well.
 
 const (
 	floatPrefix  = 0xcb

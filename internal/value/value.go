@@ -54,7 +54,8 @@ func (v Value) Kind() Kind {
 	if len(v) == 0 {
 		return KindNull
 	}
-	if v = v.number(); v[0] == uint64Prefix && v[1] >= 0x80 {
+	v = v.number()
+	if v[0] == uint64Prefix && v[1] >= 0x80 {
 		return KindUint
 	}
 	return formats[v[0]].kind
@@ -161,7 +162,8 @@ func (v Value) Items() iter.Seq2[int, Value] {
 		}
 		for i, rest := 0, v.Body(); len(rest) > 0; i++ {
 			var item Value
-			if item, rest, _ = Next(rest); !yield(i, item) {
+			item, rest, _ = Next(rest)
+			if !yield(i, item) {
 				return
 			}
 		}
@@ -177,7 +179,8 @@ func (v Value) Entries() iter.Seq2[[]byte, Value] {
 		for rest := v.Body(); len(rest) > 0; {
 			var key, item Value
 			key, rest, _ = Next(rest)
-			if item, rest, _ = Next(rest); !yield(key.Data(), item) {
+			item, rest, _ = Next(rest)
+			if !yield(key.Data(), item) {
 				return
 			}
 		}

@@ -155,7 +155,8 @@ func appendParsed(dst []byte, v value.Value, to value.Type) ([]byte, error) {
 	var number value.Value
 	_, whole, ok := shape(text)
 	if ok {
-		if number, ok = appendPlain(room[:0], text, whole); !ok && to == value.Float {
+		number, ok = appendPlain(room[:0], text, whole)
+		if !ok && to == value.Float {
 			number, ok = appendPlain(room[:0], text, false)
 		}
 	} else if f, special := NonFinite(text); special {

@@ -44,7 +44,7 @@ type column struct {
 	scratch []byte
 }
 
-// isMissing recognises the marks that programs write for an empty cell. None and its kin are
+// isMissing recognises the marks that programs write for an empty cell. Words such as None are
 // left out, since a script may expect that very word.
 func isMissing(cell []byte) bool {
 	switch string(cell) {
@@ -55,7 +55,10 @@ func isMissing(cell []byte) bool {
 }
 
 func (c *column) observe(line int, cell []byte) {
-	if len(cell) == 0 || c.declared != value.Unknown && !c.declared.IsNumber() || c.observeNumber(line, cell) {
+	if len(cell) == 0 || c.declared != value.Unknown && !c.declared.IsNumber() {
+		return
+	}
+	if isNumber := c.observeNumber(line, cell); isNumber {
 		return
 	}
 	if _, ok := literal.Bool(cell); ok {
@@ -71,20 +74,22 @@ func (c *column) observe(line int, cell []byte) {
 }
 
 func (c *column) observeNumber(line int, cell []byte) bool {
-	var isPoint, isComma bool
+	var isPoint bool
 	c.scratch, isPoint = appendNumber(c.scratch[:0], cell, '.')
 	point, number := value.Value(c.scratch).Type(), value.Value(c.scratch).Float()
-	comma, marks := point, bytes.Count(cell, []byte("."))+bytes.Count(cell, []byte(","))
-	if isComma = isPoint; marks > 0 {
+	comma, isComma := point, isPoint
+	hasMarks := bytes.ContainsAny(cell, ".,")
+	if hasMarks {
 		c.scratch, isComma = appendNumber(c.scratch[:0], cell, ',')
-		if comma = value.Value(c.scratch).Type(); !isPoint {
+		comma = value.Value(c.scratch).Type()
+		if !isPoint {
 			number = value.Value(c.scratch).Float()
 		}
 	}
 	switch {
 	case !isPoint && !isComma:
 		return false
-	case marks == 0:
+	case !hasMarks:
 	case isPoint && isComma:
 		c.either.see(line, cell)
 	case point != value.Float && comma != value.Float:
@@ -94,8 +99,9 @@ func (c *column) observeNumber(line int, cell []byte) bool {
 	default:
 		c.commaOnly.see(line, cell)
 	}
+	c.numbers++
 	c.sum, c.last = c.sum+number, number
-	c.numbers, c.asPoint, c.asComma = c.numbers+1, value.Widen(c.asPoint, point), value.Widen(c.asComma, comma)
+	c.asPoint, c.asComma = value.Widen(c.asPoint, point), value.Widen(c.asComma, comma)
 	return true
 }
 

@@ -28,7 +28,8 @@ func (t *Table) openCSV() error {
 		return err
 	}
 	d := &delimited{Table: t, delimiter: l.delimiter, header: l.rows[l.header].cells}
-	t.Header, t.each = l.rows[l.header].line, d.read
+	t.Header = l.rows[l.header].line
+	t.each = d.read
 	if l.header > 0 {
 		t.notef(t.Header, "this line is read as the header, and what is above it as a title; if that is wrong, set table_header")
 	}
@@ -39,7 +40,8 @@ func (t *Table) openCSV() error {
 	err = d.rows(func(line int, cells [][]byte) error {
 		t.Len++
 		first(&firstRow, line)
-		if total = 0; isTotal(cells) {
+		total = 0
+		if isTotal(cells) {
 			total = line
 		}
 		for _, c := range d.columns {
@@ -61,7 +63,8 @@ func (d *delimited) nameColumns() error {
 	names := slices.Clone(d.header)
 	names[0] = strings.TrimPrefix(names[0], "# ") // as NumPy writes a header
 	for at, name := range names {
-		if name = strings.TrimSpace(strings.ReplaceAll(name, "\n", " ")); name == "" {
+		name = strings.TrimSpace(strings.ReplaceAll(name, "\n", " "))
+		if name == "" {
 			d.header[at] = ""
 			continue
 		}
@@ -89,10 +92,12 @@ func (d *delimited) rows(visit func(line int, cells [][]byte) error) error {
 		err = s.next()
 	}
 	for err == nil {
-		if err = s.next(); err != nil || d.skips(s.line, s.cells) {
+		err = s.next()
+		if err != nil || d.skips(s.line, s.cells) {
 			continue
 		}
-		if err = d.checkRow(s.line, s.cells); err == nil {
+		err = d.checkRow(s.line, s.cells)
+		if err == nil {
 			err = visit(s.line, s.cells)
 		}
 	}
@@ -117,6 +122,7 @@ func (d *delimited) skips(line int, cells [][]byte) bool {
 	return true
 }
 
+// keepFirst sets a line number, unless it is set already.
 func first(line *int, now int) {
 	if *line == 0 {
 		*line = now
@@ -162,7 +168,8 @@ func (d *delimited) read(visit Visitor) error {
 	values := make([]value.Value, len(d.columns))
 	return d.rows(func(line int, cells [][]byte) (err error) {
 		for i, c := range d.columns {
-			if values[i], err = c.appendCell(values[i][:0], cells[c.at]); err != nil {
+			values[i], err = c.appendCell(values[i][:0], cells[c.at])
+			if err != nil {
 				return d.errorf(line, "column %q: %w", c.name, err)
 			}
 		}

@@ -28,7 +28,8 @@ func (t *Table) openJSON() error {
 	entries, uneven, onlyNested := 0, 0, true
 	in := &objectReader{Table: t, in: t.file.Reader(), line: 1}
 	err := in.each(func(line int, row value.Value) error {
-		if t.Len++; t.Len == 1 {
+		t.Len++
+		if t.Len == 1 {
 			t.Header, entries = line, row.Len()
 		}
 		for key, cell := range row.Entries() {
@@ -54,7 +55,8 @@ func (t *Table) openJSON() error {
 	}
 	for i := range t.Columns {
 		if c := &t.Columns[i]; c.Type == value.Unknown {
-			if c.Type = o.guesses[i].Type(); o.guesses[i].Mixed() {
+			c.Type = o.guesses[i].Type()
+			if o.guesses[i].Mixed() {
 				t.notef(t.Header, "%q is text in some rows, so it is read as text in all; to keep each value as it is, set types: {%[1]s: json}", c.Name)
 			}
 		}
@@ -69,10 +71,12 @@ func (o *objects) observe(line int, key []byte, cell value.Value) error {
 		if err := o.checkName(line, name); err != nil {
 			return err
 		}
-		if i = len(o.Columns); i == config.MaxParams {
+		i = len(o.Columns)
+		if i == config.MaxParams {
 			return o.tooWide(line)
 		}
-		o.index[name], o.Columns = i, append(o.Columns, value.Column{Name: name, Type: o.options.Types[name]})
+		o.index[name] = i
+		o.Columns = append(o.Columns, value.Column{Name: name, Type: o.options.Types[name]})
 		o.guesses, o.lastRow = append(o.guesses, literal.Guess{}), append(o.lastRow, 0)
 	}
 	if o.lastRow[i] == o.Len {
@@ -104,7 +108,8 @@ func (o *objects) read(visit Visitor) error {
 		}
 		for key, cell := range row.Entries() {
 			i := o.index[string(key)]
-			if values[i], err = literal.Convert(values[i][:0], whole(cell), o.Columns[i].Type); err != nil {
+			values[i], err = literal.Convert(values[i][:0], whole(cell), o.Columns[i].Type)
+			if err != nil {
 				return o.errorf(line, "column %q: %w", key, err)
 			}
 		}
@@ -161,7 +166,8 @@ func (r *objectReader) object() error {
 		} else if err != nil {
 			return r.errorf(r.line, "%w", err)
 		}
-		switch r.text = append(r.text, c); {
+		r.text = append(r.text, c)
+		switch {
 		case c == '\n':
 			r.line++
 		case escaped:

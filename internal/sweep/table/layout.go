@@ -55,7 +55,7 @@ type layout struct {
 	header    int   // in rows; those before it are titles
 	err       error // what ended the sample early
 
-	decimalComma bool // by the user's word, so one column of 1,5 is not two
+	decimalComma bool // table_decimal says so, and so one column of 1,5 is not two
 }
 
 // findLayout settles the delimiter and the header. With no row at all it returns io.EOF.
@@ -116,7 +116,8 @@ func (t *Table) sample(delimiter byte, from int) *layout {
 	l := &layout{delimiter: delimiter, decimalComma: t.options.Decimal == ','}
 	s, err := t.split(delimiter, from)
 	for size := 0; err == nil && len(l.rows) < sampleRows && size < sampleBytes; {
-		if err = s.next(); err != nil {
+		err = s.next()
+		if err != nil {
 			break
 		}
 		if used(s.cells) == 0 {
@@ -133,7 +134,8 @@ func (t *Table) sample(delimiter byte, from int) *layout {
 			row.cells = row.cells[1:] // the mark of a comment is no column
 			row.cells[0] = "# " + row.cells[0]
 		}
-		l.rows, size = append(l.rows, row), size+len(s.text)
+		l.rows = append(l.rows, row)
+		size += len(s.text)
 	}
 	if !errors.Is(err, io.EOF) {
 		l.err = err

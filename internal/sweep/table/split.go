@@ -41,7 +41,8 @@ func (s *splitter) next() error {
 	}
 	s.line, s.text, s.ends = s.lines.Number, s.text[:0], s.ends[:0]
 	for more := true; more; {
-		if rest, err = s.cell(rest); err != nil {
+		rest, err = s.cell(rest)
+		if err != nil {
 			return err
 		}
 		if s.delimiter == ' ' {
@@ -53,14 +54,16 @@ func (s *splitter) next() error {
 		} else if s.ends[last] != len(s.text) {
 			return s.t.tooWide(s.line)
 		}
-		if more = len(rest) > 0; more && s.delimiter != ' ' {
+		more = len(rest) > 0
+		if more && s.delimiter != ' ' {
 			rest = rest[1:]
 		}
 	}
 	s.cells = s.cells[:0]
 	start := 0
 	for _, end := range s.ends {
-		s.cells, start = append(s.cells, s.text[start:end]), end
+		s.cells = append(s.cells, s.text[start:end])
+		start = end
 	}
 	return nil
 }
@@ -111,7 +114,8 @@ func (s *splitter) cell(line []byte) (rest []byte, err error) {
 func (s *splitter) quoted(line []byte) (rest []byte, err error) {
 	for opened := s.lines.Number; ; {
 		inside, after, closed := bytes.Cut(line, []byte(`"`))
-		if s.text = append(s.text, inside...); len(s.text) > file.MaxLine {
+		s.text = append(s.text, inside...)
+		if len(s.text) > file.MaxLine {
 			return nil, s.t.tooLong(s.line)
 		}
 		switch {
@@ -121,7 +125,8 @@ func (s *splitter) quoted(line []byte) (rest []byte, err error) {
 			return after, nil
 		default:
 			s.text = append(s.text, '\n')
-			if line, err = s.lines.Next(); errors.Is(err, io.EOF) {
+			line, err = s.lines.Next()
+			if errors.Is(err, io.EOF) {
 				return nil, s.t.errorf(opened, "a quote opens here and is never closed; close it")
 			} else if err != nil {
 				return nil, err

@@ -14,7 +14,8 @@ import (
 // show reads a table as "name:type ..." and then each row, with text in quotes.
 func show(t *testing.T, content string, o Options) (string, error) {
 	t.Helper()
-	if o.Name = "t.csv"; o.Path == "" {
+	o.Name = "t.csv"
+	if o.Path == "" {
 		o.Path = filepath.Join(t.TempDir(), o.Name)
 	}
 	if err := os.WriteFile(o.Path, []byte(content), 0o600); err != nil {

@@ -45,7 +45,8 @@ func (c *Codec[T]) Bind(names []string) (*Binding[T], error) {
 
 // Decode fills into from one task's parameters, which are in the order of the names.
 func (b *Binding[T]) Decode(list value.Value, into *T) error {
-	if *into = *new(T); b.flat != nil && b.flat.read(list, unsafe.Pointer(into)) {
+	*into = *new(T)
+	if done := b.flat != nil && b.flat.read(list, unsafe.Pointer(into)); done {
 		return nil
 	}
 	if list.Len() != len(b.names) || list.Kind() == value.KindMap {

@@ -111,7 +111,8 @@ func (c *Codec[T]) decodeRow(v value.Value, out reflect.Value) (err error) {
 	out = behindPointers(out)
 	for i, rest := 0, v.Body(); len(rest) > 0 && i < len(c.row.fields); i++ {
 		f := &c.row.fields[i]
-		if rest, err = f.decodeNext(rest, out, 0); err != nil {
+		rest, err = f.decodeNext(rest, out, 0)
+		if err != nil {
 			return atKey(f.name, err)
 		}
 	}
@@ -147,7 +148,8 @@ func DecodeMap(v value.Value, into any, isStrict bool) error {
 	if isStrict {
 		m |= strict | units
 	}
-	switch s = s.target(); s.plain {
+	s = s.target()
+	switch s.plain {
 	case formStruct:
 		return s.decodeStruct(v, behindPointers(out), m)
 	case formMap:

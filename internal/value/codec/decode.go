@@ -15,7 +15,7 @@ import (
 type mode uint8
 
 const (
-	loose  mode = 1 << iota // names match in any case, and a type's own reader always has its say
+	loose  mode = 1 << iota // names match in any case, and a type's Unmarshal method is always used
 	strict                  // a key with no field is an error
 	units                   // a duration needs its unit: nobody means nanoseconds by 30
 	column                  // nested values may have been through a JSON column
@@ -186,7 +186,8 @@ func (s *shape) decodeStruct(v value.Value, out reflect.Value, m mode) error {
 			}
 			i, ok = found[n], found[n] >= 0
 		}
-		if n++; ok {
+		n++
+		if ok {
 			if err := s.fields[i].decode(item, out, m); err != nil {
 				return atKey(string(key), err)
 			}

@@ -68,7 +68,8 @@ func (s *shape) encodeComposite(dst []byte, v reflect.Value, depth int) ([]byte,
 	dst = value.AppendList(dst, v.Len())
 	for i := range v.Len() {
 		var err error
-		if dst, err = s.elem.encode(dst, v.Index(i), depth+1); err != nil {
+		dst, err = s.elem.encode(dst, v.Index(i), depth+1)
+		if err != nil {
 			return nil, atIndex(i, err)
 		}
 	}
@@ -106,11 +107,13 @@ func (s *shape) encodeIndirect(dst []byte, v reflect.Value, depth int) ([]byte, 
 		if v.IsNil() {
 			return value.AppendNull(dst), nil
 		}
-		if v = v.Elem(); s.form == formPointer {
+		v = v.Elem()
+		if s.form == formPointer {
 			s = s.elem
 		} else {
 			var err error
-			if s, err = shapeOf(v.Type()); err != nil {
+			s, err = shapeOf(v.Type())
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -161,7 +164,8 @@ func appendChecked(dst, v []byte, depth int) ([]byte, error) {
 func (s *shape) encodeFields(dst []byte, v reflect.Value, depth int) (_ []byte, err error) {
 	for i := range s.fields {
 		f := &s.fields[i]
-		if dst, err = f.encode(value.AppendText(dst, f.name), v, depth); err != nil {
+		dst, err = f.encode(value.AppendText(dst, f.name), v, depth)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -199,7 +203,8 @@ func (s *shape) encodeMap(dst []byte, v reflect.Value, depth int) (_ []byte, err
 		if i > 0 && e.key == entries[i-1].key {
 			return nil, fmt.Errorf("two keys of a %s are both written %q", s.typ, e.key)
 		}
-		if dst, err = s.elem.encode(value.AppendText(dst, e.key), e.item, depth); err != nil {
+		dst, err = s.elem.encode(value.AppendText(dst, e.key), e.item, depth)
+		if err != nil {
 			return nil, atKey(e.key, err)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 )
 
-// A field is a struct's field, or one that an embedded struct lends it.
+// A field is a struct's field, or one that is promoted from an embedded struct.
 type field struct {
 	name   string
 	goName string
@@ -42,7 +42,8 @@ func (b builder) fillStruct(s *shape) error {
 			return fmt.Errorf("fields %s and %s of %s are both named %q; give one another json tag",
 				s.fields[i].goName, f.goName, s.typ, f.name)
 		}
-		if f.shape, err = b.shape(f.typ); err != nil {
+		f.shape, err = b.shape(f.typ)
+		if err != nil {
 			return fmt.Errorf("field %s of %s: %w", f.goName, s.typ, err)
 		}
 		f.direct = directOf(s.typ, f)
@@ -75,14 +76,14 @@ func listFields(t reflect.Type, index []int, outer []reflect.Type) ([]field, err
 		switch inner := lender(f); {
 		case tag == "-":
 		case inner != nil && name == "":
-			lent, err := listFields(inner, at, append(outer, t))
+			promoted, err := listFields(inner, at, append(outer, t))
 			if err != nil {
 				return nil, err
 			}
-			if len(lent) > 0 && !f.IsExported() && f.Type.Kind() == reflect.Pointer {
+			if len(promoted) > 0 && !f.IsExported() && f.Type.Kind() == reflect.Pointer {
 				return nil, fmt.Errorf("field %s of %s is a pointer to an unexported struct, which cannot be filled; embed the struct itself", f.Name, t)
 			}
-			all = append(all, lent...)
+			all = append(all, promoted...)
 		case f.IsExported():
 			if name == "" {
 				name = f.Name
@@ -95,7 +96,7 @@ func listFields(t reflect.Type, index []int, outer []reflect.Type) ([]field, err
 	return all, nil
 }
 
-// lender returns the struct whose fields f lends to its owner, or nil.
+// lender returns the struct that f embeds if its fields are promoted, or else nil.
 func lender(f reflect.StructField) reflect.Type {
 	t := f.Type
 	if t.Kind() == reflect.Pointer {

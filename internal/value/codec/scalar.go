@@ -134,7 +134,8 @@ func (s *shape) decodeBytes(v value.Value, out reflect.Value, m mode) error {
 	switch kind := v.Kind(); {
 	case kind == value.KindText && m&column != 0 && m&nested != 0:
 		var err error
-		if data, err = base64.StdEncoding.AppendDecode([]byte{}, v.Data()); err != nil {
+		data, err = base64.StdEncoding.AppendDecode([]byte{}, v.Data())
+		if err != nil {
 			return s.misfit(v, "base64 inside a list or a map")
 		}
 	case kind == value.KindText || kind == value.KindBytes:

@@ -138,13 +138,15 @@ var kindForms = [reflect.UnsafePointer + 1]form{
 
 func (b builder) fill(s *shape) (err error) {
 	t := s.typ
-	switch s.plain = kindForms[t.Kind()]; s.plain {
+	s.plain = kindForms[t.Kind()]
+	switch s.plain {
 	case formNone:
 		return fmt.Errorf("a %s cannot be sent or stored", t)
 	case formStruct:
 		return b.fillStruct(s)
 	case formMap:
-		if s.key, err = b.shape(t.Key()); err != nil {
+		s.key, err = b.shape(t.Key())
+		if err != nil {
 			return err
 		}
 		if f := s.key.form; f != formText && f != formString && (f < formBool || f > formFloat64) {
@@ -167,7 +169,8 @@ func (b builder) fill(s *shape) (err error) {
 
 func endless(t reflect.Type) bool {
 	for range value.MaxDepth {
-		if t = t.Elem(); t.Kind() != reflect.Pointer {
+		t = t.Elem()
+		if t.Kind() != reflect.Pointer {
 			return false
 		}
 	}
@@ -185,7 +188,8 @@ func (s *shape) target() *shape {
 func (s *shape) hasTextKeys() bool { return s.plain == formMap && s.key.typ.Kind() == reflect.String }
 
 func (s *shape) columnType() value.Type {
-	switch s = s.target(); s.form {
+	s = s.target()
+	switch s.form {
 	case formBool:
 		return value.Bool
 	case formInt, formDuration:
