@@ -51,10 +51,10 @@ func (n *node) oneOf(name string, choices []string) (string, error) {
 	if word := strings.ToLower(n.text); slices.Contains(choices, word) {
 		return word, nil
 	}
-	return "", n.errorf("%s must be %s, not %v%s", name, either(choices), n, event.DidYouMean(n.text, choices))
+	return "", n.errorf("%s must be %s, not %v%s", name, joinWithOr(choices), n, event.DidYouMean(n.text, choices))
 }
 
-func either(choices []string) string {
+func joinWithOr(choices []string) string {
 	last := len(choices) - 1
 	return strings.Join(choices[:last], ", ") + " or " + choices[last]
 }
@@ -190,7 +190,7 @@ func readTypes(c *Config, key string, n *node) error {
 	return n.eachEntry(key, "{id: text}", func(name string, item *node) error {
 		i := slices.Index(typeNames, strings.ToLower(item.text))
 		if i < 0 {
-			return item.errorf("the type of %s must be %s, not %v%s", quote(name), either(typeNames[:5]), item, event.DidYouMean(item.text, typeNames))
+			return item.errorf("the type of %s must be %s, not %v%s", quote(name), joinWithOr(typeNames[:5]), item, event.DidYouMean(item.text, typeNames))
 		}
 		c.Types[name] = types[i]
 		return nil

@@ -65,7 +65,7 @@ func readFile(path string) (*Snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	f, err := file.OpenText(abs, file.TextOptions{Name: scrub(path), MaxSize: maxFileSize})
+	f, err := file.OpenText(abs, file.TextOptions{Name: hidePasswords(path), MaxSize: maxFileSize})
 	if errors.Is(err, file.ErrTooLarge) {
 		return nil, fmt.Errorf("%w for a config; put long lists in a file, named by \"table\" or \"lines\"", err)
 	}

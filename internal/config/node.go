@@ -40,7 +40,7 @@ func (n *node) where() string {
 }
 
 func (n *node) errorf(format string, args ...any) error {
-	return errors.New(n.where() + ": " + scrub(fmt.Sprintf(format, args...)))
+	return errors.New(n.where() + ": " + hidePasswords(fmt.Sprintf(format, args...)))
 }
 
 func (n *node) get(key string) *node {
@@ -76,7 +76,7 @@ func (n *node) String() string {
 }
 
 // quote removes passwords before it shortens text, which could leave one unrecognisable.
-func quote(text string) string { return fmt.Sprintf("%.80q", scrub(text)) }
+func quote(text string) string { return fmt.Sprintf("%.80q", hidePasswords(text)) }
 
 func (n *node) value() value.Value { return n.appendValue(nil) }
 

@@ -179,7 +179,7 @@ func unknownGenerator(n *node) error {
 			return fmt.Errorf("has the unknown key %s%s", quote(n.keys[0]), hint)
 		}
 	}
-	return fmt.Errorf("is a map with none of the keys %s; for a constant map write {value: {...}}", either(names))
+	return fmt.Errorf("is a map with none of the keys %s; for a constant map write {value: {...}}", joinWithOr(names))
 }
 
 func (p *Param) readNumbers(items []*node, usage error) error {

@@ -35,7 +35,7 @@ func (c *Config) Record() string {
 // redacted returns a copy of n without passwords.
 func (n *node) redacted() *node {
 	out := *n
-	out.text = scrub(strings.ToValidUTF8(n.text, "\ufffd"))
+	out.text = hidePasswords(strings.ToValidUTF8(n.text, "\ufffd"))
 	out.items = make([]*node, len(n.items))
 	for i, item := range n.items {
 		label := "" // the key of a map's entry, or the option before an argument

@@ -66,7 +66,7 @@ func RedactStore(s string) string {
 	}
 	scheme, rest, isURL := strings.Cut(s, "://")
 	if !isURL || strings.Contains(scheme, "=") {
-		return strings.TrimSpace(scrub(patterns().keyword.ReplaceAllString(s, "")))
+		return strings.TrimSpace(hidePasswords(patterns().keyword.ReplaceAllString(s, "")))
 	}
 	rest = withoutQueryPassword(rest)
 	if at := strings.LastIndex(rest, "@"); at >= 0 && !atInQuery(rest) {
@@ -116,8 +116,8 @@ var patterns = sync.OnceValue(func() (p struct{ keyword, assigned, url, name *re
 
 const hidden = "xxxxx"
 
-// scrub hides the passwords in any text: those in URLs, and those after password= and the like.
-func scrub(text string) string {
+// hidePasswords hides the passwords in any text: those in URLs, and those after password= and the like.
+func hidePasswords(text string) string {
 	if !strings.ContainsAny(text, "@=") {
 		return text
 	}

@@ -14,19 +14,19 @@ import (
 // and leaves nothing behind after an error.
 func Replace(path string, fill func(io.Writer) error) error {
 	path = Resolve(path)
-	return through(filepath.Join(filepath.Dir(path), ".farmrun-"+rand.Text()[:10]+".tmp"), path, fill)
+	return replaceVia(filepath.Join(filepath.Dir(path), ".farmrun-"+rand.Text()[:10]+".tmp"), path, fill)
 }
 
 // State replaces a small file that has one writer. Its temporary name is fixed, so that
 // kills leave at most one such file.
 func State(path string, data []byte) error {
-	return through(path+".tmp", path, func(w io.Writer) error {
+	return replaceVia(path+".tmp", path, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})
 }
 
-func through(temp, path string, fill func(io.Writer) error) error {
+func replaceVia(temp, path string, fill func(io.Writer) error) error {
 	f, err := os.Create(temp)
 	if err != nil {
 		return err
@@ -67,11 +67,11 @@ func Resolve(path string) string {
 	if err != nil {
 		return path
 	}
-	return resolve(abs, mostLinks)
+	return resolve(abs, maxLinks)
 }
 
-// mostLinks ends a loop of links; it is Linux's own limit.
-const mostLinks = 40
+// maxLinks ends a loop of links; it is Linux's own limit.
+const maxLinks = 40
 
 func resolve(path string, links int) string {
 	resolved, err := filepath.EvalSymlinks(path)

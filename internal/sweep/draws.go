@@ -85,9 +85,9 @@ func quantileOf(p config.Param) func(u float64) float64 {
 	case config.Normal:
 		return func(u float64) float64 { return a + float64(b*normalQuantile(u)) }
 	case config.LogUniform:
-		from := wide{hi: a}.log()
-		ratio := wide{hi: b}.log().sub(from)
-		return func(u float64) float64 { return min(max(from.add(ratio.mul(wide{hi: u})).exp(), a), b) }
+		from := doubleDouble{hi: a}.log()
+		ratio := doubleDouble{hi: b}.log().sub(from)
+		return func(u float64) float64 { return min(max(from.add(ratio.mul(doubleDouble{hi: u})).exp(), a), b) }
 	}
 	return func(u float64) float64 { return min(a+float64((b-a)*u), b) }
 }
@@ -142,8 +142,8 @@ func (w *draw) at(b *drawBuffer, fraction uint64) (v value.Value, err error) {
 	return b.converted, nil
 }
 
-// survey draws every sample once, to find the equal ones and the extremes.
-func (d *draws) survey() error {
+// buildIndex draws every sample once, to find the equal ones and the extremes.
+func (d *draws) buildIndex() error {
 	d.reserve(d.n)
 	values, buffers := make([]value.Value, slices.Max(d.columns)+1), make([]drawBuffer, len(d.params))
 	for i := range d.n {

@@ -170,7 +170,7 @@ func glob(dir, pattern string) ([]string, error) {
 	}
 	var matches []string
 	others := 0
-	err := doublestar.GlobWalk(anyNames(root), rest, func(name string, entry fs.DirEntry) error {
+	err := doublestar.GlobWalk(rawDirFS(root), rest, func(name string, entry fs.DirEntry) error {
 		isFolder := entry.IsDir()
 		if entry.Type()&fs.ModeSymlink != 0 {
 			info, err := os.Stat(filepath.Join(root, name))
@@ -195,13 +195,13 @@ func glob(dir, pattern string) ([]string, error) {
 	return slices.Compact(matches), nil
 }
 
-// anyNames is a folder as os.DirFS gives it, except that names need not be UTF-8.
-type anyNames string
+// rawDirFS is a folder as os.DirFS gives it, except that names need not be UTF-8.
+type rawDirFS string
 
-func (root anyNames) Open(name string) (fs.File, error) { return os.Open(root.join(name)) }
+func (root rawDirFS) Open(name string) (fs.File, error) { return os.Open(root.join(name)) }
 
-func (root anyNames) Stat(name string) (fs.FileInfo, error) { return os.Stat(root.join(name)) }
+func (root rawDirFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(root.join(name)) }
 
-func (root anyNames) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(root.join(name)) }
+func (root rawDirFS) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(root.join(name)) }
 
-func (root anyNames) join(name string) string { return filepath.Join(string(root), name) }
+func (root rawDirFS) join(name string) string { return filepath.Join(string(root), name) }

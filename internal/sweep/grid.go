@@ -35,8 +35,8 @@ type grid struct {
 func (s *Sweep) addGrid(p config.Param, column int) error {
 	g := &grid{param: p, column: column, to: s.columns[column].Type, natural: value.Float}
 	if p.Kind != config.Range {
-		g.space()
-	} else if err := g.steps(); err != nil {
+		g.setUpSpace()
+	} else if err := g.setUpRange(); err != nil {
 		return g.fail(err)
 	}
 	if g.to == value.Unknown {
@@ -65,8 +65,8 @@ func (g *grid) fail(err error) error {
 	return fmt.Errorf("%s: parameter %q: %w", g.param.Place, g.param.Name, err)
 }
 
-// steps sets up a range. It counts in decimals, so that 0.1 taken three times is 0.3.
-func (g *grid) steps() error {
+// setUpRange sets up a range. It counts in decimals, so that 0.1 taken three times is 0.3.
+func (g *grid) setUpRange() error {
 	args := append(slices.Clone(g.param.Values), value.AppendInt(nil, 1))
 	first, step := exact(args[0]), exact(args[2])
 	span := new(big.Rat).Sub(exact(args[1]), first)
@@ -95,8 +95,8 @@ func (g *grid) steps() error {
 			return nil
 		}
 	}
-	a, d := wideRat(first), wideRat(step)
-	g.number = func(dst []byte, i int64) []byte { return value.AppendFloat(dst, along(a, d, wideInt(i))) }
+	a, d := fromRat(first), fromRat(step)
+	g.number = func(dst []byte, i int64) []byte { return value.AppendFloat(dst, interpolate(a, d, fromInt(i))) }
 	return nil
 }
 
@@ -114,28 +114,28 @@ func scaled(first, step, last *big.Rat, decimals int, limit int64) (a, d int64, 
 	return whole[0], whole[1], true
 }
 
-// along returns start + length*t. Where that crosses zero it is zero, not a rounding error.
-func along(start, length, t wide) float64 {
+// interpolate returns start + length*t. Where that crosses zero it is zero, not a rounding error.
+func interpolate(start, length, t doubleDouble) float64 {
 	if f := start.add(length.mul(t)).hi; math.Abs(f) > 1e-25*math.Abs(start.hi) {
 		return f
 	}
 	return 0
 }
 
-// space sets up a linspace or a logspace.
-func (g *grid) space() {
+// setUpSpace sets up a linspace or a logspace.
+func (g *grid) setUpSpace() {
 	first, last := exact(g.param.Values[0]), exact(g.param.Values[1])
 	g.n, _ = g.param.Values[2].Int()
-	gaps := wideInt(max(g.n-1, 1))
-	start, end := wideRat(first), wideRat(last)
-	length := wideRat(new(big.Rat).Sub(last, first))
+	gaps := fromInt(max(g.n-1, 1))
+	start, end := fromRat(first), fromRat(last)
+	length := fromRat(new(big.Rat).Sub(last, first))
 	g.distinct = math.Abs(length.hi)/gaps.hi > 2e-14*max(math.Abs(start.hi), math.Abs(end.hi))
-	point := func(t wide) float64 { return along(start, length, t) }
+	point := func(t doubleDouble) float64 { return interpolate(start, length, t) }
 	if g.param.Kind == config.Logspace {
-		from := wideRat(first.Abs(first)).log()
-		ratio := wideRat(last.Abs(last)).log().sub(from)
+		from := fromRat(first.Abs(first)).log()
+		ratio := fromRat(last.Abs(last)).log().sub(from)
 		g.distinct = math.Abs(ratio.hi)/gaps.hi > 2e-14
-		point = func(t wide) float64 { return math.Copysign(from.add(ratio.mul(t)).exp(), start.hi) }
+		point = func(t doubleDouble) float64 { return math.Copysign(from.add(ratio.mul(t)).exp(), start.hi) }
 	}
 	g.number = func(dst []byte, i int64) []byte {
 		switch i {
@@ -144,7 +144,7 @@ func (g *grid) space() {
 		case g.n - 1:
 			return value.AppendFloat(dst, round15(end.hi))
 		}
-		return value.AppendFloat(dst, round15(point(wideInt(i).div(gaps))))
+		return value.AppendFloat(dst, round15(point(fromInt(i).div(gaps))))
 	}
 }
 

@@ -128,7 +128,7 @@ func (s *Sweep) addParams() error {
 		}
 	}
 	if drawn != nil {
-		return drawn.survey()
+		return drawn.buildIndex()
 	}
 	return nil
 }

@@ -107,8 +107,8 @@ func Bool(text []byte) (truth, ok bool) {
 	return truth, truth || is(text, "false")
 }
 
-// Missing reports whether text is one of the usual marks for a missing value.
-func Missing(text []byte) bool {
+// isMissing reports whether text is one of the usual marks for a missing value.
+func isMissing(text []byte) bool {
 	return len(text) == 0 || is(text, "na") || is(text, "n/a") || is(text, "#n/a") || is(text, "null") || is(text, "none")
 }
 
@@ -121,7 +121,7 @@ func Convert(dst []byte, v value.Value, to value.Type) ([]byte, error) {
 	case to == value.Text:
 		var room [40]byte
 		return value.AppendTextBytes(dst, v.AppendPlain(room[:0])), nil
-	case from == value.Text && Missing(v.Data()):
+	case from == value.Text && isMissing(v.Data()):
 		return value.AppendNull(dst), nil
 	case to == value.Bool:
 		return appendBool(dst, v)

@@ -7,19 +7,19 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// A witness is the first cell of some kind in a column.
-type witness struct {
+// A firstCell is the first cell of some kind in a column.
+type firstCell struct {
 	line int
 	text string
 }
 
-func (w *witness) see(line int, cell []byte) {
+func (w *firstCell) see(line int, cell []byte) {
 	if w.line == 0 {
-		*w = witness{line, string(cell[:min(len(cell), 40)])}
+		*w = firstCell{line, string(cell[:min(len(cell), 40)])}
 	}
 }
 
-func (w witness) seen() bool { return w.line != 0 }
+func (w firstCell) seen() bool { return w.line != 0 }
 
 // A column gathers what its cells show of its type, and then reads them in that type.
 type column struct {
@@ -31,17 +31,17 @@ type column struct {
 	sum, last             float64    // of its numbers
 	asPoint, asComma      value.Type // its numbers' type with each decimal mark
 
-	word      witness // neither a number nor true or false
-	missing   witness // NA
-	nonFinite witness
-	pointOnly witness // 1.5
-	commaOnly witness // 1,5
-	either    witness // 1,234 or 1.234, a number with both marks but not the same one
-	grouped   witness // 1.234.567, which may as well be a version; or 1,234,567, a list
+	word      firstCell // neither a number nor true or false
+	missing   firstCell // NA
+	nonFinite firstCell
+	pointOnly firstCell // 1.5
+	commaOnly firstCell // 1,5
+	either    firstCell // 1,234 or 1.234, a number with both marks but not the same one
+	grouped   firstCell // 1.234.567, which may as well be a version; or 1,234,567, a list
 
-	settled value.Type
-	decimal byte
-	scratch []byte
+	finalType value.Type
+	decimal   byte
+	scratch   []byte
 }
 
 // isMissing recognises the marks that programs write for an empty cell. Words such as None are
@@ -109,7 +109,7 @@ func (c *column) isNumeric() bool {
 	return c.declared.IsNumber() || c.numbers > 0 && c.words == 0 && c.bools == 0
 }
 
-func (d *delimited) settleTypes() error {
+func (d *delimited) chooseTypes() error {
 	var point, comma bool // whether the file shows each decimal mark beyond doubt
 	for _, c := range d.columns {
 		if c.isNumeric() {
@@ -118,15 +118,15 @@ func (d *delimited) settleTypes() error {
 	}
 	for _, c := range d.columns {
 		if c.isNumeric() {
-			if err := d.settleDecimal(c, point, comma); err != nil {
+			if err := d.chooseDecimal(c, point, comma); err != nil {
 				return err
 			}
 		}
-		c.settled = c.settle()
-		d.Columns = append(d.Columns, value.Column{Name: c.name, Type: c.settled})
+		c.finalType = c.chooseType()
+		d.Columns = append(d.Columns, value.Column{Name: c.name, Type: c.finalType})
 		switch {
 		case c.declared != value.Unknown:
-		case c.settled != value.Text && c.missing.seen():
+		case c.finalType != value.Text && c.missing.seen():
 			d.notef(c.missing.line, "%s in column %q is read as an empty cell; to keep it, set types: {%[2]s: text}", c.missing.text, c.name)
 		case c.word.seen() && c.numbers >= c.words && !looksNumeric(c.word.text):
 			d.notef(c.word.line, "%q is not a number, so all of column %q is text; correct it, or set types: {%[2]s: text}", c.word.text, c.name)
@@ -138,9 +138,9 @@ func (d *delimited) settleTypes() error {
 	return nil
 }
 
-// settleDecimal sets the column's decimal mark, or leaves it 0 if the column is text after all.
-func (d *delimited) settleDecimal(c *column, point, comma bool) error {
-	doubt := func(w witness, readings string) error {
+// chooseDecimal sets the column's decimal mark, or leaves it 0 if the column is text after all.
+func (d *delimited) chooseDecimal(c *column, point, comma bool) error {
+	doubt := func(w firstCell, readings string) error {
 		return d.errorf(w.line, "%q in column %q may be %s; set table_decimal to comma or point, or types: {%[2]s: text}", w.text, c.name, readings)
 	}
 	groupedByCommas := bytes.ContainsRune([]byte(c.grouped.text), ',')
@@ -173,7 +173,7 @@ func (d *delimited) settleDecimal(c *column, point, comma bool) error {
 	return nil
 }
 
-func (c *column) settle() value.Type {
+func (c *column) chooseType() value.Type {
 	switch {
 	case c.declared != value.Unknown:
 		return c.declared
@@ -195,9 +195,9 @@ func (c *column) appendCell(dst, cell []byte) ([]byte, error) {
 	switch {
 	case len(cell) == 0:
 		return value.AppendNull(dst), nil
-	case c.settled == value.Text:
+	case c.finalType == value.Text:
 		return value.AppendTextBytes(dst, cell), nil
-	case c.settled == value.JSON:
+	case c.finalType == value.JSON:
 		return literal.AppendJSON(dst, cell), nil
 	}
 	isNumber := false
@@ -207,5 +207,5 @@ func (c *column) appendCell(dst, cell []byte) ([]byte, error) {
 	if !isNumber {
 		c.scratch = value.AppendTextBytes(c.scratch[:0], cell)
 	}
-	return literal.Convert(dst, c.scratch, c.settled)
+	return literal.Convert(dst, c.scratch, c.finalType)
 }

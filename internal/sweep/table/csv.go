@@ -39,7 +39,7 @@ func (t *Table) openCSV() error {
 	var firstRow, total int
 	err = d.rows(func(line int, cells [][]byte) error {
 		t.Len++
-		first(&firstRow, line)
+		keepFirst(&firstRow, line)
 		total = 0
 		if isTotal(cells) {
 			total = line
@@ -56,7 +56,7 @@ func (t *Table) openCSV() error {
 		return err
 	}
 	d.noteSkipped()
-	return d.settleTypes()
+	return d.chooseTypes()
 }
 
 func (d *delimited) nameColumns() error {
@@ -113,9 +113,9 @@ func (d *delimited) skips(line int, cells [][]byte) bool {
 	case used(cells) == 0:
 	case bytes.HasPrefix(cells[0], []byte("#")) && width > 1 && (len(cells) < width || used(cells) == 1 && bytes.HasPrefix(cells[0], []byte("# "))),
 		d.delimiter == ' ' && string(cells[0]) == "#":
-		first(&d.skipped.comment, line)
+		keepFirst(&d.skipped.comment, line)
 	case width > 1 && slices.EqualFunc(cells, d.header, func(cell []byte, name string) bool { return string(cell) == name }):
-		first(&d.skipped.header, line)
+		keepFirst(&d.skipped.header, line)
 	default:
 		return false
 	}
@@ -123,7 +123,7 @@ func (d *delimited) skips(line int, cells [][]byte) bool {
 }
 
 // keepFirst sets a line number, unless it is set already.
-func first(line *int, now int) {
+func keepFirst(line *int, now int) {
 	if *line == 0 {
 		*line = now
 	}
@@ -147,7 +147,7 @@ func (d *delimited) checkRow(line int, cells [][]byte) error {
 		if at > 0 || len(bytes.Trim(cells[0], "0123456789")) > 0 {
 			return d.errorf(line, "column %d has a value but no name in the header on line %d; name it or remove it; if that line is not the header, set table_header", at+1, d.Header)
 		}
-		first(&d.skipped.rowNumbers, d.Header)
+		keepFirst(&d.skipped.rowNumbers, d.Header)
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func (t *Table) openJSON() error {
 			onlyNested = onlyNested && cell.Type() == value.JSON
 		}
 		if row.Len() != entries || len(t.Columns) != entries {
-			first(&uneven, line)
+			keepFirst(&uneven, line)
 		}
 		return nil
 	})
@@ -83,12 +83,12 @@ func (o *objects) observe(line int, key []byte, cell value.Value) error {
 		return o.errorf(line, "this row has the key %q twice; remove one", key)
 	}
 	o.lastRow[i] = o.Len
-	o.guesses[i].Add(whole(cell))
+	o.guesses[i].Add(longIntAsText(cell))
 	return nil
 }
 
-// whole gives back as text a whole number that was too long for 64 bits, and so read as a float.
-func whole(cell value.Value) value.Value {
+// longIntAsText gives back as text a whole number that was too long for 64 bits, and so read as a float.
+func longIntAsText(cell value.Value) value.Value {
 	if cell.Kind() != value.KindFloat {
 		return cell
 	}
@@ -108,7 +108,7 @@ func (o *objects) read(visit Visitor) error {
 		}
 		for key, cell := range row.Entries() {
 			i := o.index[string(key)]
-			values[i], err = literal.Convert(values[i][:0], whole(cell), o.Columns[i].Type)
+			values[i], err = literal.Convert(values[i][:0], longIntAsText(cell), o.Columns[i].Type)
 			if err != nil {
 				return o.errorf(line, "column %q: %w", key, err)
 			}

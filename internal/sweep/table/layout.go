@@ -16,14 +16,14 @@ const (
 	maxTitles   = 50
 )
 
-// A sampled is a row that is not empty, kept to judge the layout by.
-type sampled struct {
+// A sampleRow is a row that is not empty, kept to judge the layout by.
+type sampleRow struct {
 	line  int
 	cells []string
 	gap   bool // an empty row follows
 }
 
-func (r sampled) filled() (n int) {
+func (r sampleRow) filled() (n int) {
 	for _, cell := range r.cells {
 		if cell != "" {
 			n++
@@ -32,7 +32,7 @@ func (r sampled) filled() (n int) {
 	return n
 }
 
-func (r sampled) numbers() (n int) {
+func (r sampleRow) numbers() (n int) {
 	for _, cell := range r.cells {
 		if looksNumeric(cell) {
 			n++
@@ -41,17 +41,17 @@ func (r sampled) numbers() (n int) {
 	return n
 }
 
-func (r sampled) isComment() bool { return strings.HasPrefix(r.cells[0], "#") }
+func (r sampleRow) isComment() bool { return strings.HasPrefix(r.cells[0], "#") }
 
 // fits reports whether a row has the cells of this header, give or take empty ones at the end.
-func (r sampled) fits(row sampled) bool {
+func (r sampleRow) fits(row sampleRow) bool {
 	return len(row.cells) >= used(r.cells) && used(row.cells) <= len(r.cells)
 }
 
 // A layout is the start of the file, as one delimiter would read it.
 type layout struct {
 	delimiter byte
-	rows      []sampled
+	rows      []sampleRow
 	header    int   // in rows; those before it are titles
 	err       error // what ended the sample early
 
@@ -126,7 +126,7 @@ func (t *Table) sample(delimiter byte, from int) *layout {
 			}
 			continue
 		}
-		row := sampled{line: s.line}
+		row := sampleRow{line: s.line}
 		for _, cell := range s.cells {
 			row.cells = append(row.cells, string(cell))
 		}
@@ -179,7 +179,7 @@ func (l *layout) isTitle(i, header int) bool {
 	if row.isComment() && (strings.HasPrefix(row.cells[0], "# ") || len(row.cells) != len(names.cells)) {
 		return true
 	}
-	apart := slices.ContainsFunc(l.rows[i:header], func(r sampled) bool { return r.gap })
+	apart := slices.ContainsFunc(l.rows[i:header], func(r sampleRow) bool { return r.gap })
 	return row.filled() < names.filled() && (used(row.cells) == 1 || apart || i > 0 && l.isTitle(0, header))
 }
 
@@ -216,7 +216,7 @@ func (l *layout) score() int {
 func (l *layout) isRegular() bool {
 	rows := l.rows[l.header:]
 	return l.width() > 1 && l.err == nil && len(rows) > 1 &&
-		!slices.ContainsFunc(rows[1:], func(r sampled) bool { return len(r.cells) != l.width() || r.numbers() == 0 })
+		!slices.ContainsFunc(rows[1:], func(r sampleRow) bool { return len(r.cells) != l.width() || r.numbers() == 0 })
 }
 
 // checkHeader refuses a header that may well be data, or a title.
@@ -228,10 +228,10 @@ func (t *Table) checkHeader(l *layout) error {
 	if len(below) < 2 {
 		return nil
 	}
-	doubt := func(first, second sampled) error {
+	doubt := func(first, second sampleRow) error {
 		return t.errorf(first.line, "this line may be the header, or a title above the header on line %d; set table_header to %d or %[1]d", second.line, first.line)
 	}
-	hasNumbers := slices.ContainsFunc(below, func(r sampled) bool { return r.numbers() > 0 })
+	hasNumbers := slices.ContainsFunc(below, func(r sampleRow) bool { return r.numbers() > 0 })
 	if l.header > 0 {
 		title := l.rows[l.header-1]
 		if !hasNumbers && !title.gap && !title.isComment() && len(title.cells) == 1 && !strings.Contains(title.cells[0], " ") {
@@ -244,7 +244,7 @@ func (t *Table) checkHeader(l *layout) error {
 	if below[0].numbers() > 0 || len(below[0].cells) != len(header.cells) {
 		return nil
 	}
-	allNumbers := !slices.ContainsFunc(below[1:], func(r sampled) bool { return r.numbers() < len(r.cells) })
+	allNumbers := !slices.ContainsFunc(below[1:], func(r sampleRow) bool { return r.numbers() < len(r.cells) })
 	if header.gap && !below[0].gap && (l.width() == 1 || hasNumbers) || allNumbers && l.width() == 1 && len(below) > 2 && strings.Contains(header.cells[0], " ") {
 		return doubt(header, below[0])
 	}

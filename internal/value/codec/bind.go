@@ -50,9 +50,9 @@ func (b *Binding[T]) Decode(list value.Value, into *T) error {
 		return nil
 	}
 	if list.Len() != len(b.names) || list.Kind() == value.KindMap {
-		return fmt.Errorf("expected a list of %d parameters, not %s", len(b.names), clip(list.String()))
+		return fmt.Errorf("expected a list of %d parameters, not %s", len(b.names), shorten(list.String()))
 	}
-	out := behindPointers(reflect.ValueOf(into).Elem())
+	out := indirect(reflect.ValueOf(into).Elem())
 	var elem reflect.Value
 	if b.row.plain == formMap {
 		out.Set(reflect.MakeMapWithSize(b.row.typ, len(b.names)))
@@ -70,7 +70,7 @@ func (b *Binding[T]) Decode(list value.Value, into *T) error {
 			rest, err = b.row.fields[b.fields[i]].decodeNext(rest, out, loose|strict)
 		}
 		if err != nil {
-			return b.blame(i, err)
+			return b.paramError(i, err)
 		}
 	}
 	return nil
@@ -81,7 +81,7 @@ func (b *Binding[T]) Decode(list value.Value, into *T) error {
 func (b *Binding[T]) Check(i int, v value.Value) error {
 	s := b.shape(i)
 	if err := s.decode(v, reflect.New(s.typ).Elem(), loose|strict|units); err != nil {
-		return b.blame(i, err)
+		return b.paramError(i, err)
 	}
 	return nil
 }
@@ -93,7 +93,7 @@ func (b *Binding[T]) shape(i int) *shape {
 	return b.row.fields[b.fields[i]].shape
 }
 
-func (b *Binding[T]) blame(i int, err error) error {
+func (b *Binding[T]) paramError(i int, err error) error {
 	if b.row.plain == formMap {
 		return fmt.Errorf("parameter %q: %w", b.names[i], err)
 	}

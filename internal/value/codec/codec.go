@@ -104,11 +104,11 @@ func (c *Codec[T]) decodeRow(v value.Value, out reflect.Value) (err error) {
 	case kind == value.KindMap:
 		return c.root.decode(lookUp(v, resultColumn), out, 0)
 	case kind != value.KindList || v.Len() != len(c.columns):
-		return c.root.misfit(v, fmt.Sprintf("a list of %d", len(c.columns)))
+		return c.root.mismatch(v, fmt.Sprintf("a list of %d", len(c.columns)))
 	case c.nilRow == nil:
 		return c.root.decode(v.Body(), out, 0)
 	}
-	out = behindPointers(out)
+	out = indirect(out)
 	for i, rest := 0, v.Body(); len(rest) > 0 && i < len(c.row.fields); i++ {
 		f := &c.row.fields[i]
 		rest, err = f.decodeNext(rest, out, 0)
@@ -128,7 +128,7 @@ func lookUp(v value.Value, name string) (found value.Value) {
 	return found
 }
 
-func behindPointers(v reflect.Value) reflect.Value {
+func indirect(v reflect.Value) reflect.Value {
 	for v.Kind() == reflect.Pointer {
 		v = pointee(v)
 	}
@@ -151,11 +151,11 @@ func DecodeMap(v value.Value, into any, isStrict bool) error {
 	s = s.target()
 	switch s.plain {
 	case formStruct:
-		return s.decodeStruct(v, behindPointers(out), m)
+		return s.decodeStruct(v, indirect(out), m)
 	case formMap:
-		return s.decodeMap(v, behindPointers(out), m)
+		return s.decodeMap(v, indirect(out), m)
 	case formInterface:
-		return s.decode(v, behindPointers(out), m)
+		return s.decode(v, indirect(out), m)
 	}
 	return fmt.Errorf("cannot fill a %T by name; pass a pointer to a struct or a map", into)
 }

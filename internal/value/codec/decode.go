@@ -81,7 +81,7 @@ func (s *shape) decodeByMethod(v value.Value, out reflect.Value, m mode) (done b
 		err = address(out).(json.Unmarshaler).UnmarshalJSON(appendTypedJSON(nil, v))
 	}
 	if err != nil {
-		return true, fmt.Errorf("%s refuses %q: %w", s.typ, clip(v.String()), err)
+		return true, fmt.Errorf("%s refuses %q: %w", s.typ, shorten(v.String()), err)
 	}
 	return true, nil
 }
@@ -119,9 +119,9 @@ func appendTypedJSON(dst []byte, v value.Value) []byte {
 func (s *shape) decodeList(v value.Value, out reflect.Value, m mode) error {
 	switch {
 	case out.Kind() == reflect.Array && (v.Kind() != value.KindList || v.Len() != out.Len()):
-		return s.misfit(v, fmt.Sprintf("a list of %d", out.Len()))
+		return s.mismatch(v, fmt.Sprintf("a list of %d", out.Len()))
 	case v.Kind() != value.KindList:
-		return s.misfit(v, "a list")
+		return s.mismatch(v, "a list")
 	case out.Kind() == reflect.Slice:
 		out.Set(reflect.MakeSlice(s.typ, v.Len(), v.Len()))
 	}
@@ -135,7 +135,7 @@ func (s *shape) decodeList(v value.Value, out reflect.Value, m mode) error {
 
 func (s *shape) decodeMap(v value.Value, out reflect.Value, m mode) error {
 	if v.Kind() != value.KindMap {
-		return s.misfit(v, "a map")
+		return s.mismatch(v, "a map")
 	}
 	if out.IsNil() {
 		out.Set(reflect.MakeMapWithSize(s.typ, v.Len()))
@@ -174,7 +174,7 @@ func (s *shape) keyValue(name []byte) value.Value {
 
 func (s *shape) decodeStruct(v value.Value, out reflect.Value, m mode) error {
 	if v.Kind() != value.KindMap {
-		return s.misfit(v, "a map")
+		return s.mismatch(v, "a map")
 	}
 	var found []int // made only when a key has no exact match
 	n := 0
@@ -192,7 +192,7 @@ func (s *shape) decodeStruct(v value.Value, out reflect.Value, m mode) error {
 				return atKey(string(key), err)
 			}
 		} else if m&strict != 0 {
-			name := clip(string(key))
+			name := shorten(string(key))
 			return fmt.Errorf("key %q has no field in %s%s", name, s.typ, s.hint(name, found))
 		}
 	}

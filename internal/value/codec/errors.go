@@ -27,7 +27,7 @@ type pathError struct {
 }
 
 func (e *pathError) Error() string {
-	return fmt.Sprintf("at %s: %v", clip(strings.TrimPrefix(e.path, ".")), e.err)
+	return fmt.Sprintf("at %s: %v", shorten(strings.TrimPrefix(e.path, ".")), e.err)
 }
 
 func (e *pathError) Unwrap() error { return e.err }
@@ -39,10 +39,10 @@ func at(step string, err error) error {
 	return &pathError{step, err}
 }
 
-func atKey(key string, err error) error { return at("."+clip(key), err) }
+func atKey(key string, err error) error { return at("."+shorten(key), err) }
 func atIndex(i int, err error) error    { return at("["+strconv.Itoa(i)+"]", err) }
 
-func clip(s string) string {
+func shorten(s string) string {
 	const most = 80
 	if len(s) <= most {
 		return s
@@ -50,9 +50,9 @@ func clip(s string) string {
 	return strings.ToValidUTF8(s[:most], "") + "..."
 }
 
-// misfit says that the type cannot hold v, and what it takes.
-func (s *shape) misfit(v value.Value, takes string) error {
-	shown := clip(v.String())
+// mismatch says that the type cannot hold v, and what it takes.
+func (s *shape) mismatch(v value.Value, takes string) error {
+	shown := shorten(v.String())
 	if k := v.Kind(); k == value.KindText || k == value.KindBytes {
 		shown = fmt.Sprintf("the %s %q", k, shown)
 	}

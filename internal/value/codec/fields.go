@@ -73,7 +73,7 @@ func listFields(t reflect.Type, index []int, outer []reflect.Type) ([]field, err
 		tag := f.Tag.Get("json")
 		name, _, _ := strings.Cut(tag, ",")
 		at := slices.Concat(index, f.Index)
-		switch inner := lender(f); {
+		switch inner := embeddedStruct(f); {
 		case tag == "-":
 		case inner != nil && name == "":
 			promoted, err := listFields(inner, at, append(outer, t))
@@ -96,8 +96,8 @@ func listFields(t reflect.Type, index []int, outer []reflect.Type) ([]field, err
 	return all, nil
 }
 
-// lender returns the struct that f embeds if its fields are promoted, or else nil.
-func lender(f reflect.StructField) reflect.Type {
+// embeddedStruct returns the struct that f embeds if its fields are promoted, or else nil.
+func embeddedStruct(f reflect.StructField) reflect.Type {
 	t := f.Type
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()

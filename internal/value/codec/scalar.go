@@ -15,26 +15,26 @@ func (s *shape) decodeScalar(v value.Value, out reflect.Value, m mode) error {
 	switch s.plain {
 	case formBool:
 		if v.Kind() != value.KindBool {
-			return s.misfit(v, "true or false")
+			return s.mismatch(v, "true or false")
 		}
 		out.SetBool(v.Bool())
 	case formInt:
 		n, ok := v.Int()
 		if !ok || out.OverflowInt(n) {
 			most := int64(math.MaxInt64) >> (64 - s.typ.Bits())
-			return s.misfit(v, fmt.Sprintf("whole numbers from %d to %d", -most-1, most))
+			return s.mismatch(v, fmt.Sprintf("whole numbers from %d to %d", -most-1, most))
 		}
 		out.SetInt(n)
 	case formUint:
 		n, ok := v.Uint()
 		if !ok || out.OverflowUint(n) {
-			return s.misfit(v, fmt.Sprintf("whole numbers from 0 to %d", uint64(math.MaxUint64)>>(64-s.typ.Bits())))
+			return s.mismatch(v, fmt.Sprintf("whole numbers from 0 to %d", uint64(math.MaxUint64)>>(64-s.typ.Bits())))
 		}
 		out.SetUint(n)
 	case formFloat32, formFloat64:
 		f, ok := toFloat(v, s.plain == formFloat32, m)
 		if !ok {
-			return s.misfit(v, "a number within its range")
+			return s.mismatch(v, "a number within its range")
 		}
 		out.SetFloat(f)
 	case formString:
@@ -42,7 +42,7 @@ func (s *shape) decodeScalar(v value.Value, out reflect.Value, m mode) error {
 		case kind == value.KindText:
 			out.SetString(string(v.Data()))
 		case kind >= value.KindList:
-			return s.misfit(v, "text")
+			return s.mismatch(v, "text")
 		default:
 			out.SetString(v.String())
 		}
@@ -89,7 +89,7 @@ func (s *shape) decodeComplex(v value.Value, out reflect.Value, m mode) error {
 	re, reFits := toFloat(parts[0], narrow, m|nested)
 	im, imFits := toFloat(parts[1], narrow, m|nested)
 	if !reFits || !imFits {
-		return s.misfit(v, "a number or [real, imaginary]")
+		return s.mismatch(v, "a number or [real, imaginary]")
 	}
 	out.SetComplex(complex(re, im))
 	return nil
@@ -102,7 +102,7 @@ func (s *shape) decodeDuration(v value.Value, out reflect.Value, m mode) error {
 	}
 	d, err := time.ParseDuration(string(v.Data()))
 	if err != nil {
-		return s.misfit(v, "a number with a unit, such as 90s or 1h30m")
+		return s.mismatch(v, "a number with a unit, such as 90s or 1h30m")
 	}
 	out.SetInt(int64(d))
 	return nil
@@ -126,7 +126,7 @@ func (s *shape) decodeTime(v value.Value, out reflect.Value) error {
 			return nil
 		}
 	}
-	return s.misfit(v, "a time such as 2024-05-17 or 2024-05-17T09:30:00Z")
+	return s.mismatch(v, "a time such as 2024-05-17 or 2024-05-17T09:30:00Z")
 }
 
 func (s *shape) decodeBytes(v value.Value, out reflect.Value, m mode) error {
@@ -136,12 +136,12 @@ func (s *shape) decodeBytes(v value.Value, out reflect.Value, m mode) error {
 		var err error
 		data, err = base64.StdEncoding.AppendDecode([]byte{}, v.Data())
 		if err != nil {
-			return s.misfit(v, "base64 inside a list or a map")
+			return s.mismatch(v, "base64 inside a list or a map")
 		}
 	case kind == value.KindText || kind == value.KindBytes:
 		data = bytes.Clone(v.Data())
 	default:
-		return s.misfit(v, "bytes or text")
+		return s.mismatch(v, "bytes or text")
 	}
 	switch {
 	case out.Kind() == reflect.Slice:
@@ -149,7 +149,7 @@ func (s *shape) decodeBytes(v value.Value, out reflect.Value, m mode) error {
 	case len(data) == out.Len():
 		copy(out.Bytes(), data)
 	default:
-		return s.misfit(v, fmt.Sprintf("exactly %d bytes", out.Len()))
+		return s.mismatch(v, fmt.Sprintf("exactly %d bytes", out.Len()))
 	}
 	return nil
 }

@@ -154,7 +154,7 @@ func (b builder) fill(s *shape) (err error) {
 		}
 		s.elem, err = b.shape(t.Elem())
 	case formPointer:
-		if endless(t) {
+		if isPointerCycle(t) {
 			return fmt.Errorf("%s points only to pointers", t)
 		}
 		s.elem, err = b.shape(t.Elem())
@@ -167,7 +167,7 @@ func (b builder) fill(s *shape) (err error) {
 	return err
 }
 
-func endless(t reflect.Type) bool {
+func isPointerCycle(t reflect.Type) bool {
 	for range value.MaxDepth {
 		t = t.Elem()
 		if t.Kind() != reflect.Pointer {
