@@ -1,7 +1,11 @@
 package file
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -23,4 +27,17 @@ func Clobbers(target string, protected []string) bool {
 		}
 	}
 	return false
+}
+
+// CheckTarget refuses a name for a new file that would damage a protected one, or whose folder is
+// missing.
+func CheckTarget(target string, protected []string) error {
+	if Clobbers(target, protected) {
+		return errors.New("the campaign needs that file; choose another name")
+	}
+	dir := filepath.Dir(target)
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no folder %s; create it first", dir)
+	}
+	return nil
 }

@@ -15,7 +15,7 @@ import (
 
 const cursorFormat = 1
 
-// A cursor is how far a sink has come that cannot tell by itself. Losing it only causes
+// A cursor records the progress of a sink that is no sink.Resumer. Losing it only causes
 // redelivery. Its file is named by a digest, because an entry may hold a password.
 type cursor struct {
 	path   string
@@ -41,7 +41,8 @@ func loadCursor(dir, key string, lastSeq int64) (*cursor, error) {
 func (c *cursor) save(seq int64) error {
 	c.Format, c.Seq = cursorFormat, seq
 	data, err := json.Marshal(c)
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(c.path), 0o777)); err == nil {
+	err = errors.Join(err, os.MkdirAll(filepath.Dir(c.path), 0o777))
+	if err == nil {
 		err = file.State(c.path, append(data, '\n'))
 	}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,7 +40,7 @@ func Export(ctx context.Context, st store.Store, o ExportOptions, stdout io.Writ
 	if err != nil {
 		return 0, err
 	}
-	table, err := choose(c, o.Function)
+	table, err := chooseTable(c, o.Function)
 	if err != nil {
 		return 0, err
 	}
@@ -49,19 +48,17 @@ func Export(ctx context.Context, st store.Store, o ExportOptions, stdout io.Writ
 	q.NoMeta = !o.Meta && len(table.Columns) > 0 // a table with no column shows _replicate
 	options := flat.Options{Failed: o.Failed, Meta: o.Meta, Raw: o.Raw}
 	fill := func(w io.Writer) (err error) {
-		if format == flat.Parquet {
-			rows, err = writeParquet(ctx, st, q, options, w)
-		} else {
-			rows, err = writeLines(ctx, st, q, format, options, w)
-		}
+		rows, err = writeRows(ctx, st, q, format, options, w)
 		return err
 	}
 	if o.Path == "" || o.Path == "-" {
 		err = fill(stdout)
-	} else if err = o.toFile(fill); err != nil {
-		err = fmt.Errorf("cannot export to %s: %w", o.Path, err)
+		return rows, err
 	}
-	return rows, err
+	if err := o.toFile(fill); err != nil {
+		return rows, fmt.Errorf("cannot export to %s: %w", o.Path, err)
+	}
+	return rows, nil
 }
 
 func (o ExportOptions) format() (string, error) {
@@ -83,7 +80,7 @@ func (o ExportOptions) format() (string, error) {
 	return "", fmt.Errorf("cannot tell the format of %s; end its name in .csv, .jsonl or .parquet, or give --format", o.Path)
 }
 
-func choose(c *store.Campaign, function string) (*store.Table, error) {
+func chooseTable(c *store.Campaign, function string) (*store.Table, error) {
 	var names []string
 	for i, t := range c.Tables {
 		if function == "" && len(c.Tables) == 1 || function != "" && function == t.Function {
@@ -103,8 +100,8 @@ func choose(c *store.Campaign, function string) (*store.Table, error) {
 }
 
 func (o ExportOptions) toFile(fill func(io.Writer) error) error {
-	if file.Clobbers(o.Path, o.Protected) {
-		return errors.New("the campaign needs that file; choose another name")
+	if err := file.CheckTarget(o.Path, o.Protected); err != nil {
+		return err
 	}
 	info, err := os.Stat(o.Path)
 	if err == nil && info.IsDir() {
@@ -118,71 +115,47 @@ func (o ExportOptions) toFile(fill func(io.Writer) error) error {
 		}
 		return errors.Join(fill(f), f.Close())
 	}
-	dir := filepath.Dir(o.Path)
-	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no folder %s; create it first", dir)
-	}
 	return file.Replace(o.Path, fill)
 }
 
-func writeLines(ctx context.Context, st store.Store, q store.Query, format string, o flat.Options, w io.Writer) (rows int64, err error) {
-	const chunk = 256 << 10
-	var lines *flat.Lines
-	buf := make([]byte, 0, 2*chunk)
-	err = st.Read(ctx, q, func(t *store.Table) error {
-		lines = flat.NewLines(format, t, o)
-		buf = lines.AppendHeader(buf)
-		return nil
-	}, func(r *store.Row) error {
-		rows++
-		if buf = lines.Append(buf, r); len(buf) < chunk {
-			return nil
+func writeRows(ctx context.Context, st store.Store, q store.Query, format string, o flat.Options, w io.Writer) (rows int64, err error) {
+	if format == flat.Parquet {
+		o.Signed, err = findSigned(ctx, st, q)
+		if err != nil {
+			return 0, err
 		}
-		_, err := w.Write(buf)
-		buf = buf[:0]
-		return err
-	})
-	if err == nil {
-		_, err = w.Write(buf)
 	}
-	return rows, err
-}
-
-func writeParquet(ctx context.Context, st store.Store, q store.Query, o flat.Options, w io.Writer) (rows int64, err error) {
-	if o.Signed, err = findSigned(ctx, st, q); err != nil {
-		return 0, err
-	}
-	var p *flat.ParquetWriter
+	var out flat.Writer
 	err = st.Read(ctx, q, func(t *store.Table) error {
-		p = flat.NewParquet(w, t, o)
+		out = flat.NewWriter(w, format, t, o)
 		return nil
 	}, func(r *store.Row) error {
 		rows++
-		return p.Write(r)
+		return out.Write(r)
 	})
 	if err != nil {
 		return rows, err
 	}
-	return rows, p.Close()
+	return rows, out.Close()
 }
 
 // findSigned returns the Uint columns that hold a negative number. It reads rows only where
 // there is a Uint column.
 func findSigned(ctx context.Context, st store.Store, q store.Query) (signed []int, err error) {
 	errNone := errors.New("no Uint column")
-	var open []int
+	var unsigned []int
 	err = st.Read(ctx, q, func(t *store.Table) error {
 		for i, c := range t.Columns {
 			if c.Type == value.Uint {
-				open = append(open, i)
+				unsigned = append(unsigned, i)
 			}
 		}
-		if len(open) == 0 {
+		if len(unsigned) == 0 {
 			return errNone
 		}
 		return nil
 	}, func(r *store.Row) error {
-		for _, i := range open {
+		for _, i := range unsigned {
 			if n, _ := r.Cells[i].Int(); n < 0 && !slices.Contains(signed, i) {
 				signed = append(signed, i)
 			}

@@ -4,25 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/sink"
 )
 
 const (
-	// lastTries is how often a sink may fail without progress once the run waits for it.
+	// maxFinalTries is how often a sink may fail without progress once the run waits for it.
 	// Until then it is tried for ever, which costs the run nothing.
-	lastTries = 6
-	// mostRewinds in a row count as a fault, so that they cannot become a busy loop.
-	mostRewinds = 20
+	maxFinalTries = 6
+	// maxRewinds in a row count as a fault, so that they cannot become a busy loop.
+	maxRewinds = 20
 )
 
-// pace is the least time between two deliveries to a sink that keeps up. It makes batches
+// deliveryInterval is the least time between two deliveries to a sink that keeps up. It makes batches
 // worth their cost, and leaves the store to the writer.
-func pace() time.Duration { return clock.Heartbeat / 8 }
+func deliveryInterval() time.Duration { return clock.Heartbeat / 8 }
 
 func backoff(failures int) time.Duration {
 	return min(clock.Heartbeat/10<<min(failures-1, 10), clock.Silence)
@@ -32,12 +34,12 @@ func backoff(failures int) time.Duration {
 type follower struct {
 	*entry
 	group  *Followers
-	reader reader
+	reader pageReader
 	sink   sink.Sink
 	cursor *cursor // nil for a sink.Resumer
 
 	campaign *store.Campaign // nil when it must be read again
-	unsure   bool            // a Resumer must be asked where it is
+	mustAsk  bool            // a Resumer must be asked where it is
 	furthest int64           // what the sink has ever taken in this run
 
 	seq  atomic.Int64 // the sink has the results up to this one
@@ -46,17 +48,17 @@ type follower struct {
 	err  error // once done is closed
 }
 
-// locate finds where the sink is at the start of a run.
-func (f *follower) locate(ctx context.Context, cursorDir string) (err error) {
+// findProgress finds where the sink is at the start of a run.
+func (f *follower) findProgress(ctx context.Context, cursorDir string) (err error) {
 	if _, ok := f.sink.(sink.Resumer); ok {
-		return f.ask(ctx)
+		return f.askResumer(ctx)
 	}
 	f.cursor, err = loadCursor(cursorDir, f.key, f.campaign.LastSeq)
 	f.seq.Store(f.cursor.Seq)
 	return err
 }
 
-func (f *follower) ask(ctx context.Context) error {
+func (f *follower) askResumer(ctx context.Context) error {
 	seq, err := f.sink.(sink.Resumer).LastSeq(ctx)
 	if err != nil {
 		return err
@@ -66,45 +68,45 @@ func (f *follower) ask(ctx context.Context) error {
 			"campaign's or a dropped one's; move the sink's output away", seq, f.campaign.LastSeq)
 	}
 	f.seq.Store(max(seq, 0))
-	f.unsure = false
+	f.mustAsk = false
 	return nil
 }
 
 // follow delivers until the sink has everything, the run stops waiting, or it gives up.
 func (f *follower) follow(ctx context.Context) error {
 	var failures, rewinds int
-	var final bool
-	var told time.Time
+	var final bool // the run waits for the sink
+	var noticed time.Time
 	for ctx.Err() == nil {
 		if !final && f.group.isFinishing() {
-			final, failures, f.campaign = true, 0, nil
+			final = true
+			failures = 0
+			f.campaign = nil
 		}
 		before, start := f.furthest, time.Now()
-		err := f.round(ctx, final)
-		if err == nil {
-			if final {
-				return nil
-			}
-			if rewinds = 0; f.furthest > before && !f.confirms() {
-				failures = 0
-			}
-			f.idle(ctx, start)
-			continue
-		}
-		if f.setBack(); ctx.Err() != nil {
-			break
-		}
-		if rewinds++; errors.Is(err, store.ErrRewind) && rewinds < mostRewinds {
-			continue
+		err := f.catchUp(ctx, final)
+		if err == nil && final {
+			return nil
 		}
 		if f.furthest > before && !f.confirms() {
 			failures = 0
 		}
-		if failures++; final && failures >= lastTries {
+		if err == nil {
+			rewinds = 0
+			f.idle(ctx, start)
+			continue
+		}
+		f.resetAfterError()
+		rewinds++
+		if ctx.Err() != nil || errors.Is(err, store.ErrRewind) && rewinds < maxRewinds {
+			continue
+		}
+		failures++
+		if final && failures >= maxFinalTries {
 			return fmt.Errorf("keeps failing: %w", err)
 		}
-		if time.Since(told) >= clock.Stall {
-			told = time.Now()
+		if time.Since(noticed) >= clock.Stall {
+			noticed = time.Now()
 			f.group.notice(fmt.Sprintf("sink %s: %v; trying again", f.name, err))
 		}
 		f.pause(ctx, backoff(failures), final, nil)
@@ -117,9 +119,10 @@ func (f *follower) confirms() bool {
 	return ok
 }
 
-// setBack forgets what an error has made doubtful.
-func (f *follower) setBack() {
-	f.campaign, f.unsure = nil, f.cursor == nil
+// resetAfterError drops what is no longer known after an error: the campaign, and how far the sink is.
+func (f *follower) resetAfterError() {
+	f.campaign = nil
+	f.mustAsk = f.cursor == nil
 	if f.confirms() {
 		f.seq.Store(f.cursor.Seq)
 	}
@@ -128,7 +131,7 @@ func (f *follower) setBack() {
 // idle waits for new results. It also returns now and then without, so that a file sink can
 // show what it has put off, and notice that its file is gone.
 func (f *follower) idle(ctx context.Context, roundStart time.Time) {
-	f.pause(ctx, pace()-time.Since(roundStart), false, nil)
+	f.pause(ctx, deliveryInterval()-time.Since(roundStart), false, nil)
 	f.pause(ctx, clock.Heartbeat, false, f.wake)
 }
 
@@ -146,8 +149,8 @@ func (f *follower) pause(ctx context.Context, d time.Duration, final bool, wake 
 	}
 }
 
-// round delivers all that the store holds now.
-func (f *follower) round(ctx context.Context, final bool) error {
+// catchUp delivers all that the store holds now.
+func (f *follower) catchUp(ctx context.Context, final bool) error {
 	if err := f.refresh(ctx); err != nil {
 		return err
 	}
@@ -178,16 +181,16 @@ func (f *follower) refresh(ctx context.Context) error {
 			return fmt.Errorf("cannot read the store: %w", err)
 		}
 		f.campaign = c
-		f.group.raise(c.LastSeq)
+		f.group.raiseLastSeq(c.LastSeq)
 	}
 	if s, ok := f.sink.(store.Publisher); ok {
 		if err := s.Align(f.campaign); err != nil {
 			return err
 		}
-		f.unsure = true
+		f.mustAsk = true
 	}
-	if f.unsure {
-		return f.ask(ctx)
+	if f.mustAsk {
+		return f.askResumer(ctx)
 	}
 	return nil
 }
@@ -209,13 +212,69 @@ func (f *follower) deliverPage(ctx context.Context) (err error) {
 		if err := f.sink.Write(ctx, sink.Batch(store.Hide(page))); err != nil {
 			return err
 		}
-		f.reach(page.Results[len(page.Results)-1].Seq)
+		f.advance(page.Results[len(page.Results)-1].Seq)
 	}
-	f.reach(through)
+	f.advance(through)
 	return nil
 }
 
-func (f *follower) reach(seq int64) {
+func (f *follower) advance(seq int64) {
 	f.seq.Store(seq)
 	f.furthest = max(f.furthest, seq)
+}
+
+// run opens, feeds and closes a sink. It delivers nothing until every sink is open.
+func (f *follower) run(ctx context.Context, cfg *config.Config, opened chan<- error, allOpen <-chan struct{}) {
+	defer close(f.done)
+	err := catchPanic(func() error {
+		s, err := f.open(ctx, f.spec(cfg, f.campaign, f.group.notice))
+		if err != nil {
+			return err
+		}
+		if s == nil {
+			return errors.New("its opener returned neither a sink nor an error")
+		}
+		f.sink = s
+		return f.findProgress(ctx, cursorDir(cfg, f.campaign.UUID))
+	})
+	opened <- err
+	if err == nil {
+		select {
+		case <-allOpen:
+			f.err = catchPanic(func() error { return f.follow(ctx) })
+		case <-ctx.Done():
+		}
+	}
+	if p, ok := errors.AsType[*panicError](f.err); ok {
+		f.group.notice(fmt.Sprintf("sink %s %v, and gets no more results in this run\n%s", f.name, p, p.stack))
+	}
+	if f.sink == nil {
+		return
+	}
+	if err := catchPanic(func() error { return f.sink.Close() }); err != nil && f.err == nil {
+		f.err = fmt.Errorf("failed to close: %w", err)
+	}
+}
+
+type panicError struct {
+	value any
+	stack []byte
+}
+
+func (p *panicError) Error() string { return fmt.Sprintf("panicked: %v", p.value) }
+
+// catchPanic turns a panic or a runtime.Goexit in the user's code into an error.
+func catchPanic(fn func() error) error {
+	result := make(chan error)
+	go func() {
+		err := errors.New("called runtime.Goexit")
+		defer func() {
+			if v := recover(); v != nil {
+				err = &panicError{value: v, stack: debug.Stack()}
+			}
+			result <- err
+		}()
+		err = fn()
+	}()
+	return <-result
 }

@@ -18,7 +18,7 @@ import (
 	tc "github.com/farmrun/farmrun/internal/test/testcampaign"
 )
 
-const victimVariable = "FOLLOW_TEST_VICTIM"
+const childVariable = "OUTPUT_TEST_CHILD"
 
 // wide results span pages of the disk, between which SIGKILL can cut a write. New columns
 // keep coming, so some kills fall in a refill.
@@ -26,15 +26,15 @@ func wide(i int64) any {
 	return tc.Fields{"text": strings.Repeat("a,\"b\"\n", int(i%700)), fmt.Sprint("c", i/400): i}
 }
 
-// beVictim makes a copy of the test binary commit results until it is killed.
-func beVictim(t *testing.T) {
-	dir := os.Getenv(victimVariable)
+// commitUntilKilled commits results for ever in the copy of the test binary that kill starts.
+func commitUntilKilled(t *testing.T) {
+	dir := os.Getenv(childVariable)
 	if dir == "" {
 		return
 	}
 	cfg, err := config.Load(filepath.Join(dir, "demo.yaml"), config.Overrides{})
 	must(t, err)
-	s := &scene{T: t, cfg: cfg, Campaign: tc.Own(t, tc.SQLite(dir))}
+	s := &fixture{T: t, cfg: cfg, Campaign: tc.Own(t, tc.SQLite(dir))}
 	g := s.start()
 	fmt.Println("started")
 	for next := s.Owner.Campaign().LastSeq; ; time.Sleep(5 * time.Millisecond) {
@@ -43,10 +43,10 @@ func beVictim(t *testing.T) {
 	}
 }
 
-// kill starts a victim, and kills it alone when wait returns.
+// kill starts a child, and kills it alone when wait returns.
 func kill(t *testing.T, dir string, env []string, wait func()) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=2m")
-	cmd.Env = append(append(os.Environ(), env...), victimVariable+"="+dir)
+	cmd.Env = append(append(os.Environ(), env...), childVariable+"="+dir)
 	stdout, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())
@@ -57,12 +57,12 @@ func kill(t *testing.T, dir string, env []string, wait func()) {
 	}
 	rest, _ := out.ReadString(0)
 	if err := cmd.Wait(); cmd.ProcessState.Exited() {
-		t.Fatalf("the victim ended by itself (%v):\n%s", err, rest)
+		t.Fatalf("the child ended by itself (%v):\n%s", err, rest)
 	}
 }
 
-// whole checks the copies that were taken straight after each kill.
-const whole = `
+// checkWhole checks the copies that were taken straight after each kill.
+const checkWhole = `
 import csv, glob, json
 def check(name, rows):
     assert open(name, "rb").read()[-1:] in (b"", b"\n"), name
@@ -76,12 +76,12 @@ for name in glob.glob("*.jsonl"):
 `
 
 func TestFilesAreWholeAfterEachKillAndEndWithEachResultOnce(t *testing.T) {
-	beVictim(t)
-	s := &scene{T: t, cfg: load(t, t.TempDir(), allFiles)}
+	commitUntilKilled(t)
+	s := &fixture{T: t, cfg: load(t, t.TempDir(), allFiles)}
 	rng := rand.New(rand.NewPCG(6, 6))
 	for round := range 12 {
 		kill(t, s.cfg.Dir, nil, func() {
-			// Each victim gets to show something, however slow the machine is.
+			// Each child gets to show something, however slow the machine is.
 			before := len(s.read("out.csv"))
 			testbed.Eventually(t, "more rows", func() bool { return round%2 == 0 || len(s.read("out.csv")) > before })
 			time.Sleep(time.Duration(rng.IntN(120_000)) * time.Microsecond)
@@ -103,8 +103,8 @@ func TestFilesAreWholeAfterEachKillAndEndWithEachResultOnce(t *testing.T) {
 	}
 	s.Campaign = tc.Own(t, tc.SQLite(s.cfg.Dir))
 	s.run()
-	s.wantMirrors()
-	python := exec.CommandContext(t.Context(), "python3", "-c", whole)
+	s.wantFilesMatchStore()
+	python := exec.CommandContext(t.Context(), "python3", "-c", checkWhole)
 	python.Dir = s.cfg.Dir
 	if out, err := python.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
@@ -115,8 +115,8 @@ func TestFilesAreWholeAfterEachKillAndEndWithEachResultOnce(t *testing.T) {
 }
 
 func TestExecPipelineDoesNotOutliveAKilledRun(t *testing.T) {
-	beVictim(t)
-	s := &scene{T: t, cfg: load(t, t.TempDir(), `{type: exec, command: "trap '' TERM; sleep 600 | { echo up > up; sleep 600; }"}`)}
+	commitUntilKilled(t)
+	s := &fixture{T: t, cfg: load(t, t.TempDir(), `{type: exec, command: "trap '' TERM; sleep 600 | { echo up > up; sleep 600; }"}`)}
 	marker := testbed.NewMarker(t)
 	kill(t, s.cfg.Dir, []string{marker.Env()}, func() {
 		testbed.Eventually(t, "the command", func() bool { return s.read("up") != "" && len(marker.Processes()) >= 4 })

@@ -2,6 +2,8 @@
 package flat
 
 import (
+	"cmp"
+	"io"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -24,6 +26,28 @@ type Options struct {
 	// Signed lists the Uint columns, by index, that hold a negative number. Parquet has no
 	// integer type for them.
 	Signed []int
+	// NoHeader is for CSV lines that continue a file.
+	NoHeader bool
+	// MaxWrite is the most bytes of whole lines in one write, apart from a single longer line.
+	MaxWrite int
+}
+
+// A Writer writes the rows of one table. Its output is complete after Close.
+type Writer interface {
+	Write(*store.Row) error
+	Close() error
+}
+
+// NewWriter starts a file in one of the formats.
+func NewWriter(w io.Writer, format string, t *store.Table, o Options) Writer {
+	if format == Parquet {
+		return NewParquet(w, t, o)
+	}
+	l := &lineWriter{lines: NewLines(format, t, o), out: w, limit: cmp.Or(o.MaxWrite, 256<<10)}
+	if !o.NoHeader {
+		l.buf = l.lines.AppendHeader(nil)
+	}
+	return l
 }
 
 // An extra is a column that comes from a row's bookkeeping.
@@ -32,29 +56,30 @@ type extra struct {
 	add func(dst []byte, r *store.Row) []byte
 }
 
-func whole(name string, get func(*store.Row) int64) extra {
+func intColumn(name string, get func(*store.Row) int64) extra {
 	return extra{value.Column{Name: name, Type: value.Int},
 		func(dst []byte, r *store.Row) []byte { return value.AppendInt(dst, get(r)) }}
 }
 
-func text(name string, get func(*store.Row) string) extra {
+func textColumn(name string, get func(*store.Row) string) extra {
 	return extra{value.Column{Name: name, Type: value.Text},
 		func(dst []byte, r *store.Row) []byte { return value.AppendText(dst, get(r)) }}
 }
 
 func extras(t *store.Table, o Options) (all []extra) {
 	id := extra{value.Column{Name: "_id", Type: value.Text}, appendID}
-	seq := whole("_seq", func(r *store.Row) int64 { return r.Seq })
-	replicate := whole("_replicate", func(r *store.Row) int64 { return r.Replicate })
+	seq := intColumn("_seq", func(r *store.Row) int64 { return r.Seq })
+	replicate := intColumn("_replicate", func(r *store.Row) int64 { return r.Replicate })
 	if o.Failed {
 		all = append(all,
-			text("_kind", func(r *store.Row) string { return string(r.Failure.Kind) }),
-			text("_error", func(r *store.Row) string { return r.Failure.Error }),
-			text("_stderr", func(r *store.Row) string { return r.Failure.Stderr }))
+			textColumn("_kind", func(r *store.Row) string { return string(r.Failure.Kind) }),
+			textColumn("_error", func(r *store.Row) string { return r.Failure.Error }),
+			textColumn("_stderr", func(r *store.Row) string { return r.Failure.Stderr }))
 	}
 	if o.Meta || o.Keys {
-		if all = append(all, id); o.Failed {
-			all = append(all, text("_host", func(r *store.Row) string { return r.Failure.Host }))
+		all = append(all, id)
+		if o.Failed {
+			all = append(all, textColumn("_host", func(r *store.Row) string { return r.Failure.Host }))
 		} else {
 			all = append(all, seq)
 		}
@@ -63,14 +88,14 @@ func extras(t *store.Table, o Options) (all []extra) {
 		all = append(all,
 			extra{value.Column{Name: "_position", Type: value.Int}, appendPosition},
 			replicate,
-			whole("_run", func(r *store.Row) int64 { return r.Run }),
-			whole("_rank", func(r *store.Row) int64 { return int64(r.Rank) }),
-			whole("_attempts", func(r *store.Row) int64 { return int64(r.Attempts) }),
+			intColumn("_run", func(r *store.Row) int64 { return r.Run }),
+			intColumn("_rank", func(r *store.Row) int64 { return int64(r.Rank) }),
+			intColumn("_attempts", func(r *store.Row) int64 { return int64(r.Attempts) }),
 			extra{value.Column{Name: "_started", Type: value.Time}, appendStarted},
 			extra{value.Column{Name: "_seconds", Type: value.Float}, appendSeconds})
 	}
 	if o.Keys && t.Driven {
-		all = append(all, text("_table", func(*store.Row) string { return t.Name }))
+		all = append(all, textColumn("_table", func(*store.Row) string { return t.Name }))
 	}
 	if len(all)+len(t.Columns) == 0 { // neither CSV nor Parquet can hold a row with no column
 		all = append(all, replicate)
@@ -79,8 +104,8 @@ func extras(t *store.Table, o Options) (all []extra) {
 }
 
 func appendID(dst []byte, r *store.Row) []byte {
-	var room [36]byte
-	return value.AppendTextBytes(dst, r.ID.AppendString(room[:0]))
+	var scratch [36]byte
+	return value.AppendTextBytes(dst, r.ID.AppendString(scratch[:0]))
 }
 
 func appendPosition(dst []byte, r *store.Row) []byte {
@@ -101,7 +126,7 @@ type layout struct {
 	columns []value.Column
 	extras  []extra
 	cells   []value.Value
-	room    []byte
+	scratch []byte
 }
 
 func newLayout(t *store.Table, o Options) *layout {
@@ -115,22 +140,22 @@ func newLayout(t *store.Table, o Options) *layout {
 	return l
 }
 
-// spread returns one cell for each column. They last until the next call.
-func (l *layout) spread(r *store.Row) []value.Value {
+// cellsOf returns one cell for each column. They last until the next call.
+func (l *layout) cellsOf(r *store.Row) []value.Value {
 	if len(l.extras) == 0 {
 		return r.Cells
 	}
-	l.cells, l.room = append(l.cells[:0], r.Cells...), l.room[:0]
+	l.cells, l.scratch = append(l.cells[:0], r.Cells...), l.scratch[:0]
 	for _, e := range l.extras {
-		start := len(l.room)
-		l.room = e.add(l.room, r)
-		l.cells = append(l.cells, l.room[start:])
+		start := len(l.scratch)
+		l.scratch = e.add(l.scratch, r)
+		l.cells = append(l.cells, l.scratch[start:])
 	}
 	return l.cells
 }
 
 // distinctNames returns the columns' names for a format that cannot repeat one. Bookkeeping
-// columns and parameters keep theirs, and a result gives way.
+// columns and parameters keep theirs, and a result gets a suffix.
 func (l *layout) distinctNames() []string {
 	names := make([]string, len(l.columns))
 	used, seen := map[string]bool{}, map[string]bool{}

@@ -96,7 +96,7 @@ func TestLinesDoNotAllocate(t *testing.T) {
 	r, buf := row(num(1), flt(0.1), txt(`="a"`), value.AppendBytes(nil, []byte("abc"))), make([]byte, 0, 1024)
 	for _, format := range []string{CSV, JSONL} {
 		l := NewLines(format, table(value.JSON, "a", "b", "c", "d"), Options{Meta: true})
-		if n := testing.AllocsPerRun(10, func() { l.Append(buf, r) }); n != 0 {
+		if n := testing.AllocsPerRun(1000, func() { l.Append(buf, r) }); n != 0 {
 			t.Errorf("%s: %v allocations for a row", format, n)
 		}
 	}
@@ -146,7 +146,8 @@ func readParquet(t *testing.T, data []byte) (*parquet.File, []parquet.Row) {
 	var rows []parquet.Row
 	for r, buf := parquet.NewReader(f), make([]parquet.Row, 100); !errors.Is(err, io.EOF); {
 		var n int
-		if n, err = r.ReadRows(buf); err != nil && !errors.Is(err, io.EOF) {
+		n, err = r.ReadRows(buf)
+		if err != nil && !errors.Is(err, io.EOF) {
 			t.Fatal(err)
 		}
 		for _, row := range buf[:n] {
@@ -170,7 +171,7 @@ func TestParquetContinuesWithoutPilingUpRowGroups(t *testing.T) {
 			err = errors.Join(err, p.Write(row(num(total), nil)))
 			total++
 		}
-		if err = errors.Join(err, p.Close()); err != nil {
+		if err := errors.Join(err, p.Close()); err != nil {
 			t.Fatal(err)
 		}
 		data = out.Bytes()

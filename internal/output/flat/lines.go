@@ -3,7 +3,9 @@ package flat
 import (
 	"bytes"
 	"encoding/base64"
+	"io"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -51,13 +53,13 @@ func (l *Lines) AppendHeader(dst []byte) []byte {
 // Append appends one row, with its newline.
 func (l *Lines) Append(dst []byte, r *store.Row) []byte {
 	if l.keys != nil {
-		for i, cell := range l.spread(r) {
+		for i, cell := range l.cellsOf(r) {
 			dst = appendJSON(append(dst, l.keys[i]...), cell)
 		}
 		return append(dst, '}', '\n')
 	}
 	start := len(dst)
-	for i, cell := range l.spread(r) {
+	for i, cell := range l.cellsOf(r) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
@@ -67,6 +69,30 @@ func (l *Lines) Append(dst []byte, r *store.Row) []byte {
 		dst = append(dst, '"', '"')
 	}
 	return append(dst, '\n')
+}
+
+// A lineWriter never ends a write inside a line.
+type lineWriter struct {
+	lines *Lines
+	out   io.Writer
+	limit int
+	buf   []byte
+}
+
+func (w *lineWriter) Write(r *store.Row) error {
+	earlier := len(w.buf)
+	w.buf = w.lines.Append(w.buf, r)
+	if len(w.buf) <= w.limit || earlier == 0 {
+		return nil
+	}
+	_, err := w.out.Write(w.buf[:earlier])
+	w.buf = append(w.buf[:0], w.buf[earlier:]...)
+	return err
+}
+
+func (w *lineWriter) Close() error {
+	_, err := w.out.Write(w.buf)
+	return err
 }
 
 // appendJSON gives a point to the floats that would change if they were read as integers.
@@ -99,20 +125,15 @@ func (l *Lines) appendCSV(dst []byte, v value.Value) []byte {
 	return v.AppendPlain(dst)
 }
 
-// needsQuotes includes the semicolon and the tab, at which some spreadsheets split a line.
+// needsQuotes includes the semicolon and the tab, at which some cellsOfsheets split a line.
 var needsQuotes = [256]bool{',': true, '"': true, '\n': true, '\r': true, ';': true, '\t': true}
 
 // appendField quotes empty text, which tells it from null. (encoding/csv cannot, and needs
 // a string for each cell.)
 func appendField(dst, text []byte, guard bool) []byte {
 	guard = guard && isFormula(text)
-	quote := len(text) == 0 || string(text) == `\.` // which ends the data for PostgreSQL's COPY
-	for _, c := range text {
-		if needsQuotes[c] {
-			quote = true
-			break
-		}
-	}
+	quote := len(text) == 0 || string(text) == `\.` || // which ends the data for PostgreSQL's COPY
+		slices.ContainsFunc(text, func(c byte) bool { return needsQuotes[c] })
 	if quote {
 		dst = append(dst, '"')
 	}
@@ -131,7 +152,7 @@ func appendField(dst, text []byte, guard bool) []byte {
 	}
 }
 
-// isFormula reports whether a spreadsheet might evaluate text. It does not evaluate a number
+// isFormula reports whether a cellsOfsheet might evaluate text. It does not evaluate a number
 // that a command printed, or a lone sign such as a DNA strand's.
 func isFormula(text []byte) bool {
 	if len(text) > 0 && (text[0] == '\t' || text[0] == '\r') {
@@ -162,7 +183,8 @@ func isDecimal(text []byte) bool {
 	if len(rest) < 2 || rest[0] != 'e' && rest[0] != 'E' {
 		return len(rest) == 0
 	}
-	if rest = rest[1:]; rest[0] == '+' || rest[0] == '-' {
+	rest = rest[1:]
+	if rest[0] == '+' || rest[0] == '-' {
 		rest = rest[1:]
 	}
 	return len(rest) > 0 && len(bytes.TrimLeft(rest, digits)) == 0

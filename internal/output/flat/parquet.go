@@ -122,7 +122,7 @@ func (p *ParquetWriter) Continue(r io.ReaderAt, size int64) error {
 func (p *ParquetWriter) Write(r *store.Row) error {
 	row := p.row[0][:0]
 	p.scratch = p.scratch[:0]
-	for i, cell := range p.spread(r) {
+	for i, cell := range p.cellsOf(r) {
 		p.bytes += int64(len(cell))
 		if cell.Kind() == value.KindNull {
 			row = append(row, parquet.NullValue().Level(0, 0, i))
@@ -138,7 +138,8 @@ func (p *ParquetWriter) Write(r *store.Row) error {
 	if _, err := p.out.WriteRows(p.row[:]); err != nil {
 		return err
 	}
-	if p.rows++; p.rows < groupRows && p.bytes < groupBytes {
+	p.rows++
+	if p.rows < groupRows && p.bytes < groupBytes {
 		return nil
 	}
 	p.rows, p.bytes = 0, 0

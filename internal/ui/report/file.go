@@ -32,15 +32,11 @@ func Save(path string, page []byte, protected []string) error {
 }
 
 func checkTarget(target string, protected []string) error {
-	if file.Clobbers(target, protected) {
-		return errors.New("the campaign needs that file; choose another name")
+	if err := file.CheckTarget(target, protected); err != nil {
+		return err
 	}
-	info, err := os.Stat(target)
-	switch {
-	case err != nil:
-		if _, err := os.Stat(filepath.Dir(target)); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("there is no folder %s; create it first", filepath.Dir(target))
-		}
+	switch info, err := os.Stat(target); {
+	case err != nil: // a new file
 	case !info.Mode().IsRegular():
 		return errors.New("it is not a file; name a file, or - for stdout")
 	case info.Size() > 0 && !isPage(target): // such as a task's script or input, which no setting names

@@ -1,4 +1,4 @@
-package filesink
+package output
 
 import (
 	"bytes"
@@ -49,11 +49,11 @@ func numbersIn(format string, data []byte) (numbers []int, err error) {
 	return numbers, err
 }
 
-func TestSuite(t *testing.T) {
-	for _, format := range Formats {
+func TestFileSinksPassTheSuite(t *testing.T) {
+	for _, format := range fileFormats {
 		t.Run(format, func(t *testing.T) {
 			sinktest.Run(t, sinktest.Suite{
-				Open:    Opener(format),
+				Open:    fileOpener(format),
 				Options: map[string]any{"path": "new/out." + format},
 				Held: func(spec sink.Spec) (held []int, err error) {
 					paths, err := filepath.Glob(spec.Path("new/out*"))
@@ -80,7 +80,8 @@ func TestParquetCopiesEachRowAFewTimes(t *testing.T) {
 	const rows = 1_000_000
 	var written int64
 	for f.draft.version.Rows < rows {
-		if f.draft.version.Rows += 100; f.due() {
+		f.draft.version.Rows += 100
+		if f.due() {
 			f.shown.Rows = f.draft.version.Rows
 			written += f.shown.Rows
 		}

@@ -1,6 +1,4 @@
-// Package filesink is the csv, jsonl and parquet sinks. Each mirrors the store in a file that
-// is whole at every moment and holds each result once.
-package filesink
+package output
 
 import (
 	"context"
@@ -20,16 +18,16 @@ import (
 	"github.com/farmrun/farmrun/sink"
 )
 
-// Formats are the kinds of sink that this package opens.
-var Formats = []string{flat.CSV, flat.JSONL, flat.Parquet}
+// fileFormats are the types of the file sinks.
+var fileFormats = []string{flat.CSV, flat.JSONL, flat.Parquet}
 
-type options struct {
+type fileOptions struct {
 	Path string `json:"path"`
 	Meta bool   `json:"meta"`
 	Raw  bool   `json:"raw"`
 }
 
-func decode(spec sink.Spec) (o options, err error) {
+func decodeFileOptions(spec sink.Spec) (o fileOptions, err error) {
 	if err := spec.Decode(&o); err != nil {
 		return o, err
 	}
@@ -40,17 +38,8 @@ func decode(spec sink.Spec) (o options, err error) {
 	return o, nil
 }
 
-// Path returns the place of the sink's file, behind any symbolic links.
-func Path(spec sink.Spec) (string, error) {
-	o, err := decode(spec)
-	if err != nil {
-		return "", err
-	}
-	return file.Resolve(o.Path), nil
-}
-
-// Check reports what would keep a campaign from writing path. It changes nothing.
-func Check(path, campaign string) error {
+// checkFileSink reports what would keep a campaign from writing path. It changes nothing.
+func checkFileSink(path, campaign string) error {
 	if _, _, err := inspect(path, campaign, ""); err != nil {
 		return err
 	}
@@ -64,15 +53,15 @@ func Check(path, campaign string) error {
 	return nil
 }
 
-// Opener returns the opener of one of the Formats.
-func Opener(format string) sink.Opener {
+// fileOpener returns the opener of one of the fileFormats.
+func fileOpener(format string) sink.Opener {
 	return func(_ context.Context, spec sink.Spec) (sink.Sink, error) {
-		o, err := decode(spec)
+		o, err := decodeFileOptions(spec)
 		if err != nil {
 			return nil, err
 		}
 		entry := store.OpaqueEntry(spec).Get()
-		s := &mirror{format: format, options: o, notice: entry.Notice, files: map[string]*tableFile{}}
+		s := &fileSink{format: format, options: o, notice: entry.Notice, files: map[string]*tableFile{}}
 		if err := s.Align(entry.Campaign); err != nil {
 			return nil, err
 		}
@@ -80,10 +69,11 @@ func Opener(format string) sink.Opener {
 	}
 }
 
-// A mirror keeps a file for each table. It is a sink.Resumer and a store.Publisher.
-type mirror struct {
+// A fileSink keeps a file for each table, which is whole at every moment and holds each result once.
+// It is a sink.Resumer and a store.Publisher.
+type fileSink struct {
 	format   string
-	options  options
+	options  fileOptions
 	notice   func(string)
 	campaign *store.Campaign
 	files    map[string]*tableFile // by table
@@ -91,7 +81,7 @@ type mirror struct {
 
 // pathOf leaves the sink's own path with the table that has it, also when a driver has
 // since gained a function.
-func (s *mirror) pathOf(c *store.Campaign, t *store.Table) string {
+func (s *fileSink) pathOf(c *store.Campaign, t *store.Table) string {
 	own := file.Resolve(s.options.Path)
 	if r, _ := readRecord(own); len(c.Tables) == 1 || r.Table == t.Name && exists(own) {
 		return own
@@ -100,7 +90,7 @@ func (s *mirror) pathOf(c *store.Campaign, t *store.Table) string {
 	return file.Resolve(strings.TrimSuffix(s.options.Path, ext) + "_" + file.SafeName(t.Function) + ext)
 }
 
-func (s *mirror) Align(c *store.Campaign) error {
+func (s *fileSink) Align(c *store.Campaign) error {
 	s.campaign = c
 	for i := range c.Tables {
 		t := &c.Tables[i]
@@ -110,7 +100,7 @@ func (s *mirror) Align(c *store.Campaign) error {
 				options: flat.Options{Meta: s.options.Meta, Raw: s.options.Raw}}
 			s.files[t.Name] = f
 		}
-		if !f.loaded || f.untouched() != nil {
+		if !f.loaded || f.checkUnchanged() != nil {
 			if err := f.fail(f.load(c, s.notice)); err != nil {
 				return err
 			}
@@ -122,7 +112,7 @@ func (s *mirror) Align(c *store.Campaign) error {
 
 // LastSeq returns the position of the file that is furthest behind. The others skip what
 // they have.
-func (s *mirror) LastSeq(context.Context) (int64, error) {
+func (s *fileSink) LastSeq(context.Context) (int64, error) {
 	if len(s.files) == 0 {
 		return 0, nil
 	}
@@ -133,29 +123,35 @@ func (s *mirror) LastSeq(context.Context) (int64, error) {
 	return seq, nil
 }
 
-func (s *mirror) Write(_ context.Context, batch sink.Batch) error {
+func (s *fileSink) Write(_ context.Context, batch sink.Batch) error {
 	page := store.OpaquePage(batch).Get()
 	f := s.files[page.Table.Name]
-	if f == nil || !f.loaded || page.Table != f.table && f.align(s.campaign, page.Table) {
+	if f == nil || !f.loaded {
 		return store.ErrRewind
+	}
+	if page.Table != f.table {
+		changed := f.align(s.campaign, page.Table)
+		if changed {
+			return store.ErrRewind
+		}
 	}
 	f.table = page.Table
 	if err := f.write(page.Results); err != nil {
 		return err
 	}
-	s.reach(batch.Seq(batch.Len() - 1))
+	s.advance(batch.Seq(batch.Len() - 1))
 	return nil
 }
 
-// reach moves every file on: results come in sequence, so none has missed one of its own.
-func (s *mirror) reach(seq int64) {
+// advance moves every file on: results come in sequence, so none has missed one of its own.
+func (s *fileSink) advance(seq int64) {
 	for _, f := range s.files {
 		f.seq = max(f.seq, seq)
 	}
 }
 
-func (s *mirror) Publish(seq int64, final bool) error {
-	s.reach(seq)
+func (s *fileSink) Publish(seq int64, final bool) error {
+	s.advance(seq)
 	for _, f := range s.files {
 		if err := f.fail(f.publish(final)); err != nil {
 			return err
@@ -164,7 +160,7 @@ func (s *mirror) Publish(seq int64, final bool) error {
 	return nil
 }
 
-func (s *mirror) Close() (err error) {
+func (s *fileSink) Close() (err error) {
 	for _, f := range s.files {
 		err = errors.Join(err, f.close())
 	}

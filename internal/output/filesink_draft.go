@@ -1,7 +1,6 @@
-package filesink
+package output
 
 import (
-	"bufio"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -15,12 +14,8 @@ import (
 // because SIGKILL can cut even a single write short.
 type draft struct {
 	file    *os.File
-	out     *bufio.Writer
+	rows    flat.Writer
 	version version
-	// One of the two encoders is set.
-	lines   *flat.Lines
-	parquet *flat.ParquetWriter
-	line    []byte
 }
 
 // Write counts and sums the draft's bytes on their way to the disk.
@@ -33,25 +28,17 @@ func (d *draft) Write(b []byte) (int, error) {
 
 // startDraft starts a draft that goes on from the visible file, or from nothing.
 func (f *tableFile) startDraft() error {
-	d := &draft{version: version{UUID: f.uuid, Layout: f.layout, Signed: f.options.Signed}}
-	d.out = bufio.NewWriterSize(d, 256<<10)
-	var err error
-	if d.file, err = f.openDraft(); err != nil {
+	file, err := f.openDraft()
+	if err != nil {
 		return err
 	}
-	f.draft = d
-	if f.format == flat.Parquet {
-		d.parquet = flat.NewParquet(d.out, f.table, f.options)
-	} else {
-		d.lines = flat.NewLines(f.format, f.table, f.options)
+	f.draft = &draft{file: file, version: version{UUID: f.uuid, Layout: f.layout, Signed: f.options.Signed}}
+	f.options.NoHeader = f.continues
+	f.draft.rows = flat.NewWriter(f.draft, f.format, f.table, f.options)
+	if f.continues {
+		return f.draft.copyIn(f.path, f.shown)
 	}
-	switch {
-	case f.continues:
-		return d.copyIn(f.path, f.shown)
-	case d.lines != nil:
-		_, err = d.out.Write(d.lines.AppendHeader(nil))
-	}
-	return err
+	return nil
 }
 
 // openDraft takes over the spare, if there is one that nobody else has written to.
@@ -72,41 +59,32 @@ func (d *draft) copyIn(path string, shown *version) error {
 	}
 	defer from.Close()
 	d.version.Rows = shown.Rows
-	if d.parquet != nil {
-		return d.parquet.Continue(from, shown.Size)
+	if parquet, ok := d.rows.(*flat.ParquetWriter); ok {
+		return parquet.Continue(from, shown.Size)
 	}
 	d.version.Size, d.version.Sum = shown.Size, shown.Sum
 	have, err := d.file.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err
 	}
-	if _, err = from.Seek(have, io.SeekStart); err == nil {
-		_, err = io.CopyN(d.file, from, shown.Size-have)
+	if _, err := from.Seek(have, io.SeekStart); err != nil {
+		return err
 	}
+	_, err = io.CopyN(d.file, from, shown.Size-have)
 	return err
 }
 
 func (d *draft) add(r *store.Row) error {
 	d.version.Rows++
-	if d.parquet != nil {
-		return d.parquet.Write(r)
-	}
-	d.line = d.lines.Append(d.line[:0], r)
-	_, err := d.out.Write(d.line)
-	return err
+	return d.rows.Write(r)
 }
 
 // finish makes the draft complete and durable, and closes it.
 func (d *draft) finish(like os.FileInfo) (os.FileInfo, error) {
-	if d.parquet != nil {
-		if err := d.parquet.Close(); err != nil {
-			return nil, err
-		}
-	}
 	if like != nil {
 		_ = d.file.Chmod(like.Mode().Perm()) // some file systems have no permissions
 	}
-	if err := errors.Join(d.out.Flush(), d.file.Sync(), d.file.Close()); err != nil {
+	if err := errors.Join(d.rows.Close(), d.file.Sync(), d.file.Close()); err != nil {
 		return nil, err
 	}
 	info, err := os.Stat(d.file.Name())

@@ -1,12 +1,9 @@
-// Package output takes results from the store to files and sinks: it exports a table, and feeds
-// each of a campaign's sinks at its own pace.
 package output
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -44,14 +41,14 @@ func Follow(ctx context.Context, st store.Store, cfg *config.Config, custom map[
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, st, cfg, entries, notice)
+	return startFollowers(ctx, st, cfg, entries, notice)
 }
 
-func start(ctx context.Context, st store.Store, cfg *config.Config, entries []*entry, notice func(string)) (*Followers, error) {
+func startFollowers(ctx context.Context, st store.Store, cfg *config.Config, entries []*entry, notice func(string)) (*Followers, error) {
 	g := &Followers{finishing: make(chan struct{}), notice: oneAtATime(notice)}
 	g.finish = sync.OnceFunc(func() { close(g.finishing) })
-	var life context.Context
-	life, g.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	background, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	g.cancel = cancel
 	if len(entries) == 0 {
 		return g, nil
 	}
@@ -63,19 +60,19 @@ func start(ctx context.Context, st store.Store, cfg *config.Config, entries []*e
 	g.lastSeq.Store(c.LastSeq)
 	allOpen := make(chan struct{})
 	for _, e := range entries {
-		f := &follower{entry: e, group: g, reader: reader{store: st}, campaign: c,
+		f := &follower{entry: e, group: g, reader: pageReader{store: st}, campaign: c,
 			wake: make(chan struct{}, 1), done: make(chan struct{})}
 		g.all = append(g.all, f)
 		opened := make(chan error, 1)
-		go f.live(life, cfg, opened, allOpen)
+		go f.run(background, cfg, opened, allOpen)
 		select {
 		case err = <-opened:
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		}
 		if err != nil {
-			g.abandon()
-			return nil, e.blame(err)
+			g.stop()
+			return nil, e.withPlace(err)
 		}
 	}
 	close(allOpen)
@@ -93,63 +90,9 @@ func oneAtATime(notice func(string)) func(string) {
 	}
 }
 
-// live is a sink's whole life. It delivers nothing until every sink is open.
-func (f *follower) live(ctx context.Context, cfg *config.Config, opened chan<- error, allOpen <-chan struct{}) {
-	defer close(f.done)
-	err := contain(func() error {
-		s, err := f.open(ctx, f.spec(cfg, f.campaign, f.group.notice))
-		if err != nil {
-			return err
-		}
-		if f.sink = s; s == nil {
-			return errors.New("its opener returned neither a sink nor an error")
-		}
-		return f.locate(ctx, cursorDir(cfg, f.campaign.UUID))
-	})
-	if opened <- err; err == nil {
-		select {
-		case <-allOpen:
-			f.err = contain(func() error { return f.follow(ctx) })
-		case <-ctx.Done():
-		}
-	}
-	if p, ok := errors.AsType[*panicError](f.err); ok {
-		f.group.notice(fmt.Sprintf("sink %s %v, and gets no more results in this run\n%s", f.name, p, p.stack))
-	}
-	if f.sink == nil {
-		return
-	}
-	if err := contain(func() error { return f.sink.Close() }); err != nil && f.err == nil {
-		f.err = fmt.Errorf("failed to close: %w", err)
-	}
-}
-
-type panicError struct {
-	value any
-	stack []byte
-}
-
-func (p *panicError) Error() string { return fmt.Sprintf("panicked: %v", p.value) }
-
-// contain turns a panic or a runtime.Goexit in the user's code into an error.
-func contain(fn func() error) error {
-	result := make(chan error)
-	go func() {
-		err := errors.New("called runtime.Goexit")
-		defer func() {
-			if v := recover(); v != nil {
-				err = &panicError{value: v, stack: debug.Stack()}
-			}
-			result <- err
-		}()
-		err = fn()
-	}()
-	return <-result
-}
-
 // Advance says that the results up to lastSeq are committed. It never blocks.
 func (g *Followers) Advance(lastSeq int64) {
-	g.raise(lastSeq)
+	g.raiseLastSeq(lastSeq)
 	for _, f := range g.all {
 		select {
 		case f.wake <- struct{}{}:
@@ -158,7 +101,7 @@ func (g *Followers) Advance(lastSeq int64) {
 	}
 }
 
-func (g *Followers) raise(seq int64) {
+func (g *Followers) raiseLastSeq(seq int64) {
 	for old := g.lastSeq.Load(); old < seq && !g.lastSeq.CompareAndSwap(old, seq); {
 		old = g.lastSeq.Load()
 	}
@@ -180,10 +123,10 @@ func (g *Followers) isFinishing() bool { return clock.Closed(g.finishing) }
 // Finish waits until every sink has caught up or given up, and is closed. Meanwhile it calls
 // progress, if that is not nil, with the lag of the slowest. When ctx ends it returns within
 // a moment, even if a sink hangs. The error names each sink that lacks results, and wraps
-// ErrFailed, the context's error, or both.
+// ErrSinkFailed, the context's error, or both.
 func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) error {
 	g.finish()
-	tick := time.NewTicker(pace())
+	tick := time.NewTicker(deliveryInterval())
 	defer tick.Stop()
 	for _, f := range g.all {
 		for !clock.Closed(f.done) && ctx.Err() == nil {
@@ -197,7 +140,7 @@ func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) err
 			}
 		}
 	}
-	g.abandon()
+	g.stop()
 	var errs []error
 	for _, f := range g.all {
 		switch {
@@ -226,9 +169,9 @@ func (g *Followers) slowest() (behind int64) {
 	return behind
 }
 
-// abandon tells the sinks to stop, and gives them a moment to close. One that hangs in the
+// stop tells the sinks to stop, and gives them a moment to close. One that hangs in the
 // user's code keeps its goroutine until that returns.
-func (g *Followers) abandon() {
+func (g *Followers) stop() {
 	g.cancel()
 	limit, cancel := context.WithTimeout(context.Background(), clock.Kill/2)
 	defer cancel()
@@ -245,7 +188,7 @@ func (g *Followers) abandon() {
 func Rebuild(ctx context.Context, st store.Store, cfg *config.Config, notice func(string)) error {
 	entries, err := resolve(cfg, fileSinks(cfg), nil)
 	for one := range slices.Chunk(entries, 1) {
-		g, problem := start(ctx, st, cfg, one, notice)
+		g, problem := startFollowers(ctx, st, cfg, one, notice)
 		if problem == nil {
 			problem = g.Finish(ctx, nil)
 		}

@@ -1,4 +1,4 @@
-package execsink
+package output
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 const shell = "/bin/sh"
 
 // guardScript leads the command's process group, and kills it once its own input ends, which
-// the kernel sees to however this process dies. Unlike Pdeathsig it reaches a whole pipeline.
+// happens however this process dies. Unlike Pdeathsig it reaches a whole pipeline.
 // The pause lets the command finish the lines that it has been given.
 const guardScript = `trap '' HUP INT TERM; read _; sleep "$0"; kill -s KILL 0`
 
@@ -24,21 +24,22 @@ func drainTime() time.Duration { return clock.Kill / 4 }
 
 // A process is a running command with its guard.
 type process struct {
-	input    *os.File
-	guard    *exec.Cmd
-	lifeline io.Closer
-	ended    chan struct{}
-	err      error // the command's, once ended is closed
+	input      *os.File
+	guard      *exec.Cmd
+	guardInput io.Closer
+	ended      chan struct{}
+	err        error // the command's, once ended is closed
 }
 
-func start(argv []string, dir string) (*process, error) {
+func startProcess(argv []string, dir string) (*process, error) {
 	p := &process{ended: make(chan struct{})}
 	p.guard = exec.Command(shell, "-c", guardScript, fmt.Sprintf("%.3f", drainTime().Seconds()))
 	p.guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	var err error
-	if p.lifeline, err = p.guard.StdinPipe(); err != nil {
+	guardInput, err := p.guard.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
+	p.guardInput = guardInput
 	if err := p.guard.Start(); err != nil {
 		return nil, err
 	}
@@ -76,7 +77,7 @@ func (p *process) interrupt() { _ = p.input.SetWriteDeadline(time.Unix(0, 1)) }
 func (p *process) killGroup() {
 	_ = syscall.Kill(-p.guard.Process.Pid, syscall.SIGKILL)
 	_ = p.guard.Wait()
-	_ = p.lifeline.Close()
+	_ = p.guardInput.Close()
 }
 
 // finish ends the command's input and waits for it, until ctx ends.

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,13 +11,13 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/output/execsink"
-	"github.com/farmrun/farmrun/internal/output/filesink"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/sink"
 )
 
-const execKind = "exec"
+// builtinTypes are the types of sink that need no farm.Sink. setOpener has a case for each.
+var builtinTypes = append(slices.Clone(fileFormats), "exec")
 
 // An entry is a sink in the config.
 type entry struct {
@@ -28,28 +29,37 @@ type entry struct {
 }
 
 func (e *entry) spec(cfg *config.Config, c *store.Campaign, notice func(string)) sink.Spec {
-	return sink.Spec(store.Hide(store.SinkEntry{Dir: cfg.Dir, Campaign: c, Decode: e.Decode, Notice: notice}))
+	return sink.Spec(store.Hide(store.SinkEntry{Dir: cfg.Dir, Campaign: c, Decode: e.decode, Notice: notice}))
 }
 
-// blame adds the entry's place, unless the config has already named one.
-func (e *entry) blame(err error) error {
-	place := fmt.Sprint(e.Place)
-	if file, _, _ := strings.Cut(place, ":"); file != "" && strings.HasPrefix(err.Error(), file+":") {
+// An optionError is a mistake in a sink's options, and names its own place in the config.
+type optionError struct{ error }
+
+func (e optionError) Unwrap() error { return e.error }
+
+func (e *entry) decode(options any) error {
+	if err := e.Decode(options); err != nil {
+		return optionError{err}
+	}
+	return nil
+}
+
+// withPlace adds the entry's place to an error that has none.
+func (e *entry) withPlace(err error) error {
+	if _, ok := errors.AsType[optionError](err); ok {
 		return err
 	}
-	return fmt.Errorf("%s: sink %s: %w", place, e.Type, err)
+	return fmt.Errorf("%s: sink %s: %w", e.Place, e.Type, err)
 }
 
-func isFileKind(kind string) bool { return slices.Contains(filesink.Formats, kind) }
-
 // CheckSinks reports what is wrong with the config's sinks, and changes nothing. The options of
-// a custom sink are checked by its opener, in Start.
+// a custom sink are checked by its opener, in Follow.
 func CheckSinks(cfg *config.Config, custom map[string]sink.Opener) error {
 	entries, err := resolve(cfg, cfg.Sinks, custom)
 	for _, e := range entries {
 		if e.path != "" {
-			if problem := filesink.Check(e.path, cfg.Name); problem != nil {
-				err = errors.Join(err, e.blame(problem))
+			if problem := checkFileSink(e.path, cfg.Name); problem != nil {
+				err = errors.Join(err, e.withPlace(problem))
 			}
 		}
 	}
@@ -66,29 +76,30 @@ func SinkFiles(cfg *config.Config) (paths []string) {
 }
 
 func fileSinks(cfg *config.Config) []config.Sink {
-	return slices.DeleteFunc(slices.Clone(cfg.Sinks), func(s config.Sink) bool { return !isFileKind(s.Type) })
+	return slices.DeleteFunc(slices.Clone(cfg.Sinks), func(s config.Sink) bool { return !slices.Contains(fileFormats, s.Type) })
 }
 
 // resolve returns the entries that are right, and an error that names all others.
 func resolve(cfg *config.Config, sinks []config.Sink, custom map[string]sink.Opener) (entries []*entry, err error) {
 	for _, kind := range slices.Sorted(maps.Keys(custom)) {
-		if kind == execKind || isFileKind(kind) {
+		if slices.Contains(builtinTypes, kind) {
 			return nil, fmt.Errorf("farm.Sink: %q is a built-in sink; give yours another name", kind)
 		}
 	}
 	names, keys, paths := map[string]int{}, map[string]int{}, map[string]*entry{}
 	for _, s := range sinks {
 		e := &entry{Sink: s, name: s.Type}
-		problem := e.find(cfg, custom)
+		problem := e.setOpener(cfg, custom)
 		if other := paths[e.path]; problem == nil && e.path != "" && other != nil {
 			problem = fmt.Errorf("the sink at %v writes %s too; give each its own path", other.Place, e.path)
 		}
 		if problem != nil {
-			err = errors.Join(err, e.blame(problem))
+			err = errors.Join(err, e.withPlace(problem))
 			continue
 		}
 		paths[e.path] = e
-		if names[e.name]++; names[e.name] > 1 {
+		names[e.name]++
+		if names[e.name] > 1 {
 			e.name = fmt.Sprintf("%s #%d", e.name, names[e.name])
 		}
 		key := fmt.Sprintf("%s %s", s.Type, s.Canonical())
@@ -99,25 +110,24 @@ func resolve(cfg *config.Config, sinks []config.Sink, custom map[string]sink.Ope
 	return entries, err
 }
 
-// find finds the entry's opener, and checks the options of a built-in one.
-func (e *entry) find(cfg *config.Config, custom map[string]sink.Opener) (err error) {
+// setOpener finds the entry's opener, and checks the options of a built-in one.
+func (e *entry) setOpener(cfg *config.Config, custom map[string]sink.Opener) error {
 	switch {
-	case isFileKind(e.Type):
-		e.open = filesink.Opener(e.Type)
-		e.path, err = filesink.Path(e.spec(cfg, nil, nil))
+	case slices.Contains(fileFormats, e.Type):
+		o, err := decodeFileOptions(e.spec(cfg, nil, nil))
+		e.open = fileOpener(e.Type)
+		e.path = file.Resolve(o.Path)
 		e.name += " " + filepath.Base(e.path)
-	case e.Type == execKind:
-		e.open = execsink.Open
-		_, err = execsink.Command(e.spec(cfg, nil, nil))
+		return err
+	case e.Type == "exec":
+		_, err := execCommand(e.spec(cfg, nil, nil))
+		e.open = openExec
+		return err
 	case custom[e.Type] != nil:
 		e.open = custom[e.Type]
-	default:
-		kinds := slices.Concat(filesink.Formats, []string{execKind}, slices.Sorted(maps.Keys(custom)))
-		hint := event.DidYouMean(e.Type, kinds)
-		if hint == "" {
-			hint = fmt.Sprintf("; choose one of %s, or add it to the program with farm.Sink", strings.Join(kinds, ", "))
-		}
-		err = fmt.Errorf("unknown type %q%s", e.Type, hint)
+		return nil
 	}
-	return err
+	kinds := slices.Concat(builtinTypes, slices.Sorted(maps.Keys(custom)))
+	choices := fmt.Sprintf("; choose one of %s, or add it to the program with farm.Sink", strings.Join(kinds, ", "))
+	return fmt.Errorf("unknown type %q%s", e.Type, cmp.Or(event.DidYouMean(e.Type, kinds), choices))
 }

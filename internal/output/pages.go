@@ -22,19 +22,19 @@ const (
 
 var errFull = errors.New("the page is full")
 
-// A reader copies results out of the store, so that no snapshot stays open for a sink.
-type reader struct {
+// A pageReader copies results out of the store, so that no snapshot stays open for a sink.
+type pageReader struct {
 	store store.Store
 	span  int64 // how many results should fill a page
 }
 
 // read returns the results after one sequence number, up to at most another, as a page for
 // each table, and how far that is.
-func (r *reader) read(ctx context.Context, tables []store.Table, after, most int64) (pages []store.Page, through int64, err error) {
+func (r *pageReader) read(ctx context.Context, tables []store.Table, after, last int64) (pages []store.Page, through int64, err error) {
 	if r.span == 0 {
 		r.span = firstSpan
 	}
-	through = min(most, after+r.span)
+	through = min(last, after+r.span)
 	var rows, bytes int64
 	for _, t := range tables {
 		q := store.Query{Function: t.Function, BySeq: true, After: after, Through: through}
@@ -44,18 +44,20 @@ func (r *reader) read(ctx context.Context, tables []store.Table, after, most int
 		} else if err != nil {
 			return nil, 0, err
 		}
-		pages, rows, bytes = append(pages, page), rows+int64(len(page.Results)), bytes+size
+		pages = append(pages, page)
+		rows += int64(len(page.Results))
+		bytes += size
 	}
 	for i, p := range pages {
 		pages[i].Results = p.Results[:countThrough(p.Results, through)]
 	}
-	if rows > 0 { // a little short of full, since to break off a query is dear
+	if rows > 0 { // a little short of full, since breaking off a query is slow
 		r.span = max(1, rows*pageBytes/bytes*7/8/int64(len(tables)))
 	}
 	return pages, through, nil
 }
 
-func (r *reader) readTable(ctx context.Context, q store.Query, room int64) (page store.Page, size int64, err error) {
+func (r *pageReader) readTable(ctx context.Context, q store.Query, maxBytes int64) (page store.Page, size int64, err error) {
 	var chunk []byte
 	err = r.store.Read(ctx, q, func(t *store.Table) error {
 		table := *t
@@ -63,11 +65,11 @@ func (r *reader) readTable(ctx context.Context, q store.Query, room int64) (page
 		page.Table = &table
 		return nil
 	}, func(row *store.Row) error {
-		if size >= room {
+		if size >= maxBytes {
 			return errFull
 		}
 		if page.Results == nil {
-			page.Results = make([]store.Result, 0, min(q.Through-row.Seq+1, room/overhead))
+			page.Results = make([]store.Result, 0, min(q.Through-row.Seq+1, maxBytes/overhead))
 		}
 		need := 0
 		for _, cell := range row.Cells {

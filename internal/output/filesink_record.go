@@ -1,4 +1,4 @@
-package filesink
+package output
 
 import (
 	"encoding/json"
@@ -126,7 +126,8 @@ func (r record) match(path string, info fs.FileInfo) (*version, error) {
 		}
 		sum := crc32.NewIEEE()
 		_, err = io.Copy(sum, f)
-		if _ = f.Close(); err != nil {
+		_ = f.Close()
+		if err != nil {
 			return nil, err
 		}
 		if sum.Sum32() == v.Sum {

@@ -29,8 +29,8 @@ func TestMain(m *testing.M) {
 
 const allFiles = "{type: csv, path: out.csv}, {type: jsonl, path: out.jsonl}, {type: parquet, path: out.parquet}"
 
-// A scene is a folder with a config and a campaign.
-type scene struct {
+// A fixture is a folder with a config and a campaign.
+type fixture struct {
 	*testing.T
 	*tc.Campaign
 	cfg    *config.Config
@@ -65,84 +65,86 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-func newScene(t *testing.T, sinks string, functions ...store.Signature) *scene {
+func newFixture(t *testing.T, sinks string, functions ...store.Signature) *fixture {
 	dir := t.TempDir()
-	return &scene{T: t, cfg: load(t, dir, sinks), Campaign: tc.Own(t, tc.SQLite(dir), functions...)}
+	return &fixture{T: t, cfg: load(t, dir, sinks), Campaign: tc.Own(t, tc.SQLite(dir), functions...)}
 }
 
-func onBothStores(t *testing.T, sinks string, test func(*scene), functions ...store.Signature) {
-	t.Run("sqlite", func(t *testing.T) { test(newScene(t, sinks, functions...)) })
+func onBothStores(t *testing.T, sinks string, test func(*fixture), functions ...store.Signature) {
+	t.Run("sqlite", func(t *testing.T) { test(newFixture(t, sinks, functions...)) })
 	t.Run("postgres", func(t *testing.T) {
-		test(&scene{T: t, cfg: load(t, t.TempDir(), sinks), Campaign: tc.Own(t, testbed.Database(t), functions...)})
+		test(&fixture{T: t, cfg: load(t, t.TempDir(), sinks), Campaign: tc.Own(t, testbed.Database(t), functions...)})
 	})
 }
 
 func square(i int64) any { return tc.Fields{"n": i * i} }
 
-func (s *scene) notice(text string) {
+func (s *fixture) notice(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.notices = append(s.notices, text)
 }
 
-func (s *scene) noticed(part string) bool {
+func (s *fixture) noticed(part string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return strings.Contains(strings.Join(s.notices, "\n"), part)
 }
 
-func (s *scene) start() *Followers {
+func (s *fixture) start() *Followers {
 	s.Helper()
 	must(s.T, CheckSinks(s.cfg, s.custom))
 	g, err := Follow(s.Context(), s.Store, s.cfg, s.custom, s.notice)
 	must(s.T, err)
-	s.Cleanup(g.abandon)
+	s.Cleanup(g.stop)
 	return g
 }
 
-func (s *scene) finish(g *Followers) error {
+func (s *fixture) finish(g *Followers) error {
 	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 	defer cancel()
 	return g.Finish(ctx, nil)
 }
 
 // run is a run with no task to do.
-func (s *scene) run() {
+func (s *fixture) run() {
 	s.Helper()
 	must(s.T, s.finish(s.start()))
 }
 
-func (s *scene) path(name string) string { return filepath.Join(s.cfg.Dir, name) }
+func (s *fixture) path(name string) string { return filepath.Join(s.cfg.Dir, name) }
 
-func (s *scene) read(name string) string {
+func (s *fixture) read(name string) string {
 	data, _ := os.ReadFile(s.path(name))
 	return string(data)
 }
 
-func (s *scene) write(name, text string) { must(s.T, os.WriteFile(s.path(name), []byte(text), 0o600)) }
+func (s *fixture) write(name, text string) {
+	must(s.T, os.WriteFile(s.path(name), []byte(text), 0o600))
+}
 
-// mirrors reports whether the files hold what an export gives. The tests commit in sweep order.
-func (s *scene) mirrors(stem, function string) bool {
+// matchStore reports whether the files hold what an export gives. The tests commit in sweep order.
+func (s *fixture) matchStore(stem, function string) bool {
 	for _, format := range []string{"csv", "jsonl", "parquet"} {
 		var want bytes.Buffer
 		_, err := Export(s.Context(), s.Store, ExportOptions{Format: format, Function: function}, &want)
 		must(s.T, err)
-		if plain(s.read(stem+"."+format)) != plain(want.String()) {
+		if parquetText(s.read(stem+"."+format)) != parquetText(want.String()) {
 			return false
 		}
 	}
 	return true
 }
 
-func (s *scene) wantMirrors() {
+func (s *fixture) wantFilesMatchStore() {
 	s.Helper()
-	if !s.mirrors("out", "") {
-		s.Fatalf("the files differ from the store:\n%.999s\n%.999s\n%.999s", s.read("out.csv"), s.read("out.jsonl"), plain(s.read("out.parquet")))
+	if !s.matchStore("out", "") {
+		s.Fatalf("the files differ from the store:\n%.999s\n%.999s\n%.999s", s.read("out.csv"), s.read("out.jsonl"), parquetText(s.read("out.parquet")))
 	}
 }
 
-// plain leaves out how a Parquet file is cut into groups and pages.
-func plain(data string) string {
+// parquetText leaves out how a Parquet file is cut into groups and pages.
+func parquetText(data string) string {
 	f, err := parquet.OpenFile(strings.NewReader(data), int64(len(data)))
 	if err != nil {
 		return data
@@ -159,7 +161,7 @@ func plain(data string) string {
 	return out.String()
 }
 
-// A recorder is a sink whose before decides the fate of each batch.
+// A recorder is a sink whose before hook may refuse or hold up each batch.
 type recorder struct {
 	before func(ctx context.Context, b sink.Batch) error
 	mu     sync.Mutex
@@ -210,7 +212,7 @@ func (r resumer) LastSeq(context.Context) (int64, error) {
 	return slices.Max(append(r.seqs, 0)), nil
 }
 
-func (s *scene) plug(kind string, custom sink.Sink) {
+func (s *fixture) register(kind string, custom sink.Sink) {
 	if s.custom == nil {
 		s.custom = map[string]sink.Opener{}
 	}

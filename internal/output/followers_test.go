@@ -32,7 +32,8 @@ func TestCheckNamesEachMistakeAndChangesNothing(t *testing.T) {
 		"{type: exec, command: [./missing]}": "cannot run",
 	} {
 		err := CheckSinks(load(t, dir, sinks), nil)
-		if wantError(t, err, want); strings.Count(err.Error(), "demo.yaml:2") == 0 {
+		wantError(t, err, want)
+		if strings.Count(err.Error(), "demo.yaml:2") == 0 {
 			t.Errorf("no place in %q", err)
 		}
 	}
@@ -44,15 +45,15 @@ func TestCheckNamesEachMistakeAndChangesNothing(t *testing.T) {
 }
 
 func TestStuckSinkHoldsUpNobodyAndCatchesUpInLargeBatches(t *testing.T) {
-	onBothStores(t, "{type: slow}, {type: quick}", func(s *scene) {
+	onBothStores(t, "{type: slow}, {type: quick}", func(s *fixture) {
 		stuck, free := make(chan struct{}, 9), make(chan struct{})
 		slow := &recorder{before: func(context.Context, sink.Batch) error {
 			stuck <- struct{}{}
 			<-free
 			return nil
 		}}
-		s.plug("slow", slow)
-		s.plug("quick", &recorder{})
+		s.register("slow", slow)
+		s.register("quick", &recorder{})
 		g := s.start()
 		g.Advance(s.Add(0, 10, square))
 		<-stuck
@@ -75,19 +76,20 @@ func TestStuckSinkHoldsUpNobodyAndCatchesUpInLargeBatches(t *testing.T) {
 }
 
 func TestBatchesAreBoundedInBytes(t *testing.T) {
-	onBothStores(t, "{type: mine}", func(s *scene) {
+	onBothStores(t, "{type: mine}", func(s *fixture) {
 		r := &recorder{}
-		s.plug("mine", r)
+		s.register("mine", r)
 		s.Add(0, 40, func(int64) any { return tc.Fields{"s": strings.Repeat("x", 1<<20)} })
 		s.run()
-		if r.want(s.T, 1, 40); slices.Max(r.sizes) > pageBytes>>20 {
+		r.want(s.T, 1, 40)
+		if slices.Max(r.sizes) > pageBytes>>20 {
 			s.Errorf("batches of %v", r.sizes)
 		}
 	})
 }
 
 func TestTablesOfADriverComeInOneSequence(t *testing.T) {
-	onBothStores(t, "{type: mine}, "+allFiles, func(s *scene) {
+	onBothStores(t, "{type: mine}, "+allFiles, func(s *fixture) {
 		r := &recorder{before: func(_ context.Context, b sink.Batch) error {
 			var p struct{ I int }
 			if err := b.Params(b.Len()-1, &p); err != nil || b.Table() != []string{"demo_fit", "demo_score"}[p.I/3%2] {
@@ -95,19 +97,20 @@ func TestTablesOfADriverComeInOneSequence(t *testing.T) {
 			}
 			return nil
 		}}
-		s.plug("mine", r)
+		s.register("mine", r)
 		for _, span := range [][2]int64{{0, 2}, {2, 20}, {20, 21}, {21, 40}} {
 			s.Add(span[0], span[1], square)
 			s.run()
 		}
-		if r.want(s.T, 1, 40); !s.mirrors("out_fit", "fit") || !s.mirrors("out_score", "score") {
+		r.want(s.T, 1, 40)
+		if !s.matchStore("out_fit", "fit") || !s.matchStore("out_score", "score") {
 			s.Errorf("the files differ from the store:\n%s", s.read("out_fit.csv"))
 		}
 	}, tc.Function("fit"), tc.Function("score"))
 }
 
 func TestCursorOutlastsTheRunAndItsLossOnlyRepeats(t *testing.T) {
-	s := newScene(t, "{type: mine}, {type: mine}")
+	s := newFixture(t, "{type: mine}, {type: mine}")
 	runWant := func(first, last int64) {
 		var all []*recorder
 		s.custom = map[string]sink.Opener{"mine": func(context.Context, sink.Spec) (sink.Sink, error) {
@@ -126,7 +129,7 @@ func TestCursorOutlastsTheRunAndItsLossOnlyRepeats(t *testing.T) {
 }
 
 func TestResumerThatFailsHalfWayGetsEachResultOnce(t *testing.T) {
-	s := newScene(t, "{type: mine}")
+	s := newFixture(t, "{type: mine}")
 	r := &recorder{}
 	r.before = func(_ context.Context, b sink.Batch) error {
 		if len(r.sizes) >= 3 {
@@ -135,10 +138,11 @@ func TestResumerThatFailsHalfWayGetsEachResultOnce(t *testing.T) {
 		r.take(b, b.Len()/2)
 		return errBroken
 	}
-	s.plug("mine", resumer{r})
+	s.register("mine", resumer{r})
 	s.Add(0, 100, square)
 	s.run()
-	if r.want(t, 1, 100); !s.noticed("sink mine: out of order; trying again") {
+	r.want(t, 1, 100)
+	if !s.noticed("sink mine: out of order; trying again") {
 		t.Errorf("notices: %q", s.notices)
 	}
 
@@ -148,15 +152,15 @@ func TestResumerThatFailsHalfWayGetsEachResultOnce(t *testing.T) {
 }
 
 func TestSinkIsTriedForAsLongAsTheRunLasts(t *testing.T) {
-	s := newScene(t, "{type: mine}")
+	s := newFixture(t, "{type: mine}")
 	var tries atomic.Int64
 	r := &recorder{before: func(context.Context, sink.Batch) error {
-		if tries.Add(1) <= lastTries+1 {
+		if tries.Add(1) <= maxFinalTries+1 {
 			return errBroken
 		}
 		return nil
 	}}
-	s.plug("mine", r)
+	s.register("mine", r)
 	g := s.start()
 	g.Advance(s.Add(0, 5, square))
 	testbed.Eventually(t, "the sink", func() bool { return g.Lag()["mine"] == 0 })
@@ -165,23 +169,23 @@ func TestSinkIsTriedForAsLongAsTheRunLasts(t *testing.T) {
 }
 
 func TestBrokenSinksAreNamedAndCatchUpInTheNextRun(t *testing.T) {
-	s := newScene(t, "{type: fails}, {type: panics}, {type: exits}, "+allFiles)
+	s := newFixture(t, "{type: fails}, {type: panics}, {type: exits}, "+allFiles)
 	broken := map[string]*recorder{
 		"fails":  {before: func(context.Context, sink.Batch) error { return errBroken }},
 		"panics": {before: func(context.Context, sink.Batch) error { panic("oops") }},
 		"exits":  {before: func(context.Context, sink.Batch) error { runtime.Goexit(); return nil }},
 	}
 	for kind, r := range broken {
-		s.plug(kind, r)
+		s.register(kind, r)
 	}
 	g := s.start()
 	g.Advance(s.Add(0, 5, square))
 	err := s.finish(g)
 	wantError(t, err, "sink fails keeps failing: out of order", "sink panics panicked: oops", "sink exits called")
-	if !errors.Is(err, ErrSinkFailed) || strings.Contains(err.Error(), "csv") || !s.noticed("follow_test.go") {
+	if !errors.Is(err, ErrSinkFailed) || strings.Contains(err.Error(), "csv") || !s.noticed("followers_test.go") {
 		t.Errorf("got %v, with the notices %q", err, s.notices)
 	}
-	s.wantMirrors()
+	s.wantFilesMatchStore()
 	for _, r := range broken {
 		r.before = nil
 	}
@@ -192,26 +196,27 @@ func TestBrokenSinksAreNamedAndCatchUpInTheNextRun(t *testing.T) {
 }
 
 func TestFinishReturnsThoughASinkHangs(t *testing.T) {
-	s := newScene(t, "{type: mine}")
+	s := newFixture(t, "{type: mine}")
 	ctx, cancel := context.WithCancel(t.Context())
 	free := make(chan struct{})
 	defer close(free)
-	s.plug("mine", resumer{&recorder{before: func(context.Context, sink.Batch) error {
+	s.register("mine", resumer{&recorder{before: func(context.Context, sink.Batch) error {
 		cancel()
 		<-free
 		return nil
 	}}})
 	s.Add(0, 5, square)
 	err := s.start().Finish(ctx, nil)
-	if wantError(t, err, "sink mine was left 5 results behind"); !errors.Is(err, context.Canceled) || errors.Is(err, ErrSinkFailed) {
+	wantError(t, err, "sink mine was left 5 results behind")
+	if !errors.Is(err, context.Canceled) || errors.Is(err, ErrSinkFailed) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestFailedOpenerClosesTheOthersUnfed(t *testing.T) {
-	s := newScene(t, "{type: good}, {type: bad}")
+	s := newFixture(t, "{type: good}, {type: bad}")
 	good := &recorder{}
-	s.plug("good", good)
+	s.register("good", good)
 	s.Add(0, 5, square)
 	for want, open := range map[string]sink.Opener{
 		"out of order":   func(context.Context, sink.Spec) (sink.Sink, error) { return &recorder{}, errBroken },
@@ -228,7 +233,7 @@ func TestFailedOpenerClosesTheOthersUnfed(t *testing.T) {
 }
 
 func TestExecStartsAgainFromWhatItsCommandConfirmed(t *testing.T) {
-	s := newScene(t, `{type: exec, command: "cat >> got; test -e flag || { touch flag; exit 3; }"}`)
+	s := newFixture(t, `{type: exec, command: "cat >> got; test -e flag || { touch flag; exit 3; }"}`)
 	s.Add(0, 2, square)
 	s.run()
 	s.Add(2, 3, square)
@@ -243,7 +248,7 @@ func TestExecStartsAgainFromWhatItsCommandConfirmed(t *testing.T) {
 
 func TestExecThatDoesNotTakeItsInputFails(t *testing.T) {
 	for command, want := range map[string]string{"exit 4": "exit status 4", "head -n 1 >/dev/null": "stopped reading"} {
-		s := newScene(t, `{type: exec, command: "`+command+`"}`)
+		s := newFixture(t, `{type: exec, command: "`+command+`"}`)
 		s.Add(0, 5000, square)
 		wantError(t, s.finish(s.start()), "sink exec keeps failing", want)
 	}

@@ -15,19 +15,19 @@ import (
 )
 
 func TestFilesFollowColumnsThatAppearAndWiden(t *testing.T) {
-	onBothStores(t, allFiles, func(s *scene) {
+	onBothStores(t, allFiles, func(s *fixture) {
 		g := s.start()
 		for i, fields := range []tc.Fields{
 			{"z": 1}, {"z": 2}, {"z": 3, "a": nil}, {"a": true}, {"z": 2.5}, {"z": "text"},
 			{"u": uint64(math.MaxUint64)}, {"u": 1}, {"u": -1}, {"u": 2},
 		} {
 			g.Advance(s.Commit(tc.Task{I: int64(i), Result: fields}))
-			testbed.Eventually(s.T, "the files", func() bool { return s.mirrors("out", "") })
+			testbed.Eventually(s.T, "the files", func() bool { return s.matchStore("out", "") })
 		}
 		must(s.T, s.finish(g))
 		s.Add(10, 12, square)
 		s.run()
-		s.wantMirrors()
+		s.wantFilesMatchStore()
 		if hidden, _ := filepath.Glob(s.path(".out*")); len(hidden) != 3 || len(s.notices) != 0 {
 			s.Errorf("left %q, with the notices %q", hidden, s.notices)
 		}
@@ -35,7 +35,7 @@ func TestFilesFollowColumnsThatAppearAndWiden(t *testing.T) {
 }
 
 func TestRunWithNothingNewLeavesFilesAlone(t *testing.T) {
-	s := newScene(t, allFiles)
+	s := newFixture(t, allFiles)
 	s.Add(0, 5, square)
 	s.run()
 	before, _ := os.Stat(s.path("out.parquet"))
@@ -46,7 +46,7 @@ func TestRunWithNothingNewLeavesFilesAlone(t *testing.T) {
 }
 
 func TestOpenReaderSeesEveryLine(t *testing.T) {
-	s := newScene(t, "{type: csv, path: out.csv}")
+	s := newFixture(t, "{type: csv, path: out.csv}")
 	s.run()
 	s.Add(0, 1, square)
 	s.run()
@@ -65,7 +65,7 @@ func TestOpenReaderSeesEveryLine(t *testing.T) {
 }
 
 func TestDeletedFilesAreFilledAgain(t *testing.T) {
-	s := newScene(t, allFiles)
+	s := newFixture(t, allFiles)
 	s.Add(0, 5, square)
 	s.run()
 	must(t, os.Remove(s.path("out.parquet")))
@@ -74,11 +74,11 @@ func TestDeletedFilesAreFilledAgain(t *testing.T) {
 	must(t, os.Remove(s.path("out.csv")))
 	g.Advance(s.Add(5, 9, square))
 	must(t, s.finish(g))
-	s.wantMirrors()
+	s.wantFilesMatchStore()
 }
 
 func TestEditedFileIsNeverOverwritten(t *testing.T) {
-	s := newScene(t, allFiles)
+	s := newFixture(t, allFiles)
 	s.Add(0, 5, square)
 	s.run()
 	written := s.read("out.csv")
@@ -96,7 +96,8 @@ func TestEditedFileIsNeverOverwritten(t *testing.T) {
 	wantError(t, s.finish(g), "sink csv out.csv keeps failing", "has changed")
 	must(t, os.Rename(s.path("out.csv"), s.path("mine.csv")))
 	s.run()
-	if s.wantMirrors(); s.read("mine.csv") != "edited during the run\n" {
+	s.wantFilesMatchStore()
+	if s.read("mine.csv") != "edited during the run\n" {
 		t.Errorf("the edited file holds %q", s.read("mine.csv"))
 	}
 
@@ -106,14 +107,15 @@ func TestEditedFileIsNeverOverwritten(t *testing.T) {
 }
 
 func TestRebuildDropsForgottenRows(t *testing.T) {
-	onBothStores(t, allFiles+", {type: unknown-to-forget}", func(s *scene) {
+	onBothStores(t, allFiles+", {type: unknown-to-forget}", func(s *fixture) {
 		s.Add(0, 9, square)
 		must(s.T, Rebuild(s.Context(), s.Store, s.cfg, nil))
 		for _, from := range []int64{7, 0} {
 			_, _, err := s.Owner.Forget(s.Context(), []store.Condition{{Column: "i", Op: ">=", Value: value.AppendInt(nil, from)}})
 			must(s.T, err)
 			must(s.T, Rebuild(s.Context(), s.Store, s.cfg, nil))
-			if s.wantMirrors(); int64(strings.Count(s.read("out.csv"), "\n")) != 1+from {
+			s.wantFilesMatchStore()
+			if int64(strings.Count(s.read("out.csv"), "\n")) != 1+from {
 				s.Errorf("got %q", s.read("out.csv"))
 			}
 		}
@@ -121,7 +123,7 @@ func TestRebuildDropsForgottenRows(t *testing.T) {
 }
 
 func TestDroppedCampaignsFilesAreKeptAside(t *testing.T) {
-	s := newScene(t, allFiles)
+	s := newFixture(t, allFiles)
 	for _, aside := range []string{"out.csv.old", "out.csv.old2"} {
 		s.Add(0, int64(len(aside)), square)
 		s.run()
@@ -131,7 +133,8 @@ func TestDroppedCampaignsFilesAreKeptAside(t *testing.T) {
 		must(t, Forget(s.cfg, uuid))
 		s.Campaign = tc.Own(t, tc.SQLite(s.cfg.Dir))
 		s.run()
-		if s.wantMirrors(); s.read(aside) != old || !s.noticed("it is now "+aside) {
+		s.wantFilesMatchStore()
+		if s.read(aside) != old || !s.noticed("it is now "+aside) {
 			t.Errorf("%s holds %q; the notices are %q", aside, s.read(aside), s.notices)
 		}
 	}

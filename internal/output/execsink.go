@@ -1,5 +1,4 @@
-// Package execsink is the exec sink, which feeds results to a command as JSON Lines.
-package execsink
+package output
 
 import (
 	"context"
@@ -13,8 +12,8 @@ import (
 	"github.com/farmrun/farmrun/sink"
 )
 
-// Command returns the arguments of the sink's command, with the program's place first.
-func Command(spec sink.Spec) ([]string, error) {
+// execCommand returns the arguments of the sink's command, with the program's path first.
+func execCommand(spec sink.Spec) ([]string, error) {
 	var kind struct {
 		Command any `json:"command"`
 	}
@@ -41,18 +40,18 @@ func Command(spec sink.Spec) ([]string, error) {
 	return append([]string{program}, list.Command[1:]...), nil
 }
 
-// Open is a sink.Opener. The command starts with the first result.
-func Open(_ context.Context, spec sink.Spec) (sink.Sink, error) {
-	argv, err := Command(spec)
+// openExec opens the exec sink. Its command starts with the first result.
+func openExec(_ context.Context, spec sink.Spec) (sink.Sink, error) {
+	argv, err := execCommand(spec)
 	if err != nil {
 		return nil, err
 	}
-	return &feeder{argv: argv, dir: spec.Path(".")}, nil
+	return &execSink{argv: argv, dir: spec.Path(".")}, nil
 }
 
-// A feeder is a store.Confirmer: a pipe does not tell what its reader has made safe, so
-// only the command's exit with status 0 does.
-type feeder struct {
+// A execSink sends results to a command as JSON Lines. It is a store.Confirmer: a pipe does not tell
+// what its reader has made safe, so only the command's exit with status 0 does.
+type execSink struct {
 	argv    []string
 	dir     string
 	process *process
@@ -62,16 +61,17 @@ type feeder struct {
 // is not left with half a line.
 const atomicWrite = 4096
 
-func (f *feeder) Write(ctx context.Context, batch sink.Batch) (err error) {
-	if f.process == nil {
-		if f.process, err = start(f.argv, f.dir); err != nil {
+func (s *execSink) Write(ctx context.Context, batch sink.Batch) (err error) {
+	if s.process == nil {
+		s.process, err = startProcess(s.argv, s.dir)
+		if err != nil {
 			return err
 		}
 	}
-	defer context.AfterFunc(ctx, f.process.interrupt)()
-	if err := f.feed(store.OpaquePage(batch).Get()); err != nil {
-		p := f.process
-		f.process = nil
+	defer context.AfterFunc(ctx, s.process.interrupt)()
+	if err := s.feed(store.OpaquePage(batch).Get()); err != nil {
+		p := s.process
+		s.process = nil
 		if err := p.stop(); err != nil {
 			return err
 		}
@@ -80,35 +80,30 @@ func (f *feeder) Write(ctx context.Context, batch sink.Batch) (err error) {
 	return nil
 }
 
-func (f *feeder) feed(page store.Page) error {
-	lines := flat.NewLines(flat.JSONL, page.Table, flat.Options{Keys: true})
+func (s *execSink) feed(page store.Page) error {
+	out := flat.NewWriter(s.process.input, flat.JSONL, page.Table, flat.Options{Keys: true, MaxWrite: atomicWrite})
 	var row store.Row
-	var buf []byte
 	for i := range page.Results {
-		whole := len(buf)
-		if buf = lines.Append(buf, page.Results[i].Fill(&row)); len(buf) > atomicWrite && whole > 0 {
-			if _, err := f.process.input.Write(buf[:whole]); err != nil {
-				return err
-			}
-			buf = append(buf[:0], buf[whole:]...)
+		if err := out.Write(page.Results[i].Fill(&row)); err != nil {
+			return err
 		}
 	}
-	_, err := f.process.input.Write(buf)
-	return err
+	return out.Close()
 }
 
-func (f *feeder) Confirm(ctx context.Context) error {
-	p := f.process
-	if f.process = nil; p == nil {
+func (s *execSink) Confirm(ctx context.Context) error {
+	p := s.process
+	s.process = nil
+	if p == nil {
 		return nil
 	}
 	return p.finish(ctx)
 }
 
 // Close ends a command that was not confirmed. Its results come again in the next run.
-func (f *feeder) Close() error {
-	if f.process != nil {
-		_ = f.process.stop()
+func (s *execSink) Close() error {
+	if s.process != nil {
+		_ = s.process.stop()
 	}
 	return nil
 }

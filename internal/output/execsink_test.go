@@ -1,4 +1,4 @@
-package execsink
+package output
 
 import (
 	"bytes"
@@ -12,9 +12,9 @@ import (
 	"github.com/farmrun/farmrun/sink/sinktest"
 )
 
-func TestSuite(t *testing.T) {
+func TestExecSinkPassesTheSuite(t *testing.T) {
 	sinktest.Run(t, sinktest.Suite{
-		Open: Open,
+		Open: openExec,
 		// A killed run's command may still be writing when the next starts, so each has a file.
 		Options: map[string]any{"command": `cat > part.$$ && mv part.$$ done.$$`},
 		Held: func(spec sink.Spec) (held []int, err error) {

@@ -1,4 +1,4 @@
-package filesink
+package output
 
 import (
 	"errors"
@@ -17,7 +17,7 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 )
 
-// A tableFile mirrors one table.
+// A tableFile is the file of one table.
 type tableFile struct {
 	path, format   string
 	campaign, uuid string
@@ -47,7 +47,8 @@ func (f *tableFile) load(c *store.Campaign, notice func(string)) (err error) {
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
 		return err
 	}
-	if f.shown, f.info, err = inspect(f.path, f.campaign, f.table.Name); err != nil {
+	f.shown, f.info, err = inspect(f.path, f.campaign, f.table.Name)
+	if err != nil {
 		return err
 	}
 	// After a drop or a change of store, the file may be the only copy of its results.
@@ -86,15 +87,17 @@ func (f *tableFile) align(c *store.Campaign, t *store.Table) bool {
 		return false
 	}
 	f.discard()
-	f.table, f.layout, f.seq, f.options.Signed = t, layout, 0, nil
-	if f.continues = f.shown != nil && f.shown.Layout == layout; f.continues {
+	f.table, f.layout = t, layout
+	f.seq, f.options.Signed = 0, nil
+	f.continues = f.shown != nil && f.shown.Layout == layout
+	if f.continues {
 		f.seq, f.options.Signed = f.shown.Seq, f.shown.Signed
 	}
 	return true
 }
 
-// untouched returns ErrRewind if somebody else has changed or removed the visible file.
-func (f *tableFile) untouched() error {
+// checkUnchanged returns ErrRewind if somebody else has changed or removed the visible file.
+func (f *tableFile) checkUnchanged() error {
 	info, err := os.Stat(f.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -109,7 +112,7 @@ func (f *tableFile) begin() error {
 	if f.draft != nil {
 		return nil
 	}
-	if err := f.untouched(); err != nil {
+	if err := f.checkUnchanged(); err != nil {
 		return err
 	}
 	start := time.Now()
@@ -142,6 +145,7 @@ func (f *tableFile) write(results []store.Result) error {
 	return nil
 }
 
+// fail returns err. After an error the file is loaded again, as its state is not known.
 func (f *tableFile) fail(err error) error {
 	if err != nil {
 		f.loaded = false
@@ -190,7 +194,7 @@ func (f *tableFile) show() error {
 	if f.shown != nil {
 		r.Versions = append(r.Versions, *f.shown)
 	}
-	if err := f.untouched(); err != nil {
+	if err := f.checkUnchanged(); err != nil {
 		return err
 	}
 	if err := r.save(f.path); err != nil {
@@ -199,8 +203,11 @@ func (f *tableFile) show() error {
 	if err := f.swap(); err != nil {
 		return err
 	}
-	f.shown, f.info, f.draft, f.continues = &next, info, nil, true
-	f.shownAt, f.cost = time.Now(), f.cost+time.Since(start)
+	f.shown, f.info = &next, info
+	f.draft = nil
+	f.continues = true
+	f.shownAt = time.Now()
+	f.cost += time.Since(start)
 	return nil
 }
 
@@ -209,8 +216,12 @@ func (f *tableFile) swap() error {
 	draft, last := beside(f.path, draftSuffix), beside(f.path, spareSuffix)
 	keep := f.continues && f.format != flat.Parquet
 	// Without hard links the name is missing for a moment, and a kill then means a refill.
-	if keep && os.Link(f.path, last) != nil {
-		if err := os.Rename(f.path, last); err != nil {
+	if keep {
+		err := os.Link(f.path, last)
+		if err != nil {
+			err = os.Rename(f.path, last)
+		}
+		if err != nil {
 			return err
 		}
 	}
