@@ -18,14 +18,14 @@ import (
 // A log gets a line soon, and then at intervals that grow with the run's age, so that a
 // night's log stays short.
 const (
-	firstLine  = 2 * time.Second
-	lineAtMost = 5 * time.Minute
+	firstLine   = 2 * time.Second
+	maxInterval = 5 * time.Minute
 )
 
 // A Console is an event.Listener. What is written to it appears above the bar.
 type Console struct {
 	out      io.Writer
-	terminal int // its descriptor, or -1
+	terminal *os.File // out, if it is a terminal
 	quiet    bool
 
 	mu       sync.Mutex
@@ -38,9 +38,9 @@ type Console struct {
 
 // New returns a console on out. A quiet one shows only what went wrong.
 func New(out io.Writer, quiet bool) *Console {
-	c := &Console{out: out, terminal: -1, quiet: quiet, started: time.Now(), nextLine: firstLine}
+	c := &Console{out: out, quiet: quiet, started: time.Now(), nextLine: firstLine}
 	if f, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(f.Fd())) {
-		c.terminal = int(f.Fd())
+		c.terminal = f
 	}
 	return c
 }
@@ -86,7 +86,7 @@ func (c *Console) line(text string) {
 	c.erase()
 	c.endLine()
 	stamp := ""
-	if c.terminal < 0 && time.Since(c.started) >= firstLine {
+	if c.terminal == nil && time.Since(c.started) >= firstLine {
 		stamp = time.Now().Format("15:04:05 ")
 	}
 	fmt.Fprintf(c.out, "farmrun: %s%s\n", stamp, Printable(text))
@@ -108,18 +108,19 @@ func (c *Console) Progress(p event.Progress) {
 	if c.quiet || !p.Working {
 		return
 	}
-	if c.terminal >= 0 {
-		width, _, err := term.GetSize(c.terminal)
+	if c.terminal != nil {
+		width, _, err := term.GetSize(int(c.terminal.Fd()))
 		if err != nil || width < 2 {
 			width = 80
 		}
-		if bar := Bar(p, width-1); bar != c.bar {
+		if bar := progressBar(p, width-1); bar != c.bar {
 			c.endLine()
 			fmt.Fprintf(c.out, "\r%s\x1b[K", bar)
 			c.bar = bar
 		}
 	} else if age := time.Since(c.started); age >= c.nextLine || p.State != c.state && age >= c.nextLine*4/5 {
-		c.nextLine, c.state = age+min(max(age/2, firstLine), lineAtMost), p.State
+		c.nextLine = age + min(max(age/2, firstLine), maxInterval)
+		c.state = p.State
 		c.line(p.Campaign + ": " + figures(p))
 	}
 }
@@ -154,8 +155,8 @@ func Rate(perSecond float64) string {
 	return fmt.Sprintf("%.1f/h", perSecond*3600)
 }
 
-// Bar returns the progress bar, no wider than width. The figures matter more than the bar.
-func Bar(p event.Progress, width int) string {
+// progressBar returns the progress bar, no wider than width. The figures matter more than the bar.
+func progressBar(p event.Progress, width int) string {
 	text := []rune(figures(p))
 	if cells := min(30, width-len(text)-3); cells >= 5 {
 		full := int(float64(cells) * min(1, float64(p.Done+p.Failed)/float64(max(p.Total, 1))))
@@ -216,7 +217,7 @@ func brief(text string) string {
 	return "(nothing)"
 }
 
-// Printable keeps users' text from steering the terminal.
+// Printable replaces control characters, so that users' text cannot send commands to a terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

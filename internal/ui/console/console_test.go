@@ -16,11 +16,11 @@ var halfway = event.Progress{
 
 func TestBarFitsAnyWidthAndKeepsTheFigures(t *testing.T) {
 	const figures = "997/2,000 done, 3 failed, 12.5/s, 1m20s left"
-	if got, want := Bar(halfway, len(figures)+13), "[=====     ] "+figures; got != want {
+	if got, want := progressBar(halfway, len(figures)+13), "[=====     ] "+figures; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	for width := range 200 {
-		if bar := Bar(halfway, width); len(bar) > width || width >= len(figures) && !strings.HasSuffix(bar, figures) {
+		if bar := progressBar(halfway, width); len(bar) > width || width >= len(figures) && !strings.HasSuffix(bar, figures) {
 			t.Errorf("in %d columns: %q", width, bar)
 		}
 	}

@@ -14,8 +14,8 @@ import (
 
 const (
 	contentType = "text/plain; version=0.0.4; charset=utf-8"
-	// patience keeps a stalled scraper from holding one of the master's descriptors for ever.
-	patience = 30 * time.Second
+	// requestTimeout keeps a stalled scraper from holding one of the master's descriptors for ever.
+	requestTimeout = 30 * time.Second
 )
 
 // A Server answers GET /metrics with the progress that it was last given.
@@ -37,7 +37,7 @@ func Serve(address string) (*Server, error) {
 	}
 	s := &Server{listener: listener, done: make(chan struct{})}
 	s.progress.Store(new(event.Progress))
-	s.server = http.Server{Handler: http.HandlerFunc(s.answer), ReadTimeout: patience, WriteTimeout: patience}
+	s.server = http.Server{Handler: http.HandlerFunc(s.handle), ReadTimeout: requestTimeout, WriteTimeout: requestTimeout}
 	go func() {
 		defer close(s.done)
 		_ = s.server.Serve(listener) // a run goes on without its metrics
@@ -57,7 +57,7 @@ func (s *Server) Close() {
 	<-s.done
 }
 
-func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != "/metrics" {
 		http.Error(w, "farmrun's figures are at /metrics", http.StatusNotFound)
 		return

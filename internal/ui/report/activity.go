@@ -91,7 +91,9 @@ func (a *activity) readSpans(ctx context.Context, s source, from string) error {
 	slices.Reverse(a.spans)
 	for i, sp := range a.spans {
 		a.spans[i].offset = a.seconds
-		a.seconds, a.tasks, a.computing = a.seconds+sp.seconds, a.tasks+sp.tasks, a.computing+sp.computing
+		a.seconds += sp.seconds
+		a.tasks += sp.tasks
+		a.computing += sp.computing
 	}
 	return err
 }

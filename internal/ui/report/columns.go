@@ -91,8 +91,6 @@ func (c *column) label(r row, i int) string {
 	return r.text(i)
 }
 
-func (c *column) crowded() bool { return len(c.values) > mostPoints }
-
 // logarithmic reports whether the values span decades and crowd at the low end, as those of a logspace do.
 func (c *column) logarithmic() bool {
 	return c.numeric && c.low > 0 && c.high >= 50*c.low && c.mean-c.low < 0.4*(c.high-c.low)

@@ -35,7 +35,7 @@ func stack(parts ...part) []part {
 	return parts
 }
 
-func (b budget) bar() []part {
+func (b timeUse) bar() []part {
 	one := func(class, label string, seconds float64) part {
 		return part{Class: class, Label: label + " " + percent(b.share(seconds)), Width: seconds}
 	}

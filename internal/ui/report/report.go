@@ -42,7 +42,7 @@ var (
 type page struct {
 	Name, State, Footer string
 	Tiles               []tile
-	Progress, Budget    []part
+	Progress, TimeUse   []part
 	Limit               string
 	Tables              []*tableView
 	Activity            []figure
@@ -146,8 +146,10 @@ func (p *page) addActivity(ctx context.Context, s source, c *store.Campaign) err
 	if err != nil {
 		return err
 	}
-	b := newBudget(a, runs)
-	p.Budget, p.Limit, p.Activity = b.bar(), b.limit(a, c.Definition.Driven, c.Running != nil), a.figures(runs)
+	b := newTimeUse(a, runs)
+	p.TimeUse = b.bar()
+	p.Limit = b.limit(a, c.Definition.Driven, c.Running != nil)
+	p.Activity = a.figures(runs)
 	p.Tiles = append(p.Tiles, tile{"computing", duration(a.computing), "of computing in " + duration(a.seconds)})
 	return nil
 }

@@ -22,7 +22,7 @@ func (c *campaign) firstCurves() chart.Curves {
 	for _, p := range params {
 		must(c.t, c.readValues(ctx, table, p))
 	}
-	cut := newCut(params[0], params)
+	cut := newPlot(params[0], params)
 	must(c.t, cut.read(ctx, c.source, table, results))
 	return cut.curves(0)
 }
@@ -113,7 +113,7 @@ func TestSentenceNamesTheLimit(t *testing.T) {
 	} {
 		a := &activity{tasks: test.tasks, computing: test.computing, seconds: 100,
 			spans: []span{{run: 1, seconds: 100, tasks: test.tasks, computing: test.computing}}}
-		b := newBudget(a, []store.Run{{Number: 1, Progress: store.Progress{Slots: 10, Seconds: 100, StoreWait: test.wait}}})
+		b := newTimeUse(a, []store.Run{{Number: 1, Progress: store.Progress{Slots: 10, Seconds: 100, StoreWait: test.wait}}})
 		if got := b.limit(a, test.driven, test.running); !strings.Contains(got, test.want) {
 			t.Errorf("%+v: %s", test, got)
 		}

@@ -14,7 +14,7 @@ import (
 const (
 	mostTables = 8
 	mostListed = 36 // parameters, and results, of one table
-	mostCuts   = 6
+	mostPlots  = 6
 	mostCharts = 36 // of results, shared among the tables
 )
 
@@ -23,7 +23,7 @@ type tableView struct {
 	Function string // empty for a sweep
 	Params   []paramView
 	Results  []resultView
-	Cuts     []cutView
+	Plots    []plotView
 	Notes    []string
 }
 
@@ -31,13 +31,13 @@ type paramView struct{ Name, Values string }
 
 type resultView struct{ Name, Count, Low, Mean, High, LeftOut string }
 
-type cutView struct {
+type plotView struct {
 	Param, Caption string
-	Legend         []key
+	Legend         []legendEntry
 	Figures        []figure
 }
 
-type key struct{ Colour, Label string }
+type legendEntry struct{ Colour, Label string }
 
 // table returns a view with at most this many charts.
 func (s source) table(ctx context.Context, t *store.Table, charts int) (*tableView, error) {
@@ -51,7 +51,7 @@ func (s source) table(ctx context.Context, t *store.Table, charts int) (*tableVi
 	}
 	varying := slices.DeleteFunc(slices.Clone(params), func(c *column) bool { return !c.varies })
 	plotted := slices.DeleteFunc(slices.Clone(results), func(c *column) bool { return c.count == 0 })
-	xs := varying[:min(len(varying), mostCuts, charts)]
+	xs := varying[:min(len(varying), mostPlots, charts)]
 	for _, x := range xs {
 		if err := s.readValues(ctx, t, x); err != nil {
 			return nil, err
@@ -70,11 +70,11 @@ func (s source) table(ctx context.Context, t *store.Table, charts int) (*tableVi
 		v.Notes = append(v.Notes, "To keep the page small, there are no charts of "+nameSome(left)+".")
 	}
 	for _, x := range xs {
-		c := newCut(x, varying)
+		c := newPlot(x, varying)
 		if err := c.read(ctx, s, t, ys); err != nil {
 			return nil, err
 		}
-		v.Cuts = append(v.Cuts, c.view(ys))
+		v.Plots = append(v.Plots, c.view(ys))
 	}
 	return v, nil
 }
@@ -91,7 +91,8 @@ func (v *tableView) list(params, results []*column, more int) {
 		}
 		v.Results = append(v.Results, r)
 	}
-	if more += len(params) - len(listed); more > 0 {
+	more += len(params) - len(listed)
+	if more > 0 {
 		v.Notes = append(v.Notes, fmt.Sprintf("Not listed: %s. farmrun export gives them all.", event.Count(more, "more column")))
 	}
 }
@@ -108,11 +109,11 @@ func (v *tableView) addErrors(ctx context.Context, s source, t *store.Table, lis
 	})
 }
 
-func (c *cut) view(results []*column) cutView {
-	v := cutView{Param: shorten(c.x.Name, 40), Caption: c.caption()}
+func (c *plot) view(results []*column) plotView {
+	v := plotView{Param: shorten(c.x.Name, 40), Caption: c.caption()}
 	if c.by != nil {
 		for i, name := range c.lines() {
-			v.Legend = append(v.Legend, key{chart.Colour(i), shorten(c.by.Name, 40) + " = " + shorten(name, 40)})
+			v.Legend = append(v.Legend, legendEntry{chart.Colour(i), shorten(c.by.Name, 40) + " = " + shorten(name, 40)})
 		}
 	}
 	for i, y := range results {

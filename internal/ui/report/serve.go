@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	leastRest = time.Second
-	// restFactor keeps the store free for nine tenths of the time, however large the campaign.
-	restFactor = 9
+	minPause = time.Second
+	// pauseFactor keeps the store free for nine tenths of the time, however large the campaign.
+	pauseFactor = 9
 )
 
 // A Server keeps a report live for whoever has its URL. Other users of the host can reach
@@ -33,11 +33,11 @@ type Server struct {
 	listener net.Listener
 	path     string
 
-	mu    sync.Mutex // held while the store is read, so that all viewers share one reading
-	page  []byte
-	err   error
-	due   time.Time
-	stamp string
+	mu      sync.Mutex // held while the store is read, so that all viewers share one reading
+	page    []byte
+	err     error
+	due     time.Time
+	version string
 }
 
 // Listen takes a port on loopback, or any free one for 0. The caller must go on to Serve.
@@ -59,7 +59,7 @@ func (s *Server) Port() int { return s.listener.Addr().(*net.TCPAddr).Port }
 func (s *Server) Serve(ctx context.Context) error {
 	server := &http.Server{ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		// A viewer who leaves must not end a reading that others wait for.
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.answer(ctx, w, r) })}
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handle(ctx, w, r) })}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -67,7 +67,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) answer(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+func (s *Server) handle(ctx context.Context, w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
 	h.Set("Content-Security-Policy", policy(true)+"; frame-ancestors 'none'")
 	h.Set("Referrer-Policy", "no-referrer")
@@ -105,21 +105,21 @@ func (s *Server) current(ctx context.Context) ([]byte, error) {
 	if start.Before(s.due) {
 		return s.page, s.err
 	}
-	if stamp := s.restingStamp(ctx); stamp == "" || stamp != s.stamp || s.err != nil {
-		s.stamp = stamp
+	if version := s.idleVersion(ctx); version == "" || version != s.version || s.err != nil {
+		s.version = version
 		s.page, s.err = render(ctx, s.cfg, s.store, true)
 	}
-	rest := leastRest
+	pause := minPause
 	if !errors.Is(s.err, store.ErrAway) { // waiting for a store that is away did not load it
-		rest = max(rest, restFactor*time.Since(start))
+		pause = max(pause, pauseFactor*time.Since(start))
 	}
-	s.due = time.Now().Add(rest)
+	s.due = time.Now().Add(pause)
 	return s.page, s.err
 }
 
-// restingStamp is cheap, and stays the same for as long as the rows do. It is empty while a run
+// idleVersion is cheap, and stays the same for as long as the rows do. It is empty while a run
 // may be changing them, or where that cannot be told.
-func (s *Server) restingStamp(ctx context.Context) string {
+func (s *Server) idleVersion(ctx context.Context) string {
 	runs, err := s.store.Runs(ctx) // first, so that a run which starts in between is seen as running or as new
 	if err != nil {
 		return ""

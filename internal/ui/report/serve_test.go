@@ -67,7 +67,7 @@ func TestOnlyAReaderWithTheTokenOnLoopbackIsAnswered(t *testing.T) {
 	}
 }
 
-func TestViewersShareOneReadingAndARestingCampaignNeedsNoOther(t *testing.T) {
+func TestViewersShareOneReadingAndAnIdleCampaignNeedsNoOther(t *testing.T) {
 	c := open(t, testcampaign.SQLite(t.TempDir()))
 	c.run(store.Progress{}, task{})
 	st := &counted{Store: c.Store}
@@ -80,7 +80,8 @@ func TestViewersShareOneReadingAndARestingCampaignNeedsNoOther(t *testing.T) {
 	s.mu.Lock()
 	s.due = time.Time{}
 	s.mu.Unlock()
-	if ask(t, "GET", s.URL(), ""); st.readings.Load() != 1 {
+	ask(t, "GET", s.URL(), "")
+	if st.readings.Load() != 1 {
 		t.Errorf("the rows were read %d times", st.readings.Load())
 	}
 	c.run(store.Progress{}, task{failure: "a later failure"})

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,7 +47,7 @@ func thisBuild() build {
 	return b
 }
 
-// A library is farmrun's module on this machine, in the words of go mod download. It has a
+// A library is farmrun's module on this machine, as go mod download -json reports it. It has a
 // version only if the go command can resolve that; otherwise a campaign points at its folder.
 type library struct{ Dir, Version, Sum, GoModSum string }
 
@@ -60,10 +61,8 @@ func findLibrary(ctx context.Context, source string, b build) (library, error) {
 		return library{Dir: file.Resolve(source)}, nil
 	}
 	var local library
-	for _, dir := range b.sources {
-		if local.Dir == "" && isSource(dir) {
-			local.Dir = dir
-		}
+	if i := slices.IndexFunc(b.sources, isSource); i >= 0 {
+		local.Dir = b.sources[i]
 	}
 	if b.installed || local.Dir == "" {
 		if lib, ok := download(ctx, b.version); ok {
@@ -91,7 +90,8 @@ func download(ctx context.Context, version string) (lib library, ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, downloadWait)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "go", "mod", "download", "-json", modulePath+"@"+version)
-	cmd.Dir, cmd.WaitDelay = "/", time.Second // outside the user's modules, whose go.sum it would change
+	cmd.Dir = "/" // outside the user's modules, whose go.sum it would change
+	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	return lib, err == nil && json.Unmarshal(out, &lib) == nil && isSource(lib.Dir)
 }

@@ -43,7 +43,7 @@ func Go(ctx context.Context, dir, source string) error {
 	entries, _ := os.ReadDir(dir) // create explains a folder that cannot be used
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) == ".go" {
-			return taken(filepath.Join(dir, entry.Name()))
+			return existsError(filepath.Join(dir, entry.Name()))
 		}
 	}
 	lib, err := findLibrary(ctx, source, thisBuild())
@@ -57,7 +57,7 @@ func Go(ctx context.Context, dir, source string) error {
 	return create(dir, append(append(configFiles("program: . # the Go package in this folder, built for you"), newFile{"main.go", mainText}), module...))
 }
 
-func taken(path string) error {
+func existsError(path string) error {
 	return fmt.Errorf("%s exists already, so nothing was made; name a new folder", path)
 }
 
@@ -80,12 +80,13 @@ func create(dir string, files []newFile) error {
 func writeNew(path, text string) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
-		return taken(path)
+		return existsError(path)
 	} else if err != nil {
 		return err
 	}
 	_, err = f.WriteString(text)
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		_ = os.Remove(path)
 	}
 	return err

@@ -76,9 +76,11 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 	}
 	s.Done, s.Failed, s.Outside = counts.Done, counts.Failed, counts.Outside
 	s.Total = max(campaign.Total, s.Done+s.Failed) // a driver's total is known only at its end
-	s.Left, s.Running = s.Total-s.Done-s.Failed, campaign.Running != nil
+	s.Left = s.Total - s.Done - s.Failed
+	s.Running = campaign.Running != nil
 	if s.Failed > 0 {
-		if s.causes, err = st.Causes(ctx, causesShown); err != nil {
+		s.causes, err = st.Causes(ctx, causesShown)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +96,8 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 
 func (s *Status) addRun(r *store.Run) {
 	s.Run = &Run{r.Number, r.Host, r.PID, r.User, r.Job, r.Workers, r.Started, r.Seen, r.Outcome}
-	if s.Rate = r.Progress.Rate; s.Running {
+	s.Rate = r.Progress.Rate
+	if s.Running {
 		s.Run.Outcome = "running"
 	} else if r.Ended.IsZero() {
 		s.Run.Outcome = "killed"

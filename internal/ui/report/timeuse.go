@@ -9,27 +9,29 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 )
 
-// A budget is where the slots' time went, in slot-seconds.
-type budget struct {
+// A timeUse is where the slots' time went, in slot-seconds.
+type timeUse struct {
 	computing, storeWait, idle float64
 	slots                      int64 // the most in any run
 }
 
-func newBudget(a *activity, runs []store.Run) budget {
-	var b budget
+func newTimeUse(a *activity, runs []store.Run) timeUse {
+	var b timeUse
 	for _, sp := range a.spans {
 		p := progressOf(sp, runs)
 		total := float64(p.Slots) * max(p.Seconds, sp.seconds)
 		// Rows that were forgotten or replaced since are taken to be like those that remain.
 		computing := min(total, sp.computing*max(1, float64(p.Ran)/float64(sp.tasks)))
 		wait := min(p.StoreWait, total-computing)
-		b.computing, b.storeWait, b.idle = b.computing+computing, b.storeWait+wait, b.idle+total-computing-wait
+		b.computing += computing
+		b.storeWait += wait
+		b.idle += total - computing - wait
 		b.slots = max(b.slots, p.Slots)
 	}
 	return b
 }
 
-// progressOf makes do with the ranks for a run that was killed before it said how many slots it had.
+// progressOf returns a run's figures. One that was killed before it saved them has a slot for each rank.
 func progressOf(sp span, runs []store.Run) store.Progress {
 	var p store.Progress
 	if i := slices.IndexFunc(runs, func(r store.Run) bool { return r.Number == sp.run }); i >= 0 {
@@ -39,10 +41,12 @@ func progressOf(sp span, runs []store.Run) store.Progress {
 	return p
 }
 
-func (b budget) share(seconds float64) float64 { return seconds / (b.computing + b.storeWait + b.idle) }
+func (b timeUse) share(seconds float64) float64 {
+	return seconds / (b.computing + b.storeWait + b.idle)
+}
 
 // limit says what limits the campaign, and what would help.
-func (b budget) limit(a *activity, driven, running bool) string {
+func (b timeUse) limit(a *activity, driven, running bool) string {
 	const (
 		wellUsed  = 0.8
 		shortTask = 1e-3 // seconds; below it a task's messages cost about as much as the task

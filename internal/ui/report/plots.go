@@ -17,8 +17,8 @@ const (
 	mostCategories = 20
 )
 
-// A cut is one way to look at a table's results: against x, with a line for each value of by.
-type cut struct {
+// A plot shows a table's results against the parameter x, with a line for each value of by.
+type plot struct {
 	x, by  *column   // by may be nil
 	pooled []*column // the other parameters that vary
 	groups []group   // in the order of the sweep
@@ -43,9 +43,9 @@ func (m measurement) deviation() float64 {
 
 func (m measurement) standardError() float64 { return m.deviation() / math.Sqrt(m.count) }
 
-// newCut gives the lines to the parameter with the fewest values, if they are few enough.
-func newCut(x *column, varying []*column) *cut {
-	c := &cut{x: x}
+// newPlot gives the lines to the parameter with the fewest values, if they are few enough.
+func newPlot(x *column, varying []*column) *plot {
+	c := &plot{x: x}
 	for _, p := range varying {
 		few := len(p.values) > 0 && len(p.values) <= chart.MostLines
 		if p != x && few && (c.by == nil || len(p.values) < len(c.by.values)) {
@@ -56,10 +56,10 @@ func newCut(x *column, varying []*column) *cut {
 	return c
 }
 
-func (c *cut) binned() bool { return c.x.numeric && c.x.crowded() }
+func (c *plot) binned() bool { return c.x.numeric && len(c.x.values) > mostPoints }
 
 // replicated reports whether the tasks behind a point differ only in their replicate number.
-func (c *cut) replicated() bool { return len(c.pooled) == 0 && !c.binned() }
+func (c *plot) replicated() bool { return len(c.pooled) == 0 && !c.binned() }
 
 func (s source) measurements(results []*column) string {
 	var list []string
@@ -76,8 +76,9 @@ func readMeasurements(r row) (all []measurement) {
 	return all
 }
 
-func (c *cut) read(ctx context.Context, s source, t *store.Table, results []*column) error {
-	x, key, by, limit := c.x.expression, c.x.expression, "CAST(NULL AS text)", mostPoints
+func (c *plot) read(ctx context.Context, s source, t *store.Table, results []*column) error {
+	x, key := c.x.expression, c.x.expression
+	by, limit := "CAST(NULL AS text)", mostPoints
 	if c.binned() {
 		x, key = "avg("+x+")", c.bin(s)
 	}
@@ -98,8 +99,8 @@ func (c *cut) read(ctx context.Context, s source, t *store.Table, results []*col
 	})
 }
 
-// bin widens the range by a hair, so that the highest value is not a bin of its own.
-func (c *cut) bin(s source) string {
+// bin widens the range slightly, so that the highest value is not a bin of its own.
+func (c *plot) bin(s source) string {
 	x, low, high := c.x.expression, c.x.low, c.x.high
 	if c.x.logarithmic() {
 		x, low, high = fmt.Sprintf("(CASE WHEN %s > 0 THEN log10(%[1]s) END)", x), math.Log10(low), math.Log10(high)
@@ -108,7 +109,7 @@ func (c *cut) bin(s source) string {
 }
 
 // lines names the lines: numbers by size, and text in the order of the sweep.
-func (c *cut) lines() (names []string) {
+func (c *plot) lines() (names []string) {
 	groups := slices.Clone(c.groups)
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(a.lineNumber, b.lineNumber) })
 	for _, g := range groups {
@@ -120,16 +121,18 @@ func (c *cut) lines() (names []string) {
 }
 
 // curves returns the chart of the ith result.
-func (c *cut) curves(i int) chart.Curves {
+func (c *plot) curves(i int) chart.Curves {
 	names := c.lines()
 	curves := chart.Curves{X: shorten(c.x.Name, 40), LogX: c.x.logarithmic(), Lines: make([][]chart.Point, len(names))}
 	var categories []string
 	for _, g := range c.groups {
 		if !c.x.numeric {
 			if !slices.Contains(categories, g.label) && len(categories) < mostCategories {
-				categories, curves.Categories = append(categories, g.label), append(curves.Categories, shortenPath(g.label, 18))
+				categories = append(categories, g.label)
+				curves.Categories = append(curves.Categories, shortenPath(g.label, 18))
 			}
-			if g.x = float64(slices.Index(categories, g.label)); g.x < 0 {
+			g.x = float64(slices.Index(categories, g.label))
+			if g.x < 0 {
 				continue
 			}
 		}
@@ -147,7 +150,7 @@ func (c *cut) curves(i int) chart.Curves {
 }
 
 // caption says what a point and its bar stand for.
-func (c *cut) caption() string {
+func (c *plot) caption() string {
 	var most float64
 	for _, g := range c.groups {
 		for _, m := range g.measurements {

@@ -50,7 +50,7 @@ func rounded(f float64) string {
 	return strconv.FormatFloat(f, 'g', 5, 64)
 }
 
-// withError gives a mean with as many digits as its error makes good.
+// withError gives a mean with as many digits as its error justifies.
 func withError(mean, err float64) string {
 	if err == 0 {
 		return rounded(mean) + " ± 0"
