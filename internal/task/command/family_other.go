@@ -13,7 +13,8 @@ func openProcess(int) int { return -1 }
 func pipe() (fds [2]int, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	if err = syscall.Pipe(fds[:]); err == nil {
+	err = syscall.Pipe(fds[:])
+	if err == nil {
 		syscall.CloseOnExec(fds[0])
 		syscall.CloseOnExec(fds[1])
 	}

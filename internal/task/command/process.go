@@ -20,9 +20,9 @@ const (
 	// linger is how long a filter such as >(tee log) may go on writing after the command
 	// has ended, and then how long what is left has between SIGTERM and SIGKILL.
 	linger = 200 * time.Millisecond
-	// nap is the time between looks at processes that are not our children.
-	nap       = 10 * time.Millisecond
-	readBytes = 64 << 10
+	// pollInterval is the time between looks at processes that are not our children.
+	pollInterval = 10 * time.Millisecond
+	readBytes    = 64 << 10
 )
 
 // A job is a program to run.
@@ -39,7 +39,7 @@ type job struct {
 // A runner runs jobs one after another, with the same buffers.
 type runner struct {
 	null   *os.File
-	bell   [2]int // a pipe that ends a poll when the process or the context has ended
+	waker  [2]int // a pipe that ends a poll when the process or the context has ended
 	buffer []byte
 	stdout []byte
 	stderr tail
@@ -51,11 +51,13 @@ func (r *runner) open() (err error) {
 	}
 	// An MPI program that inherits the launcher's descriptors takes itself for one of our ranks.
 	mpi.CloseOnExec()
-	if r.bell, err = pipe(); err != nil {
+	r.waker, err = pipe()
+	if err != nil {
 		return err
 	}
-	if r.null, err = os.Open(os.DevNull); err != nil {
-		closeAll(r.bell[:]...)
+	r.null, err = os.Open(os.DevNull)
+	if err != nil {
+		closeAll(r.waker[:]...)
 	}
 	r.buffer = make([]byte, readBytes)
 	return err
@@ -65,7 +67,7 @@ func (r *runner) close() error {
 	if r.null == nil {
 		return nil
 	}
-	closeAll(r.bell[:]...)
+	closeAll(r.waker[:]...)
 	err := r.null.Close()
 	r.null = nil
 	return err
@@ -73,12 +75,13 @@ func (r *runner) close() error {
 
 // forget empties the buffers, and lets go of a large one.
 func (r *runner) forget() {
-	if r.stdout, r.stderr.data = r.stdout[:0], r.stderr.data[:0]; cap(r.stdout) > 1<<20 {
+	r.stdout, r.stderr.data = r.stdout[:0], r.stderr.data[:0]
+	if cap(r.stdout) > 1<<20 {
 		r.stdout = nil
 	}
 }
 
-func (r *runner) ring() { _, _ = unix.Write(r.bell[1], []byte{0}) }
+func (r *runner) wake() { _, _ = unix.Write(r.waker[1], []byte{0}) }
 
 func closeAll(fds ...int) {
 	for _, fd := range fds {
@@ -91,12 +94,19 @@ func closeAll(fds ...int) {
 // A process is a running job.
 type process struct {
 	*runner
-	job     *job
-	pid     int
-	polls   [4]unix.PollFd // stdout, stderr, the bell and the process itself; what is closed is -1
-	exit    chan error
-	flooded bool
+	job       *job
+	pid       int
+	polls     [4]unix.PollFd // by the indexes below; poll skips one that is closed, whose Fd is -1
+	exit      chan error
+	overLimit bool // stdout has passed maxOutput
 }
+
+const (
+	pollStdout = iota
+	pollStderr
+	pollWaker
+	pollProcess
+)
 
 // run returns once the job and all that it has started are gone.
 func (r *runner) run(ctx context.Context, j *job) error {
@@ -106,21 +116,23 @@ func (r *runner) run(ctx context.Context, j *job) error {
 	if err := p.start(); err != nil {
 		return startError(j, err)
 	}
-	defer func() { closeAll(int(p.polls[0].Fd), int(p.polls[1].Fd)) }()
+	defer func() { closeAll(int(p.polls[pollStdout].Fd), int(p.polls[pollStderr].Fd)) }()
 	if j.started != nil {
 		j.started(p.pid)
 	}
-	// Both ringers are waited for, so that neither can write to a bell that has been closed.
+	// Both callers of wake are waited for, so that neither can write to a pipe that has been closed.
 	reaped, cancelled := make(chan struct{}), make(chan struct{})
 	if p.polls[pollProcess].Fd < 0 {
-		go func() { p.exit <- wait(p.pid); r.ring(); close(reaped) }()
-	} else { // read reaps it, which spares a thread and its waking
+		go func() { p.exit <- wait(p.pid); r.wake(); close(reaped) }()
+	} else { // read reaps it, which saves a thread and a wake-up for each task
 		close(reaped)
 		defer p.reap()
 	}
-	stop := context.AfterFunc(ctx, func() { r.ring(); close(cancelled) })
+	stop := context.AfterFunc(ctx, func() { r.wake(); close(cancelled) })
 	err := p.supervise(ctx)
-	if <-reaped; !stop() {
+	<-reaped
+	prevented := stop()
+	if !prevented {
 		<-cancelled
 	}
 	return err
@@ -136,7 +148,8 @@ func (p *process) start() (err error) {
 	}
 	stdout, out := [2]int{-1, -1}, stderr[1]
 	if !p.job.merge {
-		if stdout, err = pipe(); err != nil {
+		stdout, err = pipe()
+		if err != nil {
 			closeAll(stderr[:]...)
 			return err
 		}
@@ -153,13 +166,11 @@ func (p *process) start() (err error) {
 		closeAll(stdout[0], stderr[0])
 		return err
 	}
-	for i, fd := range [...]int{stdout[0], stderr[0], p.bell[0], openProcess(p.pid)} {
+	for i, fd := range [...]int{stdout[0], stderr[0], p.waker[0], openProcess(p.pid)} {
 		p.polls[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
 	}
 	return nil
 }
-
-const pollProcess = 3
 
 // reap waits for a process that is being polled.
 func (p *process) reap() {
@@ -186,8 +197,8 @@ func wait(pid int) error {
 }
 
 func (p *process) supervise(ctx context.Context) error {
-	for len(p.exit) == 0 && ctx.Err() == nil && !p.flooded {
-		p.read(-1)
+	for len(p.exit) == 0 && ctx.Err() == nil && !p.overLimit {
+		p.read(time.Hour)
 	}
 	var err error
 	if len(p.exit) == 0 {
@@ -195,37 +206,40 @@ func (p *process) supervise(ctx context.Context) error {
 		err = stopped(ctx)
 	} else {
 		p.drain()
-		if err = <-p.exit; p.piped() || p.job.forks || syscall.Kill(-p.pid, 0) == nil {
+		err = <-p.exit
+		if p.hasOpenPipe() || p.job.forks || syscall.Kill(-p.pid, 0) == nil {
 			p.end(linger)
 		}
 	}
-	if p.flooded {
+	if p.overLimit {
 		return fmt.Errorf("stdout is over the limit of %s; raise max_output, set output: none, or write to a file in {_out}",
 			humanize.IBytes(uint64(p.job.maxOutput)))
 	}
 	return err
 }
 
-func (p *process) piped() bool { return p.polls[0].Fd >= 0 || p.polls[1].Fd >= 0 }
+func (p *process) hasOpenPipe() bool {
+	return p.polls[pollStdout].Fd >= 0 || p.polls[pollStderr].Fd >= 0
+}
 
 // drain reads until the pipes close, or for linger. The first read does not depend on the
 // clock, so that all that the command itself wrote is read however busy the host is.
 func (p *process) drain() {
-	const fullestPipe = 1 << 20
-	for i := 0; i <= fullestPipe/readBytes && p.piped() && p.read(0); i++ {
+	const maxPipeBytes = 1 << 20
+	for i := 0; i <= maxPipeBytes/readBytes && p.hasOpenPipe() && p.read(0); i++ {
 	}
-	for deadline := time.Now().Add(linger); p.piped() && !p.flooded && time.Now().Before(deadline); {
-		p.read(nap)
+	for deadline := time.Now().Add(linger); p.hasOpenPipe() && !p.overLimit && time.Now().Before(deadline); {
+		p.read(pollInterval)
 	}
 }
 
-// end stops all of the job's processes, and reads on so that none blocks as it says goodbye.
+// end stops all of the job's processes, and reads on so that none blocks as it exits.
 func (p *process) end(grace time.Duration) {
-	f := newFamily(p.pid, int(p.polls[0].Fd), int(p.polls[1].Fd))
+	f := newFamily(p.pid, int(p.polls[pollStdout].Fd), int(p.polls[pollStderr].Fd))
 	for _, signal := range [...]syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		for deadline := time.Now().Add(grace); f.signal(signal) && time.Now().Before(deadline); {
-			for next := time.Now().Add(nap); time.Now().Before(next); {
-				p.read(nap)
+			for next := time.Now().Add(pollInterval); time.Now().Before(next); {
+				p.read(pollInterval)
 			}
 			if signal == syscall.SIGTERM {
 				signal = 0 // a second one means "hurry" to mpirun, which then leaves its files
@@ -237,13 +251,8 @@ func (p *process) end(grace time.Duration) {
 }
 
 // read takes what the pipes hold, and reports whether anything happened within the timeout.
-// A negative timeout is for ever.
 func (p *process) read(timeout time.Duration) bool {
-	ms := int(timeout.Milliseconds())
-	if timeout < 0 {
-		ms = -1
-	}
-	if n, err := unix.Poll(p.polls[:], ms); n <= 0 {
+	if n, err := unix.Poll(p.polls[:], int(timeout.Milliseconds())); n <= 0 {
 		return errors.Is(err, unix.EINTR)
 	}
 	if p.polls[pollProcess].Revents != 0 {
@@ -255,14 +264,14 @@ func (p *process) read(timeout time.Duration) bool {
 			continue
 		}
 		switch n, err := unix.Read(int(poll.Fd), p.buffer); {
-		case errors.Is(err, unix.EINTR) || int(poll.Fd) == p.bell[0]:
+		case errors.Is(err, unix.EINTR) || i == pollWaker:
 		case n <= 0:
 			closeAll(int(poll.Fd))
 			poll.Fd = -1
-		case i == 1:
+		case i == pollStderr:
 			p.stderr.add(p.buffer[:n])
-		case p.flooded || int64(len(p.stdout)+n) > p.job.maxOutput:
-			p.flooded = true
+		case p.overLimit || int64(len(p.stdout)+n) > p.job.maxOutput:
+			p.overLimit = true
 		default:
 			p.stdout = append(p.stdout, p.buffer[:n]...)
 		}
