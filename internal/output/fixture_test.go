@@ -220,3 +220,11 @@ func (s *fixture) register(kind string, custom sink.Sink) {
 }
 
 var errBroken = errors.New("out of order")
+
+// setKillTime sets how long a stop may take. It is long where a test needs the stop to be orderly
+// on a busy machine, and short where the test waits for it to run out.
+func setKillTime(t *testing.T, d time.Duration) {
+	old := clock.Kill
+	clock.Kill = d
+	t.Cleanup(func() { clock.Kill = old })
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/farmrun/farmrun/internal/test/testbed"
 	tc "github.com/farmrun/farmrun/internal/test/testcampaign"
@@ -196,6 +197,7 @@ func TestBrokenSinksAreNamedAndCatchUpInTheNextRun(t *testing.T) {
 }
 
 func TestFinishReturnsThoughASinkHangs(t *testing.T) {
+	setKillTime(t, 20*time.Millisecond)
 	s := newFixture(t, "{type: mine}")
 	ctx, cancel := context.WithCancel(t.Context())
 	free := make(chan struct{})
@@ -214,6 +216,7 @@ func TestFinishReturnsThoughASinkHangs(t *testing.T) {
 }
 
 func TestFailedOpenerClosesTheOthersUnfed(t *testing.T) {
+	setKillTime(t, time.Minute)
 	s := newFixture(t, "{type: good}, {type: bad}")
 	good := &recorder{}
 	s.register("good", good)
@@ -247,6 +250,7 @@ func TestExecStartsAgainFromWhatItsCommandConfirmed(t *testing.T) {
 }
 
 func TestExecThatDoesNotTakeItsInputFails(t *testing.T) {
+	setKillTime(t, time.Minute)
 	for command, want := range map[string]string{"exit 4": "exit status 4", "head -n 1 >/dev/null": "stopped reading"} {
 		s := newFixture(t, `{type: exec, command: "`+command+`"}`)
 		s.Add(0, 5000, square)

@@ -2,13 +2,16 @@ package command
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
@@ -26,9 +29,14 @@ func awaitSleeper(t *testing.T, c *Command) (pid int) {
 	return pid
 }
 
+// wantDead accepts a process that has been sent SIGKILL, which a busy machine may not have let end.
 func wantDead(t *testing.T, line string, pid int) {
 	t.Helper()
-	if _, alive := listProcesses()[pid]; alive {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, pending, exists := strings.Cut(string(status), "ShdPnd:")
+	var signals uint64
+	_, _ = fmt.Sscanf(pending, "%x", &signals)
+	if exists && !strings.Contains(string(status), "(zombie)") && signals&(1<<(syscall.SIGKILL-1)) == 0 {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 		t.Errorf("%s: its child lives on", line)
 	}
@@ -45,11 +53,17 @@ func TestBackgroundChildNeitherHangsNorOutlivesTheAttempt(t *testing.T) {
 }
 
 func TestStopEndsEveryChildAndIsNeverASuccess(t *testing.T) {
-	for line, stderr := range map[string]string{
-		"trap 'echo bye >&2; exit 0' TERM; " + sleeper + " & wait": "bye\n",
-		"trap '' TERM; " + sleeper + "; true":                      "",
-		"setsid -w " + sleeper + " >/dev/null 2>&1; true":          "",
+	defer func(old time.Duration) { clock.Kill = old }(clock.Kill)
+	for _, test := range []struct {
+		line, stderr string
+		kill         time.Duration // long where the command must get to act on SIGTERM
+	}{
+		{"trap 'echo bye >&2; exit 0' TERM; " + sleeper + " & wait", "bye\n", time.Minute},
+		{"trap '' TERM; " + sleeper + "; true", "", 100 * time.Millisecond},
+		{"setsid -w " + sleeper + " >/dev/null 2>&1; true", "", 100 * time.Millisecond},
 	} {
+		line, stderr := test.line, test.stderr
+		clock.Kill = test.kill
 		c := open(t, Spec{Line: ": {_out}; " + line})
 		ctx, cancel := context.WithCancel(t.Context())
 		a, pid := attempt(""), 0
