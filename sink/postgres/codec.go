@@ -1,157 +1,139 @@
 package postgres
 
 import (
-	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
-	"math"
-	"math/bits"
+	"math/big"
 	"strconv"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-const (
-	textFormat   = 0
-	binaryFormat = 1
-)
-
-// The identifiers of built-in types, which are the same in every server.
-const (
-	boolOID    = 16
-	byteaOID   = 17
-	int8OID    = 20
-	int2OID    = 21
-	int4OID    = 23
-	textOID    = 25
-	float4OID  = 700
-	float8OID  = 701
-	timeOID    = 1184
-	numericOID = 1700
-	uuidOID    = 2950
-	jsonbOID   = 3802
-)
-
-const (
-	epoch           = 946684800_000000 // of PostgreSQL's times, in microseconds since 1970
-	jsonbVersion    = 1
-	numericBase     = 10000
-	numericDigits   = 5 // of that base hold any uint64
-	numericNegative = 0x4000
-)
-
-var be = binary.BigEndian
-
-var oidOf = map[value.Type]uint32{
-	value.Unknown: textOID, value.Bool: boolOID, value.Int: int8OID, value.Uint: numericOID, value.Float: float8OID,
-	value.Text: textOID, value.Bytes: byteaOID, value.Time: timeOID, value.JSON: jsonbOID,
-	sqlstore.ID: uuidOID, sqlstore.Small: int4OID,
+// A pgType is a column's type with the plans for its binary format, which work on a *cell.
+type pgType struct {
+	oid    uint32
+	encode pgtype.EncodePlan
+	scan   pgtype.ScanPlan
 }
 
-func typeOIDs(types []value.Type) []uint32 {
-	oids := make([]uint32, len(types))
+func newType(oid uint32, codec pgtype.Codec) pgType {
+	return pgType{oid, codec.PlanEncode(nil, oid, pgtype.BinaryFormatCode, &cell{}), codec.PlanScan(nil, oid, pgtype.BinaryFormatCode, &cell{})}
+}
+
+// In the binary format a text or a UUID is its bytes, and the codec for bytes copies nothing.
+var pgTypes = map[value.Type]pgType{
+	value.Unknown:  newType(pgtype.TextOID, pgtype.ByteaCodec{}),
+	value.Text:     newType(pgtype.TextOID, pgtype.ByteaCodec{}),
+	value.Bytes:    newType(pgtype.ByteaOID, pgtype.ByteaCodec{}),
+	value.Bool:     newType(pgtype.BoolOID, pgtype.BoolCodec{}),
+	value.Int:      newType(pgtype.Int8OID, pgtype.Int8Codec{}),
+	value.Uint:     newType(pgtype.NumericOID, pgtype.NumericCodec{}),
+	value.Float:    newType(pgtype.Float8OID, pgtype.Float8Codec{}),
+	value.Time:     newType(pgtype.TimestamptzOID, &pgtype.TimestamptzCodec{}),
+	value.JSON:     newType(pgtype.JSONBOID, &pgtype.JSONBCodec{Marshal: func(v any) ([]byte, error) { return v.(*cell).MarshalJSON() }}),
+	sqlstore.ID:    newType(pgtype.UUIDOID, pgtype.ByteaCodec{}),
+	sqlstore.Small: newType(pgtype.Int4OID, pgtype.Int4Codec{}),
+}
+
+func typesOf(types []value.Type) []pgType {
+	out := make([]pgType, len(types))
 	for i, t := range types {
-		oids[i] = oidOf[t]
-	}
-	return oids
-}
-
-// appendCell appends a cell in the binary format, after its length.
-func appendCell(out []byte, oid uint32, c *sqlstore.Cell) []byte {
-	if c.Null {
-		return be.AppendUint32(out, math.MaxUint32)
-	}
-	switch oid {
-	case int8OID:
-		return be.AppendUint64(be.AppendUint32(out, 8), uint64(c.Int))
-	case int4OID:
-		return be.AppendUint32(be.AppendUint32(out, 4), uint32(c.Int))
-	case float8OID:
-		return be.AppendUint64(be.AppendUint32(out, 8), math.Float64bits(c.Float))
-	case timeOID:
-		return be.AppendUint64(be.AppendUint32(out, 8), uint64(c.Int-epoch))
-	case boolOID:
-		return append(be.AppendUint32(out, 1), byte(c.Int))
-	case numericOID:
-		return appendNumeric(out, c)
-	case jsonbOID:
-		return append(append(be.AppendUint32(out, uint32(1+len(c.Data))), jsonbVersion), c.Data...)
-	}
-	return append(be.AppendUint32(out, uint32(len(c.Data))), c.Data...)
-}
-
-// appendNumeric writes the count of digits, the first one's weight, the sign, the scale and
-// the digits. The server strips the leading zeros.
-func appendNumeric(out []byte, c *sqlstore.Cell) []byte {
-	size, sign := uint64(c.Int), uint16(0)
-	if c.Int < 0 && !c.Big {
-		size, sign = -size, numericNegative
-	}
-	words := [4 + numericDigits]uint16{numericDigits, numericDigits - 1, sign}
-	for i := len(words) - 1; size > 0; i, size = i-1, size/numericBase {
-		words[i] = uint16(size % numericBase)
-	}
-	out = be.AppendUint32(out, uint32(2*len(words)))
-	for _, w := range words {
-		out = be.AppendUint16(out, w)
+		out[i] = pgTypes[t]
 	}
 	return out
 }
 
-// decodeCell reads the binary format, and reports whether raw was a value of the type.
-func decodeCell(c *sqlstore.Cell, oid uint32, raw []byte) bool {
+// decode fills c from the binary format. Its data may lie in raw.
+func (t *pgType) decode(c *sqlstore.Cell, raw []byte) error {
 	*c = sqlstore.Cell{Null: raw == nil}
-	switch n := len(raw); {
-	case raw == nil:
-	case oid == int8OID && n == 8:
-		c.Int = int64(be.Uint64(raw))
-	case oid == int4OID && n == 4:
-		c.Int = int64(int32(be.Uint32(raw)))
-	case oid == float8OID && n == 8:
-		c.Float = math.Float64frombits(be.Uint64(raw))
-	case oid == timeOID && n == 8:
-		c.Int = int64(be.Uint64(raw)) + epoch
-	case oid == uuidOID && n == len(value.ID{}), oid == textOID, oid == byteaOID:
-		c.Data = raw
-	case oid == boolOID && n == 1:
-		c.Int = int64(raw[0])
-	case oid == jsonbOID && n > 0 && raw[0] == jsonbVersion:
-		c.Data = raw[1:]
-	default:
-		return oid == numericOID && decodeNumeric(c, raw)
+	if c.Null {
+		return nil
 	}
-	return true
+	return t.scan.Scan(raw, (*cell)(c))
 }
 
-func decodeNumeric(c *sqlstore.Cell, raw []byte) bool {
-	if len(raw) < 8 {
-		return false
+// A cell lets pgtype read and fill a sqlstore.Cell that is not null, without an allocation for
+// each value.
+type cell sqlstore.Cell
+
+var errRange = errors.New("the value is out of range")
+
+func (c *cell) BoolValue() (pgtype.Bool, error) {
+	return pgtype.Bool{Bool: c.Int != 0, Valid: true}, nil
+}
+func (c *cell) Int64Value() (pgtype.Int8, error) { return pgtype.Int8{Int64: c.Int, Valid: true}, nil }
+func (c *cell) MarshalJSON() ([]byte, error)     { return c.Data, nil }
+func (c *cell) Float64Value() (pgtype.Float8, error) {
+	return pgtype.Float8{Float64: c.Float, Valid: true}, nil
+}
+
+func (c *cell) TimestamptzValue() (pgtype.Timestamptz, error) {
+	return pgtype.Timestamptz{Time: time.UnixMicro(c.Int), Valid: true}, nil
+}
+
+func (c *cell) BytesValue() ([]byte, error) {
+	if c.Data == nil {
+		return []byte{}, nil // pgtype takes nil for NULL
 	}
-	count, weight, sign := int(be.Uint16(raw)), int(int16(be.Uint16(raw[2:]))), be.Uint16(raw[4:])
-	if len(raw) != 8+2*count || count > weight+1 || sign != 0 && sign != numericNegative {
-		return false
+	return c.Data, nil
+}
+
+func (c *cell) NumericValue() (pgtype.Numeric, error) {
+	n := big.NewInt(c.Int)
+	if c.Big {
+		n.SetUint64(uint64(c.Int))
 	}
-	var size uint64
-	for i := 0; i <= weight; i++ {
-		var digit, high, carry uint64
-		if i < count {
-			digit = uint64(be.Uint16(raw[8+2*i:]))
-		}
-		high, size = bits.Mul64(size, numericBase)
-		size, carry = bits.Add64(size, digit, 0)
-		if high+carry != 0 {
-			return false
-		}
+	return pgtype.Numeric{Int: n, Valid: true}, nil
+}
+
+func (c *cell) ScanBool(v pgtype.Bool) error {
+	if v.Bool {
+		c.Int = 1
 	}
-	if sign == numericNegative {
-		c.Int = int64(-size)
-		return size <= 1<<63
+	return nil
+}
+
+func (c *cell) ScanInt64(v pgtype.Int8) error {
+	c.Int = v.Int64
+	return nil
+}
+
+func (c *cell) ScanFloat64(v pgtype.Float8) error {
+	c.Float = v.Float64
+	return nil
+}
+
+func (c *cell) ScanBytes(v []byte) error {
+	c.Data = v
+	return nil
+}
+
+func (c *cell) ScanTimestamptz(v pgtype.Timestamptz) error {
+	c.Int = v.Time.UnixMicro()
+	return nil
+}
+
+func (c *cell) ScanNumeric(v pgtype.Numeric) error {
+	if v.Int == nil || v.Exp < 0 { // NaN, an infinity or a fraction
+		return errRange
 	}
-	c.Int, c.Big = int64(size), size > math.MaxInt64
-	return true
+	n := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(v.Exp)), nil)
+	n.Mul(n, v.Int)
+	switch {
+	case n.IsInt64():
+		c.Int = n.Int64()
+	case n.IsUint64():
+		c.Int, c.Big = int64(n.Uint64()), true
+	default:
+		return errRange
+	}
+	return nil
 }
 
 // encodeArguments leaves the type of text to the server, so that it serves for a UUID or JSON.
@@ -163,17 +145,17 @@ func encodeArguments(args []any) (values [][]byte, oids []uint32, formats []int1
 		case string:
 			values[i] = append([]byte{}, a...)
 		case []byte:
-			values[i], oids[i], formats[i] = a, byteaOID, binaryFormat
+			values[i], oids[i], formats[i] = a, pgtype.ByteaOID, pgtype.BinaryFormatCode
 		case bool:
-			values[i], oids[i] = strconv.AppendBool(nil, a), boolOID
+			values[i], oids[i] = strconv.AppendBool(nil, a), pgtype.BoolOID
 		case int, int32, int64:
-			values[i], oids[i] = fmt.Append(nil, a), int8OID
+			values[i], oids[i] = fmt.Append(nil, a), pgtype.Int8OID
 		case uint64:
-			values[i], oids[i] = fmt.Append(nil, a), numericOID
+			values[i], oids[i] = fmt.Append(nil, a), pgtype.NumericOID
 		case float64:
-			values[i], oids[i] = value.FormatFloat(nil, a), float8OID
+			values[i], oids[i] = value.FormatFloat(nil, a), pgtype.Float8OID
 		case time.Time:
-			values[i], oids[i] = a.UTC().AppendFormat(nil, store.TimeLayout), timeOID
+			values[i], oids[i] = a.UTC().AppendFormat(nil, store.TimeLayout), pgtype.TimestamptzOID
 		default:
 			err = fmt.Errorf("a %T cannot be the argument of a statement", arg)
 		}
@@ -188,22 +170,22 @@ func decodeText(oid uint32, raw []byte) any {
 	}
 	text := string(raw)
 	switch oid {
-	case boolOID:
+	case pgtype.BoolOID:
 		if text == "t" {
 			return int64(1)
 		}
 		return int64(0)
-	case int2OID, int4OID, int8OID, numericOID, float4OID, float8OID:
-		if n, err := strconv.ParseInt(text, 10, 64); err == nil && oid != float4OID && oid != float8OID {
+	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.NumericOID, pgtype.Float4OID, pgtype.Float8OID:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil && oid != pgtype.Float4OID && oid != pgtype.Float8OID {
 			return n
 		}
 		f, _ := strconv.ParseFloat(text, 64) // too large a number is an infinity
 		return f
-	case byteaOID:
+	case pgtype.ByteaOID:
 		if data, err := hex.AppendDecode([]byte{}, raw[min(2, len(raw)):]); err == nil {
 			return data
 		}
-	case timeOID:
+	case pgtype.TimestamptzOID:
 		if t, err := time.Parse("2006-01-02 15:04:05.999999-07", text); err == nil {
 			return t.UTC().Format(store.TimeLayout)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/value"
@@ -26,7 +27,7 @@ type conn struct {
 	abandoned bool
 }
 
-func (c *conn) Queue(sql string, args ...any) { c.add(sql, args, textFormat) }
+func (c *conn) Queue(sql string, args ...any) { c.add(sql, args, pgtype.TextFormatCode) }
 
 func (c *conn) add(sql string, args []any, resultFormat int16) {
 	values, oids, formats, err := encodeArguments(args)
@@ -70,17 +71,18 @@ func (c *conn) Exec(ctx context.Context, sql string, args ...any) (int64, error)
 }
 
 func (c *conn) Scan(ctx context.Context, sql string, args []any, types []value.Type, row func([]sqlstore.Cell) error) error {
-	c.add(sql, args, binaryFormat)
+	c.add(sql, args, pgtype.BinaryFormatCode)
 	_, err := c.flush(ctx, func(r *pgconn.ResultReader) error {
-		fields, cells, oids := r.FieldDescriptions(), make([]sqlstore.Cell, len(types)), typeOIDs(types)
+		fields := r.FieldDescriptions()
+		cells, columns := make([]sqlstore.Cell, len(types)), typesOf(types)
 		for i, f := range fields {
-			if f.TableOID != 0 && f.DataTypeOID != oids[i] {
+			if f.TableOID != 0 && f.DataTypeOID != columns[i].oid {
 				return fmt.Errorf("%s: column %q is no longer of type %s", c.db, f.Name, dialect.Types[types[i]])
 			}
 		}
 		for r.NextRow() {
 			for i, raw := range r.Values() {
-				if !decodeCell(&cells[i], oids[i], raw) {
+				if columns[i].decode(&cells[i], raw) != nil {
 					return fmt.Errorf("%s: column %q holds a value that is not of type %s; correct or delete that row", c.db, fields[i].Name, types[i])
 				}
 			}

@@ -2,17 +2,20 @@ package postgres
 
 import (
 	"context"
+	"encoding/binary"
 	"io"
 	"math"
 	"sync"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
-	"github.com/farmrun/farmrun/internal/value"
 )
 
 // copyHeader starts the binary format: its signature, no flags and no extension.
 const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+
+// nullLength is the length, -1, that stands for NULL.
+const nullLength = math.MaxUint32
 
 // keptBuffer is the largest buffer that outlives a COPY.
 const keptBuffer = 1 << 20
@@ -21,7 +24,7 @@ const keptBuffer = 1 << 20
 type copyStream struct {
 	mu     sync.Mutex // when the connection fails, pgx returns without waiting for its reader
 	next   func() ([]sqlstore.Cell, error)
-	oids   []uint32
+	types  []pgType
 	buffer []byte
 	sent   int
 	ended  bool
@@ -34,7 +37,7 @@ func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, 
 	}
 	c.watch.busy.Store(true)
 	defer c.watch.busy.Store(false)
-	s := &copyStream{next: next, oids: typeOIDs(sqlstore.FieldTypes(fields)), buffer: append(c.buffer[:0], copyHeader...)}
+	s := &copyStream{next: next, types: typesOf(sqlstore.FieldTypes(fields)), buffer: append(c.buffer[:0], copyHeader...)}
 	tag, err := c.pg.CopyFrom(ctx, s, "COPY "+store.Quote(table)+" ("+sqlstore.FieldList(fields)+") FROM STDIN (FORMAT binary)")
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,42 +80,29 @@ func (s *copyStream) encode(size int) error {
 			out, s.ended = append(out, 0xff, 0xff), true
 			break
 		}
-		out = appendRow(out, s.oids, cells)
+		out, err = appendRow(out, s.types, cells)
+		if err != nil {
+			return err
+		}
 	}
 	s.buffer = out
 	return nil
 }
 
-// appendRow writes the commonest types in place, which takes half the time of appendCell.
-func appendRow(out []byte, oids []uint32, cells []sqlstore.Cell) []byte {
-	const longest = 4 + len(value.ID{})
-	out = be.AppendUint16(out, uint16(len(oids)))
-	for i, oid := range oids {
-		cell, at := &cells[i], len(out)
-		if cell.Null || cap(out)-at < longest {
-			out = appendCell(out, oid, cell)
+// appendRow appends the number of cells, and each cell after its length.
+func appendRow(out []byte, types []pgType, cells []sqlstore.Cell) (_ []byte, err error) {
+	out = binary.BigEndian.AppendUint16(out, uint16(len(types)))
+	for i := range types {
+		out = binary.BigEndian.AppendUint32(out, nullLength)
+		if cells[i].Null {
 			continue
 		}
-		room, size := (*[longest]byte)(out[at:at+longest]), 8
-		switch oid {
-		case int8OID:
-			be.PutUint64(room[4:], uint64(cell.Int))
-		case float8OID:
-			be.PutUint64(room[4:], math.Float64bits(cell.Float))
-		case int4OID:
-			be.PutUint32(room[4:], uint32(cell.Int))
-			size = 4
-		case timeOID:
-			be.PutUint64(room[4:], uint64(cell.Int-epoch))
-		case uuidOID:
-			id := value.ID(cell.Data)
-			*(*value.ID)(room[4:]), size = id, len(id)
-		default:
-			out = appendCell(out, oid, cell)
-			continue
+		start := len(out)
+		out, err = types[i].encode.Encode((*cell)(&cells[i]), out)
+		if err != nil {
+			return nil, err
 		}
-		be.PutUint32(room[:], uint32(size))
-		out = out[:at+4+size]
+		binary.BigEndian.PutUint32(out[start-4:], uint32(len(out)-start))
 	}
-	return out
+	return out, nil
 }

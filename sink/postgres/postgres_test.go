@@ -15,6 +15,7 @@ import (
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/test/storetest"
 	"github.com/farmrun/farmrun/internal/test/testbed"
+	"github.com/farmrun/farmrun/internal/value"
 )
 
 func TestMain(m *testing.M) { storetest.Main(m) }
@@ -136,12 +137,22 @@ func TestRetypedColumnIsNoticed(t *testing.T) {
 }
 
 func FuzzNumeric(f *testing.F) {
-	f.Add(appendNumeric(nil, &sqlstore.Cell{Int: -1, Big: true})[4:])
-	f.Add(appendNumeric(nil, &sqlstore.Cell{Int: -1 << 63})[4:])
+	numeric := pgTypes[value.Uint]
+	encode := func(t testing.TB, c sqlstore.Cell) []byte {
+		raw, err := numeric.encode.Encode((*cell)(&c), nil)
+		storetest.Check(t, err)
+		return raw
+	}
+	for _, c := range []sqlstore.Cell{{Int: -1, Big: true}, {Int: -1 << 63}, {}, {Int: 1e18}} {
+		var back sqlstore.Cell
+		storetest.Check(f, numeric.decode(&back, encode(f, c)))
+		storetest.Equal(f, back, c)
+		f.Add(encode(f, c))
+	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		var first, second sqlstore.Cell
-		if decodeNumeric(&first, raw) {
-			storetest.Equal(t, decodeNumeric(&second, appendNumeric(nil, &first)[4:]), true)
+		if numeric.decode(&first, raw) == nil && !first.Null {
+			storetest.Check(t, numeric.decode(&second, encode(t, first)))
 			storetest.Equal(t, second, first)
 		}
 	})
