@@ -63,7 +63,7 @@ func (b Batch) Columns() []Column {
 // are named as for a task function. A column with no field is ignored, null gives the zero
 // value, and a value that its field cannot hold is an error.
 func (b Batch) Params(i int, v any) error {
-	return b.blame(i, codec.DecodeMap(b.fields(i, true), v, false))
+	return b.withPlace(i, codec.DecodeMap(b.fields(i, true), v, false))
 }
 
 // Result is like [Batch.Params] for the result's own fields. Where the task function returns
@@ -73,14 +73,14 @@ func (b Batch) Result(i int, v any) error {
 	if p := reflect.ValueOf(v); p.Kind() == reflect.Pointer && !p.IsNil() && isOneValue(p.Type().Elem()) && fields.Len() == 1 {
 		holder := reflect.New(reflect.MapOf(reflect.TypeFor[string](), p.Type().Elem()))
 		if err := codec.DecodeMap(fields, holder.Interface(), false); err != nil {
-			return b.blame(i, err)
+			return b.withPlace(i, err)
 		}
 		for _, only := range holder.Elem().Seq2() {
 			p.Elem().Set(only)
 		}
 		return nil
 	}
-	return b.blame(i, codec.DecodeMap(fields, v, false))
+	return b.withPlace(i, codec.DecodeMap(fields, v, false))
 }
 
 func isOneValue(t reflect.Type) bool {
@@ -110,7 +110,7 @@ func (b Batch) fields(i int, params bool) value.Value {
 	return out
 }
 
-func (b Batch) blame(i int, err error) error {
+func (b Batch) withPlace(i int, err error) error {
 	if err != nil {
 		return fmt.Errorf("result %d of %s: %w", b.Seq(i), b.Table(), err)
 	}

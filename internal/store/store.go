@@ -1,5 +1,5 @@
 // Package store is what farmrun asks of a database: the interface that PostgreSQL and
-// SQLite implement, and the records that pass through it.
+// SQLite implement by way of package sqlstore, the records that go in, and the rows that come out.
 package store
 
 import (

@@ -137,18 +137,16 @@ func (c *cell) ScanNumeric(v pgtype.Numeric) error {
 }
 
 // encodeArguments leaves the type of text to the server, so that it serves for a UUID or JSON.
-func encodeArguments(args []any) (values [][]byte, oids []uint32, formats []int16, err error) {
+func encodeArguments(args []any) (values [][]byte, oids []uint32, formats []int16) {
 	values, oids, formats = make([][]byte, len(args)), make([]uint32, len(args)), make([]int16, len(args))
 	for i, arg := range args {
 		switch a := arg.(type) {
 		case nil:
-		case string:
-			values[i] = append([]byte{}, a...)
 		case []byte:
 			values[i], oids[i], formats[i] = a, pgtype.ByteaOID, pgtype.BinaryFormatCode
 		case bool:
 			values[i], oids[i] = strconv.AppendBool(nil, a), pgtype.BoolOID
-		case int, int32, int64:
+		case int, int64:
 			values[i], oids[i] = fmt.Append(nil, a), pgtype.Int8OID
 		case uint64:
 			values[i], oids[i] = fmt.Append(nil, a), pgtype.NumericOID
@@ -157,10 +155,10 @@ func encodeArguments(args []any) (values [][]byte, oids []uint32, formats []int1
 		case time.Time:
 			values[i], oids[i] = a.UTC().AppendFormat(nil, store.TimeLayout), pgtype.TimestamptzOID
 		default:
-			err = fmt.Errorf("a %T cannot be the argument of a statement", arg)
+			values[i] = fmt.Append([]byte{}, a) // never nil, which is NULL
 		}
 	}
-	return values, oids, formats, err
+	return values, oids, formats
 }
 
 // decodeText reads the text format into what store.Store's Select promises.

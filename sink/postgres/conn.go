@@ -12,28 +12,23 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// partingWait bounds a rollback and a goodbye, which have no context of their own.
-const partingWait = 2 * time.Second
+// closeTimeout bounds a rollback, a ping and the end of a session.
+const closeTimeout = 2 * time.Second
 
 // A conn sends queued statements together with the next one, to save round trips.
 type conn struct {
 	db        *database
 	pg        *pgconn.PgConn
-	watch     watch
+	watchdog  watchdog
 	queue     *pgconn.Batch
 	queued    int
-	err       error  // from Queue
-	buffer    []byte // for COPY
 	abandoned bool
 }
 
 func (c *conn) Queue(sql string, args ...any) { c.add(sql, args, pgtype.TextFormatCode) }
 
 func (c *conn) add(sql string, args []any, resultFormat int16) {
-	values, oids, formats, err := encodeArguments(args)
-	if err != nil {
-		c.err = err
-	}
+	values, oids, formats := encodeArguments(args)
 	if c.queue == nil {
 		c.queue = &pgconn.Batch{}
 	}
@@ -43,13 +38,13 @@ func (c *conn) add(sql string, args []any, resultFormat int16) {
 
 // flush runs the queue, and hands the result of its last statement to read.
 func (c *conn) flush(ctx context.Context, read func(*pgconn.ResultReader) error) (tag pgconn.CommandTag, err error) {
-	batch, n, err := c.queue, c.queued, c.err
-	c.queue, c.queued, c.err = nil, 0, nil
-	if n == 0 || err != nil {
-		return tag, err
+	batch, n := c.queue, c.queued
+	c.queue, c.queued = nil, 0
+	if n == 0 {
+		return tag, nil
 	}
-	c.watch.busy.Store(true)
-	defer c.watch.busy.Store(false)
+	c.watchdog.busy.Store(true)
+	defer c.watchdog.busy.Store(false)
 	results := c.pg.ExecBatch(ctx, batch)
 	for i := 1; results.NextResult(); i++ {
 		if i == n && read != nil {
@@ -61,7 +56,7 @@ func (c *conn) flush(ctx context.Context, read func(*pgconn.ResultReader) error)
 		}
 		tag, _ = results.ResultReader().Close() // results.Close gives the error again
 	}
-	return tag, c.fault(ctx, results.Close())
+	return tag, c.classify(ctx, results.Close())
 }
 
 func (c *conn) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
@@ -117,21 +112,21 @@ func (c *conn) Commit(ctx context.Context) error {
 	if _, err := c.flush(ctx, nil); err != nil {
 		return err
 	}
-	c.watch.busy.Store(true)
-	defer c.watch.busy.Store(false)
+	c.watchdog.busy.Store(true)
+	defer c.watchdog.busy.Store(false)
 	results, err := c.pg.Exec(ctx, "COMMIT").ReadAll()
 	if err == nil && results[0].CommandTag.String() != "COMMIT" {
 		return fmt.Errorf("%s: the transaction was rolled back", c.db)
 	}
-	return c.fault(ctx, err)
+	return c.classify(ctx, err)
 }
 
 func (c *conn) Rollback() {
-	c.queue, c.queued, c.err = nil, 0, nil
+	c.queue, c.queued = nil, 0
 	if c.Broken() || c.pg.TxStatus() == 'I' {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), partingWait)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	if c.pg.Exec(ctx, "ROLLBACK").Close() != nil {
 		c.abandon()
@@ -139,22 +134,22 @@ func (c *conn) Rollback() {
 }
 
 func (c *conn) Ping(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, partingWait)
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 	defer cancel()
 	return c.pg.Ping(ctx) == nil
 }
 
-func (c *conn) Broken() bool { return c.abandoned || c.pg.IsClosed() || c.watch.gaveUp.Load() }
+func (c *conn) Broken() bool { return c.abandoned || c.pg.IsClosed() || c.watchdog.gaveUp.Load() }
 
-// abandon closes the socket, which also ends the goodbye that pgx may be waiting on.
+// abandon closes the socket, which also ends any wait of pgx's to end the session politely.
 func (c *conn) abandon() {
 	c.abandoned = true
 	_ = c.pg.Conn().Close()
 }
 
 func (c *conn) Close() {
-	c.watch.stop()
-	ctx, cancel := context.WithTimeout(context.Background(), partingWait)
+	c.watchdog.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	_ = c.pg.Close(ctx) // the server rolls back whatever is open, however the session ends
 	c.abandon()

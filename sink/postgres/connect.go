@@ -39,7 +39,7 @@ func newDatabase(address string) (*database, error) {
 	}
 	config, err := pgconn.ParseConfig(address)
 	if err != nil {
-		return nil, fmt.Errorf("the store's address cannot be read%s; %s", parseFault(address, err), forms)
+		return nil, fmt.Errorf("the store's address cannot be read%s; %s", parseReason(address, err), forms)
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
@@ -64,8 +64,8 @@ func hasStrayAt(url string) bool {
 	return strings.Count(rest[:end], "@") > 1 || strings.Contains(path, "@")
 }
 
-// parseFault gives pgx's reason only for an address with no password, since it quotes parts.
-func parseFault(address string, err error) string {
+// parseReason gives pgx's reason only for an address with no password, since it quotes parts.
+func parseReason(address string, err error) string {
 	before, _, hasUser := strings.Cut(strings.Replace(address, "://", "", 1), "@")
 	if hasUser && strings.Contains(before, ":") || strings.Contains(strings.ToLower(address), "password") {
 		return " (it is not shown, since it holds a password)"
@@ -83,7 +83,7 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 		if err != nil {
 			return nil, err
 		}
-		return &watchedSocket{raw, &c.watch}, nil
+		return &watchedSocket{raw, &c.watchdog}, nil
 	}
 	var err error
 	c.pg, err = pgconn.ConnectConfig(ctx, config)
@@ -101,7 +101,7 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 		c.Close()
 		return nil, err
 	}
-	c.watch.start(db, pid, c.pg.Conn())
+	c.watchdog.start(db, pid, c.pg.Conn())
 	return c, nil
 }
 

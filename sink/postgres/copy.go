@@ -1,9 +1,9 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
-	"io"
 	"math"
 	"sync"
 
@@ -11,22 +11,19 @@ import (
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 )
 
-// copyHeader starts the binary format: its signature, no flags and no extension.
-const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
-
-// nullLength is the length, -1, that stands for NULL.
-const nullLength = math.MaxUint32
-
-// keptBuffer is the largest buffer that outlives a COPY.
-const keptBuffer = 1 << 20
+// The binary format of COPY.
+const (
+	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" // its signature, no flags, no extension
+	copyTrailer = "\xff\xff"
+	nullLength  = math.MaxUint32
+)
 
 // A copyStream encodes rows as pgx asks for bytes, while the server stores the earlier ones.
 type copyStream struct {
 	mu     sync.Mutex // when the connection fails, pgx returns without waiting for its reader
 	next   func() ([]sqlstore.Cell, error)
 	types  []pgType
-	buffer []byte
-	sent   int
+	buffer *bytes.Buffer
 	ended  bool
 	err    error
 }
@@ -35,58 +32,44 @@ func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, 
 	if _, err := c.flush(ctx, nil); err != nil {
 		return 0, err
 	}
-	c.watch.busy.Store(true)
-	defer c.watch.busy.Store(false)
-	s := &copyStream{next: next, types: typesOf(sqlstore.FieldTypes(fields)), buffer: append(c.buffer[:0], copyHeader...)}
+	c.watchdog.busy.Store(true)
+	defer c.watchdog.busy.Store(false)
+	s := &copyStream{next: next, types: typesOf(sqlstore.FieldTypes(fields)), buffer: bytes.NewBufferString(copyHeader)}
 	tag, err := c.pg.CopyFrom(ctx, s, "COPY "+store.Quote(table)+" ("+sqlstore.FieldList(fields)+") FROM STDIN (FORMAT binary)")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if cap(s.buffer) <= keptBuffer {
-		c.buffer = s.buffer
-	}
-	s.buffer, s.sent, s.ended = nil, 0, true
+	s.ended = true // the reader may not call next again
 	if s.err != nil && !c.Broken() {
-		return 0, s.err // the server has echoed it as a cancellation, which would look passing
+		return 0, s.err // the server has echoed it as a cancellation, which would look transient
 	}
-	return tag.RowsAffected(), c.fault(ctx, err)
+	return tag.RowsAffected(), c.classify(ctx, err)
 }
 
 func (s *copyStream) Read(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.buffer)-s.sent < len(p) && !s.ended {
-		s.buffer, s.sent = s.buffer[:copy(s.buffer, s.buffer[s.sent:])], 0
-		s.err = s.encode(len(p))
+	for s.buffer.Len() < len(p) && !s.ended {
+		s.err = s.encodeNext()
 		if s.err != nil {
 			return 0, s.err
 		}
 	}
-	n := copy(p, s.buffer[s.sent:])
-	s.sent += n
-	if n == 0 {
-		return 0, io.EOF
-	}
-	return n, nil
+	return s.buffer.Read(p)
 }
 
-func (s *copyStream) encode(size int) error {
-	out := s.buffer
-	for len(out) < size {
-		cells, err := s.next()
-		if err != nil {
-			return err
-		}
-		if cells == nil {
-			out, s.ended = append(out, 0xff, 0xff), true
-			break
-		}
-		out, err = appendRow(out, s.types, cells)
-		if err != nil {
-			return err
-		}
+func (s *copyStream) encodeNext() error {
+	cells, err := s.next()
+	if err != nil {
+		return err
 	}
-	s.buffer = out
-	return nil
+	if cells == nil {
+		s.ended = true
+		s.buffer.WriteString(copyTrailer)
+		return nil
+	}
+	row, err := appendRow(s.buffer.AvailableBuffer(), s.types, cells)
+	s.buffer.Write(row)
+	return err
 }
 
 // appendRow appends the number of cells, and each cell after its length.

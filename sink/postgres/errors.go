@@ -24,9 +24,9 @@ const (
 // SQLSTATE classes and codes.
 var (
 	// Connections, rollbacks, resources, shutdowns, the server's files, locks, failover, timeouts.
-	passing = []string{"08", "40", "53", "57", "58", "55P03", "55006", readOnlyTransaction, "25P03", "25P04"}
+	transientCodes = []string{"08", "40", "53", "57", "58", "55P03", "55006", readOnlyTransaction, "25P03", "25P04"}
 	// Data, constraints, triggers, check options, limits.
-	refusing = []string{"22", "23", "09", "27", "P0", "44", "54"}
+	refusalCodes = []string{"22", "23", "09", "27", "P0", "44", "54"}
 )
 
 var remedies = map[string]string{
@@ -49,7 +49,7 @@ func code(err error) string {
 	return ""
 }
 
-func among(list []string, code string) bool {
+func hasPrefixIn(list []string, code string) bool {
 	return slices.ContainsFunc(list, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
 }
 
@@ -62,11 +62,11 @@ func (db *database) serverError(e *pgconn.PgError) error {
 	}
 	err := fmt.Errorf("%s: %w%s", db, e, advice)
 	switch {
-	case among(passing, e.Code) && e.Code != "08P01":
+	case hasPrefixIn(transientCodes, e.Code) && e.Code != "08P01":
 		return sqlstore.WithKind(store.ErrAway, err)
 	case e.Code == "22P03" || e.Code == "22P04": // not one row's fault
 		return fmt.Errorf("%w; if a column's type was changed by hand, change it back", err)
-	case among(refusing, e.Code) || strings.Contains(e.Where, "PL/pgSQL"):
+	case hasPrefixIn(refusalCodes, e.Code) || strings.Contains(e.Where, "PL/pgSQL"): // a trigger may fail with any code, and only the call stack shows it
 		return sqlstore.WithKind(sqlstore.ErrRefused, err)
 	}
 	return err
@@ -100,8 +100,8 @@ func (db *database) connectError(ctx context.Context, err error) error {
 	return sqlstore.WithKind(store.ErrAway, fmt.Errorf("cannot reach %s: %s; %s", db, cause, advice))
 }
 
-// fault classifies the error of a statement.
-func (c *conn) fault(ctx context.Context, err error) error {
+// classify adds the place and the kind to the error of a statement.
+func (c *conn) classify(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (c *conn) fault(ctx context.Context, err error) error {
 		return sqlstore.Interrupted(ctx, c.db.name)
 	case fromServer:
 		return c.db.serverError(e)
-	case c.watch.gaveUp.Load():
+	case c.watchdog.gaveUp.Load():
 		err = errors.New("the server has stopped answering")
 	}
 	return sqlstore.WithKind(store.ErrAway, fmt.Errorf("lost the connection to %s: %w", c.db, err))

@@ -17,14 +17,14 @@ import (
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
-// commitThrough wants a batch of ten results to find the store away, and after mend to be stored once.
-func commitThrough(t *testing.T, c *storetest.Campaign, mend func(), words ...string) {
+// commitAfterOutage wants a batch of ten results to find the store away, and after repair to be stored once.
+func commitAfterOutage(t *testing.T, c *storetest.Campaign, repair func(), words ...string) {
 	t.Helper()
 	stored := int(c.Owner.Campaign().LastSeq)
 	batch := c.Batch(storetest.Results(stored, stored+10)...)
 	_, err := c.Owner.Commit(t.Context(), batch)
 	storetest.WantError(t, err, store.ErrAway, words...)
-	mend()
+	repair()
 	receipt, err := c.Owner.Commit(t.Context(), batch)
 	storetest.Check(t, err)
 	storetest.Equal(t, receipt, store.Receipt{Results: 10, LastSeq: int64(stored + 10)})
@@ -36,10 +36,10 @@ func TestLostCommitReplyStoresBatchOnce(t *testing.T) {
 	proxy := testbed.NewProxy(t, testbed.Database(t))
 	c := storetest.Start(t, proxy.URL())
 	proxy.LoseCommitReply()
-	commitThrough(t, c, func() {})
+	commitAfterOutage(t, c, func() {})
 	c.Signatures = []store.Signature{storetest.Signature("x:int", "added:int")}
 	proxy.LoseCommitReply()
-	commitThrough(t, c, func() {})
+	commitAfterOutage(t, c, func() {})
 	storetest.Equal(t, c.Owner.Campaign().Tables, c.Describe().Tables)
 
 	proxy.LoseCommitReply()
@@ -55,7 +55,7 @@ func TestOwnerOutlivesKilledServer(t *testing.T) {
 	c.Commit(storetest.Result(0))
 	c.WantCounts(store.Counts{Done: 1})
 	pg.Kill()
-	commitThrough(t, c, pg.Start, "cannot reach")
+	commitAfterOutage(t, c, pg.Start, "cannot reach")
 	testbed.Eventually(t, "the owner shows as live again", func() bool { return c.Describe().Running != nil })
 }
 
@@ -75,8 +75,10 @@ func TestCutOffOwnerIsFenced(t *testing.T) {
 func TestFrozenOwnerLosesItsLease(t *testing.T) {
 	t.Parallel()
 	c := storetest.Open(t, testbed.Database(t), "c")
-	p := storetest.StartOwner(t, c.Address, clock.ScaleVariable+"=0.03")
+	p := storetest.StartOwner(t, c.Address)
 	storetest.Check(t, p.Process.Signal(syscall.SIGSTOP))
+	c.WantSelect("SELECT lease_seconds FROM farmrun_runs", fmt.Sprint(clock.Lease.Seconds()))
+	run(t, user(t, c.Address), "UPDATE farmrun_runs SET lease_seconds = 0.5")
 	testbed.Eventually(t, "the lease runs out", func() bool { return c.Describe().Running == nil })
 	c.Own().Define(storetest.Signature("x:int", "y:int")).Commit(storetest.Result(1))
 	storetest.Check(t, p.Process.Signal(syscall.SIGCONT))
@@ -109,16 +111,21 @@ func TestOwnerFrozenInCopyIsTakenOver(t *testing.T) {
 }
 
 func TestFrozenServerHangsNoCommit(t *testing.T) {
-	defer func(d time.Duration) { clock.Silence = d }(clock.Silence)
-	clock.Silence = 200 * time.Millisecond
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
+	writers := strings.Replace(lockedSessions, "$1", "(SELECT -owner FROM farmrun_campaigns)", 1)
+	usual := clock.Silence
+	defer func() { clock.Silence = usual }()
+	clock.Silence = 200 * time.Millisecond
+	run(t, admin, "SELECT pg_terminate_backend(pid, 10000)"+writers) // the next connection has the short silence
 	run(t, admin, `CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM pg_sleep(0.6); RETURN new; END$$;
 		CREATE TRIGGER slow BEFORE INSERT ON c EXECUTE FUNCTION slow()`)
-	c.Commit(storetest.Result(0)) // a server that is silent because it works is waited for
+	storetest.Check(t, c.CommitWithRetries(storetest.Result(0))) // a server that is silent because it works is waited for
 	run(t, admin, "DROP TRIGGER slow ON c")
 
-	pid, err := strconv.Atoi(run(t, admin, "SELECT pid"+strings.Replace(lockedSessions, "$1", "(SELECT -owner FROM farmrun_campaigns)", 1)))
+	clock.Silence = usual
+	awaitCount(t, admin, writers, "1")
+	pid, err := strconv.Atoi(run(t, admin, "SELECT pid"+writers))
 	storetest.Check(t, err)
 	storetest.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
 	defer func() { storetest.Check(t, syscall.Kill(pid, syscall.SIGCONT)) }()
@@ -133,7 +140,7 @@ func TestNewColumnWaitsForNoReader(t *testing.T) {
 	run(t, reader, "BEGIN; SELECT * FROM c")
 	c.Commit(storetest.Result(0))
 	c.Signatures = []store.Signature{storetest.Signature("x:int", "added:int")}
-	commitThrough(t, c, func() { run(t, reader, "COMMIT") }, "another session")
+	commitAfterOutage(t, c, func() { run(t, reader, "COMMIT") }, "another session")
 }
 
 func TestCancelledCommitCanBeRepeated(t *testing.T) {
@@ -152,7 +159,7 @@ func TestCancelledCommitCanBeRepeated(t *testing.T) {
 	c.WantCounts(store.Counts{Done: 1})
 }
 
-func TestServerTroublesPass(t *testing.T) {
+func TestServerFaultsAreTransient(t *testing.T) {
 	t.Parallel()
 	u := parse(t, testbed.Database(t))
 	admin, role := user(t, u.String()), "role_"+strings.TrimPrefix(u.Path, "/")
@@ -168,14 +175,14 @@ func TestServerTroublesPass(t *testing.T) {
 	}
 	alter("SET default_transaction_read_only = on")()
 	disconnect()
-	commitThrough(t, c, alter("RESET default_transaction_read_only"), "read-only")
+	commitAfterOutage(t, c, alter("RESET default_transaction_read_only"), "read-only")
 	alter("CONNECTION LIMIT 0")()
 	disconnect()
-	commitThrough(t, c, alter("CONNECTION LIMIT -1"), "too many connections")
+	commitAfterOutage(t, c, alter("CONNECTION LIMIT -1"), "too many connections")
 
 	run(t, admin, `CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE disk_full; END$$;
 		CREATE TRIGGER fill BEFORE INSERT ON c EXECUTE FUNCTION fill()`)
-	commitThrough(t, c, func() { run(t, admin, "DROP TRIGGER fill ON c") }, "free some space")
+	commitAfterOutage(t, c, func() { run(t, admin, "DROP TRIGGER fill ON c") }, "free some space")
 
 	run(t, admin, "REVOKE INSERT ON c FROM "+role)
 	if _, err := c.Owner.Commit(t.Context(), c.Batch(storetest.Result(99))); err == nil || errors.Is(err, store.ErrAway) {

@@ -134,7 +134,7 @@ func (c *conn) AddWriter(ctx context.Context, token int64, alone bool) error {
 	if alone {
 		err = c.terminate(ctx, -token)
 	} else {
-		err = c.needSpare(ctx)
+		err = c.checkSpareConnections(ctx)
 	}
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (c *conn) AddWriter(ctx context.Context, token int64, alone bool) error {
 // spareConnections is how many a stage leaves to sinks, farmrun status and other people.
 const spareConnections = 4
 
-func (c *conn) needSpare(ctx context.Context) error {
+func (c *conn) checkSpareConnections(ctx context.Context) error {
 	const sql = `SELECT FROM pg_stat_activity WHERE datid IS NOT NULL HAVING $1 <= least(
 		current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - count(*),
 		(SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user) - count(*) FILTER (WHERE usename = session_user),

@@ -19,8 +19,8 @@ const (
 	loadedSessions = sessions + " AND state = 'idle in transaction' AND query LIKE 'COPY%'"
 )
 
-// tens returns n batches of ten results.
-func tens(c *storetest.Campaign, n int) (batches []*store.Batch) {
+// batchesOfTen returns n batches of ten results.
+func batchesOfTen(c *storetest.Campaign, n int) (batches []*store.Batch) {
 	for i := range n {
 		batches = append(batches, c.Batch(storetest.Results(10*i, 10*i+10)...))
 	}
@@ -35,7 +35,7 @@ func awaitCount(t *testing.T, admin *pgconn.PgConn, from, want string) {
 // stageTwo returns four batches, of which the server has loaded the first two.
 func stageTwo(t *testing.T, c *storetest.Campaign, admin *pgconn.PgConn) []*store.Batch {
 	t.Helper()
-	batches := tens(c, 4)
+	batches := batchesOfTen(c, 4)
 	for _, b := range batches {
 		c.Owner.Stage(t.Context(), b)
 	}
@@ -71,7 +71,7 @@ func TestChangedDefaultReachesNoRow(t *testing.T) {
 	for _, change := range []string{"SET DEFAULT 9", "DROP DEFAULT"} {
 		c := storetest.Start(t, testbed.Database(t))
 		run(t, user(t, c.Address), "ALTER TABLE c ALTER _attempts "+change)
-		c.Pipeline(tens(c, 3)...)
+		c.Pipeline(batchesOfTen(c, 3)...)
 		wantInOrder(c, "30")
 		c.WantSelect("SELECT DISTINCT _attempts FROM c", "1")
 	}
@@ -83,7 +83,7 @@ func TestTriggerSeesEachRowOnceAndAllEarlierOnes(t *testing.T) {
 	run(t, user(t, c.Address), `CREATE SEQUENCE calls; CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS
 		$$BEGIN PERFORM nextval('calls'); new.y := (SELECT count(*) FROM c); RETURN new; END$$;
 		CREATE TRIGGER tally BEFORE INSERT ON c FOR EACH ROW EXECUTE FUNCTION tally()`)
-	c.Pipeline(tens(c, 4)...)
+	c.Pipeline(batchesOfTen(c, 4)...)
 	c.WantSelect("SELECT count(*), (SELECT last_value FROM calls) FROM c WHERE x = y", "40 40")
 }
 
@@ -91,7 +91,7 @@ func TestStageTouchesNoForeignTable(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	run(t, user(t, c.Address), "ALTER TABLE c RENAME TO old; CREATE TABLE c (LIKE old INCLUDING DEFAULTS)")
-	batch := tens(c, 1)[0]
+	batch := batchesOfTen(c, 1)[0]
 	c.Owner.Stage(t.Context(), batch)
 	awaitCount(t, user(t, c.Address), sessions+" AND state = 'idle in transaction' AND query NOT LIKE 'BEGIN%'", "1")
 	_, err := c.Owner.Commit(t.Context(), batch)
@@ -103,7 +103,7 @@ func TestRefusalInOneStageLeavesNoGapBeforeTheNext(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	run(t, user(t, c.Address), "ALTER TABLE c ADD CHECK (x <> 3)")
-	storetest.Equal(t, c.Pipeline(tens(c, 2)...), []store.Receipt{{Results: 9, Failures: 1, LastSeq: 9}, {Results: 10, LastSeq: 19}})
+	storetest.Equal(t, c.Pipeline(batchesOfTen(c, 2)...), []store.Receipt{{Results: 9, Failures: 1, LastSeq: 9}, {Results: 10, LastSeq: 19}})
 	c.WantSelect("SELECT count(DISTINCT _seq), max(_seq) FROM c", "19 19")
 }
 
@@ -143,7 +143,7 @@ func TestKilledStagesCostNothingAndStagingResumes(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
-	batches := tens(c, 70)
+	batches := batchesOfTen(c, 70)
 	c.Owner.Stage(t.Context(), batches[0])
 	awaitCount(t, admin, loadedSessions, "1")
 	run(t, admin, "SELECT pg_terminate_backend(pid, 10000)"+loadedSessions)
@@ -211,7 +211,7 @@ func TestStagesLeaveTheLastConnectionsAlone(t *testing.T) {
 		own := run(t, admin, "SELECT string_agg(pid::text, ',')"+sessions)
 		run(t, admin, fmt.Sprintf("ALTER %s %s CONNECTION LIMIT %d", limit.of, name, limit.n))
 		run(t, admin, "ALTER TABLE c ADD loader int DEFAULT pg_backend_pid()")
-		c.Pipeline(tens(c, 1)...)
+		c.Pipeline(batchesOfTen(c, 1)...)
 		if staged := run(t, admin, "SELECT count(*) FROM c WHERE loader NOT IN ("+own+")") == "10"; staged != limit.staged {
 			t.Errorf("under %+v, staged is %t", limit, staged)
 		}
@@ -222,7 +222,8 @@ func TestStagesLeaveTheLastConnectionsAlone(t *testing.T) {
 }
 
 func TestIdleStagesGiveTheirConnectionsBack(t *testing.T) {
-	defer func(d time.Duration) { clock.Heartbeat = d }(clock.Heartbeat)
+	usual := clock.Heartbeat
+	t.Cleanup(func() { clock.Heartbeat = usual }) // after the store has closed
 	clock.Heartbeat = 20 * time.Millisecond
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// These tell a copy of the test binary that it is to be killed, and where to start.
+// These saveProgress a copy of the test binary that it is to be killed, and where to start.
 const (
 	configVariable = "FARMRUN_SINKTEST_CONFIG"
 	stateVariable  = "FARMRUN_SINKTEST_STATE"
@@ -20,7 +20,7 @@ const (
 
 const (
 	killRounds = 16
-	// A victim that its timer has not killed after this many batches kills itself.
+	// A process that its timer has not killed after this many batches kills itself.
 	mostBatches = 100
 )
 
@@ -30,10 +30,10 @@ func kills(t *trial) {
 		var round uint64
 		_, err := fmt.Sscan(state, &round, &t.cursor, &t.given)
 		t.must(err, "reading "+stateVariable)
-		victim(t, round)
+		writeUntilKilled(t, round)
 	}
 	for round := range killRounds {
-		t.startVictim(round)
+		t.runKilledProcess(round)
 	}
 	r := t.reopen()
 	last := t.given + 5
@@ -42,7 +42,7 @@ func kills(t *trial) {
 	t.check(last)
 }
 
-func (t *trial) startVictim(round int) {
+func (t *trial) runKilledProcess(round int) {
 	self, err := os.Executable()
 	t.must(err, "finding the test binary")
 	names := strings.Split(t.Name(), "/")
@@ -52,7 +52,7 @@ func (t *trial) startVictim(round int) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, self, "-test.run="+strings.Join(names, "/"))
-	// What the victim's test leaves in its temporary folders goes when this test ends.
+	// What the killed process's test leaves in its temporary folders goes when this test ends.
 	cmd.Env = append(os.Environ(), configVariable+"="+t.path, "TMPDIR="+t.TempDir(),
 		fmt.Sprintf("%s=%d %d %d", stateVariable, round, t.cursor, t.given))
 	cmd.WaitDelay = 5 * time.Second
@@ -68,29 +68,30 @@ func (t *trial) startVictim(round int) {
 	t.must(err, "reading how far the killed process came")
 }
 
-// victim never returns. Most rounds end at a seeded share of the time that a batch takes,
+// writeUntilKilled never returns. Most rounds end at a seeded share of the time that a batch takes,
 // which is inside Write; every fourth ends between two batches.
-func victim(t *trial, round uint64) {
+func writeUntilKilled(t *trial, round uint64) {
 	die := func() {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
 	}
 	note, err := os.OpenFile(t.path+".note", os.O_WRONLY|os.O_CREATE, 0o600)
 	t.must(err, "opening the note")
-	tell := func(given int) {
+	saveProgress := func(given int) {
 		_, err := note.WriteAt(fmt.Appendf(nil, "%12d %12d\n", t.cursor, given), 0)
 		t.must(err, "writing the note")
 	}
 	rng := rand.New(rand.NewPCG(1, round))
-	r, calm := t.reopen(), 2+rng.IntN(3)
+	r := t.reopen()
+	batchesBeforeKill := 2 + rng.IntN(3)
 	for n := range mostBatches {
 		last, start := t.given+1+rng.IntN(8), time.Now()
-		tell(last)
+		saveProgress(last)
 		r.deliver(last)
-		tell(last)
-		if n == calm && round%4 == 3 {
+		saveProgress(last)
+		if n == batchesBeforeKill && round%4 == 3 {
 			break
-		} else if n == calm {
+		} else if n == batchesBeforeKill {
 			time.AfterFunc(time.Duration(2*rng.Float64()*float64(time.Since(start))), die)
 		}
 	}

@@ -31,8 +31,8 @@ type trial struct {
 	exact     bool  // the sink is a Resumer
 }
 
-// turn is how many results in a row belong to one table.
-const turn = 4
+// resultsPerTurn is how many results in a row belong to one table.
+const resultsPerTurn = 4
 
 var labels = []string{"plain", "", `a "quote", a comma`, "two\nlines", "naïve ☃", "=1+1", "'; --"}
 
@@ -84,7 +84,8 @@ func (t *trial) addColumn(from int) {
 	c, table := *t.campaign, t.campaign.Tables[0]
 	table.Columns = append(slices.Clone(table.Columns), store.Column{Column: value.Column{Name: "extra", Type: value.Bool}})
 	c.Tables = []store.Table{table}
-	t.campaign, t.extraFrom = &c, from
+	t.campaign = &c
+	t.extraFrom = from
 }
 
 func (t *trial) addTable() {
@@ -100,9 +101,9 @@ func (t *trial) addTable() {
 func (t *trial) batch(after, last int) sink.Batch {
 	tables := t.campaign.Tables
 	if len(tables) > 1 {
-		last = min(last, (after/turn+1)*turn)
+		last = min(last, (after/resultsPerTurn+1)*resultsPerTurn)
 	}
-	page := store.Page{Table: &tables[after/turn%len(tables)]}
+	page := store.Page{Table: &tables[after/resultsPerTurn%len(tables)]}
 	for n := after + 1; n <= last; n++ {
 		meta := store.Meta{ID: value.ID{}.Replicate(int64(n)), Position: int64(n - 1), Attempts: 1}
 		page.Results = append(page.Results, store.Result{Meta: meta, Seq: int64(n) * t.stride, Run: 1, Cells: t.cells(n)})

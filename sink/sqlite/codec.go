@@ -15,34 +15,10 @@ import (
 // notANumber stands for NaN, which SQLite would turn into NULL.
 const notANumber = "NaN"
 
-func encode(c *sqlstore.Cell, t value.Type) driver.Value {
-	switch {
-	case c.Null:
-		return nil
-	case t == sqlstore.ID:
-		var text [36]byte
-		return string(value.ID(c.Data).AppendString(text[:0]))
-	case t == value.Time:
-		return formatTime(time.UnixMicro(c.Int))
-	}
-	return bind(c.Argument(t))
-}
-
-// formatTime is store.TimeLayout, by way of the layout that package time writes fastest.
-func formatTime(t time.Time) string {
-	var room [40]byte
-	text := t.UTC().AppendFormat(room[:0], time.RFC3339)
-	end := len(text) - 1
-	text = append(strconv.AppendInt(text[:end], 1e6+int64(t.Nanosecond()/1e3), 10), 'Z')
-	text[end] = '.'
-	return string(text)
-}
-
+// bind returns an argument in the form in which the tables hold it.
 func bind(arg any) driver.Value {
 	switch a := arg.(type) {
 	case int:
-		return int64(a)
-	case int32:
 		return int64(a)
 	case uint64:
 		if a > math.MaxInt64 {
@@ -103,9 +79,7 @@ func decodeText(c *sqlstore.Cell, buffer *[]byte, t value.Type, text string) boo
 		if len(text) != 36 {
 			return false
 		}
-		var digits [32]byte
-		_ = append(append(append(append(append(digits[:0], text[:8]...), text[9:13]...), text[14:18]...), text[19:23]...), text[24:]...)
-		id, err := hex.AppendDecode((*buffer)[:0], digits[:])
+		id, err := hex.AppendDecode((*buffer)[:0], []byte(text[:8]+text[9:13]+text[14:18]+text[19:23]+text[24:]))
 		*buffer, c.Data = id, id
 		return err == nil
 	case value.Text, value.JSON, value.Bytes, value.Unknown:

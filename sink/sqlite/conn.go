@@ -39,7 +39,7 @@ func (c *conn) flush(ctx context.Context) (changed int64, err error) {
 	for _, s := range queue {
 		result, err := c.raw.ExecContext(ctx, s.sql, bindAll(s.args))
 		if err != nil {
-			return 0, c.db.fault(ctx, err)
+			return 0, c.db.classify(ctx, err)
 		}
 		changed, _ = result.RowsAffected() // this driver always knows
 	}
@@ -57,7 +57,7 @@ func (c *conn) query(ctx context.Context, sql string, args []any, row func(names
 	}
 	rows, err := c.raw.QueryContext(ctx, sql, bindAll(args))
 	if err != nil {
-		return c.db.fault(ctx, err)
+		return c.db.classify(ctx, err)
 	}
 	defer rows.Close()
 	names := rows.Columns()
@@ -69,7 +69,7 @@ func (c *conn) query(ctx context.Context, sql string, args []any, row func(names
 		if err := rows.Next(values); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return c.db.fault(ctx, err)
+			return c.db.classify(ctx, err)
 		}
 		if err := row(names, values); err != nil {
 			return err
@@ -117,7 +117,7 @@ func (c *conn) Rollback() {
 // IndexSeq has nothing to do: _seq is the key by which SQLite keeps the rows.
 func (c *conn) IndexSeq(context.Context, string) error { return nil }
 
-func (c *conn) Ping(context.Context) bool { return names(c.db.path, c.file) }
+func (c *conn) Ping(context.Context) bool { return leadsTo(c.db.path, c.file) }
 func (c *conn) Broken() bool              { return c.raw == nil }
 
 func (c *conn) Close() {

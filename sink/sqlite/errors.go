@@ -13,8 +13,8 @@ import (
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 )
 
-// fault classifies an error of the driver.
-func (db *database) fault(ctx context.Context, err error) error {
+// classify adds the place and the kind to an error of the driver.
+func (db *database) classify(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -41,8 +41,8 @@ func (db *database) fault(ctx context.Context, err error) error {
 	return err
 }
 
-// fileFault marks the errors of the file system that may pass.
-func fileFault(err error) error {
+// classifyFileError marks the errors of the file system that may pass.
+func classifyFileError(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EIO) {
 		return sqlstore.WithKind(store.ErrAway, err)
 	}

@@ -44,15 +44,16 @@ func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, 
 			return 0, err
 		}
 		for i := range cells {
-			args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: encode(&cells[i], fields[i].Type)})
+			args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: bind(cells[i].Argument(fields[i].Type))})
 			size += len(cells[i].Data)
 		}
 		if len(args) > 0 && (cells == nil || len(args) >= insertValues || size >= insertBytes) {
 			n, err := c.insertRows(ctx, head, len(fields), args)
 			if err != nil {
-				return 0, c.db.fault(ctx, err)
+				return 0, c.db.classify(ctx, err)
 			}
-			kept, args, size = kept+n, args[:0], 0
+			kept += n
+			args, size = args[:0], 0
 		}
 		if cells == nil {
 			return kept, nil
@@ -81,12 +82,13 @@ func (c *conn) insertRows(ctx context.Context, head string, width int, args []dr
 	return result.RowsAffected()
 }
 
-// Retype puts a new column in the old one's stead, since SQLite cannot change a type. The
+// Retype puts a new column in the old one's place, since SQLite cannot change a type. The
 // user's indexes on the table are made again.
 func (c *conn) Retype(ctx context.Context, table, column string, from, to value.Type) error {
 	var drops, creates []string
 	err := c.Select(ctx, `SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = $1 AND sql NOT NULL`, []any{table}, func(row []any) error {
-		drops, creates = append(drops, "DROP INDEX "+store.Quote(fmt.Sprint(row[0]))), append(creates, fmt.Sprint(row[1]))
+		drops = append(drops, "DROP INDEX "+store.Quote(fmt.Sprint(row[0])))
+		creates = append(creates, fmt.Sprint(row[1]))
 		return nil
 	})
 	if err != nil {
@@ -123,7 +125,7 @@ func (c *conn) convert(ctx context.Context, table, column string, from, to value
 	}
 	update, err := c.raw.Prepare("UPDATE " + table + " SET " + widerColumn + " = ? WHERE rowid = ?")
 	if err != nil {
-		return c.db.fault(ctx, err)
+		return c.db.classify(ctx, err)
 	}
 	defer update.Close()
 	// Changing the row that a query by rowid stands on is safe.
@@ -131,9 +133,9 @@ func (c *conn) convert(ctx context.Context, table, column string, from, to value
 	return c.Scan(ctx, sql, nil, []value.Type{value.Int, from}, func(cells []sqlstore.Cell) error {
 		cell, err := sqlstore.Convert(cells[1], from, to)
 		if err == nil {
-			args := []driver.NamedValue{{Ordinal: 1, Value: encode(&cell, to)}, {Ordinal: 2, Value: cells[0].Int}}
+			args := []driver.NamedValue{{Ordinal: 1, Value: bind(cell.Argument(to))}, {Ordinal: 2, Value: cells[0].Int}}
 			_, err = update.(driver.StmtExecContext).ExecContext(context.WithoutCancel(ctx), args)
 		}
-		return c.db.fault(ctx, err)
+		return c.db.classify(ctx, err)
 	})
 }

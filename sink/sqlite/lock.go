@@ -41,7 +41,7 @@ func (c *conn) Hold(context.Context, int64) error {
 	}
 	f, err := os.OpenFile(c.db.lockPath(), os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
-		return fileFault(fmt.Errorf("cannot lock %s: %w; check that you may write to its folder", c.db, err))
+		return classifyFileError(fmt.Errorf("cannot lock %s: %w; check that you may write to its folder", c.db, err))
 	}
 	locked, err := tryLock(f, syscall.LOCK_EX)
 	if locked && stillNamed(f) { // an owner that was just leaving may have removed it
@@ -57,11 +57,11 @@ func (c *conn) Hold(context.Context, int64) error {
 
 func stillNamed(f *os.File) bool {
 	opened, err := f.Stat()
-	return err == nil && names(f.Name(), opened)
+	return err == nil && leadsTo(f.Name(), opened)
 }
 
-// names reports whether the path still leads to the file.
-func names(path string, file fs.FileInfo) bool {
+// leadsTo reports whether the path still leads to the file.
+func leadsTo(path string, file fs.FileInfo) bool {
 	now, err := os.Stat(path)
 	return err == nil && os.SameFile(file, now)
 }
@@ -76,7 +76,7 @@ func (c *conn) Held(context.Context, int64) (bool, error) {
 		return false, nil
 	}
 	if err != nil {
-		return false, fileFault(fmt.Errorf("cannot tell whether a run holds %s: %w", c.db, err))
+		return false, classifyFileError(fmt.Errorf("cannot tell whether a run holds %s: %w", c.db, err))
 	}
 	defer f.Close()
 	free, err := tryLock(f, syscall.LOCK_SH)

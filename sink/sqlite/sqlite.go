@@ -88,7 +88,7 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 	address := url.URL{Scheme: "file", Path: db.path, RawQuery: "mode=rw&_dqs=0"}
 	raw, err := new(sqlite.Driver).Open(address.String())
 	if err != nil {
-		return nil, db.fault(ctx, err)
+		return nil, db.classify(ctx, err)
 	}
 	c := &conn{db: db, raw: raw.(rawConn), file: file}
 	if err := c.setUp(ctx, access); err != nil {
@@ -110,7 +110,7 @@ func (db *database) find(access sqlstore.Access) (fs.FileInfo, error) {
 		file, err = db.create()
 	}
 	if err != nil {
-		return nil, fileFault(fmt.Errorf("cannot open %s: %w; choose a folder that you can write to", db, err))
+		return nil, classifyFileError(fmt.Errorf("cannot open %s: %w; choose a folder that you can write to", db, err))
 	}
 	return file, nil
 }

@@ -134,25 +134,25 @@ func decodeBatch(payload []byte) (*store.Batch, error) {
 		return nil, errDamaged
 	}
 	b := &store.Batch{Number: l.Number, Run: l.Run, Signatures: l.Signatures, Records: records}
-	if _, err := countRecords(b); err != nil {
+	if checkRecords(b) != nil {
 		return nil, errDamaged
 	}
 	return b, nil
 }
 
-// countRecords also checks all that a store takes on trust.
-func countRecords(b *store.Batch) (n int64, err error) {
+// checkRecords checks all that a store takes on trust.
+func checkRecords(b *store.Batch) (err error) {
 	var r store.Record
-	for rest := b.Records; len(rest) > 0; n++ {
+	for rest := b.Records; len(rest) > 0; {
 		rest, err = r.Read(rest)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		if int(r.Function) >= len(b.Signatures) || !wellFormed(r.Params) || !wellFormed(r.Body) {
-			return 0, store.ErrBadRecord
+			return store.ErrBadRecord
 		}
 	}
-	return n, nil
+	return nil
 }
 
 func wellFormed(v value.Value) bool {

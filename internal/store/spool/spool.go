@@ -10,12 +10,8 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 )
 
-var (
-	// ErrFull says that the spool has reached its limit, or that its disk is full.
-	ErrFull = errors.New("the spool is full")
-	// ErrEmpty says that the spool holds no batch.
-	ErrEmpty = errors.New("the spool is empty")
-)
+// ErrFull says that the spool has reached its limit, or that its disk is full.
+var ErrFull = errors.New("the spool is full")
 
 // A Header says which campaign a spool's batches belong to, and in what state it was.
 type Header struct {
@@ -36,7 +32,6 @@ type Spool struct {
 	tail    *segment // takes the next batch; nil if that needs a new one
 	entries []entry
 	size    int64 // of all segments
-	records int64
 	used    bool
 }
 
@@ -48,7 +43,6 @@ type segment struct {
 type entry struct {
 	segment *segment
 	at, end int64
-	records int64
 }
 
 // New returns an empty spool of at most limit bytes. It touches no file until the first Append.
@@ -61,9 +55,6 @@ func (s *Spool) Path() string { return s.folder.path }
 
 // Len returns the number of batches.
 func (s *Spool) Len() int { return len(s.entries) }
-
-// Records returns the number of records in all batches.
-func (s *Spool) Records() int64 { return s.records }
 
 // Append adds a batch, which is durable when it returns. An empty spool admits a batch of
 // any size. After an error, which may wrap ErrFull, the spool is as it was.
@@ -82,8 +73,7 @@ func (s *Spool) append(b *store.Batch) error {
 	if s.Len() > 0 && s.size+int64(len(b.Records)) > s.limit {
 		return ErrFull // a caller that keeps trying pays for no encoding
 	}
-	records, err := countRecords(b)
-	if err != nil {
+	if err := checkRecords(b); err != nil {
 		return err
 	}
 	frame, err := encodeBatch(b)
@@ -110,9 +100,8 @@ func (s *Spool) append(b *store.Batch) error {
 		s.tail = nil // the file may be at fault, by its size or a failed sync
 		return err
 	}
-	s.entries = append(s.entries, entry{s.tail, s.tail.size - int64(len(frame)), s.tail.size, records})
+	s.entries = append(s.entries, entry{s.tail, s.tail.size - int64(len(frame)), s.tail.size})
 	s.size += size
-	s.records += records
 	if s.tail.size >= s.limit/segmentsPerLimit {
 		s.tail = nil
 	}
@@ -159,11 +148,8 @@ func (g *segment) remove() error {
 	return removeFile(g.file.Name())
 }
 
-// Oldest reads the first batch, which stays in the spool until Drop.
+// Oldest reads the first batch, which stays in the spool until Drop. For both, there must be one.
 func (s *Spool) Oldest() (*store.Batch, error) {
-	if s.Len() == 0 {
-		return nil, ErrEmpty
-	}
 	e := s.entries[0]
 	r := reader{e.segment.file, e.at, e.end}
 	_, payload, err := r.frame()
@@ -180,12 +166,8 @@ func (s *Spool) Oldest() (*store.Batch, error) {
 // Drop removes the oldest batch, even when it returns an error about its file. It does not
 // wait for the disk, so after a crash of the host Recover may yield that batch again.
 func (s *Spool) Drop() error {
-	if s.Len() == 0 {
-		return ErrEmpty
-	}
 	e := s.entries[0]
 	s.entries = s.entries[1:]
-	s.records -= e.records
 	if e.end < e.segment.size {
 		_, _ = e.segment.file.WriteAt([]byte{dropped}, e.at) // only spares the next run some work
 		return nil
@@ -197,7 +179,7 @@ func (s *Spool) Drop() error {
 	return e.segment.remove()
 }
 
-// Close leaves the remaining batches for Recover; Len and Records go on counting them. With
+// Close leaves the remaining batches for Recover, and Len goes on counting them. With
 // none left it removes the spool's folder, and dir too if that is then empty.
 func (s *Spool) Close() (err error) {
 	for _, e := range s.entries {

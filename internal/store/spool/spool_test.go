@@ -89,8 +89,8 @@ func TestEndlessUseKeepsOrderWithinTheLimit(t *testing.T) {
 			size += info.Size()
 		}
 		b, err := s.Oldest()
-		if err != nil || !reflect.DeepEqual(b, batch(out, 10)) || size > limit || s.Records() != 2*(in-out) {
-			t.Fatalf("batch %d: %v, %v; %d bytes, %d records", out, b, err, size, s.Records())
+		if err != nil || !reflect.DeepEqual(b, batch(out, 10)) || size > limit || int64(s.Len()) != in-out {
+			t.Fatalf("batch %d: %v, %v; %d bytes, %d batches", out, b, err, size, s.Len())
 		}
 		must(t, s.Drop())
 		out++

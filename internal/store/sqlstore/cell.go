@@ -34,7 +34,8 @@ type converter struct {
 // set converts a value that the type holds.
 func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 	kind := v.Kind()
-	cell.Null, cell.Big = kind == value.KindNull, false
+	cell.Null = kind == value.KindNull
+	cell.Big = false
 	if cell.Null {
 		cell.Float = 0
 		return

@@ -116,12 +116,7 @@ const (
 var ErrRefused = errors.New("the database refused the row")
 
 // WithKind returns an error with the text of err, which errors.Is also finds to be kind.
-func WithKind(kind, err error) error { return kindError{err, kind} }
-
-type kindError struct{ err, kind error }
-
-func (e kindError) Error() string   { return e.err.Error() }
-func (e kindError) Unwrap() []error { return []error{e.err, e.kind} }
+func WithKind(kind, err error) error { return fmt.Errorf("%w%.0w", err, kind) }
 
 // Interrupted is the error of a call whose context has ended.
 func Interrupted(ctx context.Context, place string) error {

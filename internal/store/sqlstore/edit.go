@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"iter"
+	"maps"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -154,19 +155,15 @@ func (tx *transaction) forget(ctx context.Context, s *shape, where []store.Condi
 		clause, args := s.scope(f.sql, f.args)
 		return tx.Exec(ctx, "DELETE FROM "+store.Quote(s.table)+clause, args...)
 	}
-	var ids []value.ID
+	ids := map[value.ID]int64{} // as moves, whose positions do not matter
 	err = tx.scanRows(ctx, s, f, selection{}, func(r *store.Row) error {
-		ids = append(ids, r.ID)
+		ids[r.ID] = 0
 		return nil
 	})
 	if err != nil {
 		return 0, err
 	}
-	all := func(yield func(value.ID, int64) bool) {
-		for i := 0; i < len(ids) && yield(ids[i], 0); i++ {
-		}
-	}
-	err = tx.withMoves(ctx, all, func(temporary string) (err error) {
+	err = tx.withMoves(ctx, maps.All(ids), func(temporary string) (err error) {
 		removed, err = tx.Exec(ctx, "DELETE FROM "+store.Quote(s.table)+" WHERE _id IN (SELECT id FROM "+temporary+")")
 		return err
 	})

@@ -25,7 +25,7 @@ type encoder struct {
 	at              []int // for each of the layout's columns, its cell
 	cells           []Cell
 	blank           []Cell // the user's cells before a record fills them
-	omitParams      bool   // leave the parameters out, since the table refused them
+	omitParams      bool   // since the table refused them
 	params, results []target
 	stale           bool // cells that have no target may hold an earlier record's values
 	record          store.Record
@@ -169,7 +169,8 @@ func (e *encoder) fillFailure(offset int) {
 	}
 }
 
-// setList is setValues for a list with an item for each target, and declines anything else.
+// setList is setValues for a list with an item for each target, and declines anything else. It
+// uses the short cuts of value/quick.go, which gives what they gain.
 func (e *encoder) setList(targets []target, list value.Value) bool {
 	items, ok := value.QuickList(list, len(targets))
 	if !ok {

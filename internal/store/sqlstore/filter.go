@@ -32,12 +32,13 @@ type test struct {
 	operand value.Value
 }
 
-var operators = []string{"=", "!=", "<", "<=", ">", ">="}
+// operators gives the results of compare that meet each comparison.
+var operators = map[string][]int{"=": {0}, "!=": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
 
 // checkConditions refuses a condition that none of the campaign's tables could answer.
 func (c *catalog) checkConditions(where []store.Condition) error {
 	for _, cond := range where {
-		if !slices.Contains(operators, cond.Op) {
+		if operators[cond.Op] == nil {
 			return fmt.Errorf("%q is not a comparison; use one of = != < <= > >=", cond.Op)
 		}
 		var names []string
@@ -158,19 +159,7 @@ func (t *test) meets(v value.Value) bool {
 	if !ordered {
 		return (t.op == "=" || t.op == "!=") && value.Equal(v, t.operand) == (t.op == "=")
 	}
-	switch t.op {
-	case "=":
-		return order == 0
-	case "!=":
-		return order != 0
-	case "<":
-		return order < 0
-	case "<=":
-		return order <= 0
-	case ">":
-		return order > 0
-	}
-	return order >= 0
+	return slices.Contains(operators[t.op], order)
 }
 
 func compare(a, b value.Value) (order int, ordered bool) {

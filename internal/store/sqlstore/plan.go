@@ -33,8 +33,8 @@ type columnRef struct {
 	declared bool
 }
 
-// A plan is the result of a first pass over a batch. It sorts the records by table, and changes a copy of
-// the catalog until every value has a column that holds it.
+// A plan comes of a first pass over a batch, which sorts the records by table and changes a copy
+// of the catalog until every value has a column that holds it.
 type plan struct {
 	*catalog
 	dialect  *Dialect
@@ -90,7 +90,8 @@ func (p *plan) bind(campaign string, sig *store.Signature) (*binding, error) {
 			}
 		}
 		at.declared = c.Type != value.Unknown
-		m.list, m.byName[c.Name] = append(m.list, at), at
+		m.list = append(m.list, at)
+		m.byName[c.Name] = at
 		m.plain = append(m.plain, p.plainKind(t.Columns[at.column].Type))
 	}
 	if tables < len(p.Tables) || known < len(t.Columns) {
@@ -195,7 +196,7 @@ func (w *valueIter) next() bool {
 	return true
 }
 
-// makeRoom makes room for a record's parameters or results, or says why there can be none.
+// makeRoom adds or widens columns for a record's parameters or results, or says why it cannot.
 func (p *plan) makeRoom(b *binding, m *columnMap, values value.Value) error {
 	fits := true
 	w := newValueIter(m, values)

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -119,7 +120,7 @@ func (tx *transaction) alter(ctx context.Context, table string, old, next []Fiel
 			err = tx.widen(ctx, table, f, from)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot give table %q the %s column %q: %w", table, typeName(f.Type), f.Name, err)
+			return fmt.Errorf("cannot give table %q the %s column %q: %w", table, cmp.Or(f.Type, "empty"), f.Name, err)
 		}
 	}
 	return nil
@@ -150,13 +151,6 @@ func (s session) verify(ctx context.Context, c *catalog, table string) error {
 		return fmt.Errorf("table %q is not as farmrun left it: %w; undo the change, or start again with farmrun drop", table, err)
 	}
 	return err
-}
-
-func typeName(t value.Type) string {
-	if t == value.Unknown {
-		return "empty"
-	}
-	return string(t)
 }
 
 // indexName returns a name that nothing else has, not even the index of a table that the

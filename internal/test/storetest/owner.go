@@ -34,15 +34,15 @@ const ownerVariable = "FARMRUN_STORETEST_OWNER"
 // Main is the TestMain of a package that runs the suite, or calls StartOwner.
 func Main(m *testing.M) {
 	if address := os.Getenv(ownerVariable); address != "" {
-		fmt.Println(playOwner(address))
+		fmt.Println(runOwnerProcess(address))
 		return
 	}
 	testbed.Main(m)
 }
 
-// playOwner stores a result, stops in the midst of loading rows until its stdin ends, and
+// runOwnerProcess stores a result, stops in the midst of loading rows until its stdin ends, and
 // then tries to store another.
-func playOwner(address string) error {
+func runOwnerProcess(address string) error {
 	ctx := context.Background()
 	s, err := store.Open(ctx, address, "c")
 	if err != nil {
@@ -73,10 +73,11 @@ type OwnerProcess struct {
 }
 
 // StartOwner starts an OwnerProcess, and waits until it has stored Result(0).
-func StartOwner(t testing.TB, address string, env ...string) *OwnerProcess {
+func StartOwner(t testing.TB, address string) *OwnerProcess {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
-	cmd.Env, cmd.Stderr = append(append(os.Environ(), env...), ownerVariable+"="+address), os.Stderr
+	cmd.Env = append(os.Environ(), ownerVariable+"="+address)
+	cmd.Stderr = os.Stderr
 	stdin, err := cmd.StdinPipe()
 	Check(t, err)
 	stdout, err := cmd.StdoutPipe()
@@ -167,9 +168,12 @@ func testStartAtOnce(t *testing.T, b Backend) {
 		c := Open(t, address, name)
 		c.Signatures = []store.Signature{Signature("x:int", "y:int")}
 		started.Go(func() {
-			c.Owner, errs[i] = c.Store.Own(t.Context(), NewRun())
+			errs[i] = RetryWhileAway(func() (err error) {
+				c.Owner, err = c.Store.Own(t.Context(), NewRun())
+				return err
+			})
 			if errs[i] == nil {
-				_, errs[i] = c.Owner.Commit(t.Context(), c.Batch(Result(i)))
+				errs[i] = c.CommitWithRetries(Result(i))
 			}
 		})
 	}

@@ -22,8 +22,8 @@ func (c *Campaign) Pipeline(batches ...*store.Batch) (receipts []store.Receipt) 
 	return receipts
 }
 
-// anyRecord is mostly plain, and otherwise any of what changes how a batch is stored.
-func anyRecord(rng *rand.Rand, n int, failed *[]int) store.Record {
+// randomRecord is mostly plain, and otherwise any of what changes how a batch is stored.
+func randomRecord(rng *rand.Rand, n int, failed *[]int) store.Record {
 	r := Result(n)
 	r.Replicate, r.Rank = 0, 1
 	switch rng.IntN(40) {
@@ -40,10 +40,12 @@ func anyRecord(rng *rand.Rand, n int, failed *[]int) store.Record {
 	case 5:
 		r.Body = JSON(`[null]`)
 	case 6, 7:
-		r, *failed = failure(n, "no"), append(*failed, n)
+		r = failure(n, "no")
+		*failed = append(*failed, n)
 	case 8, 9:
 		if last := len(*failed) - 1; last >= 0 {
-			r, *failed = retried(Result((*failed)[last])), (*failed)[:last]
+			r = retried(Result((*failed)[last]))
+			*failed = (*failed)[:last]
 		}
 	}
 	return r
@@ -56,14 +58,17 @@ func testStaging(t *testing.T, b Backend) {
 		var rows [2][]store.Row
 		for way := range 2 {
 			c := Open(t, address, fmt.Sprint("c", seed, "_", way))
-			rng, n, failed := rand.New(rand.NewPCG(seed, 0)), 0, []int(nil)
+			rng := rand.New(rand.NewPCG(seed, 0))
+			var failed []int
+			n := 0
 			for range 2 {
 				c.Own().Define(Signature("x:int", "y:int"))
 				var batches []*store.Batch
 				for range 12 {
 					records := make([]store.Record, rng.IntN(9))
 					for i := range records {
-						records[i], n = anyRecord(rng, n, &failed), n+1
+						records[i] = randomRecord(rng, n, &failed)
+						n++
 					}
 					if way == 0 {
 						receipts[0] = append(receipts[0], c.Commit(records...))

@@ -120,6 +120,25 @@ func (c *Campaign) Commit(records ...store.Record) store.Receipt {
 	return receipt
 }
 
+// RetryWhileAway repeats a call for up to a minute, as a run does. It serves where a busy machine
+// alone may make a wait for a lock or an answer time out.
+func RetryWhileAway(call func() error) error {
+	for deadline := time.Now().Add(time.Minute); ; {
+		if err := call(); !errors.Is(err, store.ErrAway) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// CommitWithRetries commits the records as the next batch, under RetryWhileAway.
+func (c *Campaign) CommitWithRetries(records ...store.Record) error {
+	batch := c.Batch(records...)
+	return RetryWhileAway(func() error {
+		_, err := c.Owner.Commit(c.T.Context(), batch)
+		return err
+	})
+}
+
 // Read returns the table of a query, and copies of its rows.
 func (c *Campaign) Read(q store.Query) (table store.Table, rows []store.Row) {
 	c.T.Helper()

@@ -13,45 +13,46 @@ import (
 	"github.com/farmrun/farmrun/internal/clock"
 )
 
-// A watch ends a connection whose server has fallen silent. No deadline could do that, since
+// A watchdog ends a connection whose server has fallen silent. No deadline could do that, since
 // sorting or rewriting a large table is silent for minutes too, and TCP's keepalive misses a
 // frozen server or proxy. So after a silence it asks, on a new connection, whether the
 // session is at work.
-type watch struct {
-	busy    atomic.Bool  // a statement is under way
-	waiting atomic.Int32 // reads and writes that have not returned
-	moves   atomic.Int64 // those that have
-	gaveUp  atomic.Bool
-	cancel  context.CancelFunc
-	done    sync.WaitGroup
+type watchdog struct {
+	busy     atomic.Bool  // a statement is under way
+	waiting  atomic.Int32 // reads and writes that have not returned
+	finished atomic.Int64 // those that have
+	gaveUp   atomic.Bool
+	cancel   context.CancelFunc
+	done     sync.WaitGroup
 }
 
 type watchedSocket struct {
 	net.Conn
-	watch *watch
+	watchdog *watchdog
 }
 
 func (s *watchedSocket) Read(p []byte) (int, error) {
-	s.watch.waiting.Add(1)
-	defer s.watch.moved()
+	s.watchdog.waiting.Add(1)
+	defer s.watchdog.finishIO()
 	return s.Conn.Read(p)
 }
 
 func (s *watchedSocket) Write(p []byte) (int, error) {
-	s.watch.waiting.Add(1)
-	defer s.watch.moved()
+	s.watchdog.waiting.Add(1)
+	defer s.watchdog.finishIO()
 	return s.Conn.Write(p)
 }
 
-func (w *watch) moved() {
-	w.moves.Add(1)
+func (w *watchdog) finishIO() {
+	w.finished.Add(1)
 	w.waiting.Add(-1)
 }
 
-func (w *watch) start(db *database, pid int64, socket net.Conn) {
+func (w *watchdog) start(db *database, pid int64, socket net.Conn) {
 	var ctx context.Context
 	ctx, w.cancel = context.WithCancel(context.Background())
-	ticker := time.NewTicker(clock.Silence / 2)
+	period := clock.Silence / 2
+	ticker := time.NewTicker(period)
 	w.done.Go(func() {
 		defer ticker.Stop()
 		for last := int64(-1); ; {
@@ -60,26 +61,27 @@ func (w *watch) start(db *database, pid int64, socket net.Conn) {
 				return
 			case <-ticker.C:
 			}
-			moves := w.moves.Load()
-			stuck := func() bool { return w.busy.Load() && w.waiting.Load() > 0 && w.moves.Load() == last }
-			if stuck() && !db.atWork(ctx, pid) && stuck() {
+			finished := w.finished.Load()
+			stuck := func() bool { return w.busy.Load() && w.waiting.Load() > 0 && w.finished.Load() == last }
+			if stuck() && !db.isActive(ctx, pid, max(period, time.Second)) && stuck() {
 				w.gaveUp.Store(true)
 				_ = socket.SetDeadline(time.Now()) // the statement fails, and closes the connection
 			}
-			last = moves
+			last = finished
 		}
 	})
 }
 
-func (w *watch) stop() {
+func (w *watchdog) stop() {
 	if w.cancel != nil {
 		w.cancel()
 		w.done.Wait()
 	}
 }
 
-func (db *database) atWork(ctx context.Context, pid int64) bool {
-	ctx, cancel := context.WithTimeout(ctx, min(db.config.ConnectTimeout, max(clock.Silence/2, time.Second)))
+// isActive reports whether the server says, within the timeout, that the session is not waiting for us.
+func (db *database) isActive(ctx context.Context, pid int64, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, min(db.config.ConnectTimeout, timeout))
 	defer cancel()
 	pg, err := pgconn.ConnectConfig(ctx, db.config)
 	if err != nil {
