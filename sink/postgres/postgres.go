@@ -113,8 +113,11 @@ func (c *conn) IndexSeq(ctx context.Context, table string) error {
 	return err
 }
 
-// An owner's sessions are known by advisory locks: the one that renews its lease by the token,
-// and those that write by the token's negative.
+// writersKey returns the advisory lock that an owner's writing sessions hold. The session that
+// renews its lease holds the token itself, which is positive.
+func writersKey(token int64) int64 { return -token }
+
+// lockedSessions finds the sessions that hold an advisory lock.
 const lockedSessions = ` FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 AND granted
 	AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 	AND (classid::bigint << 32 | objid::bigint) = $1`
@@ -132,14 +135,14 @@ func (c *conn) Held(ctx context.Context, token int64) (bool, error) {
 func (c *conn) AddWriter(ctx context.Context, token int64, alone bool) error {
 	var err error
 	if alone {
-		err = c.terminate(ctx, -token)
+		err = c.terminate(ctx, writersKey(token))
 	} else {
 		err = c.checkSpareConnections(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	return c.Hold(ctx, -token)
+	return c.Hold(ctx, writersKey(token))
 }
 
 // spareConnections is how many a stage leaves to sinks, farmrun status and other people.
@@ -158,7 +161,7 @@ func (c *conn) checkSpareConnections(ctx context.Context) error {
 }
 
 func (c *conn) Evict(ctx context.Context, token int64) error {
-	if err := c.terminate(ctx, -token); err != nil {
+	if err := c.terminate(ctx, writersKey(token)); err != nil {
 		return err
 	}
 	return c.terminate(ctx, token)

@@ -92,12 +92,6 @@ func (r *run) deliver(last int) {
 	}
 }
 
-func (r *run) deliverCancelled(last int) {
-	ctx, cancel := context.WithCancel(r.Context())
-	cancel()
-	_ = r.write(ctx, last) // either outcome is right
-}
-
 func (r *run) close() {
 	r.Helper()
 	if c, ok := r.sink.(store.Confirmer); ok {

@@ -19,6 +19,7 @@ package sinktest
 
 import (
 	"cmp"
+	"context"
 	"testing"
 
 	"github.com/farmrun/farmrun/sink"
@@ -102,7 +103,9 @@ func redelivery(t *trial) {
 func cancelledWrite(t *trial) {
 	r := t.open()
 	r.deliver(5)
-	r.deliverCancelled(10)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_ = r.write(ctx, 10) // either outcome is right
 	r.deliver(15)
 	r.close()
 	t.check(15)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -115,7 +116,7 @@ func (s *Spool) begin(header, frame []byte) error {
 		return err
 	}
 	s.tail = &segment{file: file}
-	if err := s.tail.write(header, frame); err != nil {
+	if err := s.tail.write(slices.Concat(header, frame)); err != nil {
 		_ = s.tail.remove()
 		return err
 	}
@@ -123,15 +124,9 @@ func (s *Spool) begin(header, frame []byte) error {
 	return nil
 }
 
-// write appends all the parts durably, or none.
-func (g *segment) write(parts ...[]byte) (err error) {
-	end := g.size
-	for _, part := range parts {
-		if err == nil {
-			_, err = g.file.WriteAt(part, end)
-			end += int64(len(part))
-		}
-	}
+// write appends all the data durably, or none.
+func (g *segment) write(data []byte) error {
+	_, err := g.file.WriteAt(data, g.size)
 	if err == nil {
 		err = g.file.Sync()
 	}
@@ -139,7 +134,7 @@ func (g *segment) write(parts ...[]byte) (err error) {
 		_ = g.file.Truncate(g.size) // failing that, the rest reads as a torn tail
 		return err
 	}
-	g.size = end
+	g.size += int64(len(data))
 	return nil
 }
 

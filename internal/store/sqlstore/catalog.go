@@ -137,12 +137,6 @@ func (c *catalog) checkWidth(t *layout) error {
 		name, n, store.MaxColumns)
 }
 
-// column is index, as a pointer that is valid until another column is added.
-func (t *layout) column(name string, param bool) *column {
-	i := t.index(name, param)
-	return &t.Columns[i]
-}
-
 // index returns the index of a column, and adds it, with no type or SQL name, if need be.
 func (t *layout) index(name string, param bool) int {
 	name = cleanName(name)

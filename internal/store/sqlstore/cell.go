@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/value"
@@ -214,13 +213,11 @@ func holds(t value.Type, v value.Value, declared bool) bool {
 
 // widenParam is value.Widen for a declared parameter, where text holds numbers, bools and times.
 func widenParam(a, b value.Type) value.Type {
-	if (a == value.Text || b == value.Text) && !slices.ContainsFunc([]value.Type{a, b}, isNoText) {
+	if (a == value.Text || b == value.Text) && a != value.JSON && b != value.JSON && a != value.Bytes && b != value.Bytes {
 		return value.Text
 	}
 	return value.Widen(a, b)
 }
-
-func isNoText(t value.Type) bool { return t == value.JSON || t == value.Bytes }
 
 // widenResult is value.Widen for a declared result, which does not turn into JSON unasked.
 func widenResult(column, declared value.Type) (wider value.Type, ok bool) {

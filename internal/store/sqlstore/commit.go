@@ -189,29 +189,25 @@ type batchCounts struct {
 // receipts keeps what the next receipt must tell. It is noted before each COMMIT, so that a
 // batch whose reply was lost still gets its receipt when it comes again.
 type receipts struct {
-	last  batchCounts
-	given map[string]bool // for each warning, whether a receipt has held it
+	last     batchCounts
+	warnings []string // each once, in the order of their noting
+	given    int      // how many of them earlier receipts held
 }
 
 func (r *receipts) note(stored batchCounts, warnings []string) {
 	r.last = cmp.Or(stored, r.last)
 	for _, text := range warnings {
-		if _, known := r.given[text]; !known {
-			r.given[text] = false
+		if !slices.Contains(r.warnings, text) {
+			r.warnings = append(r.warnings, text)
 		}
 	}
 }
 
 func (r *receipts) take(batch, lastSeq int64) store.Receipt {
-	out := store.Receipt{LastSeq: lastSeq}
+	out := store.Receipt{LastSeq: lastSeq, Warnings: slices.Sorted(slices.Values(r.warnings[r.given:]))}
+	r.given = len(r.warnings)
 	if r.last.number == batch {
 		out.Results, out.Failures = r.last.results, r.last.failures
-	}
-	for _, text := range slices.Sorted(maps.Keys(r.given)) {
-		if !r.given[text] {
-			r.given[text] = true
-			out.Warnings = append(out.Warnings, text)
-		}
 	}
 	return out
 }

@@ -64,14 +64,16 @@ func (tx *transaction) declare(t *layout, sig *store.Signature, filled bool) err
 		t.Columns[i].Order = 0
 	}
 	for i, p := range sig.Params {
-		col := t.column(p.Name, true)
+		at := t.index(p.Name, true)
+		col := &t.Columns[at]
 		col.Order, col.Type = i+1, widenParam(col.Type, p.Type)
 		if v := tx.Definition.Assume[p.Name]; !holds(col.Type, v, true) {
 			col.Type = widenParam(col.Type, v.Type())
 		}
 	}
 	for i, r := range sig.Results {
-		col := t.column(r.Name, false)
+		at := t.index(r.Name, false)
+		col := &t.Columns[at]
 		wider, ok := widenResult(col.Type, r.Type)
 		switch {
 		case !filled && r.Type != value.Unknown:

@@ -27,7 +27,7 @@ type owner struct {
 }
 
 func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, error) {
-	o := &owner{store: s, stages: stages{location: s.location}, receipts: receipts{given: map[string]bool{}}}
+	o := &owner{store: s, stages: stages{location: s.location}}
 	lease, st, err := acquire(ctx, s.location, run, o.stages.trim)
 	if err != nil {
 		return nil, err
