@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,20 +15,15 @@ import (
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/output"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/spool"
-	"github.com/farmrun/farmrun/internal/task/command"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/internal/ui/metrics"
 )
 
-// An opening is the slow start of a run. It shares nothing with the loop until it is over.
-type opening struct {
-	orders Options
-	run    store.Run
-	notice func(string)
-	cache  func() (*share.Cache, error)
-
+// opened is a campaign that this master owns, with all that lasts as long.
+type opened struct {
 	plan      *campaign.Plan
 	campaign  *campaign.Owned
 	followers *output.Followers
@@ -36,24 +32,39 @@ type opening struct {
 	metrics   *metrics.Server
 }
 
-func (m *master) newOpening() *opening {
-	cache := func() (*share.Cache, error) { return m.courier.Cache(m.token) }
-	return &opening{orders: m.Options, notice: m.notice, cache: cache, run: store.Run{
-		Host: m.Host, PID: os.Getpid(), Version: event.Version(), Transport: m.Transport, Workers: m.Endpoint.Size() - 1,
-	}}
+// An opening is the slow start of a run. Until it is over, the loop may only cancel it.
+type opening struct {
+	options Options
+	run     store.Run
+	notice  func(string)
+	cache   func() (*share.Cache, error)
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+
+	opened
+	err error
 }
 
-func (o *opening) open(ctx context.Context) (err error) {
-	if o.plan, err = o.orders.Plan(); err != nil {
+func newOpening(options Options, self protocol.Rank, sharing *sharing, notice func(string)) *opening {
+	o := &opening{options: options, notice: notice, cache: sharing.cache, run: store.Run{
+		Host: self.Host, PID: os.Getpid(), Version: event.Version(), Transport: options.Transport, Workers: self.Endpoint.Size() - 1, Job: options.Job,
+	}}
+	o.ctx, o.cancel = context.WithCancelCause(context.Background())
+	return o
+}
+
+func (o *opening) open() { o.err = o.tryOpen(o.ctx) }
+
+func (o *opening) tryOpen(ctx context.Context) (err error) {
+	if o.plan, err = o.options.Plan(); err != nil {
 		return err
 	}
-	if o.orders.Resume.Relaunches == 0 {
+	if o.options.Resume.Relaunches == 0 {
 		for _, text := range o.plan.Notices {
 			o.notice(text)
 		}
 	}
 	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), event.ProgramDigest(), userName()
-	o.run.Job = o.orders.Job
 	digests := map[string]string{}
 	for _, file := range o.plan.Shared {
 		if digests[file.Name], err = o.copyShared(file); err != nil {
@@ -87,7 +98,7 @@ func (o *opening) copyShared(shared config.Shared) (digest string, err error) {
 
 // prepare does what only the campaign's owner may.
 func (o *opening) prepare(ctx context.Context) (err error) {
-	sweepFolders(o.plan, o.notice)
+	removeUnfinished(o.plan, o.notice)
 	if o.plan.Driven() {
 		if o.replay, err = campaign.LoadReplay(ctx, o.campaign); err != nil {
 			return err
@@ -106,8 +117,8 @@ func (o *opening) prepare(ctx context.Context) (err error) {
 // relaunch waits for a store that is away, or for the lease of the master that it replaces.
 func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
 	for limit, first := time.Now().Add(clock.StoreAway+clock.Lease), true; ; first = false {
-		o.campaign, err = campaign.Open(ctx, o.plan, def, &o.run, o.orders.Resume, o.notice)
-		if o.orders.Resume.Relaunches == 0 || time.Now().After(limit) || !errors.Is(err, store.ErrAway) && !errors.Is(err, store.ErrHeld) {
+		o.campaign, err = campaign.Open(ctx, o.plan, def, &o.run, o.options.Resume, o.notice)
+		if o.options.Resume.Relaunches == 0 || time.Now().After(limit) || !errors.Is(err, store.ErrAway) && !errors.Is(err, store.ErrHeld) {
 			return err
 		}
 		if first {
@@ -121,7 +132,7 @@ func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
 	}
 }
 
-func (o *opening) close() {
+func (o *opened) close() {
 	if o.replay != nil {
 		o.replay.Close()
 	}
@@ -133,10 +144,10 @@ func (o *opening) close() {
 	}
 }
 
-// sweepFolders removes what the commands of a killed run left half-written.
-func sweepFolders(p *campaign.Plan, notice func(string)) {
-	if p.Spec != nil {
-		if err := command.Sweep(p.Dir, p.Name); err != nil {
+// removeUnfinished removes what the attempts of a killed run left half-written.
+func removeUnfinished(p *campaign.Plan, notice func(string)) {
+	if cleaner, ok := p.Spec.(task.Cleaner); ok {
+		if err := cleaner.RemoveUnfinished(); err != nil {
 			notice(err.Error())
 		}
 	}
@@ -153,15 +164,23 @@ func userName() string {
 	return ""
 }
 
-func (m *master) startWriter(ctx context.Context) {
-	stored, followers := m.campaign.Owner.Campaign(), m.followers
-	m.queue = newQueue(m.plan.Queue)
-	m.writer = &writer{
-		queue: m.queue, owner: m.campaign.Owner, notice: m.notice, wake: m.Waker.Wake,
-		next: store.Batch{Number: m.campaign.Batches + 1, Run: m.campaign.Owner.Run(), Signatures: m.plan.Signatures},
-		spool: spool.New(campaign.StateDir(m.plan.Config), m.plan.Name,
-			spool.Header{UUID: stored.UUID, Sweep: stored.Sweep, Forgets: stored.Forgets}, m.plan.Spool),
-		committed: func(r store.Receipt) { followers.Advance(r.LastSeq) },
+// takeCampaign gives the loop the campaign that has been opened, and starts the writer.
+func (m *master) takeCampaign() {
+	m.opened = &m.opening.opened
+	m.slots = slotNumbers{workers: m.workers.Size(), each: m.plan.Slots}
+	m.storage = startStorage(m.opened, m.notice, m.self.Waker.Wake)
+	if m.shutdown.OutOfTime() {
+		m.storage.timeIsUp()
 	}
-	go m.writer.run(ctx) // conduct waits for its state to say that it has ended
+	m.tasks = newOpenTasks()
+	if remaining := m.campaign.Remaining; remaining != nil {
+		m.tasks.wanted = min(remaining.Len, cmp.Or(m.options.Limit, remaining.Len))
+		m.tasks.next = func(f *freshTask) error {
+			f.shares = len(m.files)
+			return remaining.Next(&f.Task)
+		}
+	}
+	m.announce()
+	m.limitFailures()
+	m.meter.reportedAt = -reportEvery // so that a supervisor knows where this launch began
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/master/internal/shutdown"
 )
 
 // Options are what a master is told to do.
@@ -36,5 +37,5 @@ type StopRequest struct {
 
 // Margin returns how long before its deadline a run stops handing out tasks.
 func Margin(started, deadline time.Time) time.Duration {
-	return min(deadline.Sub(started)/5, time.Minute)
+	return shutdown.Margin(started, deadline)
 }

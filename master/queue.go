@@ -14,18 +14,20 @@ const linger = 100 * time.Millisecond
 // A batch is records that are committed together.
 type batch struct {
 	records []byte
-	tally
+	counts
 	opened time.Time
 }
 
-// A tally counts a batch's records.
-type tally struct {
+// counts sums up a batch's records.
+type counts struct {
 	charge            int64
 	results, failures int64
 	retried           int64 // failures that these records replace
 }
 
-func (t *tally) add(other tally) {
+func (t *counts) total() int64 { return t.results + t.failures }
+
+func (t *counts) add(other counts) {
 	t.charge += other.charge
 	t.results += other.results
 	t.failures += other.failures
@@ -74,8 +76,10 @@ func (q *queue) with(fill func(*batch)) {
 	last := len(q.batches) - 1
 	b := q.batches[last]
 	wasEmpty := b.charge == 0
-	if fill(b); b.charge == 0 {
-		q.batches, q.spare = q.batches[:last], append(q.spare, b.records)
+	fill(b)
+	if b.charge == 0 {
+		q.batches = q.batches[:last]
+		q.spare = append(q.spare, b.records)
 	} else if wasEmpty || b.charge >= q.full {
 		q.signal()
 	}
@@ -124,10 +128,13 @@ func (q *queue) take() (b *batch, wait time.Duration, ended bool) {
 		return nil, time.Hour, q.closed
 	}
 	b = q.batches[0]
-	if wait = linger - time.Since(b.opened); wait > 0 && !q.urgent && !q.closed && b.charge < q.full {
+	wait = linger - time.Since(b.opened)
+	if wait > 0 && !q.urgent && !q.closed && b.charge < q.full {
 		return nil, wait, false
 	}
-	q.batches[0], q.batches, q.urgent = nil, q.batches[1:], false
+	q.batches[0] = nil
+	q.batches = q.batches[1:]
+	q.urgent = false
 	return b, 0, false
 }
 

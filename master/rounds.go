@@ -1,141 +1,160 @@
 package master
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"os"
 
 	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/task/share"
+	"github.com/farmrun/farmrun/master/internal/membership"
+	"github.com/farmrun/farmrun/master/internal/shutdown"
 )
 
 // rounds is the master's side of a driver.
 type rounds struct {
 	driver *campaign.Driver
-	// pending are the rounds with tasks that have yet to be generated, and taken is how many
-	// of the first have been.
-	pending []*campaign.Request
-	taken   int
+	limit  int64 // the most tasks to take, or 0
+	taken  int64
+
+	pending []*round // those with tasks that have yet to be handed out
 	// blocking is a team step or a piece of data. Later requests wait until it is done.
 	blocking *campaign.Request
+	step     *teamStep // the attempt at it that is running
+	steps    int
+
 	limited  bool // --limit has cut a request short
-	complete bool // the driver has returned, and not because the run was stopping
+	complete bool // the driver returned before it was told to stop
 }
 
-// drive runs the driver until it returns or the run stops.
-func (m *master) drive(replay *campaign.Replay) {
+// A round is a request for tasks that are independent of each other.
+type round struct {
+	*campaign.Request
+	handedOut, ended int
+}
+
+func (r *round) taskEnded() {
+	r.ended++
+	if r.ended == len(r.Tasks) {
+		close(r.Done)
+	}
+}
+
+func (r *rounds) returned() bool { return clock.Closed(r.driver.Returned) }
+func (r *rounds) stop()          { r.driver.Stop() }
+
+// active reports whether the driver or a team is computing.
+func (r *rounds) active() bool { return !r.returned() && (r.blocking == nil || r.step != nil) }
+
+// take returns the driver's next request, if one can be taken now, and how many of its tasks
+// are within the limit.
+func (r *rounds) take() (request *campaign.Request, tasks int64) {
+	if r.limited || r.blocking != nil || len(r.driver.Requests) == 0 {
+		return nil, 0
+	}
+	request = <-r.driver.Requests
+	tasks = int64(len(request.Tasks))
+	firstStep := request.Team && r.taken == 0 // which runs whole, since a step cannot be split
+	if r.limit > 0 && tasks > 0 && r.taken+tasks > r.limit && !firstStep {
+		r.limited = true
+		if request.Team {
+			return nil, 0
+		}
+		tasks = max(0, r.limit-r.taken)
+	}
+	r.taken += tasks
+	if request.Piece != nil || request.Team {
+		r.blocking = request
+	} else {
+		r.pending = append(r.pending, &round{Request: request})
+	}
+	return request, tasks
+}
+
+// unblock answers the blocking request.
+func (r *rounds) unblock(err error) {
+	r.blocking.Err = err
+	close(r.blocking.Done)
+	r.blocking = nil
+}
+
+// next is the source of openTasks.
+func (r *rounds) next(f *freshTask) error {
+	first := r.pending[0]
+	t := &first.Tasks[first.handedOut]
+	*f = freshTask{t.Task, first.Function, first.Shares, waiter{t.Outcome, first}}
+	first.handedOut++
+	if first.handedOut == len(first.Tasks) {
+		r.pending[0] = nil
+		r.pending = r.pending[1:]
+	}
+	return nil
+}
+
+func (m *master) startDriver() {
 	if err := os.Chdir(m.plan.Dir); err != nil {
-		m.stopAtOnce(event.ExitRefused, err.Error())
+		m.stop(event.ExitRefused, err.Error(), shutdown.Prompt)
 		return
 	}
-	m.driver = campaign.StartDriver(campaign.DriverConfig{
-		Plan: m.plan, Replay: replay, Workers: len(m.workers) - 1, Files: m.files, Wake: m.Waker.Wake, Notice: m.notice,
-		Cache:  func() (*share.Cache, error) { return m.courier.Cache(m.token) },
-		Reader: share.NewReader(share.Dir(m.token, m.Host)),
-	})
-	m.until(func() bool {
-		return clock.Closed(m.driver.Returned) || m.givenUp() || (m.stopping || m.limited) && m.quiet()
-	})
-	m.complete = clock.Closed(m.driver.Returned)
-	m.driver.Stop()
-	if m.complete && !m.givenUp() && !m.quiet() {
-		m.cutOff()
-	}
-	limit := m.now + clock.Kill
-	m.until(func() bool { return clock.Closed(m.driver.Returned) || m.now > limit || m.finishing.Err() != nil })
+	m.rounds = &rounds{limit: m.options.Limit, driver: campaign.StartDriver(campaign.DriverConfig{
+		Plan: m.plan, Replay: m.replay, Workers: m.workers.Size(), Files: m.files, Wake: m.self.Waker.Wake, Notice: m.notice,
+		Cache: m.sharing.cache, Reader: share.NewReader(share.Dir(m.sharing.token, m.self.Host)),
+	})}
+	m.tasks.next = m.rounds.next
 }
 
-// cutOff ends the tasks that a driver has left behind. Unlike a stop, it sets the store and the
-// sinks no deadline.
-func (m *master) cutOff() {
-	m.scheduler.Drain()
-	m.sendAll(protocol.Halt{Within: clock.Kill}, working)
-	m.until(func() bool { return m.givenUp() || m.quiet() })
-}
-
-// quiet reports whether no worker owes a result.
-func (m *master) quiet() bool { return m.scheduler.Settled() && m.step == nil }
-
-// watchDriver takes the driver's requests, and reports whether there were any.
-func (m *master) watchDriver() (moved bool) {
-	if m.driver == nil || m.scheduler == nil || m.stopping || m.complete {
-		return false
+// takeDriverRequests reports whether there were any.
+func (m *master) takeDriverRequests() (asked bool) {
+	if m.phase == phaseDraining {
+		m.noteDriverReturn()
 	}
-	for !m.limited && m.unblock() && len(m.driver.Requests) > 0 {
-		r := <-m.driver.Requests
-		moved, r.Left = true, len(r.Tasks)
-		n := int64(len(r.Tasks))
-		if m.Limit > 0 && m.toRun+n > m.Limit && n > 0 && (!r.Team || m.toRun > 0) { // a step cannot be split
-			if m.limited, n = true, max(0, m.Limit-m.toRun); r.Team {
-				break
-			}
+	for m.rounds != nil && m.phase == phaseRunning && !m.shutdown.Stopping() {
+		m.advanceBlocking()
+		if m.shutdown.Stopping() {
+			break
 		}
-		switch m.toRun += n; {
-		case r.Piece != nil:
-			m.blocking = r
-			m.deliver(*r.Piece, r.Obsolete)
-		case r.Team:
-			m.blocking = r
-		default:
-			m.pending = append(m.pending, r)
-			m.scheduler.Add(n)
+		request, tasks := m.rounds.take()
+		if request == nil {
+			break
+		}
+		asked = true
+		m.tasks.wanted += tasks
+		if request.Piece != nil {
+			m.sharing.add(*request.Piece, request.Obsolete)
+			m.checkLeaders(m.workers.Ranks(membership.Silent))
+		} else if !request.Team {
+			m.scheduler.Add(tasks)
 		}
 	}
-	return moved
+	return asked
 }
 
-// unblock moves the blocking request on, and reports whether there is none any more.
-func (m *master) unblock() bool {
-	r := m.blocking
-	switch {
+func (m *master) advanceBlocking() {
+	switch r := m.rounds.blocking; {
 	case r == nil:
-		return true
-	case r.Team && r.Left > 0:
+	case r.Team:
 		// A step needs every worker. Its results bring no credit, so it waits for room first.
-		if m.quiet() && m.scheduler.Queued() < m.plan.Queue/2 {
+		if m.quiet() && m.scheduler.Queued() < m.plan.Queue/2 && m.workers.Count(membership.Preparing) == 0 {
 			m.beginStep(1)
 		}
-		return false
-	case r.Piece != nil && len(m.awaited) > 0 && m.deliveryErr == nil:
-		return false
-	case r.Piece != nil && m.deliveryErr != nil:
-		// Later tasks would run without their data on some hosts.
-		m.stopWithGrace(event.ExitGaveUp, m.deliveryErr.Error())
-		r.Err = m.deliveryErr
-	}
-	close(r.Done)
-	m.blocking = nil
-	return r.Err == nil
-}
-
-// nextDriven returns the next task that the scheduler was told of, and its round.
-func (m *master) nextDriven() (*campaign.DrivenTask, *campaign.Request) {
-	r := m.pending[0]
-	t := &r.Tasks[m.taken]
-	if m.taken++; m.taken == len(r.Tasks) {
-		m.pending[0], m.pending, m.taken = nil, m.pending[1:], 0
-	}
-	return t, r
-}
-
-// judgeDriver sets the exit code and message of a driver that has returned by itself.
-func (m *master) judgeDriver(o *event.Outcome) {
-	if err := m.driver.Err; err != nil && m.deliveryErr != nil && errors.Is(err, m.deliveryErr) {
-		o.Code, o.Message = event.ExitGaveUp, err.Error()
-	} else if err != nil {
-		o.Code, o.Message = event.ExitFailed, fmt.Sprintf("the driver failed: %v", err)
+	case m.sharing.err != nil: // later tasks would run without their data on some hosts
+		m.stop(event.ExitGaveUp, m.sharing.err.Error(), shutdown.Graceful)
+		m.rounds.unblock(m.sharing.err)
+	case m.sharing.idle():
+		m.rounds.unblock(nil)
 	}
 }
 
-func (m *master) renumberDriven(ctx context.Context) {
-	if m.driver == nil {
+// noteDriverReturn cuts off the tasks that a driver has left behind. Unlike a stop, that sets the
+// store and the sinks no deadline.
+func (m *master) noteDriverReturn() {
+	if m.rounds == nil || m.rounds.complete || !m.rounds.returned() {
 		return
 	}
-	if err := m.driver.Renumber(ctx, m.campaign.Owner, m.complete && m.driver.Err == nil); err != nil {
-		m.notice(fmt.Sprintf("the results are stored, but their positions and total are not up to date: %v", err))
+	m.rounds.complete = true
+	m.rounds.stop()
+	if !m.quiet() {
+		m.scheduler.Drain()
+		m.halt(clock.Kill)
 	}
 }

@@ -10,27 +10,50 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
 const stalledShown = 5
 
-// watchStall says who waits for whom when no result has come for unusually long, and again
-// each time that time has doubled.
-func (m *master) watchStall(now time.Time) {
-	if m.scheduler == nil {
+// A stallWatch notices when no result has come for unusually long.
+type stallWatch struct {
+	movedAt  time.Duration   // when a result last came
+	beganAt  []time.Duration // when each slot last began a task, as far as the master knows
+	reported time.Duration   // the length of stall that was last reported
+}
+
+func newStallWatch(slots int, now time.Duration) stallWatch {
+	return stallWatch{movedAt: now, beganAt: make([]time.Duration, slots)}
+}
+
+func (w *stallWatch) moved(now time.Duration)           { w.movedAt = now }
+func (w *stallWatch) began(slot int, now time.Duration) { w.beganAt[slot] = now }
+
+func (w *stallWatch) resultFrom(slot int, now time.Duration) {
+	w.moved(now)
+	w.began(slot, now)
+}
+
+// due returns the length of a stall when it begins, and again each time that it has doubled.
+func (w *stallWatch) due(now, meanTask time.Duration) (quiet time.Duration, ok bool) {
+	quiet = now - w.movedAt
+	if quiet < max(clock.Stall, 3*meanTask) {
+		w.reported = 0
+		return 0, false
+	}
+	if quiet < 2*w.reported {
+		return 0, false
+	}
+	w.reported = quiet
+	return quiet, true
+}
+
+// reportStall says who waits for whom.
+func (m *master) reportStall(now time.Time) {
+	quiet, due := m.stall.due(m.now, m.scheduler.Mean())
+	if !due {
 		return
 	}
-	quiet := m.now - m.movedAt
-	if quiet < max(clock.Stall, 3*m.scheduler.Mean()) {
-		m.stallAt = 0
-		return
-	}
-	if quiet < 2*m.stallAt {
-		return
-	}
-	m.stallAt = quiet
 	if waits := slices.Concat(m.storeWaits(now), m.taskWaits(now), m.driverWaits(now)); len(waits) > 0 {
 		m.notice(fmt.Sprintf("no task has finished for %s:\n  %s", event.Duration(quiet), strings.Join(waits, "\n  ")))
 	}
@@ -41,7 +64,7 @@ func since(now time.Time, d time.Duration) string {
 }
 
 func (m *master) storeWaits(now time.Time) (waits []string) {
-	switch w := &m.written; {
+	switch w := &m.storage.state; {
 	case w.away != nil:
 		waits = append(waits, fmt.Sprintf("the master waits for the store %s: %v", since(now, now.Sub(w.awaySince)), w.away))
 	case !w.busySince.IsZero():
@@ -59,13 +82,13 @@ func (m *master) taskWaits(now time.Time) (waits []string) {
 		_, waiting := m.scheduler.Held(slot)
 		return waiting
 	})
-	slots := slices.SortedFunc(maps.Keys(oldest), func(a, b int) int { return cmp.Or(cmp.Compare(m.slotSince[a], m.slotSince[b]), a-b) })
+	slots := slices.SortedFunc(maps.Keys(oldest), func(a, b int) int { return cmp.Or(cmp.Compare(m.stall.beganAt[a], m.stall.beganAt[b]), a-b) })
 	for _, slot := range slots[:min(len(slots), stalledShown)] {
-		rank, _ := m.placeOf(slot)
-		if silence := m.now - m.workers[rank].heard; silence > 3*clock.Heartbeat {
-			waits = append(waits, fmt.Sprintf("the master waits for %s, which is silent %s", m.name(rank), since(now, silence)))
+		rank, _ := m.slots.place(slot)
+		if silence := m.now - m.workers.Worker(rank).HeardAt; silence > 3*clock.Heartbeat {
+			waits = append(waits, fmt.Sprintf("the master waits for %s, which is silent %s", m.workers.Name(rank), since(now, silence)))
 		} else {
-			waits = append(waits, fmt.Sprintf("%s waits for the task %s %s", m.name(rank), m.describe(oldest[slot]), since(now, m.now-m.slotSince[slot])))
+			waits = append(waits, fmt.Sprintf("%s waits for the task %s %s", m.workers.Name(rank), m.describe(oldest[slot]), since(now, m.now-m.stall.beganAt[slot])))
 		}
 	}
 	if more := len(slots) - stalledShown; more > 0 {
@@ -75,23 +98,22 @@ func (m *master) taskWaits(now time.Time) (waits []string) {
 }
 
 func (m *master) driverWaits(now time.Time) []string {
-	switch {
-	case m.step != nil:
-		member := slices.IndexFunc(m.step.results, func(result []byte) bool { return result == nil })
-		return []string{fmt.Sprintf("the team step %s waits %s for %s, the first on %s",
-			m.plan.Signatures[m.blocking.Function].Function, since(now, m.now-m.step.began), event.Count(m.step.left, "member"), m.name(member+1))}
-	case len(m.awaited) > 0:
-		return []string{"shared data has yet to reach " + m.name(slices.Min(slices.Collect(maps.Keys(m.awaited))))}
-	case m.driver != nil && m.blocking == nil && m.scheduler.Settled():
-		return []string{"the workers wait for the driver " + since(now, m.now-m.movedAt)}
+	switch r := m.rounds; {
+	case r == nil:
+	case r.step != nil:
+		return []string{fmt.Sprintf("the team step %s waits %s for %s, the first on %s", m.plan.Signatures[r.blocking.Function].Function,
+			since(now, m.now-r.step.began), event.Count(r.step.left, "member"), m.workers.Name(slices.Index(r.step.ended, false)+1))}
+	case len(m.sharing.awaited) > 0:
+		return []string{"shared data has yet to reach " + m.workers.Name(m.sharing.awaited[0])}
+	case r.blocking == nil && m.scheduler.Settled():
+		return []string{"the workers wait for the driver " + since(now, m.now-m.stall.movedAt)}
 	}
 	return nil
 }
 
 // describe names an open task by its function and parameters.
 func (m *master) describe(number int64) string {
-	var t protocol.Task
-	t.Read(m.open.Get(number).task)
+	t := m.tasks.get(number)
 	signature := m.plan.Signatures[t.Function]
 	var params []string
 	add := func(name string, v value.Value) { params = append(params, fmt.Sprintf("%s=%.60s", name, v)) }

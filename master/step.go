@@ -1,124 +1,154 @@
 package master
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/task/team"
+	"github.com/farmrun/farmrun/master/internal/membership"
 )
 
-// teamError starts the text of a team.MemberError.
-const teamError = "team member "
+// A teamStep is one attempt at a team step. Each worker's first slot runs a member, which the
+// scheduler never sees. The step succeeds, fails and is tried again as a whole, and its records
+// go into one commit.
+type teamStep struct {
+	number, attempt int
+	began           time.Duration
+	ended           []bool            // for each member
+	results         []protocol.Result // likewise
+	left            int
 
-// A step is one attempt at a team step. Each worker's first slot runs a member as a task
-// with a negative number, which the scheduler never sees. The step succeeds, fails and is
-// tried again as a whole, and its records go into one commit.
-type step struct {
-	number  int64
-	attempt int
-	results [][]byte // of each member, encoded
-	left    int
-	began   time.Duration
-	failed  bool
-	forGood bool
-	cutOff  bool
-	aborted bool
+	failed, forGood, cutOff, aborted bool
 }
 
-func (m *master) beginStep(attempt int) {
-	if m.count(preparing) > 0 && attempt == 1 {
-		return
+// memberEnded takes a member's result. Like memberCutOff and abort, it returns what the other
+// members must be told, if anything.
+func (s *teamStep) memberEnded(member int, r protocol.Result) *protocol.Abort {
+	if s.ended[member] {
+		return nil
 	}
-	members := len(m.workers) - 1
-	if m.count(working) < members {
-		m.stopForRelaunch("a team step needs every worker, and one is lost")
-		return
-	}
-	m.dispatched()
-	m.steps++
-	m.step = &step{number: -m.steps, attempt: attempt, results: make([][]byte, members), left: members, began: m.now}
-	r := m.blocking
-	for member, t := range r.Tasks {
-		task := protocol.Task{Number: m.step.number, ID: t.ID, Replicate: t.Replicate, Attempt: attempt, Function: r.Function, Shares: r.Shares, Params: carried(t.Params)}
-		m.Endpoint.Send(member+1, task.Append(protocol.Encode(protocol.Assign{}, protocol.TaskHeader+len(task.Params))))
-	}
-}
-
-// memberEnded takes a member's result or, with a nil one, the news that it was cut off.
-func (m *master) memberEnded(rank int, number int64, encoded []byte) {
-	s, member := m.step, rank-1
-	if s == nil || s.number != number || s.results[member] != nil {
-		return
-	}
-	s.results[member] = append([]byte{}, encoded...)
+	r.Body = slices.Clone(r.Body)
+	s.ended[member], s.results[member] = true, r
 	s.left--
-	if encoded == nil {
-		s.cutOff = true
-		m.abortStep(member, "was cut off")
-		return
+	if r.Status == protocol.Succeeded {
+		return nil
 	}
-	var r protocol.Result
-	if r.Read(encoded); r.Status != protocol.Succeeded {
-		s.failed, s.forGood = true, s.forGood || r.Status == protocol.FailedForGood
-		// A member that only passes on the team's error is not the one to name.
-		if failure := store.ReadFailure(r.Body); !strings.HasPrefix(failure.Error, teamError) {
-			m.abortStep(member, "failed: "+failure.Error)
+	s.failed = true
+	s.forGood = s.forGood || r.Status == protocol.FailedForGood
+	if r.Origin == protocol.FromTeam { // it only passes on the team's error, and is not the one to name
+		return nil
+	}
+	return s.abort(member, "failed: "+store.ReadFailure(r.Body).Error)
+}
+
+func (s *teamStep) memberCutOff(member int) *protocol.Abort {
+	if s.ended[member] {
+		return nil
+	}
+	s.ended[member], s.cutOff = true, true
+	s.left--
+	return s.abort(member, "was cut off")
+}
+
+func (s *teamStep) abort(member int, reason string) *protocol.Abort {
+	if s.aborted {
+		return nil
+	}
+	s.aborted = true
+	return &protocol.Abort{Step: s.number, Member: member, Reason: reason}
+}
+
+// failAll gives the step's failure to the members that ended before it.
+func (s *teamStep) failAll() {
+	culprit := slices.IndexFunc(s.results, func(r protocol.Result) bool { return r.Status != protocol.Succeeded })
+	failure := store.ReadFailure(s.results[culprit].Body)
+	failure.Error = (&team.MemberError{Member: culprit, Reason: "failed: " + failure.Error}).Error()
+	for i := range s.results {
+		if r := &s.results[i]; r.Status == protocol.Succeeded {
+			r.Status, r.Body = protocol.Failed, store.AppendFailure(nil, failure)
 		}
 	}
 }
 
-func (m *master) abortStep(member int, reason string) {
-	if !m.step.aborted {
-		m.step.aborted = true
-		m.sendAll(protocol.Abort{Step: m.step.number, Member: member, Reason: reason}, working)
+func (s *teamStep) task(request *campaign.Request, member int) *protocol.Task {
+	t := &request.Tasks[member]
+	return &protocol.Task{
+		Key: protocol.Key{Step: s.number}, ID: t.ID, Replicate: t.Replicate, Attempt: s.attempt,
+		Function: request.Function, Shares: request.Shares, Params: storable(t.Params),
 	}
 }
 
-// watchStep ends a step whose members have all ended.
-func (m *master) watchStep() {
-	s := m.step
+func (m *master) runningStep() *teamStep {
+	if m.rounds == nil {
+		return nil
+	}
+	return m.rounds.step
+}
+
+func (m *master) beginStep(attempt int) {
+	members := m.workers.Size()
+	if m.workers.Count(membership.Working) < members {
+		m.stopForRelaunch("a team step needs every worker, and one is lost")
+		return
+	}
+	m.noteDispatch()
+	m.rounds.steps++
+	s := &teamStep{
+		number: m.rounds.steps, attempt: attempt, began: m.now,
+		ended: make([]bool, members), results: make([]protocol.Result, members), left: members,
+	}
+	m.rounds.step = s
+	for member := range members {
+		t := s.task(m.rounds.blocking, member)
+		m.self.Endpoint.Send(member+1, t.Append(protocol.Encode(protocol.Assign{}, protocol.TaskHeader+len(t.Params))))
+	}
+}
+
+func (m *master) abortStep(abort *protocol.Abort) {
+	if abort != nil {
+		m.send(*abort, m.workers.Ranks(membership.Working)...)
+	}
+}
+
+// endStep retries or settles a step whose members have all ended.
+func (m *master) endStep() {
+	s := m.runningStep()
 	if s == nil || s.left > 0 || m.scheduler == nil {
 		return
 	}
-	m.step = nil
+	m.rounds.step = nil
 	again := s.failed && !s.forGood && s.attempt <= m.plan.Retries
 	switch {
-	case s.cutOff || again && (m.stopping || m.complete):
+	case s.cutOff || again && (m.shutdown.Stopping() || m.rounds.complete):
 	case again:
 		m.beginStep(s.attempt + 1)
 	default:
-		m.queue.with(func(b *batch) { m.settleStep(b, s) })
+		m.storage.queue.with(func(b *batch) { m.settleStep(b, s, m.rounds.blocking) })
+		if !m.shutdown.Stopping() { // a driver that is to stop learns of the step at its replay
+			m.rounds.unblock(nil)
+		}
 	}
 }
 
-func (m *master) settleStep(b *batch, s *step) {
-	request := m.blocking
-	results := make([]protocol.Result, len(s.results))
-	for member, encoded := range s.results {
-		results[member].Read(encoded)
+func (m *master) settleStep(b *batch, s *teamStep, request *campaign.Request) {
+	if s.failed {
+		s.failAll()
 	}
-	culprit := slices.IndexFunc(results, func(r protocol.Result) bool { return r.Status != protocol.Succeeded })
 	for member, t := range request.Tasks {
 		if t.Stored {
 			continue
 		}
-		r := &results[member]
-		if s.failed && r.Status == protocol.Succeeded { // it ended before the other's failure
-			failure := store.ReadFailure(results[culprit].Body)
-			failure.Error = fmt.Sprintf("%s%d failed: %s", teamError, culprit, failure.Error)
-			r.Status, r.Body = protocol.Failed, store.AppendFailure(nil, failure)
-		}
-		task := protocol.Task{ID: t.ID, Replicate: t.Replicate, Function: request.Function, Params: carried(t.Params)}
+		task, r := s.task(request, member), &s.results[member]
 		charge := int64(store.RecordHeader + len(task.Params) + len(r.Body))
-		b.append(record(&task, t.Position, t.Retried, member+1, s.attempt, r), charge)
+		b.append(newRecord(task, t.Position, t.Retried, member+1, s.attempt, r), charge)
 		m.scheduler.Enqueued(charge)
 		t.Set(r.Body, s.failed)
-		if m.settled++; s.failed {
-			m.countFailure(r)
+		m.tasks.settled++
+		if s.failed {
+			m.countFailure(store.ReadFailure(r.Body))
 		}
 	}
-	request.Left = 0
 }

@@ -33,17 +33,17 @@ type writer struct {
 	committed func(store.Receipt)
 	wake      func()
 
-	pending *batch    // taken from the queue, and neither stored nor spooled
-	flying  *flight   // the commit under way
-	spooled []tally   // of each batch in the spool
-	retryAt time.Time // no commit starts before it
+	pending *batch      // taken from the queue, and neither stored nor spooled
+	commit  *commitCall // the commit under way
+	spooled []counts    // of each batch in the spool
+	retryAt time.Time   // no commit starts before it
 	backoff time.Duration
 
 	mu    sync.Mutex
 	state writerState
 }
 
-type flight struct {
+type commitCall struct {
 	started time.Time
 	done    chan struct{}
 	receipt store.Receipt
@@ -53,7 +53,7 @@ type flight struct {
 // writerState is what the loop may know of the writer.
 type writerState struct {
 	freed      int64 // charge that has left the queue, for the store or the spool
-	stored     tally
+	stored     counts
 	commits    int64
 	commitTime time.Duration
 	lastCommit time.Time
@@ -86,7 +86,7 @@ func (w *writer) change(change func(*writerState)) {
 func (w *writer) run(ctx context.Context) {
 	if err := w.write(ctx); err != nil {
 		w.change(func(s *writerState) { s.err = err })
-		w.salvage(errors.Is(err, store.ErrFenced))
+		w.spoolRest(errors.Is(err, store.ErrFenced))
 	}
 	if err := w.spool.Close(); err != nil {
 		w.notice(err.Error())
@@ -99,34 +99,35 @@ func (w *writer) write(ctx context.Context) error {
 	defer timer.Stop()
 	for {
 		wait, ended := w.fetch()
-		if ended && w.pending == nil && w.flying == nil && len(w.spooled) == 0 {
+		if ended && w.pending == nil && w.commit == nil && len(w.spooled) == 0 {
 			return nil
 		}
-		var landed chan struct{}
-		if w.flying == nil && (w.pending != nil || len(w.spooled) > 0) {
+		var answered chan struct{}
+		if w.commit == nil && (w.pending != nil || len(w.spooled) > 0) {
 			if left := time.Until(w.retryAt); left > 0 {
 				wait = min(wait, left)
-			} else if err := w.launch(ctx); err != nil {
+			} else if err := w.beginCommit(ctx); err != nil {
 				return err
 			}
 		}
-		if w.flying != nil {
+		if w.commit != nil {
 			w.stageNext(ctx)
-			landed, wait = w.flying.done, min(wait, silentCommit/4)
-			if w.state.away == nil && time.Since(w.flying.started) > silentCommit {
-				w.goneAway(fmt.Errorf("a commit has had no answer for %s", event.Duration(silentCommit)))
+			answered = w.commit.done
+			wait = min(wait, silentCommit/4)
+			if w.state.away == nil && time.Since(w.commit.started) > silentCommit {
+				w.noteAway(fmt.Errorf("a commit has had no answer for %s", event.Duration(silentCommit)))
 			}
 		}
 		timer.Reset(wait)
 		select {
-		case <-landed:
-			if err := w.land(ctx); err != nil {
+		case <-answered:
+			if err := w.endCommit(ctx); err != nil {
 				return err
 			}
 		case <-ctx.Done():
-			if w.flying != nil {
-				<-w.flying.done
-				_ = w.land(ctx) // it may have gone through at the last moment
+			if w.commit != nil {
+				<-w.commit.done
+				_ = w.endCommit(ctx) // it may have gone through at the last moment
 			}
 			return context.Cause(ctx)
 		case <-w.queue.ready:
@@ -139,12 +140,17 @@ func (w *writer) write(ctx context.Context) error {
 func (w *writer) fetch() (wait time.Duration, ended bool) {
 	for {
 		away := w.state.away != nil
-		if w.pending == nil && (away || w.flying == nil) {
-			if w.pending, wait, ended = w.queue.take(); w.pending == nil {
+		if w.pending == nil && (away || w.commit == nil) {
+			w.pending, wait, ended = w.queue.take()
+			if w.pending == nil {
 				return wait, ended
 			}
 		}
-		if !away || !w.spoolPending() {
+		if !away {
+			return longestRetry, false
+		}
+		spooled := w.spoolPending()
+		if !spooled {
 			return longestRetry, false
 		}
 	}
@@ -157,7 +163,7 @@ func (w *writer) pendingBatch() *store.Batch {
 }
 
 // spoolPending may spool the batch whose commit is under way. That makes it the spool's
-// only batch, and land then takes it from there.
+// only batch, and endCommit then takes it from there.
 func (w *writer) spoolPending() bool {
 	if err := w.spool.Append(w.pendingBatch()); err != nil {
 		if !w.state.spoolFull {
@@ -166,24 +172,29 @@ func (w *writer) spoolPending() bool {
 		}
 		return false
 	}
-	t := w.pending.tally
-	w.spooled, w.pending = append(w.spooled, t), nil
+	t := w.pending.counts
+	w.spooled = append(w.spooled, t)
+	w.pending = nil
 	w.next.Number++
-	w.change(func(s *writerState) { s.freed, s.spooled = s.freed+t.charge, s.spooled+t.results+t.failures })
+	w.change(func(s *writerState) {
+		s.freed += t.charge
+		s.spooled += t.total()
+	})
 	return true
 }
 
-func (w *writer) launch(ctx context.Context) (err error) {
+func (w *writer) beginCommit(ctx context.Context) (err error) {
 	var b *store.Batch
 	if len(w.spooled) == 0 {
-		if b = w.pendingBatch(); w.pending.charge >= w.queue.full {
+		b = w.pendingBatch()
+		if w.pending.charge >= w.queue.full {
 			w.owner.Stage(ctx, b)
 		}
 	} else if b, err = w.spool.Oldest(); err != nil {
 		return err
 	}
-	f := &flight{started: time.Now(), done: make(chan struct{})}
-	w.flying = f
+	f := &commitCall{started: time.Now(), done: make(chan struct{})}
+	w.commit = f
 	w.change(func(s *writerState) { s.busySince = f.started })
 	go func() {
 		defer close(f.done)
@@ -201,7 +212,7 @@ func (w *writer) stageNext(ctx context.Context) {
 	}
 }
 
-func (w *writer) goneAway(why error) {
+func (w *writer) noteAway(why error) {
 	if w.state.away == nil {
 		w.notice(fmt.Sprintf("%v. Tasks go on, and results wait in %s", why, w.spool.Path()))
 		w.change(func(s *writerState) { s.awaySince = time.Now() })
@@ -209,46 +220,50 @@ func (w *writer) goneAway(why error) {
 	w.change(func(s *writerState) { s.away = why })
 }
 
-// land takes the answer to a commit, and returns an error that is not worth a retry.
-func (w *writer) land(ctx context.Context) error {
-	f := w.flying
-	w.flying = nil
+// endCommit takes the answer to a commit, and returns an error that is not worth a retry.
+func (w *writer) endCommit(ctx context.Context) error {
+	f := w.commit
+	w.commit = nil
 	w.change(func(s *writerState) { s.busySince = time.Time{} })
 	switch {
 	case f.err != nil && ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(f.err, store.ErrAway):
-		w.goneAway(f.err)
+		w.noteAway(f.err)
 		w.backoff = min(max(2*w.backoff, firstRetry), longestRetry, clock.StoreAway/8)
 		w.retryAt = time.Now().Add(w.backoff)
 		return nil
 	case f.err != nil:
 		return f.err
 	}
-	if w.backoff = 0; w.state.away != nil {
+	w.backoff = 0
+	if w.state.away != nil {
 		w.notice("the store is back after " + event.Duration(time.Since(w.state.awaySince)))
 	}
 	for _, warning := range f.receipt.Warnings {
 		w.notice(warning)
 	}
-	t, wasSpooled := w.retire()
+	t, wasSpooled := w.releaseBatch()
 	refused := max(0, f.receipt.Failures-t.failures)
 	t.results, t.failures = t.results-refused, t.failures+refused
 	w.committed(f.receipt)
 	w.change(func(s *writerState) {
-		if s.stored.add(t); wasSpooled {
-			s.spooled -= t.results + t.failures
+		s.stored.add(t)
+		if wasSpooled {
+			s.spooled -= t.total()
 		} else {
 			s.freed += t.charge
 		}
-		s.commits, s.commitTime, s.lastCommit = s.commits+1, s.commitTime+time.Since(f.started), time.Now()
+		s.commits++
+		s.commitTime += time.Since(f.started)
+		s.lastCommit = time.Now()
 		s.away, s.spoolFull = nil, false
 	})
 	return nil
 }
 
-// retire lets go of the batch that was just committed.
-func (w *writer) retire() (t tally, wasSpooled bool) {
+// releaseBatch lets go of the batch that was just committed.
+func (w *writer) releaseBatch() (t counts, wasSpooled bool) {
 	if len(w.spooled) > 0 {
 		if err := w.spool.Drop(); err != nil {
 			w.notice(err.Error())
@@ -257,23 +272,30 @@ func (w *writer) retire() (t tally, wasSpooled bool) {
 		return t, true
 	}
 	w.queue.recycle(w.pending)
-	t, w.pending = w.pending.tally, nil
+	t, w.pending = w.pending.counts, nil
 	w.next.Number++
 	return t, false
 }
 
-// salvage spools all that is left or still comes. A master that was fenced off drops it
+// spoolRest spools all that is left or still comes. A master that was fenced off drops it
 // instead: the campaign's new owner is running those tasks.
-func (w *writer) salvage(drop bool) {
+func (w *writer) spoolRest(drop bool) {
 	w.change(func(s *writerState) { s.spoolFull = true }) // the outcome tells of what did not fit
 	for {
-		if w.pending != nil && (drop || !w.spoolPending()) {
-			t := w.pending.tally
-			w.change(func(s *writerState) { s.freed, s.lost = s.freed+t.charge, s.lost+t.results+t.failures })
+		if w.pending != nil && !drop {
+			w.spoolPending()
+		}
+		if w.pending != nil {
+			t := w.pending.counts
+			w.change(func(s *writerState) {
+				s.freed += t.charge
+				s.lost += t.total()
+			})
 		}
 		var wait time.Duration
 		var ended bool
-		if w.pending, wait, ended = w.queue.take(); ended {
+		w.pending, wait, ended = w.queue.take()
+		if ended {
 			return
 		}
 		select {

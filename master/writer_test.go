@@ -47,8 +47,8 @@ func (o faultyOwner) Commit(ctx context.Context, b *store.Batch) (r store.Receip
 	}
 }
 
-// A writerScene is a running writer with a real store and a real spool.
-type writerScene struct {
+// A testWriter is a running writer with a real store and a real spool.
+type testWriter struct {
 	*writer
 	t        *testing.T
 	campaign *testcampaign.Campaign
@@ -63,12 +63,12 @@ const (
 	charge   = 100 // so that each add fills a batch
 )
 
-func newWriterScene(t *testing.T, spoolLimit int64) *writerScene {
-	return newWriterSceneAt(t, testcampaign.SQLite(t.TempDir()), spoolLimit)
+func newTestWriter(t *testing.T, spoolLimit int64) *testWriter {
+	return newTestWriterAt(t, testcampaign.SQLite(t.TempDir()), spoolLimit)
 }
 
-func newWriterSceneAt(t *testing.T, address string, spoolLimit int64) *writerScene {
-	s := &writerScene{t: t, dir: t.TempDir(), faults: make(chan fault)}
+func newTestWriterAt(t *testing.T, address string, spoolLimit int64) *testWriter {
+	s := &testWriter{t: t, dir: t.TempDir(), faults: make(chan fault)}
 	signature := testcampaign.Function("f", value.Column{Name: "square", Type: value.Int})
 	s.campaign = testcampaign.Own(t, address, signature)
 	owner := s.campaign.Owner
@@ -85,9 +85,9 @@ func newWriterSceneAt(t *testing.T, address string, spoolLimit int64) *writerSce
 	return s
 }
 
-func (s *writerScene) spoolDir() string { return filepath.Join(s.dir, ".farm") }
+func (s *testWriter) spoolDir() string { return filepath.Join(s.dir, ".farm") }
 
-func (s *writerScene) add(batches int) {
+func (s *testWriter) add(batches int) {
 	for range batches {
 		s.queue.with(func(b *batch) {
 			for range perBatch {
@@ -102,21 +102,21 @@ func (s *writerScene) add(batches int) {
 	}
 }
 
-func (s *writerScene) await(what string, done func(writerState) bool) writerState {
+func (s *testWriter) await(what string, done func(writerState) bool) writerState {
 	s.t.Helper()
 	var state writerState
 	testbed.Eventually(s.t, what, func() bool { state = s.look(); return done(state) })
 	return state
 }
 
-func (s *writerScene) end() writerState {
+func (s *testWriter) end() writerState {
 	s.t.Helper()
 	s.queue.close()
 	return s.await("the writer ends", func(w writerState) bool { return w.ended })
 }
 
 // kept returns the positions in the store, in commit order, and those in the spool.
-func (s *writerScene) kept() (stored, spooled []int64) {
+func (s *testWriter) kept() (stored, spooled []int64) {
 	s.t.Helper()
 	err := s.campaign.Store.Select(s.t.Context(), "SELECT _position FROM demo ORDER BY _seq", nil, func(row []any) error {
 		stored = append(stored, row[0].(int64))
@@ -137,7 +137,7 @@ func (s *writerScene) kept() (stored, spooled []int64) {
 
 // expect ends the writer, and checks where the records are, that they kept their order, that
 // the writer's account agrees, and that all room was given back.
-func (s *writerScene) expect(stored, spooled int64, cause error) {
+func (s *testWriter) expect(stored, spooled int64, cause error) {
 	s.t.Helper()
 	w := s.end()
 	inStore, inSpool := s.kept()
@@ -162,7 +162,7 @@ func TestWriterStoresEachRecordOnceThroughRandomFaults(t *testing.T) {
 			if seed%2 == 0 {
 				address = testbed.Database(t) // which stages its batches
 			}
-			s := newWriterSceneAt(t, address, []int64{1, 3000, 1 << 20}[seed%3])
+			s := newTestWriterAt(t, address, []int64{1, 3000, 1 << 20}[seed%3])
 			for range 6 {
 				s.add(2 + rng.IntN(3))
 				s.faults <- []fault{pass, refuse, loseReply}[rng.IntN(3)]
@@ -175,7 +175,7 @@ func TestWriterStoresEachRecordOnceThroughRandomFaults(t *testing.T) {
 }
 
 func TestNextBatchIsLoadedWhileOneIsCommitted(t *testing.T) {
-	s := newWriterSceneAt(t, testbed.Database(t), 1<<20)
+	s := newTestWriterAt(t, testbed.Database(t), 1<<20)
 	s.add(3)
 	testbed.Eventually(t, "two batches are loaded", func() (loaded bool) {
 		const sql = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction' AND query LIKE 'COPY%'`
@@ -190,7 +190,7 @@ func TestNextBatchIsLoadedWhileOneIsCommitted(t *testing.T) {
 }
 
 func TestSpoolGivesRoomBackWhileTheStoreIsAway(t *testing.T) {
-	s := newWriterScene(t, 1<<20)
+	s := newTestWriter(t, 1<<20)
 	s.add(5)
 	s.faults <- refuse
 	s.await("the queue is empty", func(w writerState) bool { return w.freed == s.queued*charge && w.stored.results == 0 })
@@ -200,7 +200,7 @@ func TestSpoolGivesRoomBackWhileTheStoreIsAway(t *testing.T) {
 }
 
 func TestFullSpoolGivesNoRoomBack(t *testing.T) {
-	s := newWriterScene(t, 1) // which admits one batch
+	s := newTestWriter(t, 1) // which admits one batch
 	s.add(3)
 	s.faults <- refuse
 	if w := s.await("the spool is full", func(w writerState) bool { return w.spoolFull }); w.freed != perBatch*charge {
@@ -211,7 +211,7 @@ func TestFullSpoolGivesNoRoomBack(t *testing.T) {
 }
 
 func TestUnwritableSpoolCostsNothingOnceTheStoreIsBack(t *testing.T) {
-	s := newWriterScene(t, 1<<20)
+	s := newTestWriter(t, 1<<20)
 	if err := os.WriteFile(s.spoolDir(), nil, 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -226,7 +226,7 @@ func TestSilentCommitIsSpooledAndStoredOnce(t *testing.T) {
 	was := silentCommit
 	t.Cleanup(func() { silentCommit = was })
 	silentCommit = linger
-	s := newWriterScene(t, 1<<20)
+	s := newTestWriter(t, 1<<20)
 	s.add(3)
 	s.await("all is spooled beside the commit", func(w writerState) bool { return w.spooled == s.queued })
 	close(s.faults)
@@ -234,7 +234,7 @@ func TestSilentCommitIsSpooledAndStoredOnce(t *testing.T) {
 }
 
 func TestLastingErrorLeavesTheRestInTheSpool(t *testing.T) {
-	s, denied := newWriterScene(t, 1<<20), errors.New("permission denied")
+	s, denied := newTestWriter(t, 1<<20), errors.New("permission denied")
 	s.add(3)
 	s.faults <- pass
 	s.faults <- func(func() error) error { return denied }
@@ -242,7 +242,7 @@ func TestLastingErrorLeavesTheRestInTheSpool(t *testing.T) {
 }
 
 func TestFencedWriterSpoolsNothing(t *testing.T) {
-	s := newWriterScene(t, 1<<20)
+	s := newTestWriter(t, 1<<20)
 	s.add(3)
 	s.faults <- pass
 	s.faults <- func(func() error) error { return store.ErrFenced }

@@ -2,35 +2,36 @@ package worker
 
 import (
 	"github.com/farmrun/farmrun/internal/protocol"
-	"github.com/farmrun/farmrun/worker/internal/lane"
+	"github.com/farmrun/farmrun/worker/internal/taskring"
 )
 
 // A backlog holds a slot's tasks that have no result yet, in the order in which they run.
-// They stay encoded, one after another, so that they reach the lane in one copy and cost the
+// They stay encoded, one after another, so that they reach the ring in one copy and cost the
 // collector nothing.
 type backlog struct {
 	bytes []byte
 	held  int // tasks
 	fed   int // the first so many were published to the process
-	// Offsets in bytes, in ascending order: of the first task, of the end of what the lane has
+	// Offsets in bytes, in ascending order: of the first task, of the end of what the ring has
 	// been given, and of the end of the last task that was published.
 	start, written, published int
 }
 
-// push adds a batch of tasks, and returns the number of the latest team step among them, or 0.
-func (b *backlog) push(batch []byte) (step int64, err error) {
+// push adds a batch of tasks, and returns the latest team step among them, or 0.
+func (b *backlog) push(batch []byte) (step int, err error) {
 	n := 0
 	for rest := batch; len(rest) > 0; n++ {
 		var task []byte
 		if task, rest, err = protocol.Split(rest, protocol.TaskHeader); err != nil {
 			return 0, err
 		}
-		step = min(step, protocol.Number(task))
+		step = max(step, protocol.KeyOf(task).Step)
 	}
 	if cap(b.bytes)-len(b.bytes) < len(batch) {
 		b.rewind(len(batch))
 	}
-	b.bytes, b.held = append(b.bytes, batch...), b.held+n
+	b.bytes = append(b.bytes, batch...)
+	b.held += n
 	return step, nil
 }
 
@@ -44,50 +45,52 @@ func (b *backlog) rewind(more int) {
 	b.start, b.written, b.published = 0, b.written-b.start, b.published-b.start
 }
 
-// first returns the number of the first task, of which there must be one.
-func (b *backlog) first() int64 { return protocol.Number(b.bytes[b.start:]) }
+// first returns the key of the first task, of which there must be one.
+func (b *backlog) first() protocol.Key { return protocol.KeyOf(b.bytes[b.start:]) }
 
 // pop removes the first task, which was fed and has ended. It is valid until the next push.
 func (b *backlog) pop() []byte {
 	task := b.bytes[b.start:]
 	task = task[:protocol.Size(task)]
-	b.start, b.held, b.fed = b.start+len(task), b.held-1, b.fed-1
+	b.start += len(task)
+	b.held--
+	b.fed--
 	if b.held == 0 && cap(b.bytes) > 4*outboxBound {
 		*b = backlog{} // let go of a large task's memory
 	}
 	return task
 }
 
-// feed writes as much as the lane has room for, and reports whether that was anything. A task
-// is published with its first byte, since it may be larger than the lane.
-func (b *backlog) feed(l *lane.Lane) bool {
-	if b.written == len(b.bytes) || l.Tasks.Room() == 0 {
+// feed writes as much as the ring has room for, and reports whether that was anything. A task
+// is published with its first byte, since it may be larger than the ring.
+func (b *backlog) feed(memory *taskring.Memory) bool {
+	if b.written == len(b.bytes) || memory.Tasks.Room() == 0 {
 		return false
 	}
-	b.written += l.Tasks.Write(b.bytes[b.written:])
+	b.written += memory.Tasks.Write(b.bytes[b.written:])
 	before := b.fed
 	for ; b.published < b.written; b.fed++ {
 		b.published += protocol.Size(b.bytes[b.published:])
 	}
-	l.Publish(b.fed - before)
+	memory.Publish(b.fed - before)
 	return true
 }
 
-// midWrite reports whether the lane lacks the end of a task that was published.
+// midWrite reports whether the ring lacks the end of a task that was published.
 func (b *backlog) midWrite() bool { return b.written < b.published }
 
 // unfeed is for when the process has gone: the next one is fed from the first task on.
 func (b *backlog) unfeed() { b.fed, b.written, b.published = 0, b.start, b.start }
 
-// withdraw removes up to most of the last tasks that the process has not claimed, and appends
-// their numbers. Where none was fed, l may be nil.
-func (b *backlog) withdraw(l *lane.Lane, most int, numbers []int64) []int64 {
+// withdraw removes up to most of the last tasks that the process has not claimed, passes each to
+// giveBack, and returns how many. Where none was fed, memory may be nil.
+func (b *backlog) withdraw(memory *taskring.Memory, most int, giveBack func(protocol.Key)) int {
 	n := min(most, b.held-b.fed)
 	if n < most && b.fed > 0 {
-		n += l.Withdraw(most - n)
+		n += memory.Withdraw(most - n)
 	}
 	if n == 0 {
-		return numbers
+		return 0
 	}
 	b.held -= n
 	end := b.start
@@ -95,11 +98,12 @@ func (b *backlog) withdraw(l *lane.Lane, most int, numbers []int64) []int64 {
 		end += protocol.Size(b.bytes[end:])
 	}
 	for rest := b.bytes[end:]; len(rest) > 0; rest = rest[protocol.Size(rest):] {
-		numbers = append(numbers, protocol.Number(rest))
+		giveBack(protocol.KeyOf(rest))
 	}
-	if b.bytes = b.bytes[:end]; b.held < b.fed {
-		l.Tasks.Unwrite(b.written - end)
+	b.bytes = b.bytes[:end]
+	if b.held < b.fed {
+		memory.Tasks.Unwrite(b.written - end)
 		b.fed, b.written, b.published = b.held, end, end
 	}
-	return numbers
+	return n
 }

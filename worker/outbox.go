@@ -1,139 +1,118 @@
 package worker
 
 import (
+	"os"
+	"slices"
+	"syscall"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/protocol"
-	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/worker/internal/taskring"
 )
 
-// outboxBound is the size of unsent results at which the rank stops taking more from the
-// lane, which in turn makes the process wait. One result may be any size.
-const outboxBound = 1 << 20
-
-// smallReport is the size of results below which a report costs more than what it carries.
-const smallReport = 8 << 10
+const (
+	// outboxBound is the size of unsent results at which the rank stops taking more from the
+	// process, which in turn makes the process wait. One result may be any size.
+	outboxBound = 1 << 20
+	// signalSpread is how far apart the processes of one job may get the same signal.
+	signalSpread = 250 * time.Millisecond
+)
 
 // An outbox holds a slot's results until there is credit to send them.
 type outbox struct {
-	results       []byte
-	whole         int // results[whole:] is the start of one that is still arriving
-	credit, spent int64
-	asked         int64
-	// suspect is a failure by a signal that may have been sent to the whole job. If the rank
+	report  protocol.Report // what the master has yet to be told
+	results []byte
+	whole   int // results[whole:] is still arriving, or has yet to be checked
+
+	credit, spent, asked int64 // totals
+
+	// signalled is a failure by a signal that may have been sent to the whole job. If the rank
 	// gets it too before the given time, the task was cut off and has not failed.
-	suspect      *protocol.Result
-	suspectUntil time.Duration
+	signalled      *protocol.Result
+	signalledUntil time.Duration
 }
 
-// collect takes results from the lane, and reports whether there were any.
-func (s *slot) collect(all bool) (bool, error) {
-	p := s.process
-	if p.lane.Results.Len() == 0 || s.whole >= outboxBound && !all {
-		return false, nil
+func (o *outbox) full() bool         { return o.whole >= outboxBound }
+func (o *outbox) grant(credit int64) { o.credit = max(o.credit, credit) }
+
+// read takes all that a ring holds. It counts as arriving until it is kept.
+func (o *outbox) read(ring *taskring.Ring) { o.results = ring.Take(o.results, ring.Len()) }
+func (o *outbox) arriving() []byte         { return o.results[o.whole:] }
+func (o *outbox) keep(size int)            { o.whole += size }
+func (o *outbox) dropArriving()            { o.results = o.results[:o.whole] }
+
+// reserve makes room for exactly n more bytes, where append would overshoot a large result.
+func (o *outbox) reserve(n int) {
+	if cap(o.results)-len(o.results) < n {
+		o.results = append(make([]byte, 0, len(o.results)+n), o.results...)
 	}
-	s.results = p.lane.Results.Take(s.results, p.lane.Results.Len())
-	for rest := s.results[s.whole:]; len(rest) >= protocol.ResultHeader; rest = s.results[s.whole:] {
-		size := protocol.Size(rest)
-		if size < protocol.ResultHeader || size > protocol.ResultHeader+store.MaxTaskBytes ||
-			s.fed == 0 || protocol.Number(rest) != s.first() {
-			return true, errScribbled
-		}
-		if size > len(rest) {
-			s.results = grow(s.results, size-len(rest))
-			break
-		}
-		s.pop()
-		s.misses = 0
-		if protocol.StatusOf(rest) == protocol.Succeeded {
-			s.whole += size
-			continue
-		}
-		var r protocol.Result
-		r.Read(rest[:size])
-		// The process waits after a failure, so nothing follows it.
-		failure := store.ReadFailure(r.Body)
-		failure.Stderr = lastBytes(p.printed() + failure.Stderr)
-		p.lane.Unread.Store(false)
-		s.fail(r, failure)
-	}
-	return true, nil
 }
 
-// grow makes room for exactly n more bytes, where append would overshoot a large result.
-func grow(b []byte, n int) []byte {
-	if cap(b)-len(b) >= n {
-		return b
-	}
-	return append(make([]byte, 0, len(b)+n), b...)
+func (o *outbox) add(r *protocol.Result) {
+	encoded := r.Append(nil)
+	o.results = slices.Insert(o.results, o.whole, encoded...)
+	o.whole += len(encoded)
 }
 
-// fail adds a failed attempt, in place of any result that is not whole.
-func (s *slot) fail(r protocol.Result, failure event.Failure) {
-	failure.Host = s.Host
-	r.Body, s.results = store.AppendFailure(nil, failure), s.results[:s.whole]
-	if s.suspect == nil && byStopSignal(failure) {
-		s.suspect, s.suspectUntil = &r, s.now+signalSpread
+func (o *outbox) addFailure(now time.Duration, r *protocol.Result) {
+	if o.signalled == nil && slices.Contains(protocol.StopSignals, os.Signal(syscall.Signal(r.Signal))) {
+		o.signalled, o.signalledUntil = r, now+signalSpread
 		return
 	}
-	s.add(&r)
+	o.add(r)
 }
 
-func (s *slot) add(r *protocol.Result) {
-	arriving := append([]byte(nil), s.results[s.whole:]...)
-	s.results = r.Append(s.results[:s.whole])
-	s.whole = len(s.results)
-	s.results = append(s.results, arriving...)
-}
+func (o *outbox) holdsSignalled() bool { return o.signalled != nil }
 
-func (s *slot) settleSuspect() {
+// settleSignalled decides, once it can, whether a task that died of a signal to stop has failed.
+func (o *outbox) settleSignalled(now time.Duration, stopComing bool) {
 	switch {
-	case s.suspect == nil:
-	case s.signalled:
-		s.report.Returned, s.suspect = append(s.report.Returned, s.suspect.Number), nil
-	case s.now >= s.suspectUntil:
-		s.add(s.suspect)
-		s.suspect = nil
+	case o.signalled == nil:
+	case stopComing:
+		o.report.GiveBack(o.signalled.Key)
+		o.signalled = nil
+	case now >= o.signalledUntil:
+		o.add(o.signalled)
+		o.signalled = nil
 	}
 }
 
 // affordable returns the size and the charge of the results, from an offset on, that fit a
 // budget. With orOne the first of them counts even if it does not fit.
 func (o *outbox) affordable(from int, budget int64, orOne bool) (size int, charge int64) {
-	for rest := o.results[from:o.whole]; len(rest) > 0; {
-		entry := rest[:protocol.Size(rest)]
+	for from+size < o.whole {
+		entry := o.results[from+size:]
+		entry = entry[:protocol.Size(entry)]
 		next := protocol.Charge(entry)
 		if charge+next > budget && (size > 0 || !orOne) {
 			break
 		}
-		size, charge, rest = size+len(entry), charge+next, rest[len(entry):]
+		size += len(entry)
+		charge += next
 	}
 	return size, charge
 }
 
-// sendReport sends the results that there is credit for, and asks for credit for the next.
-func (s *slot) sendReport() {
-	if s.unheeded && s.whole < smallReport && s.slack() > 0 && !s.report.Recalled && len(s.report.Returned) == 0 {
-		return // more small reports would only slow a master that has yet to take the last
-	}
-	size, charge := s.affordable(0, s.credit-s.spent, false)
-	s.spent += charge
-	asks := size < s.whole && s.asked <= s.credit
+// send passes on the results that there is credit for, and asks for up to pull more credit for
+// the next. It does not call to if there is nothing to say.
+func (o *outbox) send(slot int, pull int64, to func(protocol.Report, []byte)) {
+	size, charge := o.affordable(0, o.credit-o.spent, false)
+	o.spent += charge
+	asks := size < o.whole && o.asked <= o.credit
 	if asks {
-		_, next := s.affordable(size, s.setup.Pull, true)
-		s.asked = s.spent + next
+		_, next := o.affordable(size, pull, true)
+		o.asked = o.spent + next
 	}
-	if size == 0 && !asks && !s.report.Recalled && len(s.report.Returned) == 0 {
+	if size == 0 && !asks && !o.report.Urgent() {
 		return
 	}
-	s.report.Slot, s.report.Wants = s.index, s.asked
-	s.spoke, s.bulky = s.now, s.bulky || size >= smallReport
-	s.Endpoint.SendCopy(master, protocol.Encode(s.report, 0), s.results[:size])
-	s.report, s.whole = protocol.Report{}, s.whole-size
-	if rest := s.results[size:]; size > 4*outboxBound {
-		s.results = append([]byte(nil), rest...) // let go of a large result's memory
+	o.report.Slot, o.report.Wants = slot, o.asked
+	to(o.report, o.results[:size])
+	o.report = protocol.Report{}
+	o.whole -= size
+	if rest := o.results[size:]; size > 4*outboxBound {
+		o.results = append([]byte(nil), rest...) // let go of a large result's memory
 	} else {
-		s.results = append(s.results[:0], rest...)
+		o.results = append(o.results[:0], rest...)
 	}
 }

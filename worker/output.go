@@ -8,18 +8,19 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/farmrun/farmrun/worker/internal/taskprocess"
 )
 
 const (
-	tailKept = 8 << 10  // of a failed attempt's output
 	tailSeen = 64 << 10 // searched for the start of a crash
 	// mostUnwritten bounds what the rank takes from the pipe while stderr takes nothing.
 	mostUnwritten = 256 << 10
-	// lastWords is how long the rank waits for stderr to take an ended process's output.
-	lastWords = 100 * time.Millisecond
+	// flushWait is how long the rank waits for stderr to take an ended process's output.
+	flushWait = 100 * time.Millisecond
 )
 
-func lastBytes(s string) string { return s[max(0, len(s)-tailKept):] }
+func lastBytes(s string) string { return s[max(0, len(s)-taskprocess.LongestOutput):] }
 
 // An output passes what a task process prints on to the run's stderr, and remembers the end.
 // Only its goroutine writes, so a slow reader of stderr holds up the task and not the rank.
@@ -81,7 +82,8 @@ func (o *output) take(fd uintptr) (int, error) {
 		if len(o.tail) > 2*tailSeen {
 			o.tail = append(o.tail[:0], o.tail[len(o.tail)-tailSeen:]...)
 		}
-		o.tail, o.unwritten = append(o.tail, buffer[:n]...), append(o.unwritten, buffer[:n]...)
+		o.tail = append(o.tail, buffer[:n]...)
+		o.unwritten = append(o.unwritten, buffer[:n]...)
 		o.count.Add(uint64(n))
 	}
 	return n, err
@@ -113,6 +115,6 @@ func (o *output) close() {
 	closeAll(o.pipe)
 	select {
 	case <-o.done:
-	case <-time.After(lastWords):
+	case <-time.After(flushWait):
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -13,24 +13,11 @@ import (
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/protocol"
-	"github.com/farmrun/farmrun/internal/task/command"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/task/share"
-	"github.com/farmrun/farmrun/worker/internal/lane"
+	"github.com/farmrun/farmrun/worker/internal/taskprocess"
+	"github.com/farmrun/farmrun/worker/internal/taskring"
 )
-
-// processVariable is set in the environment of a task process.
-const processVariable = "FARMRUN_TASK_PROCESS"
-
-// ends are the task process's ends of what joins it to its rank, in the order of their
-// descriptors from 3 on.
-type ends struct {
-	memory   *os.File
-	rope     *os.File // rings the rank's bell
-	alarm    *os.File // a byte wakes the process
-	lifeline *os.File // its end of file dismisses the process, also when the rank is killed
-}
-
-func (e *ends) files() []*os.File { return []*os.File{e.memory, e.rope, e.alarm, e.lifeline} }
 
 func closeAll(files ...*os.File) {
 	for _, f := range files {
@@ -38,94 +25,87 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// A process is the rank's handle on a task process. Under isolation: none it is a goroutine
-// that works just the same, but cannot be killed and is left behind instead.
+// A process is the rank's handle on a task process. Under isolation: none it is a goroutine,
+// which cannot be killed and is left behind instead.
 type process struct {
-	lane            *lane.Lane
-	alarm, lifeline *os.File
-	os              *os.Process // nil for a goroutine
-	output          *output     // nil for a goroutine
+	spec               task.Spec
+	memory             *taskring.Memory
+	wakeups, dismissal *os.File    // the rank's ends of taskprocess.Files
+	os                 *os.Process // nil for a goroutine
+	output             *output     // nil for a goroutine
 
-	ended  chan struct{}
-	end    func()                          // closes ended, once
-	state  atomic.Pointer[os.ProcessState] // nil unless it has really ended
-	killed bool
+	ended chan struct{}
+	end   func()                          // closes ended, once
+	state atomic.Pointer[os.ProcessState] // nil unless it has really ended
 
-	born, heeded time.Duration // when it started, and last had no task waiting to be claimed
-	claimed      uint32
-	since        time.Duration // when the running task was first seen
-	dismissed    bool
-	killAt       time.Duration  // once it is dismissed
-	cause        *event.Failure // why the rank killed it
+	dismissed bool
+	killAt    time.Duration // once it is dismissed
+	killed    bool
+	cause     *event.Failure // why the rank killed it
 }
 
-func (s *slot) spawn() error {
-	p := &process{ended: make(chan struct{}), born: s.now, since: s.now, heeded: s.now}
-	bell := s.Waker
+func startProcess(c slotConfig) (*process, error) {
+	p := &process{spec: c.setup.Tasks.Spec, ended: make(chan struct{})}
 	p.end = sync.OnceFunc(func() {
 		close(p.ended)
-		bell.Wake()
+		c.rank.Waker.Wake()
 	})
-	theirs, err := p.connect(bell)
+	theirs, err := p.connect(c)
+	if err == nil && c.setup.InProcess {
+		go p.serveInProcess(c, theirs)
+		return p, nil
+	}
 	if err == nil {
-		begin := protocol.Encode(protocol.Begin{Setup: *s.setup, Rank: s.Endpoint.Rank(), Slot: s.index, SharedDir: share.Dir(s.setup.Token, s.Host)}, 0)
-		if !postLetter(&p.lane.Inbox, begin, nil) {
-			err = errors.New("the command and the parameters' names take more than 4 MiB")
-		}
+		err = p.fork(theirs, c.env)
 	}
-	switch {
-	case err != nil:
-	case s.setup.InProcess:
-		go p.serveInProcess(s.worker, theirs, s.env)
-		s.process = p
-		return nil
-	default:
-		err = p.start(theirs, s.env)
-	}
-	closeAll(theirs.files()...)
+	theirs.Close()
 	if err != nil {
 		p.close()
-		return fmt.Errorf("cannot start a task process: %w", err)
+		return nil, fmt.Errorf("cannot start a task process: %w", err)
 	}
-	s.process = p
-	return nil
+	return p, nil
 }
 
-func (p *process) connect(bell *clock.Waker) (theirs ends, err error) {
-	if p.lane, theirs.memory, err = lane.New(); err != nil {
+// connect makes the shared memory, with the process's first message in it, and the pipes.
+func (p *process) connect(c slotConfig) (theirs taskprocess.Files, err error) {
+	if p.memory, theirs.Memory, err = taskring.New(); err != nil {
 		return theirs, err
 	}
-	if theirs.rope, err = bell.File(); err != nil {
+	begin := protocol.Begin{Setup: *c.setup, Rank: c.rank.Endpoint.Rank(), Slot: c.index, SharedDir: share.Dir(c.setup.Token, c.rank.Host)}
+	if !p.memory.Inbox.WriteFrame(protocol.Encode(begin, 0), nil) {
+		return theirs, errors.New("the command and the parameters' names take more than 4 MiB")
+	}
+	if theirs.WakeRank, err = c.rank.Waker.File(); err != nil {
 		return theirs, err
 	}
-	if theirs.alarm, p.alarm, err = os.Pipe(); err != nil {
+	if theirs.Wakeups, p.wakeups, err = os.Pipe(); err != nil {
 		return theirs, err
 	}
-	theirs.lifeline, p.lifeline, err = os.Pipe()
+	theirs.Dismiss, p.dismissal, err = os.Pipe()
 	return theirs, err
 }
 
-func (p *process) serveInProcess(w *worker, theirs ends, env []string) {
+func (p *process) serveInProcess(c slotConfig, theirs taskprocess.Files) {
 	defer p.end()
-	if err := serve(theirs, w.Functions, env, func() {}); err != nil {
-		fmt.Fprintln(w.Stderr, "farmrun:", err)
+	if err := taskprocess.Serve(theirs, c.rank.Functions, c.env, func() {}); err != nil {
+		fmt.Fprintln(c.rank.Stderr, "farmrun:", err)
 	}
 }
 
-func (p *process) start(theirs ends, env []string) error {
+func (p *process) fork(theirs taskprocess.Files, env []string) error {
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return err
 	}
 	defer closeAll(null)
 	var printer *os.File
-	if p.output, printer, err = newOutput(os.Stderr, &p.lane.Printed); err != nil {
+	if p.output, printer, err = newOutput(os.Stderr, &p.memory.Printed); err != nil {
 		return err
 	}
 	defer closeAll(printer)
 	p.os, err = os.StartProcess(executable(), os.Args, &os.ProcAttr{
-		Env:   append(env[:len(env):len(env)], processVariable+"=1"),
-		Files: append([]*os.File{null, printer, printer}, theirs.files()...),
+		Env:   append(slices.Clip(env), taskprocess.Variable+"=1"),
+		Files: append([]*os.File{null, printer, printer}, theirs.List()...),
 		// In a group of its own it escapes the terminal's Ctrl-C, and dies with its children.
 		Sys: &syscall.SysProcAttr{Setpgid: true},
 	})
@@ -151,10 +131,10 @@ func executable() string {
 	return self
 }
 
-// wake tells the process that the lane has changed, if it is waiting for that.
+// wake tells the process that the memory has changed, if it is waiting for that.
 func (p *process) wake() {
-	if p.lane.Asleep.Load() && p.lane.Asleep.Swap(false) {
-		_, _ = p.alarm.Write([]byte{0}) // a process that has died is noticed elsewhere
+	if p.memory.Asleep.Load() && p.memory.Asleep.Swap(false) {
+		_, _ = p.wakeups.Write([]byte{0}) // a process that has died is noticed elsewhere
 	}
 }
 
@@ -162,19 +142,24 @@ func (p *process) wake() {
 func (p *process) dismiss(killAt time.Duration) {
 	if !p.dismissed {
 		p.dismissed, p.killAt = true, killAt
-		closeAll(p.lifeline, p.alarm)
+		closeAll(p.dismissal, p.wakeups)
 	}
+}
+
+func (p *process) killFor(cause event.Failure) {
+	p.cause = &cause
+	p.kill()
 }
 
 func (p *process) kill() {
 	if p.os == nil {
 		p.end()
-	} else {
-		_ = p.os.Kill()
-		if !p.killed { // one that hangs on a dead file server cannot die, and is left behind
-			p.killed = true
-			time.AfterFunc(clock.Silence/3, p.end)
-		}
+		return
+	}
+	_ = p.os.Kill()
+	if !p.killed { // one that hangs on a dead file server cannot die, and is left behind
+		p.killed = true
+		time.AfterFunc(clock.Silence/3, p.end)
 	}
 }
 
@@ -183,31 +168,20 @@ func (p *process) printed() string {
 	if p.output == nil {
 		return ""
 	}
-	return p.output.since(p.lane.Mark.Load())
+	return p.output.since(p.memory.Mark.Load())
 }
 
 // close frees a process that has ended, and ends whatever it left running.
 func (p *process) close() {
-	closeAll(p.lifeline, p.alarm)
+	closeAll(p.dismissal, p.wakeups)
 	if p.os != nil {
 		_ = syscall.Kill(-p.os.Pid, syscall.SIGKILL)
-		endCommand(p.lane)
+		taskprocess.Abandon(p.spec, p.memory)
 	}
 	if p.output != nil {
 		p.output.close()
 	}
-	if p.lane != nil {
-		p.lane.Close()
+	if p.memory != nil {
+		p.memory.Close()
 	}
-}
-
-// endCommand kills the command that a task process was running, and removes its folders.
-func endCommand(l *lane.Lane) {
-	group := l.Group.Load()
-	if group <= 1 {
-		return
-	}
-	paths, _, _ := strings.Cut(string(l.Leftovers[:]), "\x00\x00")
-	// A folder that cannot be removed now is swept up by the master at the run's end.
-	_ = command.Abandon(int(group), strings.FieldsFunc(paths, func(r rune) bool { return r == 0 }))
 }

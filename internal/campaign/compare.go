@@ -8,6 +8,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/task/command"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -18,7 +19,7 @@ func Define(p *Plan, program string, shared map[string]string) store.Definition 
 		return def
 	}
 	def.Function, def.Command, def.Params = p.Signatures[0].Function, p.Command.String(), p.Names
-	if p.Spec != nil {
+	if _, isCommand := p.Spec.(*command.Spec); isCommand {
 		def.Output, def.Program = p.Output, "" // the program is farmrun itself, and no part of the results
 	}
 	if p.Sampling == "lhs" {

@@ -63,7 +63,7 @@ func StartDriver(cfg DriverConfig) *Driver {
 	}
 	d.pieces.Store(int64(len(cfg.Files)))
 	d.ctx, d.cancel = context.WithCancel(context.Background())
-	site := &task.Site{Seed: d.Plan.Seed, Shared: d.shared}
+	slot := &task.SlotInfo{Seed: d.Plan.Seed, Shared: d.shared}
 	go func() {
 		defer d.Wake()
 		defer close(d.Returned)
@@ -73,7 +73,7 @@ func StartDriver(cfg DriverConfig) *Driver {
 			}
 		}()
 		d.Err = errors.New("its goroutine was ended") // stays if the driver calls runtime.Goexit
-		d.Err = d.Plan.Program.Driver(&task.Context{Context: d.ctx, Site: site, ID: driverID}, d)
+		d.Err = d.Plan.Program.Driver(&task.Context{Context: d.ctx, SlotInfo: slot, ID: driverID}, d)
 	}()
 	return d
 }

@@ -37,7 +37,7 @@ type Plan struct {
 	Sweep      *sweep.Sweep
 	Names      []string          // of the sweep's parameters
 	Signatures []store.Signature // a sweep's one function, or all of a driver's
-	Spec       *command.Spec     // where the tasks are commands
+	Spec       task.Spec         // what the tasks run
 	Constants  value.Value       // a driver's parameters
 	Notices    []string
 }
@@ -144,19 +144,21 @@ func (p *Plan) planFunction() error {
 	for _, field := range binding.Unset() {
 		p.Notices = append(p.Notices, fmt.Sprintf("the field %q of %s has no parameter in %s, and stays zero", field, f.Name, p.Show(p.Path)))
 	}
+	p.Spec = &task.SweepFunction{Name: f.Name, Params: p.Names}
 	p.Signatures = []store.Signature{{Function: f.Name, Params: params, Results: f.Results}}
 	return nil
 }
 
 func (p *Plan) planCommand() error {
-	p.Spec = &command.Spec{
+	spec := &command.Spec{
 		Line: p.Command.Line, Args: p.Command.Args, FromParam: p.Commands != "", Output: p.Output, MaxOutput: p.MaxOutput,
 		Dir: p.Dir, Campaign: p.Name, Params: p.Names, Shared: map[string]string{},
 	}
 	for _, shared := range p.Shared {
-		p.Spec.Shared[shared.Name] = shared.Path // each task process puts in its own host's copy
+		spec.Shared[shared.Name] = shared.Path // each task process puts in its own host's copy
 	}
-	c, err := command.New(*p.Spec)
+	p.Spec = spec
+	c, err := command.New(*spec)
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Place("command"), err)
 	}
@@ -180,6 +182,7 @@ func (p *Plan) planDriver() (err error) {
 	if err != nil {
 		return err
 	}
+	p.Spec = new(task.DriverFunctions)
 	for _, f := range p.Program.Functions {
 		p.Signatures = append(p.Signatures, store.Signature{Function: f.Name, Params: f.Params, Results: f.Results, Driven: true})
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func newBell(t *testing.T) *Waker {
+func newWaker(t *testing.T) *Waker {
 	t.Helper()
 	b, err := NewWaker()
 	if err != nil {
@@ -16,8 +16,8 @@ func newBell(t *testing.T) *Waker {
 	return b
 }
 
-func TestRingsBeforeAWaitEndThatOneWait(t *testing.T) {
-	b := newBell(t)
+func TestWakesBeforeAWaitEndThatOneWait(t *testing.T) {
+	b := newWaker(t)
 	for range 2 {
 		for range 100_000 {
 			b.Wake()
@@ -28,15 +28,15 @@ func TestRingsBeforeAWaitEndThatOneWait(t *testing.T) {
 	}
 }
 
-func TestNoRingIsLostBetweenTwoThreads(t *testing.T) {
-	ping, pong := newBell(t), newBell(t)
+func TestNoWakeIsLostBetweenTwoThreads(t *testing.T) {
+	ping, pong := newWaker(t), newWaker(t)
 	await := func(b *Waker) bool { // a signal may cut a wait short
 		for start := time.Now(); time.Since(start) < 30*time.Second; {
 			if b.Wait(time.Second) {
 				return true
 			}
 		}
-		t.Error("a ring was lost")
+		t.Error("a wake was lost")
 		return false
 	}
 	var other sync.WaitGroup
@@ -53,30 +53,30 @@ func TestNoRingIsLostBetweenTwoThreads(t *testing.T) {
 	other.Wait()
 }
 
-func TestRopeRingsTheBellAndNeverBlocks(t *testing.T) {
-	b := newBell(t)
-	rope, err := b.File()
+func TestFileWakesTheThreadAndNeverBlocks(t *testing.T) {
+	b := newWaker(t)
+	file, err := b.File()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer rope.Close()
+	defer file.Close()
 	for range 70_000 { // more than a pipe holds
-		WakeFile(int(rope.Fd()))
+		WakeFile(int(file.Fd()))
 	}
 	if !b.Wait(time.Minute) {
-		t.Error("the bell did not ring")
+		t.Error("it was not woken")
 	}
 }
 
-func TestRingAfterCloseDoesNotReachTheNextOwnerOfTheDescriptor(t *testing.T) {
+func TestWakeAfterCloseDoesNotReachTheNextOwnerOfTheDescriptor(t *testing.T) {
 	old, err := NewWaker()
 	if err != nil {
 		t.Fatal(err)
 	}
 	old.Close()
-	next := newBell(t)
+	next := newWaker(t)
 	if old.Wake(); next.Wait(time.Microsecond) {
-		t.Error("a closed bell rang another")
+		t.Error("a closed waker woke another")
 	}
 }
 
@@ -95,18 +95,16 @@ func TestClockSkipsASuspension(t *testing.T) {
 func TestNapsGrowWithTheQuiet(t *testing.T) {
 	for _, c := range []struct {
 		quiet, slack time.Duration
-		crowded      bool
 		want         time.Duration
 	}{
-		{0, 0, false, 0},
-		{0, 0, true, crowdedNap},
-		{Spin, 0, false, shortestNap},
-		{8 * time.Millisecond, 0, false, 2 * time.Millisecond},
-		{0, 5 * time.Millisecond, false, 5 * time.Millisecond},
-		{time.Hour, 0, false, LongestNap},
-		{0, time.Hour, true, 2 * LongestNap},
+		{0, 0, 0},
+		{Spin, 0, shortestNap},
+		{8 * time.Millisecond, 0, 2 * time.Millisecond},
+		{0, 5 * time.Millisecond, 5 * time.Millisecond},
+		{time.Hour, 0, LongestNap},
+		{0, time.Hour, 2 * LongestNap},
 	} {
-		if got := Nap(c.quiet, c.slack, c.crowded); got != c.want {
+		if got := Nap(c.quiet, c.slack); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

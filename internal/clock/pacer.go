@@ -11,26 +11,22 @@ const (
 
 	longestSlack = 2 * LongestNap
 	shortestNap  = 50 * time.Microsecond
-	crowdedNap   = 400 * time.Microsecond
 )
 
 // A Pacer spaces the polls of a loop: it spins briefly after each event, and then naps for
 // a quarter of the time since, so that the delay it adds stays in proportion.
 type Pacer struct {
 	Waker *Waker
-	// Crowded says that ranks far outnumber cores, so that spinning would take time from
-	// the very rank that is awaited.
-	Crowded bool
-	event   time.Time
+	event time.Time
 }
 
 // Note records that something happened.
 func (p *Pacer) Note(now time.Time) { p.event = now }
 
-// Pause waits until the next poll is due or the bell rings. The caller has nothing to
+// Pause waits until the next poll is due or the waker is woken. The caller has nothing to
 // gain from a poll sooner than slack.
 func (p *Pacer) Pause(now time.Time, slack time.Duration) {
-	if nap := Nap(now.Sub(p.event), slack, p.Crowded); nap > 0 {
+	if nap := Nap(now.Sub(p.event), slack); nap > 0 {
 		p.Waker.Wait(nap)
 	} else {
 		Yield()
@@ -38,12 +34,9 @@ func (p *Pacer) Pause(now time.Time, slack time.Duration) {
 }
 
 // Nap returns how long a loop sleeps when nothing has happened for quiet. Zero means spin.
-func Nap(quiet, slack time.Duration, crowded bool) time.Duration {
-	least := shortestNap
-	if crowded {
-		least = crowdedNap
-	} else if quiet < Spin && slack < shortestNap {
+func Nap(quiet, slack time.Duration) time.Duration {
+	if quiet < Spin && slack < shortestNap {
 		return 0
 	}
-	return max(min(quiet/4, LongestNap), min(slack, longestSlack), least)
+	return max(min(quiet/4, LongestNap), min(slack, longestSlack), shortestNap)
 }

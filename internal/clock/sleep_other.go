@@ -18,7 +18,5 @@ func Readable(fd int, d time.Duration) bool {
 	return n > 0
 }
 
-func doze(fd int, d time.Duration) bool { return Readable(fd, d) }
-
 // Yield gives the core to any goroutine that is ready to run.
 func Yield() { runtime.Gosched() }

@@ -12,7 +12,7 @@ type Stopwatch struct {
 	age  time.Duration
 }
 
-// Tick returns the clock's age at the given moment.
+// Tick returns the stopwatch's age at the given moment.
 func (c *Stopwatch) Tick(now time.Time) time.Duration {
 	if !c.last.IsZero() {
 		c.age += min(now.Sub(c.last), longestTick)

@@ -11,19 +11,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shortestDoze is the wait from which it pays to hand the processor back to the runtime.
-const shortestDoze = time.Millisecond
-
-// A Waker wakes one waiting thread. It is a pipe, so a child process can ring it too.
+// A Waker wakes one waiting thread. It is a pipe, so a child process can wake it too.
 type Waker struct {
 	read, write int
-	woken       atomic.Bool // saves the write while an earlier ring is unheard
+	woken       atomic.Bool // saves the write while an earlier byte is unread
 
-	mu     sync.RWMutex // keeps a late Ring from writing to a reused descriptor
+	mu     sync.RWMutex // keeps a late Wake from writing to a reused descriptor
 	closed bool
 }
 
-// NewWaker returns a Bell that its owner must close.
+// NewWaker returns a Waker that its owner must close.
 func NewWaker() (*Waker, error) {
 	var fds [2]int
 	syscall.ForkLock.RLock()
@@ -39,51 +36,47 @@ func NewWaker() (*Waker, error) {
 }
 
 // Wake ends the current or the next Wait. It never blocks.
-func (b *Waker) Wake() {
-	if b.woken.Swap(true) {
+func (w *Waker) Wake() {
+	if w.woken.Swap(true) {
 		return
 	}
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if !b.closed {
-		WakeFile(b.write)
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if !w.closed {
+		WakeFile(w.write)
 	}
 }
 
-// File returns a new descriptor with which another process can ring the bell, through Pull.
-func (b *Waker) File() (*os.File, error) {
-	fd, err := unix.FcntlInt(uintptr(b.write), unix.F_DUPFD_CLOEXEC, 0)
+// File returns a new descriptor with which another process can wake the thread, through WakeFile.
+func (w *Waker) File() (*os.File, error) {
+	fd, err := unix.FcntlInt(uintptr(w.write), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot copy a descriptor: %w", err)
 	}
-	return os.NewFile(uintptr(fd), "bell"), nil
+	return os.NewFile(uintptr(fd), "waker"), nil
 }
 
-// WakeFile rings the bell whose rope is fd.
+// WakeFile wakes the thread whose Waker gave out fd.
 func WakeFile(fd int) {
-	_, _ = unix.Write(fd, []byte{0}) // a full pipe is a bell that is ringing already
+	_, _ = unix.Write(fd, []byte{0}) // a full pipe will wake it anyway
 }
 
-// Wait sleeps until the bell rings or d has passed, and reports whether it rang. It holds
+// Wait sleeps until it is woken or d has passed, and reports whether it was woken. It holds
 // its thread: waking a goroutine that is locked to a thread would cost several times more.
-func (b *Waker) Wait(d time.Duration) bool {
-	sleep := Readable
-	if d >= shortestDoze {
-		sleep = doze
-	}
-	if !sleep(b.read, d) {
+func (w *Waker) Wait(d time.Duration) bool {
+	if !Readable(w.read, d) {
 		return false
 	}
-	var rings [256]byte
-	_, _ = unix.Read(b.read, rings[:])
-	b.woken.Store(false)
+	var bytes [256]byte
+	_, _ = unix.Read(w.read, bytes[:])
+	w.woken.Store(false)
 	return true
 }
 
-// Close frees the pipe. Ring may still be called, and does nothing.
-func (b *Waker) Close() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.closed = true
-	_, _ = unix.Close(b.read), unix.Close(b.write)
+// Close frees the pipe. Wake may still be called, and does nothing.
+func (w *Waker) Close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	_, _ = unix.Close(w.read), unix.Close(w.write)
 }

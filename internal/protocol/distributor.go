@@ -8,9 +8,11 @@ import (
 	"github.com/farmrun/farmrun/internal/transport"
 )
 
+// MasterRank is the rank of the master.
 const MasterRank = 0
 
-// A Distributor is one rank's part in that. Apart from Cache, it belongs to the rank's thread.
+// A Distributor is one rank's part in carrying shared data from the master to one rank on every
+// other host, in pipelined chunks down a binary tree. Apart from Cache, it belongs to the rank's thread.
 type Distributor struct {
 	endpoint *transport.Endpoint
 	host     string
@@ -27,37 +29,37 @@ type delivery struct {
 	told   bool // the master knows that this host holds the piece
 }
 
-// NewDistributor returns a courier, which touches no file until there is data.
+// NewDistributor returns a distributor, which touches no file until there is data.
 func NewDistributor(endpoint *transport.Endpoint, host string) *Distributor {
 	return &Distributor{endpoint: endpoint, host: host, deliveries: map[int]*delivery{}}
 }
 
 // Cache returns this host's copies for the run that token stands for.
-func (c *Distributor) Cache(token string) (cache *share.Cache, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.cache == nil {
-		c.cache, err = share.Create(share.Dir(token, c.host))
+func (d *Distributor) Cache(token string) (cache *share.Cache, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.cache == nil {
+		d.cache, err = share.Create(share.Dir(token, d.host))
 	}
-	return c.cache, err
+	return d.cache, err
 }
 
 // Close removes the host's copies.
-func (c *Distributor) Close() {
-	for _, d := range c.deliveries {
-		d.Close()
+func (d *Distributor) Close() {
+	for _, t := range d.deliveries {
+		t.Close()
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.cache != nil {
-		_ = c.cache.Close() // what stays is removed by the user's next run on this host
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.cache != nil {
+		_ = d.cache.Close() // what stays is removed by the user's next run on this host
 	}
 }
 
 // Start begins a delivery that came from parent, and passes half of its ranks to each of two
 // children. The master holds the piece already.
-func (c *Distributor) Start(parent int, m *Share) error {
-	cache, err := c.Cache(m.Token)
+func (d *Distributor) Start(parent int, m *Share) error {
+	cache, err := d.Cache(m.Token)
 	if err != nil {
 		return err
 	}
@@ -68,67 +70,67 @@ func (c *Distributor) Start(parent int, m *Share) error {
 			children, halves = append(children, half[0]), append(halves, half[1:])
 		}
 	}
-	isMaster := c.endpoint.Rank() == MasterRank
+	isMaster := d.endpoint.Rank() == MasterRank
 	transfer, err := cache.Transfer(m.Piece, isMaster, children)
 	if err != nil {
 		return err
 	}
-	c.deliveries[m.Piece.Number] = &delivery{Transfer: transfer, parent: parent, told: isMaster}
+	d.deliveries[m.Piece.Number] = &delivery{Transfer: transfer, parent: parent, told: isMaster}
 	for i, child := range children {
-		c.send(child, Share{Token: m.Token, Piece: m.Piece, Ranks: halves[i]})
+		d.send(child, Share{Token: m.Token, Piece: m.Piece, Ranks: halves[i]})
 	}
 	return nil
 }
 
-func (c *Distributor) send(to int, m any) { c.endpoint.Send(to, Encode(m, 0)) }
+func (d *Distributor) send(to int, m any) { d.endpoint.Send(to, Encode(m, 0)) }
 
 // Handle takes the messages about shared data, and ignores all others.
-func (c *Distributor) Handle(origin int, msg any, tail []byte) {
+func (d *Distributor) Handle(origin int, msg any, tail []byte) {
 	switch m := msg.(type) {
 	case *Share:
-		c.fail(m.Piece.Number, c.Start(origin, m))
+		d.fail(m.Piece.Number, d.Start(origin, m))
 	case *Chunk:
-		if d := c.deliveries[m.Number]; d != nil {
-			c.fail(m.Number, d.Receive(tail))
-			c.send(d.parent, Got{Number: m.Number, Bytes: d.Received()})
+		if t := d.deliveries[m.Number]; t != nil {
+			d.fail(m.Number, t.Receive(tail))
+			d.send(t.parent, Got{Number: m.Number, Bytes: t.Received()})
 		}
 	case *Got:
-		if d := c.deliveries[m.Number]; d != nil {
-			d.Acked(origin, m.Bytes)
+		if t := d.deliveries[m.Number]; t != nil {
+			t.Acked(origin, m.Bytes)
 		}
 	case *Unshare:
-		if c.cache != nil {
-			c.cache.Remove(m.Piece)
+		if d.cache != nil {
+			d.cache.Remove(m.Piece)
 		}
 	}
 }
 
-func (c *Distributor) fail(number int, err error) {
+func (d *Distributor) fail(number int, err error) {
 	if err == nil {
 		return
 	}
-	if d := c.deliveries[number]; d != nil {
-		d.Close()
-		delete(c.deliveries, number)
+	if t := d.deliveries[number]; t != nil {
+		t.Close()
+		delete(d.deliveries, number)
 	}
-	c.send(MasterRank, Holds{Number: number, Error: fmt.Sprintf("host %s: %v", c.host, err)})
+	d.send(MasterRank, Holds{Number: number, Error: fmt.Sprintf("host %s: %v", d.host, err)})
 }
 
 // Pump sends what may be sent now.
-func (c *Distributor) Pump() error {
-	for number, d := range c.deliveries {
-		if _, err := d.Pump(func(child int, chunk []byte) {
-			c.endpoint.Send(child, append(Encode(Chunk{Number: number}, len(chunk)), chunk...))
+func (d *Distributor) Pump() error {
+	for number, t := range d.deliveries {
+		if _, err := t.Pump(func(child int, chunk []byte) {
+			d.endpoint.Send(child, append(Encode(Chunk{Number: number}, len(chunk)), chunk...))
 		}); err != nil {
 			return fmt.Errorf("passing shared data on: %w", err)
 		}
-		if d.Complete() && !d.told {
-			d.told = true
-			c.send(MasterRank, Holds{Number: number})
+		if t.Complete() && !t.told {
+			t.told = true
+			d.send(MasterRank, Holds{Number: number})
 		}
-		if d.Done() {
-			d.Close()
-			delete(c.deliveries, number)
+		if t.Done() {
+			t.Close()
+			delete(d.deliveries, number)
 		}
 	}
 	return nil

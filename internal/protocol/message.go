@@ -1,24 +1,19 @@
-// Package protocol is all that the master and the workers share: what they say to each
-// other, and its encoding.
+// Package protocol is all that the master and the workers share: every message between ranks as
+// a struct, and its encoding.
+//
+// A message is one byte for its kind, its fields as a msgpack list, and then a tail of any bytes.
+// Tasks and results travel in tails, in an encoding that can be read in place.
 package protocol
 
 import (
-	"errors"
-	"fmt"
-	"reflect"
+	"syscall"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/task/command"
 	"github.com/farmrun/farmrun/internal/task/share"
-	"github.com/farmrun/farmrun/internal/value"
-	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
 // Hello is a worker's first message.
-type Hello struct {
-	Host  string
-	Cores int
-}
+type Hello struct{ Host string }
 
 // Setup answers Hello, once the campaign is open. Workers never read the config.
 type Setup struct {
@@ -26,27 +21,25 @@ type Setup struct {
 	Seed    int64
 	Timeout time.Duration
 	// Pull is the most credit that a slot asks for at once, unless one result needs more.
-	Pull int64
-	// Function and Params name a sweep's function and its parameters. Under a driver
-	// Function is empty, and each task gives the index of its own.
-	Function string
-	Params   []string
-	Command  *command.Spec
+	Pull  int64
+	Tasks Spec // what they run
 
-	Token   string   // names the run's folder of shared data on each host
-	Files   int      // the pieces of shared data that came from the config
-	Workers int      // the size of a team
-	Routes  [][2]int // each destination that is reached by way of a relay, and that relay
-	Relay   bool     // others report through this rank
+	Token   string // names the run's folder of shared data on each host
+	Files   int    // the pieces of shared data that came from the config
+	Workers int    // the size of a team
+	Routes  []Route
+	Relay   bool // others report through this rank
 
 	Slots, CPUs, GPUs    int
 	FirstSlot, HostSlots int  // this rank's place among the slots of its host
 	InProcess            bool // isolation: none
 	Warm                 bool // start the task processes now: there is work for all
-	Crowded              bool // ranks far outnumber this host's cores
 }
 
-// Begin is the first letter to a task process.
+// A Route names a rank that is reached by way of a relay.
+type Route struct{ To, Via int }
+
+// Begin is the first message from a rank to its task process.
 type Begin struct {
 	Setup      Setup
 	Rank, Slot int
@@ -70,12 +63,25 @@ type Recall struct{ Slot, Most int }
 
 // Report carries a slot's results, which follow it, and its state.
 type Report struct {
-	Slot     int
-	Wants    int64   // the total credit that its next results need
-	Returned []int64 // tasks given back, unstarted or cut off
-	Stuck    bool    // they were given back because the running task is slow
-	Recalled bool    // this answers a Recall
+	Slot       int
+	Wants      int64   // the total credit that its next results need
+	Returned   []int64 // tasks given back, unstarted or cut off
+	Stuck      bool    // they were given back because the running task is slow
+	Recalled   bool    // this answers a Recall
+	CutOffStep int     // the team step whose member was given back, or 0
 }
+
+// GiveBack notes that a task will have no result from this slot.
+func (r *Report) GiveBack(key Key) {
+	if key.Step > 0 {
+		r.CutOffStep = key.Step
+	} else {
+		r.Returned = append(r.Returned, key.Number)
+	}
+}
+
+// Urgent reports whether the master must be told even if there are no results to send.
+func (r *Report) Urgent() bool { return r.Recalled || len(r.Returned) > 0 || r.CutOffStep > 0 }
 
 // Heartbeat says that the sender's MPI thread is alive.
 type Heartbeat struct{}
@@ -89,7 +95,7 @@ type Halt struct {
 type Reset struct{}
 
 // Signalled says that the worker's rank was sent a signal to stop.
-type Signalled struct{ Signal string }
+type Signalled struct{ Signal syscall.Signal }
 
 // Fault says that the worker cannot work at all.
 type Fault struct{ Error string }
@@ -125,53 +131,12 @@ type Holds struct {
 // Unshare says that no task will ask for a piece again.
 type Unshare struct{ Piece share.Piece }
 
-// Letter is followed by what one member of a team step says to another.
-type Letter struct{ Step int64 }
+// TeamMessage is followed by what one member of a team step says to another. Members count from
+// 0, and member i is rank i+1. The same bytes go from one task process to the other.
+type TeamMessage struct{ Step, From, To int }
 
 // Abort tells the members of a team step of one that could not tell them itself.
 type Abort struct {
-	Step   int64
-	Member int
-	Reason string
-}
-
-// kinds gives each message its first byte. Ranks run one build, so the order may change.
-var kinds = []any{
-	Hello{}, Setup{}, Begin{}, Ready{}, Assign{}, Recall{}, Report{}, Heartbeat{}, Halt{}, Reset{},
-	Signalled{}, Fault{}, Stop{}, Bye{},
-	Share{}, Chunk{}, Got{}, Holds{}, Unshare{}, Letter{}, Abort{},
-}
-
-// ErrMalformed says that bytes are not a message.
-var ErrMalformed = errors.New("malformed message; is every rank running the same build of the program?")
-
-// Encode returns the encoding of a message, with room for a tail of the given size, which
-// the caller appends. Anything but a message of this package is a bug, and panics.
-func Encode(m any, tail int) []byte {
-	for kind, sample := range kinds {
-		if reflect.TypeOf(sample) == reflect.TypeOf(m) {
-			b, err := codec.Marshal(append(make([]byte, 0, 64+tail), byte(kind)), m)
-			if err != nil {
-				panic(err)
-			}
-			return b
-		}
-	}
-	panic(fmt.Sprintf("%T is not a message", m))
-}
-
-// Decode returns a pointer to the message in b, and the tail that follows it.
-func Decode(b []byte) (m any, tail []byte, err error) {
-	if len(b) == 0 || int(b[0]) >= len(kinds) {
-		return nil, nil, ErrMalformed
-	}
-	fields, tail, err := value.Next(b[1:])
-	if err != nil {
-		return nil, nil, ErrMalformed
-	}
-	m = reflect.New(reflect.TypeOf(kinds[b[0]])).Interface()
-	if codec.Unmarshal(fields, m) != nil {
-		return nil, nil, ErrMalformed
-	}
-	return m, tail, nil
+	Step, Member int
+	Reason       string
 }

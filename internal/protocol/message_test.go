@@ -11,18 +11,22 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/farmrun/farmrun/internal/task/command"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
 // filled returns a message of a kind with no field left zero.
-func filled(kind any) any {
-	v, next := reflect.New(reflect.TypeOf(kind)).Elem(), int64(0)
+func filled(kind reflect.Type) any {
+	v, next := reflect.New(kind).Elem(), int64(0)
 	fill(v, &next)
 	return v.Interface()
 }
 
 func fill(v reflect.Value, next *int64) {
-	switch *next++; v.Kind() {
+	*next++
+	switch v.Kind() {
+	case reflect.Interface:
+		v.Set(reflect.ValueOf(filled(reflect.TypeFor[*command.Spec]())))
 	case reflect.Struct:
 		for i := range v.NumField() {
 			fill(v.Field(i), next)
@@ -58,7 +62,7 @@ func fill(v reflect.Value, next *int64) {
 
 func TestEveryMessageComesBackWithItsTail(t *testing.T) {
 	for _, kind := range kinds {
-		for _, want := range []any{kind, filled(kind)} {
+		for _, want := range []any{reflect.Zero(kind).Interface(), filled(kind)} {
 			encoded := Encode(want, 4)
 			got, tail, err := Decode(append(encoded, "tail"...))
 			if err != nil || string(tail) != "tail" {
@@ -77,7 +81,7 @@ func TestEveryMessageComesBackWithItsTail(t *testing.T) {
 }
 
 func TestTasksAndResultsComeBackFromABatch(t *testing.T) {
-	task := Task{Number: 1e12, ID: value.ID{1, 15: 2}, Replicate: 1 << 40, Attempt: 1, Function: 3, Shares: 4, Params: value.Value{0x91, 5}}
+	task := Task{Key: Key{Number: 1e12, Step: 7}, ID: value.ID{1, 15: 2}, Replicate: 1 << 40, Attempt: 1, Function: 3, Shares: 4, Params: value.Value{0x91, 5}}
 	entry, rest, err := Split(task.Append(task.Append(nil)), TaskHeader)
 	if err != nil || !bytes.Equal(entry, rest) {
 		t.Fatalf("split into %x and %x: %v", entry, rest, err)
@@ -85,16 +89,18 @@ func TestTasksAndResultsComeBackFromABatch(t *testing.T) {
 	var gotTask Task
 	SetAttempt(entry, 9)
 	gotTask.Read(entry)
-	if task.Attempt = 9; !cmp.Equal(task, gotTask) {
+	task.Attempt = 9
+	if !cmp.Equal(task, gotTask) {
 		t.Error(cmp.Diff(task, gotTask))
 	}
 
-	result := Result{Number: 1e12, Started: 1 << 51, Took: 100 * time.Hour, ParamsBytes: 70_000, Status: FailedForGood, Body: value.Value{0x91, 5}}
+	result := Result{Key: Key{Number: 1e12}, Origin: FromTeam, Signal: 15, Started: 1 << 51, Took: 100 * time.Hour, ParamsBytes: 70_000, Status: FailedForGood, Body: value.Value{0x91, 5}}
 	if entry, _, err = Split(result.Append(result.Append(nil)), ResultHeader); err != nil {
 		t.Fatal(err)
 	}
 	var gotResult Result
-	if gotResult.Read(entry); !cmp.Equal(result, gotResult) || Charge(entry) != resultOverhead+70_002 {
+	gotResult.Read(entry)
+	if !cmp.Equal(result, gotResult) || Charge(entry) != resultOverhead+70_002 {
 		t.Errorf("charge %d; %s", Charge(entry), cmp.Diff(result, gotResult))
 	}
 }
@@ -137,13 +143,15 @@ func FuzzSplit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, batch []byte) {
 		if entry, rest, err := Split(batch, TaskHeader); err == nil {
 			var task Task
-			if task.Read(entry); !bytes.Equal(append(task.Append(nil), rest...), batch) {
+			task.Read(entry)
+			if !bytes.Equal(append(task.Append(nil), rest...), batch) {
 				t.Fatalf("%+v is not what was read", task)
 			}
 		}
 		if entry, rest, err := Split(batch, ResultHeader); err == nil {
 			var r Result
-			if r.Read(entry); !bytes.Equal(append(r.Append(nil), rest...), batch) || r.Number >= 0 && Charge(entry) < resultOverhead {
+			r.Read(entry)
+			if !bytes.Equal(append(r.Append(nil), rest...), batch) || r.Step == 0 && Charge(entry) < resultOverhead {
 				t.Fatalf("%+v is not what was read", r)
 			}
 		}

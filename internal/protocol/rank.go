@@ -12,7 +12,7 @@ import (
 	"github.com/farmrun/farmrun/internal/transport"
 )
 
-// Rank is one rank.
+// A Rank is what a master or a worker is given by the process in which it runs.
 type Rank struct {
 	Endpoint  *transport.Endpoint
 	Waker     *clock.Waker // wakes the rank's thread

@@ -9,21 +9,30 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// A Site is what the attempts of one slot have in common.
-type Site struct {
+// SlotInfo is what the attempts of one slot have in common.
+type SlotInfo struct {
 	Seed       int64
 	Rank, Slot int
 	// Shared returns the latest piece of shared data of that name among the first so many.
 	Shared func(name string, shares int) ([]byte, error)
+
+	Functions []*Function // of the program
+	Env       []string    // for the programs that attempts start
+	// SharedPath returns this host's copy of one of the config's shared files.
+	SharedPath func(name string) (string, error)
+	// Track records the process group and the paths that the running attempt would leave behind,
+	// where they outlive this process. Group 0 says that there are none. See [Cleaner].
+	Track func(group int, leftovers []string)
 }
 
 // A Context is the context of one attempt, or of a driver.
 type Context struct {
 	context.Context
-	*Site
+	*SlotInfo
 	ID        value.ID
 	Replicate int64
 	Attempt   int
+	Function  int // among a driver's
 	Shares    int
 	Comm      *team.Comm // of a team's member
 	rand      atomic.Pointer[rand.Rand]

@@ -1,4 +1,3 @@
-// Package task is a user's function with its types erased, and the context in which it runs.
 package task
 
 import (
@@ -76,7 +75,8 @@ func (t *Typed[P, R]) call(fn func(context.Context, P) (R, error), decode func(v
 		if err := decode(params, &p); err != nil {
 			return dst, Permanent(err)
 		}
-		if r, err = fn(ctx, p); err != nil {
+		r, err = fn(ctx, p)
+		if err != nil {
 			return dst, err
 		}
 		out, err = t.Out.Append(dst, &r)
@@ -84,18 +84,3 @@ func (t *Typed[P, R]) call(fn func(context.Context, P) (R, error), decode func(v
 		return out, Permanent(err)
 	}
 }
-
-type permanent struct{ error }
-
-func (p permanent) Unwrap() error { return p.error }
-
-// Permanent marks an error as not worth a retry. It leaves nil as it is.
-func Permanent(err error) error {
-	if err == nil {
-		return nil
-	}
-	return permanent{err}
-}
-
-// IsPermanent reports whether Permanent has marked err or an error that it wraps.
-func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }

@@ -103,7 +103,7 @@ func (m *messenger) pollUntil(done func() bool) {
 			last = time.Now()
 		} else {
 			// Longer naps would be taken for a slow link.
-			time.Sleep(min(clock.Nap(time.Since(last), 0, false), time.Millisecond))
+			time.Sleep(min(clock.Nap(time.Since(last), 0), time.Millisecond))
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
@@ -28,20 +29,6 @@ const (
 	stdoutColumn = "stdout"
 	outColumn    = "_out"
 )
-
-// A Spec describes a campaign's command. It has one of Line, Args and FromParam.
-type Spec struct {
-	Line      string   // a shell line
-	Args      []string // a program and its arguments
-	FromParam bool     // the line is the parameter "command", and has no placeholders
-	Output    string   // text (the default), json or none
-	MaxOutput int64    // the most bytes of stdout
-	Dir       string   // the config's folder, where the command runs
-	Campaign  string
-	Params    []string
-	Shared    map[string]string // each name's path on this host
-	Env       []string          // nil stands for this process's own
-}
 
 // An Attempt is one run of the command.
 type Attempt struct {
@@ -63,6 +50,7 @@ type Command struct {
 	warnings []string
 	runner   runner
 	params   []value.Value
+	signal   syscall.Signal // that ended the last failed attempt, if one did
 }
 
 // New checks the command and works out how to run it. It starts no attempt and leaves no file.
@@ -81,7 +69,8 @@ func New(s Spec) (*Command, error) {
 	}
 	c := &Command{spec: s, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir))}
 	if s.FromParam {
-		if c.line = slices.Index(s.Params, lineParam); c.line < 0 {
+		c.line = slices.Index(s.Params, lineParam)
+		if c.line < 0 {
 			return nil, fmt.Errorf("there is no parameter %q to run", lineParam)
 		}
 		return c, nil
@@ -143,8 +132,10 @@ func (c *Command) Run(ctx context.Context, a *Attempt, dst []byte) (result []byt
 		return result, nil
 	}
 	failure = &event.Failure{Kind: event.FailError, Error: err.Error(), Stderr: c.runner.stderr.String()}
+	c.signal = 0
 	if exit, ok := errors.AsType[exitError](err); ok {
 		failure.Kind = exit.kind()
+		c.signal = exit.signal()
 	}
 	if (failure.Stderr == "" || errors.Is(err, errNoObject)) && len(c.runner.stdout) > 0 {
 		var end tail // many programs complain on stdout

@@ -11,7 +11,7 @@ type credits struct {
 	promised int64 // credit granted and not yet spent
 	pulling  int   // slots whose pulled results are on their way
 	waiters  int   // slots that wait to be pulled
-	waiting  line
+	waiting  slotQueue
 }
 
 // An account holds a slot's totals since it joined.
@@ -64,7 +64,8 @@ func (s *Scheduler) spend(sl *slot, charge int64) {
 func (s *Scheduler) want(i int, wants int64) {
 	sl := &s.slots[i]
 	waited := sl.waits()
-	if sl.wants = max(sl.wants, wants); sl.waits() && !waited {
+	sl.wants = max(sl.wants, wants)
+	if sl.waits() && !waited {
 		s.waiters++
 		s.waiting.join(i)
 	}

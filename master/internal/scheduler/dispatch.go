@@ -2,7 +2,7 @@ package scheduler
 
 // fresh returns how many tasks may be handed out for the first time.
 func (s *Scheduler) fresh() int64 {
-	if s.openingInDoubt() || len(s.troubles) > mostTroubles {
+	if s.openingInDoubt() || len(s.failing) > mostFailing {
 		return 0
 	}
 	return s.total - s.holders.Added()
@@ -33,7 +33,7 @@ func (s *Scheduler) review(i int) {
 		s.idle.join(i)
 	}
 	if !sl.stuck && int64(sl.held) <= s.target()/2 {
-		s.hungry.join(i)
+		s.refill.join(i)
 	}
 	if sl.held > 1 {
 		s.loaded.join(i)
@@ -46,7 +46,7 @@ func (s *Scheduler) dispatch() {
 	}
 	s.estimate.decay(s.live)
 	s.feedIdle()
-	s.feedHungry()
+	s.feedBatches()
 	s.recall()
 }
 
@@ -57,30 +57,35 @@ func (s *Scheduler) usable(sl *slot) bool { return sl.live && !s.hosts[sl.Host].
 func (s *Scheduler) feedIdle() {
 	for n := s.idle.len(); n > 0 && s.ready() > 0; n-- {
 		i := s.idle.leave()
-		if sl := &s.slots[i]; s.usable(sl) && sl.held == 0 && !s.assign(i, 1) {
+		if sl := &s.slots[i]; !s.usable(sl) || sl.held > 0 {
+			continue
+		}
+		assigned := s.assign(i, 1)
+		if !assigned {
 			s.idle.join(i) // all that is ready are retries that should run elsewhere
 		}
 	}
 }
 
-// feedHungry hands out batches strictly in turn. When the store is slow, the slot at the
+// feedBatches hands out batches strictly in turn. When the store is slow, the slot at the
 // head of the line waits for room and all wait behind it, so all slow down alike.
 //
 // A slot that is still idle has refused retries. They wait for one that suits: in a batch
 // they would be recalled for the idle slot, and refused, without end.
-func (s *Scheduler) feedHungry() {
+func (s *Scheduler) feedBatches() {
 	target := s.target()
-	for s.hungry.len() > 0 && s.waiters == 0 && s.ready() > 0 && s.idle.len() == 0 {
-		i := s.hungry.first()
+	for s.refill.len() > 0 && s.waiters == 0 && s.ready() > 0 && s.idle.len() == 0 {
+		i := s.refill.first()
 		sl := &s.slots[i]
 		due := int64(sl.held) <= target/2 && s.usable(sl) && !sl.stuck && !sl.recalled
 		if need := s.shortfall(sl, target); due && need > 0 && need > s.room() {
 			return
 		}
-		s.hungry.leave()
+		s.refill.leave()
 		// Its next turn follows from this one, and not from how soon its report comes.
-		if due && s.assign(i, target-int64(sl.held)) && int64(sl.held) > target/2 {
-			s.hungry.join(i)
+		assigned := due && s.assign(i, target-int64(sl.held))
+		if assigned && int64(sl.held) > target/2 {
+			s.refill.join(i)
 		}
 	}
 }

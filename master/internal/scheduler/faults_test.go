@@ -2,6 +2,8 @@ package scheduler
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 )
@@ -173,6 +175,31 @@ func TestFrozenRankComesBackAndItsLateResultsAreDropped(t *testing.T) {
 	c := simulate(t, scenario{ranks: 2, rounds: []int64{2000}, freezes: []freeze{{0, span{time.Second, 4 * time.Second}}}})
 	if c.lateResults == 0 || len(c.failed()) > 0 || c.resultsOf[0] < 700 {
 		t.Errorf("%d late results, %d failures, and the slots ran %v", c.lateResults, len(c.failed()), c.resultsOf)
+	}
+}
+
+func TestFrozenRelayLosesItsGroupAndAllComeBackWhenItThaws(t *testing.T) {
+	c := simulate(t, scenario{hosts: 2, ranks: 3, fanout: 2, rounds: []int64{6000}, freezes: []freeze{{0, span{time.Second, 5 * time.Second}}}})
+	group := map[int]int{1: 1, 2: 1, 3: 1}
+	if !maps.Equal(c.losses, group) || !maps.Equal(c.returns, group) || c.runs != 1 || c.lateResults == 0 || len(c.failed()) > 0 {
+		t.Errorf("in %d runs, lost %v and took back %v, with %d late results and %d failures", c.runs, c.losses, c.returns, c.lateResults, len(c.failed()))
+	}
+	if slices.Min(c.resultsOf) < 700 {
+		t.Errorf("the slots ran %v", c.resultsOf)
+	}
+}
+
+func TestBriefFreezeOfARelayCostsNothing(t *testing.T) {
+	c := simulate(t, scenario{ranks: 6, fanout: 2, rounds: []int64{3000}, freezes: []freeze{{0, span{time.Second, 2 * time.Second}}}})
+	if len(c.losses) > 0 || c.startsOn(0) != 3000 {
+		t.Errorf("lost %v, and made %d attempts", c.losses, c.startsOn(0))
+	}
+}
+
+func TestJobWhoseOnlyRelayIsLostIsLaunchedAgain(t *testing.T) {
+	c := simulate(t, scenario{ranks: 3, fanout: 1, rounds: []int64{900}, freezes: []freeze{{0, span{time.Second, never}}}})
+	if c.relaunches != 1 || len(c.losses) != 3 || len(c.failed()) > 0 {
+		t.Errorf("%d relaunches after losing %v, and %d failures", c.relaunches, c.losses, len(c.failed()))
 	}
 }
 

@@ -27,13 +27,13 @@ type host struct {
 	streak   int // failed attempts since its last success
 	patience int // the streak at which it is doubted
 	refuted  int
-	deferred []*trouble
+	deferred []*failingTask
 	probes   int // since it was doubted
 	probeAt  time.Duration
 }
 
-// verdicts sums up the hosts.
-type verdicts struct {
+// hostCounts sums up the hosts.
+type hostCounts struct {
 	trusted  int   // hosts that are live and not doubted
 	doubts   []int // hosts that are live and doubted
 	deferred int
@@ -41,7 +41,7 @@ type verdicts struct {
 
 func (h *host) doubted() bool { return h.streak >= h.patience }
 
-// changeHost applies a change to a host and keeps the verdicts in step.
+// changeHost applies a change to a host and keeps the hostCounts in step.
 func (s *Scheduler) changeHost(index int, change func(*host)) {
 	h := &s.hosts[index]
 	wasDoubted := h.doubted()
@@ -63,30 +63,30 @@ func (s *Scheduler) changeHost(index int, change func(*host)) {
 	}
 }
 
-// excused notes a failure against its host, and reports whether it should cost no attempt.
-func (s *Scheduler) excused(t *trouble) bool {
+// chargeHost notes a failure against its host, and reports whether it should cost no attempt.
+func (s *Scheduler) chargeHost(t *failingTask) bool {
 	if len(s.hosts) == 1 {
 		return false
 	}
 	h := &s.hosts[t.last.Host]
 	if h.doubted() {
-		if !slices.Contains(t.accuses, t.last.Host) {
-			t.accuses = append(t.accuses, t.last.Host)
+		if !slices.Contains(t.failedOn, t.last.Host) {
+			t.failedOn = append(t.failedOn, t.last.Host)
 		}
 		return true
 	}
-	for _, other := range t.accuses { // it fails here too, so that host deserves its next probe
-		if accused := &s.hosts[other]; accused.refuted == 0 {
-			accused.probes, accused.probeAt = 0, s.now
+	for _, other := range t.failedOn { // it fails here too, so that host deserves its next probe
+		if doubted := &s.hosts[other]; doubted.refuted == 0 {
+			doubted.probes, doubted.probeAt = 0, s.now
 		}
 	}
-	t.accuses = nil
+	t.failedOn = nil
 	s.changeHost(t.last.Host, func(h *host) { h.streak++ })
 	return false
 }
 
-// condemn settles a task that has had its last attempt, or defers that.
-func (s *Scheduler) condemn(t *trouble) {
+// failOrDefer settles a task that has had its last attempt, or defers that.
+func (s *Scheduler) failOrDefer(t *failingTask) {
 	if len(s.hosts) == 1 {
 		s.fail(t)
 		return
@@ -111,9 +111,9 @@ func (s *Scheduler) settleDeferred(h *host, final bool) {
 	h.deferred = nil
 }
 
-func (s *Scheduler) trust(index int) { s.acquit(index, firstPatience) }
+func (s *Scheduler) trust(index int) { s.clearDoubt(index, firstPatience) }
 
-func (s *Scheduler) acquit(index, patience int) {
+func (s *Scheduler) clearDoubt(index, patience int) {
 	s.changeHost(index, func(h *host) {
 		if h.refuted >= refutations {
 			s.effects = append(s.effects, Effect{Kind: Restore, Host: index})
@@ -129,21 +129,22 @@ func (s *Scheduler) refute(index int) {
 		return
 	}
 	s.settleDeferred(h, false)
-	if h.refuted++; h.refuted == refutations {
+	h.refuted++
+	if h.refuted == refutations {
 		s.effects = append(s.effects, Effect{Kind: SetAside, Host: index})
 	} else if h.refuted < refutations {
 		h.probeAt = s.now
 	}
 }
 
-func (s *Scheduler) judgeHosts() {
+func (s *Scheduler) reviewHosts() {
 	if s.trusted == 0 && len(s.doubts) > 0 {
 		blameless := slices.DeleteFunc(slices.Clone(s.doubts), func(i int) bool { return s.hosts[i].refuted > 0 })
 		if len(blameless) == 0 {
 			blameless = slices.Clone(s.doubts)
 		}
 		for _, i := range blameless {
-			s.acquit(i, 2*s.hosts[i].patience)
+			s.clearDoubt(i, 2*s.hosts[i].patience)
 		}
 	}
 	if !s.draining {
@@ -164,7 +165,9 @@ func (s *Scheduler) probe(h *host) {
 		return
 	}
 	for _, i := range h.slots {
-		if sl := &s.slots[i]; sl.live && sl.held == 0 && s.assign(i, 1) {
+		sl := &s.slots[i]
+		assigned := sl.live && sl.held == 0 && s.assign(i, 1)
+		if assigned {
 			h.probeAt = s.now + min(firstProbe<<min(h.probes, 20), longestProbe)
 			h.probes++
 			return

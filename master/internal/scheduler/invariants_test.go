@@ -1,6 +1,9 @@
 package scheduler
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // check is the one check of all invariants. It follows every step of every simulation.
 func (r *run) check(effects []Effect) {
@@ -9,6 +12,7 @@ func (r *run) check(effects []Effect) {
 	r.checkHosts()
 	r.checkBounds()
 	r.checkFairness(effects)
+	r.checkSilence()
 	if r.computing > 0 || r.committing {
 		r.movedAt = r.now
 	}
@@ -30,12 +34,13 @@ func (r *run) checkPlaces() {
 			r.fatalf("task %d is %s (slot %d), and the scheduler does not think so", number, where, slot)
 		}
 		r.seen[number] = r.steps
-		if found++; slot != nobody {
+		found++
+		if slot != nobody {
 			held[slot]++
 		}
 	}
 	for _, rank := range r.ranks {
-		if rank.state == working {
+		if r.working(rank) {
 			rank.eachTask(find)
 		}
 	}
@@ -73,13 +78,13 @@ func (k *simRank) eachTask(find func(number int64, slot int, where string)) {
 			find(results[i].number, slot, where)
 		}
 	}
-	for _, letters := range [][]letter{k.down.letters.all(), k.up.letters.all()} {
-		for i := range letters {
-			each(letters[i].slot, "in a message", letters[i].tasks, letters[i].results)
+	for _, messages := range [][]message{k.down.messages.all(), k.up.messages.all()} {
+		for i := range messages {
+			each(messages[i].slot, "in a message", messages[i].tasks, messages[i].results)
 		}
 	}
 	for _, s := range k.slots {
-		each(s.index, "in a lane", s.tasks, s.lane)
+		each(s.index, "in a ring", s.tasks, s.ring)
 		each(s.index, "in an outbox", s.report.tasks, s.outbox)
 		if s.running != nil {
 			find(s.running.number, s.index, "running")
@@ -95,7 +100,7 @@ func (r *run) checkCounters() {
 	s, want := r.s, counters{queued: r.inQueue}
 	for i := range s.slots {
 		sl := &s.slots[i]
-		if sl.live != (r.slots[i].rank.state == working) || sl.spent > sl.granted {
+		if sl.live != r.working(r.slots[i].rank) || sl.spent > sl.granted {
 			r.fatalf("slot %d is out of step with its rank, or overdrawn: %+v", i, *sl)
 		}
 		want.live += count(sl.live)
@@ -109,9 +114,9 @@ func (r *run) checkCounters() {
 	if got := (counters{s.Live(), s.Idle(), s.recalls, s.pulling, s.Waiters(), s.held, s.promised, s.Queued()}); got != want {
 		r.fatalf("the counters are %+v, and should be %+v", got, want)
 	}
-	for number := range s.troubles {
+	for number := range s.failing {
 		if !r.open[number] {
-			r.fatalf("task %d is settled and still in trouble", number)
+			r.fatalf("task %d is settled and still failing", number)
 		}
 	}
 }
@@ -138,7 +143,7 @@ func (r *run) checkHosts() {
 		deferred += len(h.deferred)
 	}
 	if s.trusted != trusted || len(s.doubts) != doubted || s.deferred != deferred {
-		r.fatalf("the verdicts are %+v, for %d trusted, %d doubted and %d deferred", s.verdicts, trusted, doubted, deferred)
+		r.fatalf("the hostCounts are %+v, for %d trusted, %d doubted and %d deferred", s.hostCounts, trusted, doubted, deferred)
 	}
 	if s.live > 0 && trusted == 0 {
 		r.fatalf("every host is doubted")
@@ -187,11 +192,11 @@ func (r *run) checkFairness(effects []Effect) {
 	if idle == nobody || r.draining {
 		return
 	}
-	heldBack := s.openingInDoubt() || len(s.troubles) > mostTroubles
+	heldBack := s.openingInDoubt() || len(s.failing) > mostFailing
 	if s.back.len() > 0 || int64(len(r.tasks)) < r.added && !heldBack {
 		r.fatalf("slot %d starves while tasks are ready", idle)
 	}
-	if s.due.len() > 0 && r.now >= s.troubles[s.due.all()[0]].due+choosy {
+	if s.due.len() > 0 && r.now >= s.failing[s.due.all()[0]].due+retryHoldout {
 		r.fatalf("slot %d starves while a retry has waited for long", idle)
 	}
 	if loaded != nobody && s.recalls == 0 {
@@ -209,5 +214,31 @@ func (r *run) checkAttempts(rec record) {
 	}
 	if rec.ending != succeeds && rec.ending != failsForGood && rec.attempts <= r.retries {
 		r.fatalf("task %d fails with retries left", rec.task)
+	}
+}
+
+// outOfReach returns for how much of the last so long a rank or one of its relays was to be frozen.
+func (r *run) outOfReach(rank *simRank, last time.Duration) (total time.Duration) {
+	for _, f := range r.freezes {
+		if frozen := r.ranks[f.rank]; r.runs == 1 && (frozen == rank || slices.Contains(rank.relays, frozen)) {
+			total += max(0, min(f.to, r.now)-max(f.from, r.now-last))
+		}
+	}
+	return total
+}
+
+// checkLoss sees that only a freeze, its own or a relay's, costs a rank its tasks.
+func (r *run) checkLoss(rank *simRank) {
+	if r.outOfReach(rank, silence) < silence-heartbeatEvery-2*r.delay {
+		r.fatalf("rank %d is lost, though it could be heard", rank.Rank)
+	}
+}
+
+// checkSilence sees that a rank does not keep its tasks for long once it cannot be heard.
+func (r *run) checkSilence() {
+	for _, rank := range r.ranks {
+		if r.working(rank) && r.now-r.workers.Worker(rank.Rank).HeardAt > silence+heartbeatEvery {
+			r.fatalf("rank %d has long been silent, and still holds its tasks", rank.Rank)
+		}
 	}
 }

@@ -31,7 +31,7 @@ func (n *node) Buffer() ([]byte, error) { return n.buffer[:0], nil }
 func (n *node) Heard(int)               {}
 
 func (n *node) Send(to int, packet []byte) error {
-	if p := (parcel{n.rank, to, slices.Clone(packet)}); n.rank == 0 {
+	if p := (packetInFlight{n.rank, to, slices.Clone(packet)}); n.rank == 0 {
 		n.outgoing = append(n.outgoing, p)
 		n.cost, n.packets = n.cost+packetTime, n.packets+1
 	} else {
@@ -70,7 +70,7 @@ func (n *node) Handle(origin int, b []byte) error {
 		n.tasks = n.tasks[:kept]
 	case *protocol.Assign:
 		for n.credit = m.Credit; len(tail) > 0; tail = tail[protocol.Size(tail):] {
-			if n.tasks = append(n.tasks, protocol.Number(tail)); len(n.tasks) == 1 {
+			if n.tasks = append(n.tasks, protocol.KeyOf(tail).Number); len(n.tasks) == 1 {
 				n.start()
 			}
 		}
@@ -99,7 +99,7 @@ func (n *node) turn() {
 	var results []byte
 	asks := false
 	for len(n.finished) > 0 {
-		r := protocol.Result{Number: n.finished[0], Took: aboutASecond(n.finished[0]), ParamsBytes: len(threeFloats), Body: threeFloats}
+		r := protocol.Result{Key: protocol.Key{Number: n.finished[0]}, Took: aboutASecond(n.finished[0]), ParamsBytes: len(threeFloats), Body: threeFloats}
 		more := r.Append(results)
 		total := n.spent + protocol.Charge(more[len(results):])
 		if total > n.credit {

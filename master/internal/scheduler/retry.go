@@ -9,16 +9,16 @@ import (
 const (
 	firstBackoff   = 100 * time.Millisecond
 	longestBackoff = 30 * time.Second
-	// choosy is how long a retry waits for another worker before any will do.
-	choosy = 5 * time.Second
-	// mostTroubles bounds the tasks that have failed and are still open. Beyond it, fresh
+	// retryHoldout is how long a retry waits for another worker before any will do.
+	retryHoldout = 5 * time.Second
+	// mostFailing bounds the tasks that have failed and are still open. Beyond it, fresh
 	// tasks wait for the retries.
-	mostTroubles = 10_000
+	mostFailing = 10_000
 )
 
 // retries holds the open tasks that have failed.
 type retries struct {
-	troubles   map[int64]*trouble
+	failing    map[int64]*failingTask
 	backoffs   backoffs
 	due        fifo[int64]
 	rankSlots  map[int]int // live slots of each live rank
@@ -27,40 +27,43 @@ type retries struct {
 	openingTried, openingFailed int64
 }
 
-type trouble struct {
+type failingTask struct {
 	task     int64
 	attempts int   // that count
 	charge   int64 // of its last failure
 	last     Place
 	due      time.Duration
-	accuses  []int // doubted hosts on which it failed
+	failedOn []int // doubted hosts on which it failed
 }
 
-// Failed says that a slot sent a failed attempt. Unless it is a duplicate, for which Failed
+// Failed says that a slot sent a failed attempt, and decides whether the task is retried. Unless it is a duplicate, for which Failed
 // returns false, the caller keeps the failure until the task succeeds or Fail is due.
 func (s *Scheduler) Failed(i int, task int64, took time.Duration, charge int64, permanent bool) bool {
 	sl := &s.slots[i]
 	s.spend(sl, charge)
-	if !s.release(i, task) {
+	wasHeld := s.release(i, task)
+	if !wasHeld {
 		return false
 	}
 	sl.stuck = false
 	s.estimate.observe(took, charge)
-	t := s.troubles[task]
+	t := s.failing[task]
 	if t == nil {
-		t = &trouble{task: task}
-		s.troubles[task] = t
+		t = &failingTask{task: task}
+		s.failing[task] = t
 		if task < s.cfg.Opening {
 			s.openingTried++
 		}
 	}
 	t.last, t.charge, t.due = sl.Place, charge, s.now
-	if s.excused(t) {
+	hostIsDoubted := s.chargeHost(t)
+	if hostIsDoubted {
 		s.due.push(task)
 		return true
 	}
-	if t.attempts++; permanent || t.attempts > s.cfg.Retries {
-		s.condemn(t)
+	t.attempts++
+	if permanent || t.attempts > s.cfg.Retries {
+		s.failOrDefer(t)
 		return true
 	}
 	t.due += min(firstBackoff<<min(t.attempts-1, 20), longestBackoff)
@@ -70,33 +73,33 @@ func (s *Scheduler) Failed(i int, task int64, took time.Duration, charge int64, 
 
 // Attempt returns the number of a task's next attempt, from 1.
 func (s *Scheduler) Attempt(task int64) int {
-	if t := s.troubles[task]; t != nil {
+	if t := s.failing[task]; t != nil {
 		return t.attempts + 1
 	}
 	return 1
 }
 
-// recovered closes the trouble of a task that has succeeded, and returns its attempts.
+// recovered forgets the failures of a task that has succeeded, and returns its attempts.
 func (s *Scheduler) recovered(task int64) int {
-	t := s.troubles[task]
+	t := s.failing[task]
 	if t == nil {
 		return 1
 	}
-	delete(s.troubles, task)
-	for _, host := range t.accuses {
+	delete(s.failing, task)
+	for _, host := range t.failedOn {
 		s.refute(host)
 	}
 	return t.attempts + 1
 }
 
-func (s *Scheduler) fail(t *trouble) {
-	delete(s.troubles, t.task)
+func (s *Scheduler) fail(t *failingTask) {
+	delete(s.failing, t.task)
 	s.holders.Remove(t.task)
 	s.queued += t.charge
 	if t.task < s.cfg.Opening {
 		s.openingFailed++
 	}
-	s.effects = append(s.effects, Effect{Kind: Fail, Task: t.task, Most: t.attempts})
+	s.effects = append(s.effects, Effect{Kind: Fail, Task: t.task, Attempts: t.attempts})
 }
 
 // openingInDoubt holds fresh tasks back while the opening's retries are awaited. Otherwise a
@@ -108,18 +111,19 @@ func (s *Scheduler) openingInDoubt() bool {
 // Hopeless reports whether the opening tasks have all failed and none has succeeded.
 func (s *Scheduler) Hopeless() bool { return s.openingInDoubt() && s.openingFailed == s.cfg.Opening }
 
-func (s *Scheduler) ripen() {
+func (s *Scheduler) endBackoffs() {
 	for len(s.backoffs) > 0 && s.backoffs[0].due <= s.now {
-		s.due.push(heap.Pop(&s.backoffs).(*trouble).task)
+		s.due.push(heap.Pop(&s.backoffs).(*failingTask).task)
 	}
 }
 
 // takeRetries moves up to n retries that suit the slot to s.tasks, and returns how many. It
-// looks only at the front of the line, where none stays for longer than choosy.
+// looks only at the front of the line, where none stays for longer than retryHoldout.
 func (s *Scheduler) takeRetries(sl *slot, n int64) (taken int64) {
 	var passed []int64
 	for s.due.len() > 0 && taken < n && len(passed) < 64 {
-		if task := s.due.pop(); s.suits(s.troubles[task], sl) {
+		task := s.due.pop()
+		if s.suits(s.failing[task], sl) {
 			s.tasks = append(s.tasks, task)
 			taken++
 		} else {
@@ -132,25 +136,25 @@ func (s *Scheduler) takeRetries(sl *slot, n int64) (taken int64) {
 }
 
 // suits prefers another host for a retry, and failing that another rank.
-func (s *Scheduler) suits(t *trouble, sl *slot) bool {
+func (s *Scheduler) suits(t *failingTask, sl *slot) bool {
 	switch {
 	case s.hosts[sl.Host].doubted():
 		return false
-	case s.now >= t.due+choosy:
+	case s.now >= t.due+retryHoldout:
 		return true
 	case s.trusted > 1 || sl.Host != t.last.Host:
-		return sl.Host != t.last.Host && !slices.Contains(t.accuses, sl.Host)
+		return sl.Host != t.last.Host && !slices.Contains(t.failedOn, sl.Host)
 	}
 	return sl.Rank != t.last.Rank || s.rankSlots[sl.Rank] == s.hosts[sl.Host].live
 }
 
-// backoffs is a heap of troubles by the time at which they are due.
-type backoffs []*trouble
+// backoffs is a heap of failing tasks by the time at which they are due.
+type backoffs []*failingTask
 
 func (b backoffs) Len() int           { return len(b) }
 func (b backoffs) Less(i, j int) bool { return b[i].due < b[j].due }
 func (b backoffs) Swap(i, j int)      { b[i], b[j] = b[j], b[i] }
-func (b *backoffs) Push(t any)        { *b = append(*b, t.(*trouble)) }
+func (b *backoffs) Push(t any)        { *b = append(*b, t.(*failingTask)) }
 func (b *backoffs) Pop() any {
 	t := (*b)[len(*b)-1]
 	*b = (*b)[:len(*b)-1]

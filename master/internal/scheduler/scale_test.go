@@ -22,7 +22,7 @@ const (
 	tasksEach    = 40
 
 	packetTime = 5 * us  // to send or receive one: a whole round trip of bare MPI, at its slowest
-	ledgerTime = us      // to make a task's parameters and identity, and to queue its record
+	recordTime = us      // to make a task's parameters and identity, and to queue its record
 	wireTime   = 50 * us // for a packet to cross the network
 )
 
@@ -58,15 +58,15 @@ func TestRelaysCarryAWholeCampaign(t *testing.T) {
 }
 
 type cluster struct {
-	agenda
+	timeline
 	t      testing.TB
 	s      *Scheduler
 	queue  int64
 	nodes  []node
 	buffer []byte
 
-	cost                  time.Duration // of the master's turn so far, beyond its CPU time
-	outgoing              []parcel      // what it has sent in this turn
+	cost                  time.Duration    // of the master's turn so far, beyond its CPU time
+	outgoing              []packetInFlight // what it has sent in this turn
 	batch                 tally
 	writer                alarm
 	committing            bool
@@ -79,7 +79,7 @@ type cluster struct {
 
 type tally struct{ rows, charge int64 }
 
-type parcel struct {
+type packetInFlight struct {
 	from, to int
 	packet   []byte
 }
@@ -92,12 +92,12 @@ func simulateCluster(t testing.TB, workers int, queue int64, fanout int) *cluste
 	for rank := range c.nodes {
 		n := &c.nodes[rank]
 		*n = node{cluster: c, rank: rank, endpoint: transport.New(n)}
-		if n.loop.ring, hosts[rank] = n.turn, rank/ranksPerHost; rank > 0 {
+		if n.loop.fire, hosts[rank] = n.turn, rank/ranksPerHost; rank > 0 {
 			cfg.Slots = append(cfg.Slots, Place{Rank: rank, Host: hosts[rank]})
 		}
 	}
 	c.route(transport.Relays(hosts, fanout))
-	c.s, c.nodes[0].loop.ring, c.writer.ring = New(cfg), c.turnMaster, c.commit
+	c.s, c.nodes[0].loop.fire, c.writer.fire = New(cfg), c.turnMaster, c.commit
 	for slot := range workers {
 		c.s.Join(slot)
 	}
@@ -170,7 +170,7 @@ func (c *cluster) apply(e *Effect) {
 	}
 	b := protocol.Encode(protocol.Assign{Credit: e.Credit, Mean: c.s.Mean()}, len(e.Tasks)*(protocol.TaskHeader+len(threeFloats)))
 	for _, number := range e.Tasks {
-		b = (&protocol.Task{Number: number, Attempt: 1, Params: threeFloats}).Append(b)
+		b = (&protocol.Task{Key: protocol.Key{Number: number}, Attempt: 1, Params: threeFloats}).Append(b)
 	}
 	c.nodes[0].endpoint.Send(e.Slot+1, b)
 }
@@ -187,7 +187,7 @@ func (c *cluster) receive(slot int, report *protocol.Report, results []byte) (er
 			return fmt.Errorf("task %d came twice", r.Number)
 		}
 		c.batch = tally{c.batch.rows + 1, c.batch.charge + protocol.Charge(entry)}
-		c.cost, c.work = c.cost+ledgerTime, c.work+r.Took
+		c.cost, c.work = c.cost+recordTime, c.work+r.Took
 	}
 	for _, number := range report.Returned {
 		c.s.Returned(slot, number)
@@ -215,12 +215,12 @@ func (c *cluster) commit() {
 }
 
 // deliver lets a packet wait for the end of its receiver's nap.
-func (c *cluster) deliver(sent time.Duration, p parcel) {
+func (c *cluster) deliver(sent time.Duration, p packetInFlight) {
 	c.at(sent+wireTime, func() {
 		n := &c.nodes[p.to]
 		if n.inbox = append(n.inbox, p.packet); p.to == 0 {
 			c.senders[p.from] = true
 		}
-		c.wake(&n.loop, max(c.now+clock.Nap(c.now-n.lastTurn, 0, false), n.lastTurn))
+		c.wake(&n.loop, max(c.now+clock.Nap(c.now-n.lastTurn, 0), n.lastTurn))
 	})
 }

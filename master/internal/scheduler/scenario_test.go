@@ -20,6 +20,7 @@ const (
 type scenario struct {
 	seed                uint64
 	hosts, ranks, slots int // ranks on each host, slots in each rank
+	fanout              int // 0 for no relays
 	queue               int64
 	retries             int
 	opening             int64
@@ -91,8 +92,8 @@ func (sc scenario) tasks() (n int64) {
 }
 
 func (sc scenario) String() string {
-	return fmt.Sprintf("%d hosts × %d ranks × %d slots, queue %d, retries %d, rounds %v, delay %v, %v a row, outages %v, freezes %v, stops %v",
-		sc.hosts, sc.ranks, sc.slots, sc.queue, sc.retries, sc.rounds, sc.delay, sc.rowTime, sc.outages, sc.freezes, sc.stops)
+	return fmt.Sprintf("%d hosts × %d ranks × %d slots, fanout %d, queue %d, retries %d, rounds %v, delay %v, %v a row, outages %v, freezes %v, stops %v",
+		sc.hosts, sc.ranks, sc.slots, sc.fanout, sc.queue, sc.retries, sc.rounds, sc.delay, sc.rowTime, sc.outages, sc.freezes, sc.stops)
 }
 
 func always[T any](v T) func(int64) T { return func(int64) T { return v } }

@@ -43,15 +43,15 @@ type Scheduler struct {
 	back    fifo[int64]        // tasks that were given back
 	held    int64
 	retries
-	verdicts
+	hostCounts
 
 	credits
 	estimate estimate
 
-	idle     line // slots that hold nothing
-	hungry   line // slots due a batch, in the order of their turns
-	loaded   line // slots that may hold unstarted tasks
-	recalls  int  // not yet answered
+	idle     slotQueue // slots that hold nothing
+	refill   slotQueue // slots due a batch, in the order of their turns
+	loaded   slotQueue // slots that may hold unstarted tasks
+	recalls  int       // not yet answered
 	draining bool
 
 	effects []Effect
@@ -72,13 +72,14 @@ type slot struct {
 
 // An Effect is something that the caller of Step must do, in order.
 type Effect struct {
-	Kind   Kind
-	Slot   int
-	Tasks  []int64 // valid until the next Step
-	Credit int64
-	Most   int
-	Task   int64
-	Host   int
+	Kind     Kind
+	Slot     int
+	Tasks    []int64 // valid until the next Step
+	Credit   int64
+	Most     int
+	Task     int64
+	Attempts int
+	Host     int
 }
 
 // Kind tells the effects apart.
@@ -89,7 +90,7 @@ const (
 	Assign Kind = iota
 	// Recall asks Slot to give back at Most so many unstarted tasks.
 	Recall
-	// Fail queues the last failure of Task, which is now settled after Most attempts. Its
+	// Fail queues the last failure of Task, which is now settled after so many Attempts. Its
 	// charge counts as queued from here on.
 	Fail
 	// SetAside says that Host fails what others can run. It now gets only a rare probe.
@@ -108,10 +109,10 @@ func New(cfg Config) *Scheduler {
 		}
 		s.hosts[place.Host].slots = append(s.hosts[place.Host].slots, i)
 	}
-	for _, l := range []*line{&s.idle, &s.hungry, &s.loaded, &s.waiting} {
+	for _, l := range []*slotQueue{&s.idle, &s.refill, &s.loaded, &s.waiting} {
 		l.member = make([]bool, len(cfg.Slots))
 	}
-	s.troubles, s.rankSlots = map[int64]*trouble{}, map[int]int{}
+	s.failing, s.rankSlots = map[int64]*failingTask{}, map[int]int{}
 	return s
 }
 
@@ -144,7 +145,8 @@ func (s *Scheduler) Lose(slots ...int) {
 		s.closeAccount(sl)
 		sl.live = false
 		s.live--
-		if s.rankSlots[sl.Rank]--; s.rankSlots[sl.Rank] == 0 {
+		s.rankSlots[sl.Rank]--
+		if s.rankSlots[sl.Rank] == 0 {
 			delete(s.rankSlots, sl.Rank)
 		}
 		s.changeHost(sl.Host, func(h *host) { h.live-- })
@@ -168,7 +170,8 @@ func (s *Scheduler) release(i int, task int64) bool {
 		return false
 	}
 	*holder = nobody
-	if s.slots[i].held--; s.slots[i].held == 0 {
+	s.slots[i].held--
+	if s.slots[i].held == 0 {
 		s.busy--
 	}
 	s.held--
@@ -180,7 +183,8 @@ func (s *Scheduler) release(i int, task int64) bool {
 func (s *Scheduler) Succeeded(i int, task int64, took time.Duration, charge int64) (attempts int) {
 	sl := &s.slots[i]
 	s.spend(sl, charge)
-	if !s.release(i, task) {
+	wasHeld := s.release(i, task)
+	if !wasHeld {
 		return 0
 	}
 	sl.stuck = false
@@ -191,7 +195,7 @@ func (s *Scheduler) Succeeded(i int, task int64, took time.Duration, charge int6
 	if s.hosts[sl.Host].streak > 0 {
 		s.trust(sl.Host)
 	}
-	if len(s.troubles) == 0 {
+	if len(s.failing) == 0 {
 		return 1
 	}
 	return s.recovered(task)
@@ -199,10 +203,11 @@ func (s *Scheduler) Succeeded(i int, task int64, took time.Duration, charge int6
 
 // Returned says that a slot gave a task back, which costs no attempt.
 func (s *Scheduler) Returned(i int, task int64) {
-	if !s.release(i, task) {
+	wasHeld := s.release(i, task)
+	if !wasHeld {
 		return
 	}
-	if s.troubles[task] != nil {
+	if s.failing[task] != nil {
 		s.due.push(task)
 	} else {
 		s.back.push(task)
@@ -242,10 +247,11 @@ func (s *Scheduler) Drain() {
 // Step returns all that is to be done, now that the run is so old. The effects are valid
 // until the next Step. Call it after events, and some times a second anyway.
 func (s *Scheduler) Step(now time.Duration) []Effect {
-	s.now, s.tasks = now, s.tasks[:0]
+	s.now = now
+	s.tasks = s.tasks[:0]
 	s.pull()
-	s.ripen()
-	s.judgeHosts()
+	s.endBackoffs()
+	s.reviewHosts()
 	if !s.draining {
 		s.dispatch()
 	}
@@ -260,7 +266,7 @@ func (s *Scheduler) Settled() bool {
 	if s.held > 0 || len(s.effects) > 0 || s.deferred > 0 {
 		return false
 	}
-	return s.draining || s.holders.Added() == s.total && s.back.len() == 0 && len(s.troubles) == 0
+	return s.draining || s.holders.Added() == s.total && s.back.len() == 0 && len(s.failing) == 0
 }
 
 // Held returns how many tasks a slot holds, and whether it is waiting for room in the queue.

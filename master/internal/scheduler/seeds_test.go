@@ -48,11 +48,13 @@ func (d dice) healthy() scenario {
 	return sc
 }
 
-// mishaps adds the faults that are no task's. The last rank is never lost for good.
-func (d dice) mishaps(sc *scenario) {
+// addFaults adds the faults that are no task's. The last rank is never lost for good.
+func (d dice) addFaults(sc *scenario) {
+	sc.fanout = pick(d, 0, 0, 1, 2, 3)
 	for range pick(d, 0, 0, 1, 4) {
 		f := freeze{rank: d.IntN(sc.hosts * sc.ranks), span: span{from: d.moment()}}
-		if f.to = f.from + pick(d, d.moment(), silence+d.moment()); f.rank < sc.hosts*sc.ranks-1 && d.IntN(3) == 0 {
+		f.to = f.from + pick(d, d.moment(), silence+d.moment())
+		if f.rank < sc.hosts*sc.ranks-1 && d.IntN(3) == 0 {
 			f.to = never
 		}
 		sc.freezes = append(sc.freezes, f)
@@ -80,7 +82,7 @@ func TestUnevenCampaignsRunEachTaskOnce(t *testing.T) {
 func TestFaultsLoseNoTask(t *testing.T) {
 	eachSeed(t, func(t *testing.T, d dice) {
 		sc := d.healthy()
-		d.mishaps(&sc)
+		d.addFaults(&sc)
 		sc.retries, sc.opening = pick(d, 0, 2), pick[int64](d, 0, 10)
 		part, how := pick(d, 0, 0.05, 0.5, 1), pick(d, fails, failsForGood, crashes)
 		ofTask, ofHost := pick(d, flaky, broken)(sc.seed+2, part, how), badHosts(pick(d, 0, d.IntN(sc.hosts+1)))
@@ -112,7 +114,7 @@ func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
 	for seed := range uint64(50) {
 		d := dice{rand.New(rand.NewPCG(seed, 0))}
 		sc := d.healthy()
-		d.mishaps(&sc)
+		d.addFaults(&sc)
 		sc.retries, sc.ending = 2, flaky(seed, 0.3, fails)
 		if a, b := simulate(t, sc), simulate(t, sc); a.elapsed != b.elapsed || a.steps != b.steps {
 			t.Fatalf("seed %d: %d steps in %v, and then %d in %v", seed, a.steps, a.elapsed, b.steps, b.elapsed)

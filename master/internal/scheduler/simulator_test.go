@@ -5,14 +5,17 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"github.com/farmrun/farmrun/master/internal/membership"
 )
 
-// The simulator drives the real scheduler as package master does. Ranks are modelled in
+// The simulator drives the real scheduler and the real membership as package master does. Ranks are modelled in
 // worker_test.go, the store in store_test.go, and invariants_test.go checks every step.
 
 const (
-	tick    = 100 * ms        // the master steps this often when nothing happens
-	silence = 2 * time.Second // a rank that is frozen for so long is lost
+	tick           = 100 * ms        // the master steps this often when nothing happens
+	silence        = 2 * time.Second // a rank that is not heard for so long is lost
+	heartbeatEvery = silence / 4
 	// A run in which no task has been running, and none has settled, for so long has hung.
 	hung = 2 * time.Minute
 )
@@ -28,14 +31,16 @@ type campaign struct {
 	elapsed   time.Duration
 	hopeless  bool
 
-	runs, steps    int
-	setAside       map[int]bool // hosts, as of now
-	resultsOf      []int        // each slot
-	mostComputing  int
-	mostOpen       int
-	mostQueued     int64
-	lateResults    int // from ranks that had been given up
-	recalls, pulls int
+	runs, steps     int
+	setAside        map[int]bool // hosts, as of now
+	resultsOf       []int        // each slot
+	mostComputing   int
+	mostOpen        int
+	mostQueued      int64
+	lateResults     int // from ranks that had been given up
+	recalls, pulls  int
+	relaunches      int
+	losses, returns map[int]int // of each rank
 }
 
 type history struct {
@@ -47,12 +52,13 @@ type history struct {
 // A run is one life of the master.
 type run struct {
 	*campaign
-	agenda
+	timeline
 	store
-	s     *Scheduler
-	ranks []*simRank
-	slots []*simSlot
-	loop  alarm
+	s       *Scheduler
+	workers *membership.Membership
+	ranks   []*simRank
+	slots   []*simSlot
+	loop    alarm
 
 	tasks        []int64 // the campaign's task, for each of the scheduler's numbers
 	open         []bool  // likewise
@@ -74,7 +80,7 @@ func simulate(t testing.TB, sc scenario) *campaign {
 	t.Helper()
 	c := newCampaign(t, sc)
 	for c.stored < c.tasks() && !c.hopeless {
-		if c.runs > len(c.stops) {
+		if c.runs > len(c.stops)+c.relaunches {
 			t.Fatalf("a run ended by itself with %d of %d tasks stored\n%v", c.stored, c.tasks(), c.scenario)
 		}
 		c.runOnce()
@@ -86,14 +92,15 @@ func newCampaign(t testing.TB, sc scenario) *campaign {
 	sc = sc.withDefaults()
 	return &campaign{
 		scenario: sc, t: t, random: rand.New(rand.NewPCG(sc.seed, 1)),
+		losses: map[int]int{}, returns: map[int]int{},
 		setAside: map[int]bool{}, resultsOf: make([]int, sc.hosts*sc.ranks*sc.slots),
 	}
 }
 
 func (c *campaign) runOnce() {
 	r := &run{campaign: c, lastFailure: map[int64]result{}}
-	r.loop.ring, r.writer.ring = r.turn, r.commit
-	r.muster()
+	r.loop.fire, r.writer.fire = r.turn, r.commit
+	r.start()
 	if c.runs == 0 {
 		for _, f := range c.freezes {
 			r.at(f.from, func() { r.ranks[f.rank].freeze(f.to) })
@@ -117,7 +124,7 @@ func (r *run) fatalf(format string, args ...any) {
 	r.t.Fatalf("run %d at %v: %s\n%v", r.runs, r.now, fmt.Sprintf(format, args...), r.scenario)
 }
 
-func (r *run) muster() {
+func (r *run) start() {
 	sc := &r.scenario
 	cfg := Config{Queue: sc.queue, Retries: sc.retries}
 	if r.stored == 0 && sc.rounds[0] > sc.opening {
@@ -134,14 +141,67 @@ func (r *run) muster() {
 	}
 	clear(r.setAside)
 	r.s = New(cfg)
+	r.arrange()
 	for i := range r.slots {
 		r.s.Join(i)
 	}
 }
 
+// arrange takes every rank as far as Working, and gives it the relays that the membership chose.
+func (r *run) arrange() {
+	r.workers = membership.New(membership.Config{Ranks: len(r.ranks) + 1, Heartbeat: heartbeatEvery, Silence: silence})
+	for _, rank := range r.ranks {
+		r.workers.Hello(rank.Rank, fmt.Sprint("host", rank.Host))
+	}
+	tree := r.workers.Arrange("host0", r.fanout).Tree
+	for _, rank := range r.ranks {
+		for relay := tree.Routes(rank.Rank)[0]; relay != 0; relay = tree.Routes(relay)[0] {
+			rank.relays = append(rank.relays, r.ranks[relay-1])
+		}
+		r.workers.Ready(rank.Rank)
+		r.wake(&rank.loop, heartbeatEvery)
+	}
+}
+
+func (r *run) working(rank *simRank) bool {
+	return r.workers.Worker(rank.Rank).State == membership.Working
+}
+
+func (r *run) applyMembership(effects []membership.Effect) {
+	for _, e := range effects {
+		var slots []int
+		for _, rank := range e.Ranks {
+			for _, sl := range r.ranks[rank-1].slots {
+				slots = append(slots, sl.index)
+			}
+		}
+		switch e.Kind {
+		case membership.Join:
+			for _, slot := range slots {
+				r.s.Join(slot)
+			}
+		case membership.Lose:
+			for _, rank := range e.Ranks {
+				r.checkLoss(r.ranks[rank-1])
+				r.losses[rank]++
+			}
+			r.s.Lose(slots...)
+		case membership.Reset:
+			r.returns[e.Ranks[0]]++
+			r.ranks[e.Ranks[0]-1].down.send(message{kind: reset})
+		case membership.NoneLeft:
+			if !r.s.Settled() {
+				r.killed = true
+				r.relaunches++
+			}
+		}
+	}
+}
+
 func (r *run) plan(s stop) {
 	r.at(s.after, func() {
-		if r.killed = s.kill; !s.kill {
+		r.killed = s.kill
+		if !s.kill {
 			r.drain(s.grace)
 		}
 	})
@@ -153,11 +213,12 @@ func (r *run) drain(grace time.Duration) {
 	}
 	r.draining = true
 	r.s.Drain()
+	r.workers.Drain()
 	r.wake(&r.loop, r.now)
 	r.after(grace, func() {
 		for _, rank := range r.ranks {
-			if rank.state == working {
-				rank.down.send(letter{kind: halt})
+			if r.working(rank) {
+				rank.down.send(message{kind: halt})
 			}
 		}
 	})
@@ -170,6 +231,7 @@ func (r *run) turn() {
 			r.handle(rank, l)
 		}
 	}
+	r.applyMembership(r.workers.Step(r.now))
 	r.s.Stored(r.freed)
 	r.freed = 0
 	r.step()
@@ -210,9 +272,9 @@ func (r *run) step() {
 			r.assign(e)
 		case Recall:
 			r.recalls++
-			r.slots[e.Slot].rank.down.send(letter{kind: recall, slot: e.Slot, most: e.Most})
+			r.slots[e.Slot].rank.down.send(message{kind: recall, slot: e.Slot, most: e.Most})
 		case Fail:
-			r.settle(r.lastFailure[e.Task], e.Most)
+			r.settle(r.lastFailure[e.Task], e.Attempts)
 		case SetAside, Restore:
 			if r.setAside[e.Host] == (e.Kind == SetAside) {
 				r.fatalf("the user is told the same thing twice about host %d", e.Host)
@@ -232,7 +294,7 @@ func (r *run) assign(e Effect) {
 	if len(e.Tasks) == 0 {
 		r.pulls++
 	}
-	r.slots[e.Slot].rank.down.send(letter{
+	r.slots[e.Slot].rank.down.send(message{
 		kind: assign, slot: e.Slot, tasks: append([]int64(nil), e.Tasks...), credit: e.Credit, mean: r.s.Mean(),
 	})
 }
@@ -248,25 +310,19 @@ func (r *run) generate() {
 	r.nextTask++
 }
 
-func (r *run) handle(rank *simRank, l letter) {
-	if rank.state == silent && !r.draining {
-		rank.state = preparing
-		rank.down.send(letter{kind: reset})
-	}
+func (r *run) handle(rank *simRank, l message) {
+	r.applyMembership(r.workers.Heard(rank.Rank, r.now))
 	switch {
-	case l.kind == ready && rank.state == preparing:
-		rank.state = working
-		for _, sl := range rank.slots {
-			r.s.Join(sl.index)
-		}
-	case l.kind == report && rank.state == working:
+	case l.kind == ready:
+		r.applyMembership(r.workers.Ready(rank.Rank))
+	case l.kind == report && r.working(rank):
 		r.receive(l)
 	default:
 		r.lateResults += len(l.results)
 	}
 }
 
-func (r *run) receive(l letter) {
+func (r *run) receive(l message) {
 	for _, res := range l.results {
 		if res.ending == succeeds {
 			r.resultsOf[l.slot]++
@@ -300,16 +356,6 @@ func (r *run) settle(res result, attempts int) {
 	r.open[res.number], r.movedAt = false, r.now
 	r.settled++
 	r.enqueue(rec)
-}
-
-func (r *run) lose(rank *simRank) {
-	rank.state = silent
-	var slots []int
-	for _, sl := range rank.slots {
-		slots = append(slots, sl.index)
-	}
-	r.s.Lose(slots...)
-	r.wake(&r.loop, r.now)
 }
 
 // failed returns the records of the tasks that were stored as failures.

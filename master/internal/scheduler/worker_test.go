@@ -2,23 +2,24 @@ package scheduler
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
 // These mirror package worker.
 const (
 	outboxBound   = 1 * mib
-	laneBound     = 512 * kib
+	ringBound     = 512 * kib
 	leastPatience = 100 * ms
 	longestNap    = 20 * ms
 	respawnTime   = 20 * ms
 	failureCharge = 600
 )
 
-type letterKind uint8
+type messageKind uint8
 
 const (
-	assign letterKind = iota
+	assign messageKind = iota
 	recall
 	halt
 	reset
@@ -27,9 +28,9 @@ const (
 	heartbeat
 )
 
-// A letter is any message. In a report, tasks are given back and credit is wanted.
-type letter struct {
-	kind            letterKind
+// A message is any message. In a report, tasks are given back and credit is wanted.
+type message struct {
+	kind            messageKind
 	slot, most      int
 	tasks           []int64
 	results         []result
@@ -47,41 +48,35 @@ type result struct {
 	place  Place
 }
 
-// A link delays letters, and keeps their order.
+// A link delays messages, and keeps their order. A frozen relay on its way holds them all up.
 type link struct {
 	run      *run
+	rank     *simRank
 	receiver *alarm
-	letters  fifo[letter]
+	messages fifo[message]
 	last     time.Duration
 }
 
-func (k *link) send(l letter) {
+func (k *link) send(l message) {
 	r := k.run
 	k.last = max(k.last, r.now+1+time.Duration(r.random.Int64N(int64(r.delay))))
 	l.arrives = k.last
-	k.letters.push(l)
+	k.messages.push(l)
 	r.at(l.arrives, func() { r.wake(k.receiver, r.now) })
 }
 
-func (k *link) receive() (letter, bool) {
-	if k.letters.len() == 0 || k.letters.all()[0].arrives > k.run.now {
-		return letter{}, false
+func (k *link) receive() (message, bool) {
+	if k.messages.len() == 0 || k.messages.all()[0].arrives > k.run.now || k.rank.cutOff() {
+		return message{}, false
 	}
-	return k.letters.pop(), true
+	return k.messages.pop(), true
 }
-
-type rankState uint8
-
-const (
-	working rankState = iota
-	silent
-	preparing
-)
 
 type simRank struct {
 	Place
 	run      *run
-	state    rankState // as the master sees it
+	relays   []*simRank // between it and the master
+	sentAt   time.Duration
 	slots    []*simSlot
 	up, down link
 	loop     alarm
@@ -90,8 +85,8 @@ type simRank struct {
 
 func newRank(r *run, place Place) *simRank {
 	k := &simRank{run: r, Place: place}
-	k.loop.ring = k.turn
-	k.up, k.down = link{run: r, receiver: &r.loop}, link{run: r, receiver: &k.loop}
+	k.loop.fire = k.turn
+	k.up, k.down = link{run: r, rank: k, receiver: &r.loop}, link{run: r, rank: k, receiver: &k.loop}
 	return k
 }
 
@@ -107,16 +102,25 @@ func (k *simRank) freeze(until time.Duration) {
 		return
 	}
 	k.frozen = true
-	if until > r.now+silence {
-		r.after(silence, func() { r.lose(k) })
-	}
 	if until != never {
 		r.at(until, func() {
 			k.frozen = false
-			k.up.send(letter{kind: heartbeat})
-			k.turn()
+			for _, rank := range r.ranks { // those behind it have messages waiting
+				r.wake(&rank.loop, r.now)
+			}
+			r.wake(&r.loop, r.now)
 		})
 	}
+}
+
+// cutOff reports whether one of the rank's relays is frozen.
+func (k *simRank) cutOff() bool {
+	return slices.ContainsFunc(k.relays, func(relay *simRank) bool { return relay.frozen })
+}
+
+func (k *simRank) send(m message) {
+	k.sentAt = k.run.now
+	k.up.send(m)
 }
 
 func (k *simRank) turn() {
@@ -131,13 +135,17 @@ func (k *simRank) turn() {
 		s.start()
 		s.watch()
 		s.sendReport()
-		if len(s.lane) > 0 && sum(s.outbox) < outboxBound {
+		if len(s.ring) > 0 && sum(s.outbox) < outboxBound {
 			k.run.wake(&k.loop, k.run.now)
 		}
 	}
+	if k.run.now-k.sentAt >= heartbeatEvery {
+		k.send(message{kind: heartbeat})
+	}
+	k.run.wake(&k.loop, k.sentAt+heartbeatEvery)
 }
 
-func (k *simRank) handle(l letter) {
+func (k *simRank) handle(l message) {
 	switch s := k.run.slots[l.slot]; l.kind {
 	case assign:
 		s.credit, s.mean, s.tasks = l.credit, l.mean, append(s.tasks, l.tasks...)
@@ -146,7 +154,8 @@ func (k *simRank) handle(l letter) {
 		s.report.recalled = true
 	case halt:
 		for _, s := range k.slots {
-			if s.giveBack(math.MaxInt); s.running != nil {
+			s.giveBack(math.MaxInt)
+			if s.running != nil {
 				s.report.tasks = append(s.report.tasks, s.running.number)
 				s.cutOff()
 			}
@@ -156,7 +165,7 @@ func (k *simRank) handle(l letter) {
 			s.cutOff()
 			*s = simSlot{rank: k, index: s.index}
 		}
-		k.up.send(letter{kind: ready})
+		k.send(message{kind: ready})
 	}
 }
 
@@ -167,11 +176,11 @@ type simSlot struct {
 
 	tasks   []int64
 	running *result
-	lane    []result
+	ring    []result
 	outbox  []result
-	report  letter
+	report  message
 
-	laneCharge           int64
+	ringCharge           int64
 	began, mean          time.Duration
 	crashed              bool
 	credit, spent, asked int64
@@ -185,23 +194,25 @@ func sum(results []result) (charge int64) {
 }
 
 // start runs the next task, unless the process waits for the rank to take a failure or to
-// make room in the lane.
+// make room in the ring.
 func (s *simSlot) start() {
-	r, n := s.rank.run, len(s.lane)
-	if s.running != nil || len(s.tasks) == 0 || s.laneCharge >= laneBound || n > 0 && s.lane[n-1].ending != succeeds {
+	r, n := s.rank.run, len(s.ring)
+	if s.running != nil || len(s.tasks) == 0 || s.ringCharge >= ringBound || n > 0 && s.ring[n-1].ending != succeeds {
 		return
 	}
 	task := r.tasks[s.tasks[0]]
 	h := &r.histories[task]
 	h.places = append(h.places, s.rank.Place)
 	res := &result{number: s.tasks[0], took: r.took(task), charge: r.charge(task), place: s.rank.Place}
-	if res.ending = r.ending(attempt{task, s.rank.Host, len(h.places), r.now}); res.ending != succeeds {
+	res.ending = r.ending(attempt{task, s.rank.Host, len(h.places), r.now})
+	if res.ending != succeeds {
 		res.charge = failureCharge
 	}
 	if res.ending == failsAtOnce {
 		res.took = 10 * us
 	}
-	if s.began = r.now; s.crashed {
+	s.began = r.now
+	if s.crashed {
 		s.began += respawnTime
 	}
 	s.tasks, s.running, s.crashed = s.tasks[1:], res, res.ending == crashes
@@ -216,7 +227,7 @@ func (s *simSlot) finish(res *result) {
 	}
 	r := s.rank.run
 	s.cutOff()
-	s.lane, s.laneCharge = append(s.lane, *res), s.laneCharge+res.charge
+	s.ring, s.ringCharge = append(s.ring, *res), s.ringCharge+res.charge
 	s.start()
 	r.wake(&s.rank.loop, r.now+min(s.mean*time.Duration(len(s.tasks))/4, longestNap))
 }
@@ -229,8 +240,8 @@ func (s *simSlot) cutOff() {
 }
 
 func (s *simSlot) collect() {
-	if len(s.lane) > 0 && sum(s.outbox) < outboxBound {
-		s.outbox, s.lane, s.laneCharge = append(s.outbox, s.lane...), nil, 0
+	if len(s.ring) > 0 && sum(s.outbox) < outboxBound {
+		s.outbox, s.ring, s.ringCharge = append(s.outbox, s.ring...), nil, 0
 	}
 }
 
@@ -273,6 +284,6 @@ func (s *simSlot) sendReport() {
 		return
 	}
 	s.report.kind, s.report.slot, s.report.credit, s.report.results = report, s.index, s.asked, s.outbox[:n]
-	s.rank.up.send(s.report)
-	s.report, s.outbox = letter{}, s.outbox[n:]
+	s.rank.send(s.report)
+	s.report, s.outbox = message{}, s.outbox[n:]
 }

@@ -1,6 +1,9 @@
-package lane
+package taskring
 
-import "sync/atomic"
+import (
+	"encoding/binary"
+	"sync/atomic"
+)
 
 // cursors count the bytes that were ever written to a ring and read from it. Each has a
 // cache line of its own, since two processes write them.
@@ -13,8 +16,9 @@ type cursors struct {
 
 // A Ring is a stream of bytes from one writer to one reader. Neither side ever blocks in it.
 type Ring struct {
-	at   *cursors
-	data []byte // its length is a power of two
+	at      *cursors
+	data    []byte // its length is a power of two
+	wrapped []byte // the reader's copy of a frame that is not in one piece
 }
 
 // Len returns the number of bytes that can be read.
@@ -33,7 +37,8 @@ func (r *Ring) Write(parts ...[]byte) int {
 		if k := copy(r.data[r.offset(start+uint64(n)):], part); k < len(part) {
 			copy(r.data, part[k:])
 		}
-		if n += len(part); n == room {
+		n += len(part)
+		if n == room {
 			break
 		}
 	}
@@ -64,4 +69,45 @@ func (r *Ring) Take(dst []byte, most int) []byte {
 	dst = append(append(dst, from[:k]...), r.data[:n-k]...)
 	r.Skip(n)
 	return dst
+}
+
+// frameHeader is the size of the length that goes before each frame.
+const frameHeader = 4
+
+// WriteFrame writes a message, given in two parts, whole or not at all. It reports whether the
+// ring had room.
+func (r *Ring) WriteFrame(head, body []byte) bool {
+	size := len(head) + len(body)
+	if r.Room() < frameHeader+size {
+		return false
+	}
+	var header [frameHeader]byte
+	binary.LittleEndian.PutUint32(header[:], uint32(size))
+	r.Write(header[:], head, body)
+	return true
+}
+
+// Frame returns the next message, or nil. It stays in the ring, and valid, until SkipFrame.
+func (r *Ring) Frame() []byte {
+	if r.Len() < frameHeader {
+		return nil
+	}
+	size := frameHeader + int(binary.LittleEndian.Uint32(r.contiguous(frameHeader)))
+	if size > r.Len() { // a task has overwritten the ring
+		return nil
+	}
+	return r.contiguous(size)[frameHeader:]
+}
+
+// SkipFrame frees the room of what Frame returned.
+func (r *Ring) SkipFrame(frame []byte) { r.Skip(frameHeader + len(frame)) }
+
+// contiguous returns the next n bytes, which it copies only if they wrap round the ring's end.
+func (r *Ring) contiguous(n int) []byte {
+	first := r.Peek()
+	if len(first) >= n {
+		return first[:n]
+	}
+	r.wrapped = append(append(r.wrapped[:0], first...), r.data[:n-len(first)]...)
+	return r.wrapped
 }

@@ -1,14 +1,16 @@
-//go:build !linux
+package taskring
 
-package lane
+import (
+	"os"
 
-import "os"
+	"golang.org/x/sys/unix"
+)
 
 // anonymousFile returns a file that has no name, so that no kill can leave it behind.
 func anonymousFile() (*os.File, error) {
-	file, err := os.CreateTemp("", "farmrun-lane-")
+	fd, err := unix.MemfdCreate("farmrun", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	return file, os.Remove(file.Name())
+	return os.NewFile(uintptr(fd), "shared memory"), nil
 }

@@ -1,16 +1,14 @@
-package lane
+//go:build !linux
 
-import (
-	"os"
+package taskring
 
-	"golang.org/x/sys/unix"
-)
+import "os"
 
 // anonymousFile returns a file that has no name, so that no kill can leave it behind.
 func anonymousFile() (*os.File, error) {
-	fd, err := unix.MemfdCreate("farmrun", unix.MFD_CLOEXEC)
+	file, err := os.CreateTemp("", "farmrun-lane-")
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), "lane"), nil
+	return file, os.Remove(file.Name())
 }

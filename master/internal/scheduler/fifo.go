@@ -23,23 +23,23 @@ func (q *fifo[T]) pop() T {
 	return q.items[q.head-1]
 }
 
-// A line is a queue of slots in which each stands at most once. A slot is not taken out
-// when its reason for standing there lapses: whoever serves the line looks again.
-type line struct {
+// A slotQueue holds each slot at most once. A slot is not taken out
+// when its reason for standing there lapses: whoever serves the queue looks again.
+type slotQueue struct {
 	fifo[int]
 	member []bool
 }
 
-func (l *line) join(slot int) {
+func (l *slotQueue) join(slot int) {
 	if !l.member[slot] {
 		l.member[slot] = true
 		l.push(slot)
 	}
 }
 
-func (l *line) first() int { return l.all()[0] }
+func (l *slotQueue) first() int { return l.all()[0] }
 
-func (l *line) leave() int {
+func (l *slotQueue) leave() int {
 	slot := l.pop()
 	l.member[slot] = false
 	return slot

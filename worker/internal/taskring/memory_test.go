@@ -1,4 +1,4 @@
-package lane
+package taskring
 
 import (
 	"bytes"
@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// views returns one lane as the rank and the process see it.
-func views(t *testing.T) (rank, process *Lane) {
+// views returns one memory as the rank and the process see it.
+func views(t *testing.T) (rank, process *Memory) {
 	t.Helper()
 	rank, file, err := New()
 	if err != nil {
@@ -103,5 +103,23 @@ func TestFullRingTakesWhatFitsAndUnwriteFreesIt(t *testing.T) {
 	rank.Tasks.Write([]byte("c"))
 	if got := process.Tasks.Take(nil, taskRing); string(got) != "abc" || process.Results.Len() != 0 {
 		t.Errorf("read %.20q", got)
+	}
+}
+
+func TestFramesComeWholeAcrossTheEndOfTheRing(t *testing.T) {
+	rank, process := views(t)
+	for i := range 40 {
+		head, body := []byte{byte(i)}, bytes.Repeat([]byte{byte(i + 1)}, teamRing/7+i)
+		if !rank.Inbox.WriteFrame(head, body) || rank.Inbox.WriteFrame(nil, make([]byte, teamRing-len(body))) {
+			t.Fatalf("frame %d: only a frame that fits must be written", i)
+		}
+		frame := process.Inbox.Frame()
+		if !bytes.Equal(frame, append(head, body...)) {
+			t.Fatalf("frame %d came changed", i)
+		}
+		process.Inbox.SkipFrame(frame)
+	}
+	if process.Inbox.Frame() != nil {
+		t.Error("the empty ring has a frame")
 	}
 }

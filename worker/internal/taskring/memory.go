@@ -1,13 +1,14 @@
-// Package lane is the memory that a rank shares with one task process.
+// Package taskring is the memory that a rank shares with one task process.
 //
 // The task process claims each task there, and publishes each result there before it claims
 // the next. So after a crash the rank knows which task to blame and loses no result, and
 // while a task runs the rank can send results on and take unclaimed tasks back.
-package lane
+package taskring
 
 import (
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
 	"unsafe"
 
@@ -17,11 +18,11 @@ import (
 const (
 	controlSize = 16 << 10
 	taskRing    = 512 << 10
-	mailRing    = 4 << 20                               // more than a team's window, so that letters need not wait in the rank
-	size        = controlSize + 2*taskRing + 2*mailRing // pages cost nothing until they are used
+	teamRing    = 4 << 20                               // more than a team's window, so that messages need not wait in the rank
+	size        = controlSize + 2*taskRing + 2*teamRing // pages cost nothing until they are used
 )
 
-// Control is the words of a lane. The comments say who writes each.
+// Control is the words of a Memory. The comments say who writes each.
 type Control struct {
 	claims atomic.Uint64 // both: tasks published in the high half, tasks claimed in the low
 	_      [56]byte
@@ -36,56 +37,79 @@ type Control struct {
 	// it has taken that task's output.
 	Unread atomic.Bool
 
-	Group atomic.Int64 // process: the process group of the command that is running
-	// Leftovers holds the paths that the command leaves if it is killed, each ended by NUL.
-	// It is written before Group is set, and read after the process has ended.
-	Leftovers [12 << 10]byte
+	group atomic.Int64 // process: see Track
+	// leftovers holds paths, each ended by NUL. It is written before group is set, and read after
+	// the process has ended.
+	leftovers [12 << 10]byte
+}
+
+// Track records the process group and the paths that the running attempt leaves if it is killed.
+func (c *Control) Track(group int, leftovers []string) {
+	paths := strings.Join(leftovers, "\x00") + "\x00\x00"
+	if len(paths) > len(c.leftovers) {
+		paths = "\x00\x00" // a path cut short would name another folder
+	}
+	if group != 0 {
+		copy(c.leftovers[:], paths)
+	}
+	c.group.Store(int64(group))
+}
+
+// Tracked returns what Track was last given.
+func (c *Control) Tracked() (group int, leftovers []string) {
+	group = int(c.group.Load())
+	if group == 0 {
+		return 0, nil
+	}
+	paths, _, _ := strings.Cut(string(c.leftovers[:]), "\x00\x00")
+	return group, strings.FieldsFunc(paths, func(r rune) bool { return r == 0 })
 }
 
 var _ [controlSize - unsafe.Sizeof(Control{})]byte
 
-// A Lane is one process's view of the memory.
-type Lane struct {
+// A Memory is one process's view of the memory.
+type Memory struct {
 	*Control
 	Tasks, Results Ring
-	Inbox, Outbox  Ring // the letters to and from the process
+	Inbox, Outbox  Ring // the messages to and from the process
 	memory         []byte
 }
 
-// New returns a fresh lane, and the file through which another process can Open it.
-func New() (*Lane, *os.File, error) {
+// New returns fresh memory, and the file through which another process can Open it.
+func New() (*Memory, *os.File, error) {
 	file, err := anonymousFile()
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot make shared memory: %w", err)
 	}
-	var l *Lane
+	var m *Memory
 	if err = file.Truncate(size); err == nil {
-		l, err = Open(file)
+		m, err = Open(file)
 	}
 	if err != nil {
 		_ = file.Close()
 		return nil, nil, err
 	}
-	return l, file, nil
+	return m, file, nil
 }
 
-// Open maps the lane in a file, which may then be closed.
-func Open(file *os.File) (*Lane, error) {
+// Open maps the memory in a file, which may then be closed.
+func Open(file *os.File) (*Memory, error) {
 	memory, err := unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("cannot map shared memory: %w", err)
 	}
-	l := &Lane{Control: (*Control)(unsafe.Pointer(&memory[0])), memory: memory}
+	m := &Memory{Control: (*Control)(unsafe.Pointer(&memory[0])), memory: memory}
 	rest := memory[controlSize:]
-	for i, ring := range []*Ring{&l.Tasks, &l.Results, &l.Inbox, &l.Outbox} {
-		n := [...]int{taskRing, taskRing, mailRing, mailRing}[i]
-		*ring, rest = Ring{at: &l.rings[i], data: rest[:n:n]}, rest[n:]
+	for i, ring := range []*Ring{&m.Tasks, &m.Results, &m.Inbox, &m.Outbox} {
+		n := [...]int{taskRing, taskRing, teamRing, teamRing}[i]
+		*ring = Ring{at: &m.rings[i], data: rest[:n:n]}
+		rest = rest[n:]
 	}
-	return l, nil
+	return m, nil
 }
 
 // Close unmaps this view.
-func (l *Lane) Close() { _ = unix.Munmap(l.memory) }
+func (m *Memory) Close() { _ = unix.Munmap(m.memory) }
 
 // The counts wrap round, so only their differences mean anything.
 func split(claims uint64) (published, claimed uint32) { return uint32(claims >> 32), uint32(claims) }

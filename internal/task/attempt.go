@@ -1,0 +1,93 @@
+// Package task is one attempt, behind one interface.
+//
+// A kind of task is a [Spec], which the master sends to every slot, and the [Runner] that the
+// spec opens there. This package has the kind for Go functions, and package command that for
+// programs and shell lines. Claims, timeouts, retries and blame are the same for all kinds, and
+// lie outside them.
+package task
+
+import (
+	"errors"
+	"reflect"
+	"syscall"
+
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// A Spec says what a campaign's tasks run. It is a pointer to a struct whose exported fields
+// travel to the workers, and its package passes it to [Register].
+type Spec interface {
+	// Open prepares a task process for attempts. An error is a fault of the set-up, and of no task.
+	Open(slot *SlotInfo) (Runner, error)
+}
+
+// A Runner runs the attempts of one slot, one at a time.
+type Runner interface {
+	// Run makes one attempt, and appends its result to dst: a list in the order of the result's
+	// columns, or a map. It must return soon after c has ended.
+	Run(c *Context, params value.Value, dst []byte) ([]byte, error)
+	Close() error
+}
+
+// A Cleaner is a Spec whose attempts can leave processes or files behind when they are killed.
+type Cleaner interface {
+	// Abandon ends an attempt whose task process has died. The arguments are the last that its
+	// runner gave to [SlotInfo.Track].
+	Abandon(group int, leftovers []string) error
+	// RemoveUnfinished removes the files of all dead attempts. The campaign's owner calls it before
+	// its first attempt and after its last.
+	RemoveUnfinished() error
+}
+
+var kinds = map[string]reflect.Type{}
+
+// Register lets specs of the same type as sample be sent. Call it from init.
+func Register(sample Spec) { kinds[KindOf(sample)] = reflect.TypeOf(sample).Elem() }
+
+// KindOf returns the name by which [NewSpec] knows a spec's type.
+func KindOf(spec Spec) string { return reflect.TypeOf(spec).String() }
+
+// NewSpec returns an empty spec of a registered kind, or nil.
+func NewSpec(kind string) Spec {
+	if kinds[kind] == nil {
+		return nil
+	}
+	return reflect.New(kinds[kind]).Interface().(Spec)
+}
+
+// An Error is a failed attempt that knows more of itself than a text. Any other error is stored
+// with the kind "error".
+type Error struct {
+	Failure event.Failure
+	Signal  syscall.Signal // that ended the attempt's process, if one did
+}
+
+func (e *Error) Error() string { return e.Failure.Error }
+
+// SignalOf returns the signal that ended a process, or 0. A shell reports such an end of its
+// child as 128 plus the signal's number.
+func SignalOf(status syscall.WaitStatus) syscall.Signal {
+	switch {
+	case status.Signaled():
+		return status.Signal()
+	case status.ExitStatus() > 128:
+		return syscall.Signal(status.ExitStatus() - 128)
+	}
+	return 0
+}
+
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
+// Permanent marks an error as not worth a retry. It leaves nil as it is.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanent{err}
+}
+
+// IsPermanent reports whether Permanent has marked err or an error that it wraps.
+func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }

@@ -1,0 +1,165 @@
+// Package taskprocess is the process in which a slot's attempts run: a copy of the program with
+// no MPI in it. Under isolation: none it is a goroutine of the rank that works just the same.
+package taskprocess
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/worker/internal/taskring"
+)
+
+// Variable is set in the environment of a task process.
+const Variable = "FARMRUN_TASK_PROCESS"
+
+// largeBuffer is the size beyond which a task's and its result's memory is not kept for the next.
+const largeBuffer = 4 << 20
+
+// Files join a task process to its rank. They are its descriptors from 3 on.
+type Files struct {
+	Memory   *os.File
+	WakeRank *os.File // a byte written to it wakes the rank
+	Wakeups  *os.File // a byte read from it wakes the process
+	Dismiss  *os.File // its end of file dismisses the process, also when the rank is killed
+}
+
+// List returns the files in the order of their descriptors.
+func (f *Files) List() []*os.File { return []*os.File{f.Memory, f.WakeRank, f.Wakeups, f.Dismiss} }
+
+// Close closes the files that there are.
+func (f *Files) Close() {
+	for _, file := range f.List() {
+		_ = file.Close()
+	}
+}
+
+// Main is the whole of a process that was started with Variable set. It never returns.
+func Main(functions []*task.Function) {
+	_ = os.Unsetenv(Variable) // a task may itself run a farmrun program
+	inherit := func(fd int) *os.File {
+		syscall.CloseOnExec(fd)
+		return os.NewFile(uintptr(fd), "rank")
+	}
+	_ = syscall.SetNonblock(6, true) // so that waiting for the dismissal takes no thread
+	files := Files{Memory: inherit(3), WakeRank: inherit(4), Wakeups: inherit(5), Dismiss: inherit(6)}
+	killGroup := func() { _ = syscall.Kill(-os.Getpid(), syscall.SIGKILL) }
+	if err := Serve(files, functions, nil, killGroup); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	killGroup()
+	os.Exit(0)
+}
+
+// Serve runs tasks until it is dismissed. If a task does not heed that, it calls overdue.
+// A process passes no env, and is moved to the tasks' folder.
+func Serve(files Files, functions []*task.Function, env []string, overdue func()) error {
+	defer files.Close()
+	memory, err := taskring.Open(files.Memory)
+	if err != nil {
+		return err
+	}
+	defer memory.Close()
+	begin, err := readBegin(memory)
+	if err != nil {
+		return err
+	}
+	ctx, stopWatching := watchDismissal(files.Dismiss, func() {
+		Abandon(begin.Setup.Tasks.Spec, memory)
+		overdue()
+	})
+	defer stopWatching()
+	if env == nil {
+		if err := os.Chdir(begin.Setup.Dir); err != nil {
+			return err
+		}
+		env = os.Environ()
+	}
+	rank := &rankLink{Memory: memory, wakeRank: int(files.WakeRank.Fd()), wakeups: int(files.Wakeups.Fd())}
+	attempts, err := newAttempts(begin, functions, env, rank)
+	if err != nil {
+		return err
+	}
+	defer attempts.close()
+	rank.announce()
+	loop(ctx, rank, attempts)
+	return nil
+}
+
+func readBegin(memory *taskring.Memory) (*protocol.Begin, error) {
+	frame := memory.Inbox.Frame()
+	m, _, err := protocol.Decode(frame)
+	begin, ok := m.(*protocol.Begin)
+	if !ok {
+		return nil, errors.Join(err, protocol.ErrMalformed)
+	}
+	memory.Inbox.SkipFrame(frame)
+	return begin, nil
+}
+
+// watchDismissal returns a context that ends when the rank dismisses the process or dies. It
+// calls overdue unless stop follows soon.
+func watchDismissal(dismiss *os.File, overdue func()) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		_, _ = io.Copy(io.Discard, dismiss)
+		cancel()
+		select {
+		case <-stopped:
+		case <-time.After(clock.Kill * 3 / 4):
+			overdue()
+		}
+	}()
+	return ctx, func() {
+		close(stopped)
+		_ = dismiss.Close()
+		<-done
+	}
+}
+
+// Abandon ends what the attempt that a task process was running leaves behind.
+func Abandon(spec task.Spec, memory *taskring.Memory) {
+	group, leftovers := memory.Tracked()
+	if cleaner, ok := spec.(task.Cleaner); ok && group > 1 {
+		_ = cleaner.Abandon(group, leftovers) // the master tries the files again at the run's end
+	}
+}
+
+func loop(ctx context.Context, rank *rankLink, attempts *attempts) {
+	var entry, result []byte
+	claim := rank.Claim
+	outputTaken := func() bool { return !rank.Unread.Load() }
+	for rank.await(claim) {
+		entry = rank.readTask(entry[:0])
+		if entry == nil {
+			return
+		}
+		if printed := rank.Printed.Load(); printed != rank.Mark.Load() {
+			rank.Mark.Store(printed)
+		}
+		result = attempts.run(ctx, entry, result[:0])
+		if ctx.Err() != nil {
+			return // it was cut off, and whatever it returned means nothing
+		}
+		failed := protocol.StatusOf(result) != protocol.Succeeded
+		if failed {
+			rank.Unread.Store(true)
+		}
+		if !rank.writeResult(result) || failed && !rank.await(outputTaken) {
+			return
+		}
+		if cap(entry)+cap(result) > largeBuffer {
+			entry, result = nil, nil
+		}
+	}
+}
