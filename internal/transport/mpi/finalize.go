@@ -25,7 +25,6 @@ func (w *World) Finalize() error {
 		return w.lib.check("MPI_Comm_free", call(w.lib.commFree, uintptr(unsafe.Pointer(&comm))))
 	}
 	defer saveSignalHandlers()()
-	defer napLonger()()
 	if err := w.stopPollingTogether(); err != nil {
 		return err
 	}

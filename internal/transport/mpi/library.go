@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 	"unsafe"
@@ -60,9 +59,6 @@ func presetEnvironment() {
 	}
 	if runtime.GOOS != "linux" { // see runExitHandlers
 		settings = append(settings, [2]string{"MPIR_CVAR_FINALIZE_ATEXIT", "0"})
-	}
-	if _, set := os.LookupEnv("MPIR_CVAR_ENABLE_HEAVY_YIELD"); !set && crowded() { // MPICH 5 then sleeps where it spun
-		settings = append(settings, [2]string{"MPIR_CVAR_ENABLE_HEAVY_YIELD", "1"})
 	}
 	setenv := symbol(globalScope, "setenv")
 	for _, setting := range settings {

@@ -33,7 +33,6 @@ func HostInitialised() bool {
 // library that matches the launcher.
 func Init() (*World, error) {
 	defer saveSignalHandlers()()
-	defer napLonger()()
 	presetEnvironment()
 	lib, err := load()
 	if err != nil {
