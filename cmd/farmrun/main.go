@@ -130,3 +130,17 @@ func checkCommand() *cobra.Command {
 	list := cmd.Flags().Bool("list", false, "print only each task's parameters, one JSON object a line")
 	return withConfig(cmd, func(_ context.Context, request *run.Request) error { return exitCode(run.Check(request, *list)) })
 }
+
+func schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "schema",
+		Short:             "Print the JSON Schema of a config, for editors",
+		Example:           "  farmrun schema > farmrun.schema.json",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := os.Stdout.Write(config.Schema())
+			return err
+		},
+	}
+}

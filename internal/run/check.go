@@ -68,12 +68,11 @@ func listTasks(cfg *config.Config, to io.Writer) error {
 
 // supervisedCheck checks inside the program, which alone knows its functions and sinks.
 func supervisedCheck(program *campaign.Program) int {
-	reports := new(reporter)
 	request, _, err := receiveRequest()
 	if err != nil {
 		return Refuse(err)
 	}
-	reports.Ended(checkCampaign(request, program, reports))
+	reportOutcome(checkCampaign(request, program, reporter{}))
 	return 0
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/run/launch"
 )
 
 // A Request is what the user asked of a run. Rank 0 gets it on stdin, where no password
@@ -44,11 +45,7 @@ func (r *Request) Load() (*config.Config, error) {
 func NewRequest() Request {
 	r := Request{Started: time.Now()}
 	r.Dir, _ = os.Getwd() // without one, only absolute paths work anyway
-	for _, entry := range os.Environ() {
-		if strings.HasPrefix(entry, "FARM_") || strings.HasPrefix(entry, "PG") {
-			r.Overrides.Env = append(r.Overrides.Env, entry)
-		}
-	}
+	r.Overrides.Env = launch.Environ("FARM_", "PG")
 	return r
 }
 
@@ -91,8 +88,8 @@ func (f *Flags) Finish(set *pflag.FlagSet) error {
 		return errors.New("name a config file, as in `-np 8 config.yaml`; --help lists the flags")
 	case len(args) > 1:
 		return fmt.Errorf("one config file is expected, and %q is a second; flags for the launcher go after --", config.RedactStore(args[1]))
-	case set.Changed("np") && (f.Ranks < 1 || f.Ranks > mostRanks):
-		return fmt.Errorf("-np is %d, and must be from 1 to %d", f.Ranks, mostRanks)
+	case set.Changed("np") && (f.Ranks < 1 || f.Ranks > maxRanks):
+		return fmt.Errorf("-np is %d, and must be from 1 to %d", f.Ranks, maxRanks)
 	case set.Changed("limit") && f.Limit < 1:
 		return fmt.Errorf("--limit is %d, and must be at least 1", f.Limit)
 	}
@@ -100,7 +97,7 @@ func (f *Flags) Finish(set *pflag.FlagSet) error {
 	return nil
 }
 
-const mostRanks = 1 << 20
+const maxRanks = 1 << 20
 
 // Arguments returns the command line for pflag, which would read MPI's -np as -n p. It also
 // blanks the passwords in the original, which is the memory that ps shows.
@@ -121,10 +118,10 @@ var Arguments = sync.OnceValue(func() []string {
 
 // original is the command line before main could replace a part with a constant, which
 // must not be written to.
-var original = slices.Clone(os.Args)
+var originalArgs = slices.Clone(os.Args)
 
 func isOriginal(i int) bool {
-	return i < len(original) && unsafe.StringData(original[i]) == unsafe.StringData(os.Args[i])
+	return i < len(originalArgs) && unsafe.StringData(originalArgs[i]) == unsafe.StringData(os.Args[i])
 }
 
 func withoutPassword(arg string) string {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/farmrun/farmrun/internal/event"
@@ -30,19 +29,18 @@ type report struct {
 	Unclean  bool            `json:",omitempty"` // the job cannot end by itself
 }
 
-// A reporter sends rank 0's events to the supervisor. It is an event.Listener.
-type reporter struct{ mu sync.Mutex }
-
-func (w *reporter) send(r report) {
+// send makes one write, which os.File keeps apart from those of other goroutines.
+func (r report) send() {
 	line, _ := json.Marshal(r)
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	fmt.Fprintf(stdout, "%s%s\n", mark, line) // the end of stdin tells of a lost supervisor
 }
 
-func (w *reporter) Notice(text string)        { w.send(report{Notice: text}) }
-func (w *reporter) Progress(p event.Progress) { w.send(report{Progress: &p}) }
-func (w *reporter) Ended(o event.Outcome)     { w.send(report{Outcome: &o}) }
+// A reporter is the event.Listener that sends rank 0's events to the supervisor.
+type reporter struct{}
+
+func (reporter) Notice(text string)        { report{Notice: text}.send() }
+func (reporter) Progress(p event.Progress) { report{Progress: &p}.send() }
+func reportOutcome(o event.Outcome)        { report{Outcome: &o}.send() }
 
 // receiveRequest reads the request, takes on its environment, and passes on the stops that
 // follow it for as long as the process lives.

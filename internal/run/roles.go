@@ -35,12 +35,12 @@ func dedicatedProcess(program *campaign.Program) *process {
 }
 
 // supervisedOptions are those of a master that gets its request from a supervisor.
-func (p *process) supervisedOptions(reports *reporter) master.Options {
+func (p *process) supervisedOptions() master.Options {
 	request, stops, err := receiveRequest()
 	if err != nil {
-		return master.Options{Plan: func() (*campaign.Plan, error) { return nil, err }, Listener: reports, Ended: reports.Ended}
+		return master.Options{Plan: func() (*campaign.Plan, error) { return nil, err }, Listener: reporter{}, Ended: reportOutcome}
 	}
-	options := p.masterOptions(request, reports, reports.Ended)
+	options := p.masterOptions(request, reporter{}, reportOutcome)
 	options.Stops, options.Supervised = stops, true
 	return options
 }
@@ -49,7 +49,7 @@ func (p *process) supervisedOptions(reports *reporter) master.Options {
 func supervisedLocal(program *campaign.Program, ranks int) {
 	p := dedicatedProcess(program)
 	reserveThreads(ranks)
-	options := p.supervisedOptions(new(reporter))
+	options := p.supervisedOptions()
 	options.Transport = "local"
 	p.runLocal(ranks, options)
 }
@@ -58,8 +58,8 @@ func supervisedLocal(program *campaign.Program, ranks int) {
 // any other code with a page of alarm.
 func supervisedRank(program *campaign.Program) int {
 	go exitIfOrphaned(os.Getppid())
-	p, reports := dedicatedProcess(program), new(reporter)
-	return p.joinJob(func() master.Options { return p.supervisedOptions(reports) }, func() { reports.send(report{Unclean: true}) })
+	p := dedicatedProcess(program)
+	return p.joinJob(p.supervisedOptions, report{Unclean: true}.send)
 }
 
 // exitIfOrphaned ends a rank whose launcher was killed, after time for a master to store

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -170,7 +169,7 @@ func (d *doctor) assessLauncher() bool {
 	l := d.launcher
 	d.add(ok, "launcher", "%s (%s)", l.Path, l.Family)
 	d.tested = append(d.tested, "with "+l.Path)
-	serves := map[launch.Family]mpi.Family{launch.OpenMPI: mpi.OpenMPI, launch.Hydra: mpi.MPICH}[l.Family]
+	serves := l.Family.Libraries()
 	if family := mpi.FamilyOf(l.Library); family != "" && serves != "" && family != serves {
 		d.add(fault, "library", "%s is %s's, but the launcher is %s's, so every process would be rank 0 of 1; unset %s, or use that library's launcher",
 			l.Library, family, serves, mpi.LibraryVariable)
@@ -184,47 +183,5 @@ func (d *doctor) storeAccess() storeAccess {
 	if d.Config == nil {
 		return storeAccess{}
 	}
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, "PG") })
-	return storeAccess{From: d.host, Store: d.Config.Store, Campaign: d.Config.Name, Env: env}
-}
-
-// assessPhase records what the probes found in a phase that they have passed.
-func (d *doctor) assessPhase(j *job, s phase) {
-	reports := j.passed[s]
-	if j.ranks == 1 && s > phaseJoin && s < phaseStdin {
-		return
-	}
-	switch first := reports[0]; s {
-	case phaseStart:
-		size := event.Count(j.ranks, "rank") + " on " + event.Count(len(hostsOf(j.passed[s])), "host")
-		d.add(ok, s.String(), "%s: %s", size, shortList(hostsOf(j.passed[s])))
-		d.tested = append(d.tested, size)
-	case phaseFiles:
-		d.assessFiles(reports)
-	case phaseJoin:
-		d.assessLibraries(reports)
-		d.assessBinding(reports)
-	case phaseSmall, phaseLarge:
-		d.assessLinks(s.String(), first.Links)
-	case phaseBurst, phaseBroadcast, phaseAllToAll:
-		d.add(ok, s.String(), "%s arrived whole in %s", event.Count(first.Messages, "message"), formatLatency(first.Took))
-	case phaseStdin:
-		for _, problem := range first.Problems {
-			d.add(fault, "store", "%s", problem)
-		}
-	}
-}
-
-func (d *doctor) assessLibraries(reports []report) {
-	libraries := distinct(reports, func(r report) string { return r.Library })
-	if len(libraries) == 1 {
-		d.add(ok, phaseJoin.String(), "every rank loaded %s, which matches the launcher", libraries[0])
-		d.tested = append(d.tested, libraries[0])
-		return
-	}
-	for i, library := range libraries {
-		users := slices.DeleteFunc(slices.Clone(reports), func(r report) bool { return r.Library != library })
-		libraries[i] += " on " + shortList(hostsOf(users))
-	}
-	d.add(warning, phaseJoin.String(), "the hosts have different libraries: %s", strings.Join(libraries, "; "))
+	return storeAccess{From: d.host, Store: d.Config.Store, Campaign: d.Config.Name, Env: launch.Environ("PG")}
 }

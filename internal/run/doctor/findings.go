@@ -1,9 +1,13 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/ui/console"
@@ -46,15 +50,6 @@ func (f *findings) record(found finding) {
 	}
 }
 
-func (f *findings) quote(heading string, lines []string) {
-	if len(lines) > 0 {
-		f.add(remark, "", "%s", heading)
-	}
-	for _, line := range lines {
-		f.add(remark, "", "| %s", line)
-	}
-}
-
 // verdict stands by itself, for an administrator who sees nothing else.
 func (f *findings) verdict(tested string) {
 	count := "no fault found"
@@ -72,4 +67,179 @@ func (f *findings) verdict(tested string) {
 		fmt.Fprintf(f.out, "  Not tested: %s.\n", strings.Join(f.untested, ", "))
 	}
 	fmt.Fprintf(f.out, "  %s. No task ran.\n", console.Printable(tested))
+}
+
+// assessPhase records what the probes found in a phase that they have passed.
+func (d *doctor) assessPhase(j *job, s phase) {
+	reports := j.passed[s]
+	if j.ranks == 1 && s > phaseJoin && s < phaseStdin {
+		return
+	}
+	switch first := reports[0]; s {
+	case phaseStart:
+		size := event.Count(j.ranks, "rank") + " on " + event.Count(len(hostsOf(j.passed[s])), "host")
+		d.add(ok, s.String(), "%s: %s", size, shortList(hostsOf(j.passed[s])))
+		d.tested = append(d.tested, size)
+	case phaseFiles:
+		d.assessFiles(reports)
+	case phaseJoin:
+		d.assessLibraries(reports)
+		d.assessBinding(reports)
+	case phaseSmall, phaseLarge:
+		d.assessLinks(s.String(), first.Links)
+	case phaseBurst, phaseBroadcast, phaseAllToAll:
+		d.add(ok, s.String(), "%s arrived whole in %s", event.Count(first.Messages, "message"), formatLatency(first.Took))
+	case phaseStdin:
+		for _, problem := range first.Problems {
+			d.add(fault, "store", "%s", problem)
+		}
+	}
+}
+
+func (d *doctor) assessLibraries(reports []report) {
+	libraries := distinct(reports, func(r report) string { return r.Library })
+	if len(libraries) == 1 {
+		d.add(ok, phaseJoin.String(), "every rank loaded %s, which matches the launcher", libraries[0])
+		d.tested = append(d.tested, libraries[0])
+		return
+	}
+	for i, library := range libraries {
+		users := slices.DeleteFunc(slices.Clone(reports), func(r report) bool { return r.Library != library })
+		libraries[i] += " on " + shortList(hostsOf(users))
+	}
+	d.add(warning, phaseJoin.String(), "the hosts have different libraries: %s", strings.Join(libraries, "; "))
+}
+
+func (d *doctor) assessFiles(reports []report) {
+	var problems, roles []string
+	where := map[string][]report{}
+	for _, r := range reports {
+		for _, problem := range r.Problems {
+			if where[problem] == nil {
+				problems = append(problems, problem)
+			}
+			where[problem] = append(where[problem], r)
+		}
+	}
+	for _, problem := range problems {
+		d.add(fault, "files", "on %s, %s; put it on a file system that all hosts share",
+			shortList(hostsOf(where[problem])), problem)
+	}
+	for _, f := range d.files {
+		roles = append(roles, f.Role)
+	}
+	if len(problems) == 0 {
+		d.add(ok, "files", "every host sees %s", shortList(roles))
+	}
+}
+
+func coreSet(list string) map[int]bool {
+	const maxCores = 1 << 16
+	cores := map[int]bool{}
+	for entry := range strings.SplitSeq(list, ",") {
+		var first, last int
+		n, _ := fmt.Sscanf(entry, "%d-%d", &first, &last)
+		for core := max(first, 0); n > 0 && core <= min(max(first, last), maxCores); core++ {
+			cores[core] = true
+		}
+	}
+	return cores
+}
+
+// assessBinding warns of workers that are held to fewer cores than their tasks need, while
+// their host has more.
+func (d *doctor) assessBinding(reports []report) {
+	workers := map[string][]report{}
+	for _, r := range reports {
+		if r.Binding.Own != "" && (r.Rank > 0 || len(reports) == 1) {
+			workers[r.Host] = append(workers[r.Host], r)
+		}
+	}
+	var shortages []string
+	need, bound := d.slots*d.cpus, false
+	for _, host := range slices.Sorted(maps.Keys(workers)) {
+		used, available := map[int]bool{}, len(coreSet(workers[host][0].Binding.Launcher))
+		fewest := available
+		for _, r := range workers[host] {
+			own := coreSet(r.Binding.Own)
+			maps.Copy(used, own)
+			fewest = min(fewest, len(own))
+		}
+		bound = bound || fewest < available
+		if fewest < min(need, available) {
+			shortages = append(shortages, fmt.Sprintf("a worker on %s has %d of the %d cores that it needs", host, fewest, need))
+		} else if len(used) < min(need*len(workers[host]), available) {
+			shortages = append(shortages, fmt.Sprintf("%d workers on %s share %d of its %d cores", len(workers[host]), host, len(used), available))
+		}
+	}
+	switch {
+	case len(workers) == 0:
+		d.add(remark, "binding", "this system does not show it")
+	case len(shortages) > 0:
+		d.add(warning, "binding", "%s; tasks inherit that, so use --bind-to none, or --cpu-bind=none with srun", shortList(shortages))
+	case bound:
+		d.add(ok, "binding", "each worker is bound, to enough cores")
+	default:
+		d.add(ok, "binding", "no worker is bound to part of its host")
+	}
+}
+
+// Past these a link is at fault whatever the others do: no network of a cluster is that slow.
+const (
+	slowestRoundTrip = 100 * time.Millisecond
+	leastRate        = 2e6 // bytes a second
+)
+
+// A link stands out when it takes this many times the median, and longer than load explains.
+const (
+	outlierFactor = 5
+	outlierFloor  = 5 * time.Millisecond
+)
+
+func (l link) speed() string {
+	if l.Bytes == smallSize {
+		return formatLatency(l.Took) + " a round trip"
+	}
+	return fmt.Sprintf("%.1f MB/s", float64(l.Bytes)/1e6/l.Took.Seconds())
+}
+
+func (l link) tooSlow() bool {
+	if l.Bytes == smallSize {
+		return l.Took > slowestRoundTrip
+	}
+	return float64(l.Bytes)/l.Took.Seconds() < leastRate
+}
+
+func formatLatency(d time.Duration) string {
+	if d < time.Millisecond {
+		return fmt.Sprintf("%d µs", d.Microseconds())
+	}
+	return fmt.Sprintf("%.1f ms", d.Seconds()*1e3)
+}
+
+// assessLinks names the slowest pairs of hosts, each by its worse direction.
+func (d *doctor) assessLinks(check string, links []link) {
+	const maxNamed = 6
+	if len(links) == 0 {
+		return
+	}
+	slices.SortFunc(links, func(a, b link) int { return cmp.Compare(b.Took, a.Took) })
+	median, named := links[len(links)/2], map[[2]string]bool{}
+	for _, l := range links {
+		pair, level := [2]string{min(l.From, l.To), max(l.From, l.To)}, warning
+		if l.tooSlow() {
+			level = fault
+		} else if l.Took < max(outlierFactor*median.Took, outlierFloor) {
+			break
+		}
+		if !named[pair] && len(named) < maxNamed {
+			named[pair] = true
+			d.add(level, check, "slow between %s and %s: %s, where the median is %s", pair[0], pair[1], l.speed(), median.speed())
+		}
+	}
+	if len(named) == 0 && median.From == median.To {
+		d.add(ok, check, "%s, within %s", median.speed(), median.From)
+	} else if len(named) == 0 {
+		d.add(ok, check, "median %s; at worst %s, from %s to %s", median.speed(), links[0].speed(), links[0].From, links[0].To)
+	}
 }

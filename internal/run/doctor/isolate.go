@@ -73,7 +73,12 @@ func (d *doctor) explainFailure(ctx context.Context, j *job) {
 	if len(hostFaults) == 0 {
 		d.add(fault, j.phase.String(), "%s%s", j.failure(), j.describeDelay())
 	}
-	d.quote("the launcher said:", j.output.lines())
+	if len(j.output) > 0 {
+		d.add(remark, "", "the launcher said:")
+	}
+	for _, line := range j.output {
+		d.add(remark, "", "| %s", line)
+	}
 }
 
 // hostFaults gives none where the fault does not depend on the hosts, or they cannot be chosen.

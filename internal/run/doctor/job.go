@@ -4,7 +4,10 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,9 +24,9 @@ type job struct {
 	passed [phaseDone][]report // by phase
 	waits  []report
 	fault  *report
-	silent bool    // the phase's deadline passed
-	exit   string  // how the launcher ended
-	output excerpt // all that it printed but reports
+	silent bool     // the phase's deadline passed
+	exit   string   // how the launcher ended
+	output []string // all that it printed but reports
 }
 
 // runProbes runs a job until it ends, meets a fault or misses a deadline. It calls passed, if
@@ -34,16 +37,17 @@ func (d *doctor) runProbes(ctx context.Context, ranks int, launcherArgs []string
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	program := []string{d.self, "doctor", "--" + ProbeFlag + "=" + probeSpec{j.deadline, d.files}.encode()}
-	probes, err := launch.Start(ctx, launch.Spec{Launcher: d.launcher, LauncherArgs: launcherArgs, Ranks: ranks, Program: program}, &j.output)
+	printed := new(excerpt)
+	probes, err := launch.Start(ctx, launch.Spec{Launcher: d.launcher, LauncherArgs: launcherArgs, Ranks: ranks, Program: program}, printed)
 	if err != nil {
 		j.exit = err.Error()
 		return j
 	}
 	reports := make(chan report)
-	go j.read(probes.Stdout, reports)
+	go readReports(probes.Stdout, printed, reports)
 	_ = json.NewEncoder(probes.Stdin).Encode(s) // if the job has died already, its reports end
 	ended := j.follow(reports, passed)
-	j.output.stopRecording() // the launcher's complaints about being ended are of no use
+	j.output = printed.lines() // before the launcher complains of being ended
 	cancel()
 	for range reports {
 	}
@@ -55,17 +59,16 @@ func (d *doctor) runProbes(ctx context.Context, ranks int, launcherArgs []string
 	return j
 }
 
-func (j *job) read(stdout io.Reader, reports chan<- report) {
+// readReports sorts a job's stdout into reports and all else, until it ends.
+func readReports(stdout io.Reader, other io.Writer, reports chan<- report) {
 	defer close(reports)
-	for lines := bufio.NewReader(stdout); ; {
-		line, err := lines.ReadBytes('\n')
-		if r, ok := parseReport(line); ok {
+	lines := bufio.NewScanner(stdout)
+	lines.Buffer(nil, math.MaxInt) // rank 0 reports every link in one line
+	for lines.Scan() {
+		if r, ok := parseReport(lines.Bytes()); ok {
 			reports <- r
 		} else {
-			_, _ = j.output.Write(line)
-		}
-		if err != nil {
-			return
+			fmt.Fprintln(other, lines.Text())
 		}
 	}
 }
@@ -85,7 +88,7 @@ func (j *job) follow(reports <-chan report, passed func(*job, phase)) bool {
 			}
 			j.add(r)
 		}
-		for ; j.phase < phaseFinish && len(j.passed[j.phase]) >= j.reporters(j.phase); j.phase++ {
+		for ; j.phase < phaseFinish && j.allPassed(); j.phase++ {
 			deadline.Reset(j.deadline)
 			if passed != nil {
 				passed(j, j.phase)
@@ -95,11 +98,10 @@ func (j *job) follow(reports <-chan report, passed func(*job, phase)) bool {
 	return false
 }
 
-func (j *job) reporters(s phase) int {
-	if s <= phaseJoin {
-		return j.ranks
-	}
-	return 1
+// allPassed reports whether every probe that reports the current phase has done so.
+func (j *job) allPassed() bool {
+	n := len(j.passed[j.phase])
+	return n >= j.ranks || j.phase > phaseJoin && n > 0
 }
 
 func (j *job) add(r report) {
@@ -117,35 +119,21 @@ func (j *job) add(r report) {
 
 // An excerpt keeps the start of what a job printed, which is where the cause is.
 type excerpt struct {
-	mu      sync.Mutex
-	text    []byte
-	stopped bool
+	mu   sync.Mutex
+	text []byte
 }
 
 func (e *excerpt) Write(p []byte) (int, error) {
 	const most = 2 << 10
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !e.stopped {
-		e.text = append(e.text, p[:min(len(p), most-len(e.text))]...)
-	}
+	e.text = append(e.text, p[:min(len(p), most-len(e.text))]...)
 	return len(p), nil
 }
 
-func (e *excerpt) stopRecording() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.stopped = true
-}
-
 // lines leaves out blank lines and rules.
-func (e *excerpt) lines() (lines []string) {
+func (e *excerpt) lines() []string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for line := range strings.Lines(string(e.text)) {
-		if strings.Trim(line, "-= \r\n") != "" {
-			lines = append(lines, strings.TrimSpace(line))
-		}
-	}
-	return lines
+	return slices.DeleteFunc(strings.Split(string(e.text), "\n"), func(line string) bool { return strings.Trim(line, "-= \r") == "" })
 }

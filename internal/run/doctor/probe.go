@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"runtime"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/farmrun/farmrun/internal/run/launch"
 	"github.com/farmrun/farmrun/internal/store"
@@ -134,4 +138,58 @@ func (p *probe) checkStdinAndStore() (report, error) {
 		return report{Problems: []string{fmt.Sprintf("from %s, where the master runs: %v", p.host, err)}}, nil
 	}
 	return report{}, st.Close()
+}
+
+// A file is one that every host must see as the doctor does.
+type file struct {
+	Role, Path string
+	Size       int64
+	Digest     uint64 // of its start, since every rank reads that at once
+}
+
+func describeFile(role, path string) (file, error) {
+	const start = 1 << 20
+	f, err := os.Open(path)
+	if err != nil {
+		return file{}, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return file{}, err
+	}
+	digest := xxh3.New()
+	_, err = io.Copy(digest, io.LimitReader(f, start))
+	return file{role, path, info.Size(), digest.Sum64()}, err
+}
+
+// compareFiles says how this host's view of the files differs.
+func compareFiles(files []file) (problems []string) {
+	for _, want := range files {
+		got, err := describeFile(want.Role, want.Path)
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = cause.Err
+		}
+		if err != nil {
+			problems = append(problems, fmt.Sprintf("%s %s cannot be read (%v)", want.Role, want.Path, err))
+		} else if got != want {
+			problems = append(problems, fmt.Sprintf("%s %s is a different file", want.Role, want.Path))
+		}
+	}
+	return problems
+}
+
+// A binding is the cores that a rank may use, and those that its launcher may, as lists like "0-3,8".
+type binding struct{ Own, Launcher string }
+
+// ownBinding gives empty lists where the system does not tell.
+func ownBinding() binding {
+	return binding{allowedCores("thread-self"), allowedCores(fmt.Sprint(os.Getppid()))}
+}
+
+func allowedCores(process string) string {
+	status, _ := os.ReadFile("/proc/" + process + "/status") // without it the list is empty
+	_, rest, _ := strings.Cut(string(status), "\nCpus_allowed_list:")
+	list, _, _ := strings.Cut(rest, "\n")
+	return strings.TrimSpace(list)
 }

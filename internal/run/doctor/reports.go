@@ -75,7 +75,7 @@ type report struct {
 	WaitsFor string        `json:",omitempty"` // a host or a rank, after half the deadline
 	Problems []string      `json:",omitempty"` // faults that do not end the job
 	Library  string        `json:",omitempty"`
-	Binding  *binding      `json:",omitempty"`
+	Binding  binding       `json:",omitzero"`
 	Links    []link        `json:",omitempty"`
 	Messages int           `json:",omitempty"`
 	Took     time.Duration `json:",omitempty"`

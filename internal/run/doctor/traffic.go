@@ -74,7 +74,8 @@ func (t *traffic) sendJSON(to int, v any) {
 }
 
 func (t *traffic) receiveJSON(from int, v any) {
-	if body := t.receive(from); t.err == nil {
+	body := t.receive(from)
+	if t.err == nil {
 		t.err = json.Unmarshal(body, v)
 	}
 }

@@ -3,6 +3,7 @@ package launch
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +48,14 @@ func (l *Launcher) Command(ranks int, userArgs, program []string, vars ...string
 	if len(c.rankOnly) > 0 {
 		c.env = append(c.env, mpi.RankOnlyVariable+"="+strings.Join(c.rankOnly, ","))
 	}
-	c.forwardEnv()
+	switch {
+	case l.Family == OpenMPI && !c.oneHost:
+		c.forwardOpenMPI()
+	case l.Family == Hydra:
+		c.forwardHydra()
+	case l.Family == Slurm && !c.user.has("export"):
+		c.add("--export=ALL") // sbatch --export=NONE is meant for the script, but srun inherits it
+	}
 	var count []string
 	if _, given := c.user.ranks(); !given {
 		count = []string{"-n", strconv.Itoa(ranks)}
@@ -217,4 +225,64 @@ func (c *command) srun() {
 		}
 		c.add("--distribution=arbitrary", "--nodelist="+strings.Join(hosts, ","))
 	}
+}
+
+// Variables that ranks depend on must reach other hosts. They are passed by name alone, since
+// a command line is public and a value may hold a password.
+
+// forwardHydra has work only where the user has turned off Hydra's passing on of everything.
+// A list for the program replaces the one for the job, so it repeats the user's.
+func (c *command) forwardHydra() {
+	u := c.user
+	list, listed := u.value("genvlist")
+	if (listed || u.has("genvnone") || os.Getenv("HYDRA_ENV") == "none") && !u.has("envlist", "envnone", "envall") {
+		names := c.forwardedNames()
+		if listed {
+			names = append(names, list)
+		}
+		c.last = []string{"-envlist", strings.Join(names, ",")}
+	}
+}
+
+func (c *command) forwardOpenMPI() {
+	// Open MPI refuses -x together with this list.
+	const list = "OMPI_MCA_mca_base_env_list"
+	if names := os.Getenv(list); names != "" {
+		c.env = append(c.env, list+"="+strings.Join(append(c.forwardedNames(), names), ";"))
+		return
+	}
+	if c.user.setsMCA("mca_base_env_list") {
+		return
+	}
+	for _, name := range c.forwardedNames() {
+		if !c.user.passes(name) {
+			c.add("-x", name)
+		}
+	}
+}
+
+// forwardedNames lists our own variables, PostgreSQL's (rank 0 may be on any host), and those by
+// which tasks find their programs.
+func (c *command) forwardedNames() []string {
+	var names []string
+	for _, entry := range slices.Concat(Environ("FARM_", "FARMRUN_", "PG", "PATH=", "LD_LIBRARY_PATH="), c.env) {
+		name, _, _ := strings.Cut(entry, "=")
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Environ returns the entries of this process's environment that start with any of the prefixes.
+func Environ(prefixes ...string) []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	})
+}
+
+func loopback() string {
+	if runtime.GOOS == "darwin" {
+		return "lo0"
+	}
+	return "lo"
 }

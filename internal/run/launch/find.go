@@ -3,7 +3,6 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +30,11 @@ const (
 	Slurm   Family = "Slurm"
 	Other   Family = "other"
 )
+
+// Libraries returns the family of libraries that the launcher's ranks must load, or "" for any.
+func (f Family) Libraries() mpi.Family {
+	return map[Family]mpi.Family{OpenMPI: mpi.OpenMPI, Hydra: mpi.MPICH}[f]
+}
 
 // Launcher is a program that starts the ranks of a job.
 type Launcher struct {
@@ -104,13 +108,10 @@ func identify(path string) (*Launcher, error) {
 			return l, nil
 		}
 	}
-	switch l.Family {
-	case OpenMPI:
-		l.Library = cmp.Or(l.Library, mpi.LibraryBeside(target, mpi.OpenMPI))
-	case Hydra:
-		l.Library = cmp.Or(l.Library, mpi.LibraryBeside(target, mpi.MPICH))
-	default:
-		l.Library = cmp.Or(l.Library, mpi.DefaultLibrary())
+	if l.Library == "" && l.Family == Slurm {
+		l.Library = mpi.DefaultLibrary()
+	} else if l.Library == "" {
+		l.Library = mpi.LibraryBeside(target, l.Family.Libraries())
 	}
 	return l, nil
 }

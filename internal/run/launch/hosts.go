@@ -3,11 +3,131 @@ package launch
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 )
+
+// DefaultRanks gives the number of ranks when -np is absent: the master, and as many workers
+// as fit the hosts in userArgs, else the allocation, else this host. A worker has so many
+// slots, each with so many cores and GPUs. A count in userArgs is returned as it is.
+func DefaultRanks(slots, cpus, gpus int, userArgs []string) (int, error) {
+	if text, given := options(userArgs).ranks(); given {
+		if parseCount(text) == 0 {
+			return 0, fmt.Errorf("the launcher's number of ranks, %q, is not a positive number", text)
+		}
+		return parseCount(text), nil
+	}
+	nodes, err := nodesToFill(userArgs)
+	if err != nil {
+		return 0, fmt.Errorf("%w; give the number of ranks with -np", err)
+	}
+	slots, cpus = max(slots, 1), max(cpus, 1)
+	workers := 0
+	for _, node := range nodes {
+		workers += node.workers(slots, cpus, gpus)
+	}
+	if workers == 0 {
+		return 0, fmt.Errorf("a worker needs %d GPUs (slots: %d, gpus: %d), but %s has %d; "+
+			"ask for more GPUs, lower slots or gpus, or name the GPUs in CUDA_VISIBLE_DEVICES",
+			slots*gpus, slots, gpus, nodes[0].Name, nodes[0].GPUs)
+	}
+	return workers + 1, nil
+}
+
+// workers is how many fit the node.
+func (n Node) workers(slots, cpus, gpus int) int {
+	// Many slots on few cores suit tasks that wait, so every node takes one worker.
+	fit := max(n.Cores/cpus/slots, 1)
+	if gpus > 0 {
+		fit = min(fit, n.GPUs/gpus/slots)
+	}
+	return fit
+}
+
+func nodesToFill(user options) (nodes []Node, err error) {
+	if list, ok := user.hostList(); ok {
+		nodes = parseHosts(strings.ReplaceAll(list, ",", "\n"))
+		if len(nodes) == 0 {
+			err = fmt.Errorf("the launcher's host list %q names no host", list)
+		}
+	} else if file, ok := user.hostFile(); ok {
+		nodes, err = readHosts(file)
+	} else if user.namesHosts() {
+		return nil, fmt.Errorf("cannot count the cores of the hosts that the launcher's options %q choose", []string(user))
+	} else if alloc, ok := Allocation(); ok {
+		return alloc.Nodes, alloc.Err
+	} else {
+		nodes = []Node{{Name: "this host", Cores: hostCores()}}
+	}
+	gpus := hostGPUs() // other hosts are taken to be like this one
+	for i := range nodes {
+		nodes[i].GPUs = gpus
+	}
+	return nodes, err
+}
+
+// hostCores counts the cores that this process may use, by affinity and cgroup quota.
+// GOMAXPROCS will not do: users set it, and it rounds a small quota up to 2.
+func hostCores() int { return withinQuota(os.DirFS("/"), runtime.NumCPU()) }
+
+func withinQuota(root fs.FS, cores int) int {
+	read := func(elements ...string) string {
+		text, _ := fs.ReadFile(root, path.Join(elements...)) // a missing file sets no limit
+		return string(text)
+	}
+	for line := range strings.Lines(read("proc/self/cgroup")) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) != 3 || (fields[1] != "" && !strings.Contains(","+fields[1]+",", ",cpu,")) {
+			continue
+		}
+		// The tightest limit may be on any ancestor.
+		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
+			dir := path.Join("sys/fs/cgroup", fields[1], group)
+			quota, period, v2 := strings.Cut(read(dir, "cpu.max"), " ")
+			if !v2 {
+				quota, period = read(dir, "cpu.cfs_quota_us"), read(dir, "cpu.cfs_period_us")
+			}
+			if q, p := parseCount(quota), parseCount(period); q > 0 && p > 0 {
+				cores = min(cores, (q+p-1)/p)
+			}
+			if group == "/" {
+				break
+			}
+		}
+	}
+	return cores
+}
+
+func hostGPUs() int {
+	if n, set := visibleGPUs(); set {
+		return n
+	}
+	devices, _ := filepath.Glob("/dev/nvidia[0-9]*") // the pattern is valid
+	return len(devices)
+}
+
+func visibleGPUs() (n int, set bool) {
+	for _, variable := range []string{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"} {
+		list, ok := os.LookupEnv(variable)
+		if !ok {
+			continue
+		}
+		for device := range strings.SplitSeq(list, ",") {
+			if device == "" || device == "-1" || device == "NoDevFiles" { // each ends the list
+				break
+			}
+			n++
+		}
+		return n, true
+	}
+	return 0, false
+}
 
 func readHosts(path string) ([]Node, error) {
 	text, err := os.ReadFile(path)

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -23,19 +24,13 @@ const (
 	maxText = 8192
 )
 
-func mpichABI() abi {
-	return abi{
+var (
+	mpichABI = abi{
 		handleSize: 4, world: 0x44000000, byteType: 0x4c00010d, errorsReturn: 0x54000001,
 		requestNull: 0x2c000000, ignoreStatus: 1, anySource: -2, funneled: 1,
 	}
-}
-
-func standardABI() abi {
-	return abi{
-		handleSize: 8, world: 0x101, byteType: 0x247, errorsReturn: 0x143,
-		requestNull: 0x180, anySource: -1, funneled: 1024,
-	}
-}
+	standardABI = abi{handleSize: 8, world: 0x101, byteType: 0x247, errorsReturn: 0x143, requestNull: 0x180, anySource: -1, funneled: 1024}
+)
 
 // openMPIABI looks the handles up: in Open MPI they are the addresses of its globals.
 func (l *library) openMPIABI() abi {
@@ -51,10 +46,7 @@ func (l *library) openMPIABI() abi {
 // global prefers the program's own copy of a variable: a host program that was linked
 // against the library may hold one, and the library then uses that in place of its own.
 func (l *library) global(name string) uintptr {
-	if address := symbol(globalScope, name); address != 0 {
-		return address
-	}
-	return symbol(l.handle, name)
+	return cmp.Or(symbol(globalScope, name), symbol(l.handle, name))
 }
 
 // identify tells the ABI from what the library exports. Handles of the wrong ABI would
@@ -68,11 +60,11 @@ func (l *library) identify() error {
 		if !has("MPI_Abi_get_version") {
 			return errors.New("it follows a draft of the MPI-5 ABI; use this MPI's libmpi instead")
 		}
-		l.abi = standardABI()
+		l.abi = standardABI
 	case has("ompi_mpi_comm_world"):
 		l.abi, l.family = l.openMPIABI(), OpenMPI
 	case has("MPIR_Dup_fn") || FamilyOf(l.path) == MPICH: // MPI_DUP_FN, or the family's version
-		l.abi, l.family = mpichABI(), MPICH
+		l.abi, l.family = mpichABI, MPICH
 	default:
 		return errors.New("its ABI is not that of Open MPI, of MPICH or of the MPI-5 standard")
 	}

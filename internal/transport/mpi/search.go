@@ -63,7 +63,8 @@ func load() (*library, error) {
 		}
 		return lib, nil
 	}
-	family := launcherFamily()
+	_, by := launched()
+	family := map[launcherKind]Family{byOpenMPI: OpenMPI, byHydra: MPICH}[by] // any, under other launchers
 	if path := search(family, launcherProgram()); path != "" {
 		// Another MPI's library would not match the launcher, so there is no second try.
 		lib, err := loadFile(path)
@@ -92,18 +93,6 @@ func loadFile(name string) (*library, error) {
 	return bind(handle)
 }
 
-// launcherFamily is the family that the launcher of this process can serve.
-func launcherFamily() Family {
-	switch _, by := launched(); by {
-	case byOpenMPI:
-		return OpenMPI
-	case byHydra:
-		return MPICH
-	default:
-		return ""
-	}
-}
-
 // launcherProgram finds the launcher or its daemon among this process's ancestors. There
 // may be shells or wrappers in between.
 func launcherProgram() string {
@@ -127,9 +116,7 @@ func LibraryBeside(launcher string, family Family) string {
 }
 
 // DefaultLibrary gives the library that a rank would load under srun, or "".
-func DefaultLibrary() string {
-	return search("", "")
-}
+func DefaultLibrary() string { return search("", "") }
 
 // FamilyOf tells a library's family from its file's name, or gives "" where that cannot.
 func FamilyOf(library string) Family {
@@ -162,7 +149,11 @@ func search(family Family, launcher string) string {
 		if strings.HasPrefix(mpicc, "/usr/bin/") {
 			own = slices.Concat(dirs, own)
 		}
-		if path := firstIn(compilerNames(mpicc, family), own...); path != "" {
+		// Debian's MPIs share one folder, and only the name behind mpicc tells which was chosen.
+		if target, _ := filepath.EvalSymlinks(mpicc); family == "" && strings.HasSuffix(target, ".mpich") {
+			family = MPICH
+		}
+		if path := firstIn(libraryNames(family), own...); path != "" {
 			return path
 		}
 		dirs = append(linkDirs(mpicc), dirs...)
@@ -171,15 +162,6 @@ func search(family Family, launcher string) string {
 		dirs = append(dirs, installationDirs(mpirun)...)
 	}
 	return firstIn(names, append(dirs, prefixDirs("/usr")...)...)
-}
-
-// compilerNames follows Debian's alternatives, where both MPIs share one folder and only
-// the name behind mpicc tells which was chosen.
-func compilerNames(mpicc string, family Family) []string {
-	if target, _ := filepath.EvalSymlinks(mpicc); family == "" && strings.HasSuffix(target, ".mpich") {
-		family = MPICH
-	}
-	return libraryNames(family)
 }
 
 // installationDirs lists the library folders of the installation that holds a program.

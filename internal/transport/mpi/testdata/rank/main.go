@@ -27,7 +27,7 @@ func main() {
 	expect(job.Rank == w.Rank() && job.Size == w.Size() && !w.Hosted(), "the launcher says %+v, MPI %+v", job, w)
 	for _, scenario := range strings.Split(os.Args[1], ",") {
 		map[string]func(*mpi.World){
-			"exchange": exchange, "errors": failures, "signals": signals, "task": task, "report": report,
+			"exchange": exchange, "errors": failures, "signals": signals, "task": task, "report": report, "cost": cost,
 			"abort": func(w *mpi.World) { w.Abort(7) },
 			"none":  func(*mpi.World) {},
 		}[scenario](w)
@@ -117,6 +117,28 @@ func report(w *mpi.World) {
 		line = must(bufio.NewReader(os.Stdin).ReadString('\n'))
 	}
 	fmt.Printf("rank=%d cores=%d note=%s stdin=%q\n", w.Rank(), runtime.NumCPU(), os.Getenv("FARMRUN_NOTE"), line)
+}
+
+// cost times Testsome when nothing has arrived.
+func cost(w *mpi.World) {
+	for _, n := range []int{1, 16, 256} {
+		r, buf := w.NewRequests(n), must(mpi.Alloc(n))
+		for slot := range n {
+			check(r.Irecv(slot, buf[slot:slot+1]))
+		}
+		best := time.Hour
+		for range 200 {
+			start := time.Now()
+			for range 1000 {
+				must(r.Testsome())
+			}
+			best = min(best, time.Since(start)/1000)
+		}
+		fmt.Printf("Testsome over %d receives: %v\n", n, best)
+		for slot := range n {
+			check(r.Cancel(slot))
+		}
+	}
 }
 
 func must[T any](v T, err error) T {
