@@ -58,11 +58,12 @@ func (f *family) signal(s syscall.Signal) (alive bool) {
 	if _, ok := all[os.Getpid()]; !ok { // no /proc, or that of another namespace
 		return syscall.Kill(-f.leader, s) == nil
 	}
-	f.adopt(all)
+	f.addSessions(all)
 	_ = syscall.Kill(-f.leader, s)
 	for pid, p := range all {
 		if f.sessions[p.session] {
-			if alive = true; p.group != f.leader {
+			alive = true
+			if p.group != f.leader {
 				_ = syscall.Kill(pid, s)
 			}
 		}
@@ -70,14 +71,16 @@ func (f *family) signal(s syscall.Signal) (alive bool) {
 	return alive
 }
 
-func (f *family) adopt(all map[int]kin) {
+// addSessions adds the sessions that members have started since the last call.
+func (f *family) addSessions(all map[int]processInfo) {
 	own := all[os.Getpid()].session
 	for grown := true; grown; f.pipes = nil {
 		grown = false
 		for pid, p := range all {
 			if p.session > 1 && p.session != own && !f.sessions[p.session] &&
 				(f.sessions[all[p.parent].session] || f.startedWithPipe(pid, p, all)) {
-				f.sessions[p.session], grown = true, true
+				f.sessions[p.session] = true
+				grown = true
 			}
 		}
 	}
@@ -85,9 +88,9 @@ func (f *family) adopt(all map[int]kin) {
 
 // startedWithPipe passes over a server, such as ssh's, that was only lent the pipe: it is
 // older than the process that runs the attempt, or its session is.
-func (f *family) startedWithPipe(pid int, p kin, all map[int]kin) bool {
-	born := all[os.Getpid()].born
-	if leader, ok := all[p.session]; len(f.pipes) == 0 || p.born < born || ok && leader.born < born {
+func (f *family) startedWithPipe(pid int, p processInfo, all map[int]processInfo) bool {
+	started := all[os.Getpid()].started
+	if leader, ok := all[p.session]; len(f.pipes) == 0 || p.started < started || ok && leader.started < started {
 		return false
 	}
 	return slices.ContainsFunc([]int{1, 2}, func(fd int) bool {
@@ -96,18 +99,19 @@ func (f *family) startedWithPipe(pid int, p kin, all map[int]kin) bool {
 	})
 }
 
-type kin struct{ parent, group, session, born int }
+// A processInfo comes from /proc/PID/stat; started is in clock ticks since boot.
+type processInfo struct{ parent, group, session, started int }
 
 // listProcesses leaves out zombies, which a container's first process may never collect.
-func listProcesses() map[int]kin {
-	all := map[int]kin{}
+func listProcesses() map[int]processInfo {
+	all := map[int]processInfo{}
 	for pid, stat := range file.OfEachProcess("stat") {
 		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 		if len(fields) < 20 || fields[0][0] == 'Z' {
 			continue
 		}
 		number := func(i int) int { n, _ := strconv.Atoi(string(fields[i])); return n }
-		all[pid] = kin{parent: number(1), group: number(2), session: number(3), born: number(19)}
+		all[pid] = processInfo{parent: number(1), group: number(2), session: number(3), started: number(19)}
 	}
 	return all
 }
