@@ -21,7 +21,7 @@ const (
 
 // startTasks makes the scheduler, and gives it the sweep or starts the driver.
 func (m *master) startTasks() {
-	m.self.Endpoint.Route(m.layout.Tree.Routes(protocol.MasterRank)) // only now do the relays know their groups
+	m.self.Endpoint.SetRoutes(m.layout.Tree.Routes(protocol.MasterRank)) // only now do the relays know their groups
 	cfg := scheduler.Config{Slots: make([]scheduler.Place, m.slots.count()), Queue: m.plan.Queue, Retries: m.plan.Retries}
 	for slot := range cfg.Slots {
 		rank, _ := m.slots.place(slot)

@@ -93,7 +93,7 @@ func (m *master) summary() event.Summary {
 		Ran: stored.results + stored.failures, Workers: m.workers.Size(), Transport: m.options.Transport,
 	}
 	if m.layout.Tree != nil {
-		s.Relays = m.layout.Tree.Relays()
+		s.Relays = m.layout.Tree.RelayCount()
 	}
 	if m.rounds != nil {
 		d := m.rounds.driver

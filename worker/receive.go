@@ -46,7 +46,7 @@ func (w *worker) Handle(origin int, encoded []byte) error {
 		w.owesReady = true
 	case *protocol.Stop:
 		w.stopping = true
-		w.Endpoint.Route(nil) // the relays are stopping too
+		w.Endpoint.SetRoutes(nil) // the relays are stopping too
 		w.halt(clock.Kill)
 	case *protocol.TeamMessage:
 		w.passToMember(teamMessage{m.Step, encoded})
@@ -76,7 +76,7 @@ func (w *worker) setUp(setup *protocol.Setup) error {
 	for _, route := range setup.Routes {
 		routes[route.To] = route.Via
 	}
-	w.Endpoint.Route(routes)
+	w.Endpoint.SetRoutes(routes)
 	if _, err := os.Stat(setup.Dir); err != nil {
 		return fmt.Errorf("tasks run in the config's folder, which this host cannot see: %w; keep the campaign on a shared file system", err)
 	}

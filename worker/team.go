@@ -63,8 +63,8 @@ func forwardTeamMessages(ring *taskring.Ring, endpoint *transport.Endpoint) (mov
 		case !ok || m.To < 0 || m.To+1 >= endpoint.Size(): // a task has overwritten the ring
 		case len(frame) < largeTeamMessage:
 			endpoint.Send(m.To+1, slices.Clone(frame))
-		case endpoint.Open(m.To + 1):
-			endpoint.Lend(m.To+1, frame)
+		case endpoint.CanSend(m.To + 1):
+			endpoint.SendNow(m.To+1, frame)
 		default:
 			return moved
 		}

@@ -75,9 +75,9 @@ func (e *Endpoint) Rank() int { return e.link.Rank() }
 // Size returns the number of ranks.
 func (e *Endpoint) Size() int { return e.link.Size() }
 
-// Route sends later messages for each destination by way of its relay. They may overtake
+// SetRoutes sends later messages for each destination by way of its relay. They may overtake
 // earlier ones.
-func (e *Endpoint) Route(relays map[int]int) { e.routes = relays }
+func (e *Endpoint) SetRoutes(relays map[int]int) { e.routes = relays }
 
 // Send queues a message, which the caller must not change afterwards. Messages to one rank
 // arrive in order. The protocols above bound how many can be queued.
@@ -85,9 +85,9 @@ func (e *Endpoint) Send(to int, message []byte) {
 	e.enqueue(frame{origin: e.Rank(), destination: to, data: message})
 }
 
-// Lend is Send for a large message whose bytes the caller needs back at once. If the way is
-// Open they go straight into a packet, and otherwise they are copied.
-func (e *Endpoint) Lend(to int, message []byte) {
+// SendNow is Send for a large message whose bytes the caller needs back at once. If CanSend
+// holds they go straight into a packet, and otherwise they are copied.
+func (e *Endpoint) SendNow(to int, message []byte) {
 	p := e.enqueue(frame{origin: e.Rank(), destination: to, data: message})
 	_, _ = e.Flush() // the next Flush returns the error too
 	if len(p.queue) > 0 {
@@ -104,18 +104,18 @@ func (e *Endpoint) SendCopy(to int, head, tail []byte) {
 		return
 	}
 	e.joined = append(append(e.joined[:0], head...), tail...)
-	e.Lend(to, e.joined)
+	e.SendNow(to, e.joined)
 }
 
-// Open reports whether a message to a rank would leave with the next Flush.
-func (e *Endpoint) Open(to int) bool {
+// CanSend reports whether a message to a rank would leave with the next Flush.
+func (e *Endpoint) CanSend(to int) bool {
 	p := e.peer(e.hop(to))
 	return len(p.queue) == 0 && p.sent-p.acked < window
 }
 
-// Abandon is called for each rank that is given up. It enlarges the receive ring by the buffers
+// GrowRing is called for each rank that is given up. It enlarges the receive ring by the buffers
 // that a frozen sender may hold half-filled for ever.
-func (e *Endpoint) Abandon() error { return e.link.Widen(window) }
+func (e *Endpoint) GrowRing() error { return e.link.GrowRing(window) }
 
 // Flushed reports whether everything that was sent has left this rank.
 func (e *Endpoint) Flushed() bool { return len(e.busy) == 0 && e.link.Flushed() }

@@ -42,11 +42,11 @@ func newNetwork(t testing.TB, seed uint64, ranks int) *network {
 	return net
 }
 
-func (l shuffledLink) Rank() int       { return l.rank }
-func (l shuffledLink) Size() int       { return len(l.nodes) }
-func (l shuffledLink) Widen(int) error { return nil }
-func (l shuffledLink) Flushed() bool   { return true }
-func (l shuffledLink) Close() error    { return nil }
+func (l shuffledLink) Rank() int          { return l.rank }
+func (l shuffledLink) Size() int          { return len(l.nodes) }
+func (l shuffledLink) GrowRing(int) error { return nil }
+func (l shuffledLink) Flushed() bool      { return true }
+func (l shuffledLink) Close() error       { return nil }
 
 func (l shuffledLink) Buffer() ([]byte, error) {
 	if l.random.IntN(8) == 0 {
@@ -156,7 +156,7 @@ func TestRelaysOfSeveralLevelsKeepMessagesWholeAndSpareTheMaster(t *testing.T) {
 	for seed := range uint64(10) {
 		net := newNetwork(t, seed, 6) // 0 - 1 - 2 - {3, 4}, and 1 - 5
 		for rank, routes := range []map[int]int{{2: 1, 3: 1, 4: 1, 5: 1}, {3: 2, 4: 2}, {0: 1}, {0: 2}, {0: 2}, {0: 1}} {
-			net.nodes[rank].Route(routes)
+			net.nodes[rank].SetRoutes(routes)
 		}
 		net.exchange([2]int{0, 1}, [2]int{0, 2}, [2]int{0, 3}, [2]int{0, 4}, [2]int{0, 5})
 		if senders := net.nodes[0].senders; len(senders) != 1 {

@@ -21,8 +21,8 @@ type Link interface {
 	// Poll hands over each packet that has arrived. The bytes are valid during the call
 	// only, and may run on past the packet's end.
 	Poll(receive func(packet []byte) error) error
-	// Widen makes room for n more packets to arrive at once.
-	Widen(n int) error
+	// GrowRing makes room for n more packets to arrive at once.
+	GrowRing(n int) error
 	// Flushed reports whether every packet that was sent has left.
 	Flushed() bool
 	// Close gives up whatever is in flight.

@@ -29,11 +29,11 @@ type localLink struct {
 
 var localPackets = sync.Pool{New: func() any { return new([PacketSize]byte) }}
 
-func (l *localLink) Rank() int       { return l.rank }
-func (l *localLink) Size() int       { return len(l.all) }
-func (l *localLink) Widen(int) error { return nil }
-func (l *localLink) Flushed() bool   { return true }
-func (l *localLink) Close() error    { return nil }
+func (l *localLink) Rank() int          { return l.rank }
+func (l *localLink) Size() int          { return len(l.all) }
+func (l *localLink) GrowRing(int) error { return nil }
+func (l *localLink) Flushed() bool      { return true }
+func (l *localLink) Close() error       { return nil }
 
 func (l *localLink) Buffer() ([]byte, error) {
 	return localPackets.Get().(*[PacketSize]byte)[:0], nil

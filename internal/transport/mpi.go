@@ -30,9 +30,9 @@ func MPI(world *mpi.World) (Link, error) {
 	requests := world.NewRequests(0)
 	l := &mpiLink{World: world, requests: requests, ring: ring{requests, map[int][]byte{}}, sending: map[int][]byte{}}
 	if world.Rank() == 0 {
-		return l, l.Widen(masterRing)
+		return l, l.GrowRing(masterRing)
 	}
-	return l, l.Widen(workerRing)
+	return l, l.GrowRing(workerRing)
 }
 
 func (l *mpiLink) Flushed() bool { return len(l.sending) == 0 }
@@ -50,7 +50,7 @@ func (l *mpiLink) takeSlot() int {
 	return slot
 }
 
-func (l *mpiLink) Widen(n int) error {
+func (l *mpiLink) GrowRing(n int) error {
 	for range n {
 		if err := l.ring.add(l.takeSlot()); err != nil {
 			return err

@@ -12,11 +12,11 @@ func DefaultFanout(ranks int) int {
 	return max(256, int(math.Ceil(1.25*math.Sqrt(float64(ranks)))))
 }
 
-// Relays returns the rank that each rank reports to, and -1 for the master, rank 0. hosts[r] is
+// Parents returns the rank that each rank reports to, and -1 for the master, rank 0. hosts[r] is
 // rank r's host. No rank has more than fanout children; a fanout below 1 counts as 1. The tree
 // is as shallow as possible. Within that it keeps a host's ranks under a relay of their own
 // where it can, and then uses few relays.
-func Relays(hosts []int, fanout int) (parent []int) {
+func Parents(hosts []int, fanout int) (parent []int) {
 	b := builder{hosts: hosts, fanout: max(fanout, 1), parent: make([]int, len(hosts))}
 	b.parent[0] = -1
 	workers := byHost(hosts)
@@ -116,7 +116,7 @@ func (b *builder) cut(ranks []int, size int, mix bool) (groups [][]int) {
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
-// A Tree is the ranks as Relays arranged them, with the master at the root.
+// A Tree is the ranks as Parents arranged them, with the master at the root.
 type Tree struct {
 	parent   []int
 	children [][]int
@@ -136,8 +136,8 @@ func NewTree(parent []int) *Tree {
 // Children returns the ranks that report to rank, in order. The caller must not change the list.
 func (t *Tree) Children(rank int) []int { return t.children[rank] }
 
-// Relays returns how many ranks, the master aside, have children.
-func (t *Tree) Relays() int {
+// RelayCount returns how many ranks, the master aside, have children.
+func (t *Tree) RelayCount() int {
 	n := 0
 	for rank, children := range t.children {
 		if rank != 0 && len(children) > 0 {

@@ -62,14 +62,14 @@ func check(t interface{ Fatalf(string, ...any) }, parent []int, fanout int) int 
 func TestTreeKeepsFanoutAndIsAsShallowAsPossible(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		fanout := rapid.IntRange(1, 40).Draw(t, "fanout")
-		check(t, Relays(anyHosts(t), fanout), fanout)
+		check(t, Parents(anyHosts(t), fanout), fanout)
 	})
 }
 
 func TestOneHostNeedsTheFewestRelays(t *testing.T) {
 	for fanout := 1; fanout <= 12; fanout++ {
 		for workers := 1; workers <= 300; workers++ {
-			got := NewTree(Relays(make([]int, workers+1), fanout)).Relays()
+			got := NewTree(Parents(make([]int, workers+1), fanout)).RelayCount()
 			if want := ceilDiv(workers, fanout) - 1; got != want {
 				t.Fatalf("%d workers at fanout %d have %d relays, want %d", workers, fanout, got, want)
 			}
@@ -85,7 +85,7 @@ func TestRelayIsOnItsRanksHostWhenHostsFitTheFanout(t *testing.T) {
 			workers = append(workers, slices.Repeat([]int{host}, n)...)
 		}
 		hosts := append([]int{0}, rapid.Permutation(workers).Draw(t, "hosts")...)
-		for rank, relay := range Relays(hosts, fanout) {
+		for rank, relay := range Parents(hosts, fanout) {
 			if relay > 0 && hosts[relay] != hosts[rank] {
 				t.Fatalf("rank %d reports to rank %d on another host", rank, relay)
 			}
@@ -97,7 +97,7 @@ func TestDefaultFanoutAddsAtMostOneLevel(t *testing.T) {
 	for ranks, want := range map[int]int{1: 0, 2: 1, 257: 1, 258: 2, 10_000: 2, 100_001: 2} {
 		for _, perHost := range []int{1, 64, 200} {
 			fanout := DefaultFanout(ranks)
-			if got := check(t, Relays(blocks(ranks, perHost), fanout), fanout); got != want {
+			if got := check(t, Parents(blocks(ranks, perHost), fanout), fanout); got != want {
 				t.Errorf("%d ranks have %d levels, want %d", ranks, got, want)
 			}
 		}
@@ -106,7 +106,7 @@ func TestDefaultFanoutAddsAtMostOneLevel(t *testing.T) {
 
 func TestRoutesFollowTheTree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		parent := Relays(anyHosts(t), rapid.IntRange(1, 6).Draw(t, "fanout"))
+		parent := Parents(anyHosts(t), rapid.IntRange(1, 6).Draw(t, "fanout"))
 		rank := rapid.IntRange(0, len(parent)-1).Draw(t, "rank")
 		want := map[int]int{}
 		for to := range parent {
@@ -128,10 +128,10 @@ func TestRoutesFollowTheTree(t *testing.T) {
 func BenchmarkAllRoutesOf100000Ranks(b *testing.B) {
 	hosts := blocks(100_000, 64)
 	for b.Loop() {
-		tree := NewTree(Relays(hosts, DefaultFanout(len(hosts))))
+		tree := NewTree(Parents(hosts, DefaultFanout(len(hosts))))
 		for rank := range hosts {
 			tree.Routes(rank)
 		}
-		b.ReportMetric(float64(tree.Relays()), "relays")
+		b.ReportMetric(float64(tree.RelayCount()), "relays")
 	}
 }

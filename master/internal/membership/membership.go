@@ -196,7 +196,7 @@ func (m *Membership) Arrange(masterHost string, fanout int) Layout {
 	if len(greeted) < m.Size() { // a missing rank must not be anyone's relay
 		fanout = len(m.workers)
 	}
-	layout.Tree = transport.NewTree(transport.Relays(layout.HostOf, fanout))
+	layout.Tree = transport.NewTree(transport.Parents(layout.HostOf, fanout))
 	return layout
 }
 

@@ -75,8 +75,8 @@ func TestRankThatNeverReportsIsNobodysRelay(t *testing.T) {
 			m.Hello(1, "a")
 		}
 		layout := m.Arrange("b", 2)
-		if layout.Tree.Relays() > 0 != relays || !slices.Equal(layout.Hosts, []string{"a", "b"}) || layout.HostOf[0] != 1 || layout.HostOf[7] != 1 {
-			t.Errorf("with rank 1 absent=%v: %d relays in %+v", absent, layout.Tree.Relays(), layout)
+		if layout.Tree.RelayCount() > 0 != relays || !slices.Equal(layout.Hosts, []string{"a", "b"}) || layout.HostOf[0] != 1 || layout.HostOf[7] != 1 {
+			t.Errorf("with rank 1 absent=%v: %d relays in %+v", absent, layout.Tree.RelayCount(), layout)
 		}
 	}
 }

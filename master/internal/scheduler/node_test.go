@@ -24,7 +24,7 @@ type node struct {
 
 func (n *node) Rank() int               { return n.rank }
 func (n *node) Size() int               { return len(n.nodes) }
-func (n *node) Widen(int) error         { return nil }
+func (n *node) GrowRing(int) error      { return nil }
 func (n *node) Flushed() bool           { return true }
 func (n *node) Close() error            { return nil }
 func (n *node) Buffer() ([]byte, error) { return n.buffer[:0], nil }

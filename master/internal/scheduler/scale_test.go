@@ -96,7 +96,7 @@ func simulateCluster(t testing.TB, workers int, queue int64, fanout int) *cluste
 			cfg.Slots = append(cfg.Slots, Place{Rank: rank, Host: hosts[rank]})
 		}
 	}
-	c.route(transport.Relays(hosts, fanout))
+	c.route(transport.Parents(hosts, fanout))
 	c.s, c.nodes[0].loop.fire, c.writer.fire = New(cfg), c.turnMaster, c.commit
 	for slot := range workers {
 		c.s.Join(slot)
@@ -119,7 +119,7 @@ func (c *cluster) route(parent []int) {
 		for hop := rank; hop != 0; hop = parent[hop] {
 			routes[parent[hop]][rank] = hop
 		}
-		c.nodes[rank].endpoint.Route(routes[rank])
+		c.nodes[rank].endpoint.SetRoutes(routes[rank])
 	}
 }
 
