@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/value"
@@ -123,8 +124,28 @@ func (c *conn) Broken() bool              { return c.raw == nil }
 func (c *conn) Close() {
 	if c.raw != nil {
 		c.insert.close()
+		c.Rollback()
+		c.checkpoint()
 		_ = c.raw.Close() // what was committed is on the disk already
 		c.raw = nil
 	}
 	c.unlock()
+}
+
+// checkpoint copies the write-ahead log into the file, so that the file alone is whole. SQLite
+// does that only for a connection that finds itself the last, which two that close at once do not.
+// The campaign's owner waits a while for reads of an earlier state and for other checkpoints. A
+// longer read copies the rest as it closes. What cannot be copied stays safe in the log.
+func (c *conn) checkpoint() {
+	for deadline := time.Now().Add(writeLockWait); ; time.Sleep(lockPoll) {
+		whole := false
+		err := c.Select(context.Background(), "PRAGMA wal_checkpoint", nil, func(row []any) error {
+			busy, logged, copied := row[0], row[1], row[2]
+			whole = busy == int64(0) && copied == logged
+			return nil
+		})
+		if whole || err != nil || c.lock == nil || time.Now().After(deadline) {
+			return
+		}
+	}
 }

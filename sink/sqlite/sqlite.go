@@ -26,6 +26,7 @@ import (
 const (
 	writeLockWait = 2 * time.Second
 	readLockWait  = 10 * time.Second
+	lockPoll      = 10 * time.Millisecond // where SQLite itself does not wait
 )
 
 func init() { store.Register(store.SQLite, open) }
@@ -151,7 +152,7 @@ func (c *conn) setUp(ctx context.Context, access sqlstore.Access) error {
 		journal = "WAL"
 	}
 	// SQLite does not wait for the lock that changing the journal needs.
-	for deadline := time.Now().Add(writeLockWait); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(writeLockWait); ; time.Sleep(lockPoll) {
 		_, err := c.Exec(ctx, "PRAGMA journal_mode = "+journal)
 		if !errors.Is(err, store.ErrAway) || ctx.Err() != nil || time.Now().After(deadline) {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -74,6 +75,37 @@ func TestOnlyTheDatabaseIsLeftBehind(t *testing.T) {
 	reader.WantCounts(store.Counts{Done: 1})
 	storetest.Check(t, reader.Store.Close())
 	wantFiles(t, dir, 1)
+}
+
+// SQLite empties the log by itself only when a connection that closes finds that it is the last.
+func TestFileAloneIsWholeAfterACleanClose(t *testing.T) {
+	t.Parallel()
+	for name, during := range map[string]func(c *storetest.Campaign, end func()){
+		"no read": func(_ *storetest.Campaign, end func()) { end() },
+		"a read that outlasts the run": func(c *storetest.Campaign, end func()) {
+			storetest.Check(c.T, c.Store.Read(c.T.Context(), store.Query{}, nil, func(*store.Row) error {
+				end()
+				return nil
+			}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := storetest.Start(t, newAddress(t))
+			c.Commit(storetest.Result(0))
+			execSQL(t, userDB(t, c.Address), "SELECT count(*) FROM c") // this connection stays open
+			during(c, func() {
+				c.Commit(storetest.Result(1))
+				storetest.Check(t, c.Owner.Release(t.Context(), "done"))
+			})
+			storetest.Check(t, c.Store.Close())
+
+			// Closing a descriptor of the file in this process would drop the open connection's locks.
+			copied := newAddress(t)
+			storetest.Check(t, exec.Command("cp", pathOf(c.Address), pathOf(copied)).Run())
+			storetest.Open(t, copied, "c").WantCounts(store.Counts{Done: 2})
+		})
+	}
 }
 
 func TestOtherFileIsRefusedAndKept(t *testing.T) {
