@@ -40,15 +40,19 @@ func loadCursor(dir, key string, lastSeq int64) (*cursor, error) {
 
 func (c *cursor) save(seq int64) error {
 	c.Format, c.Seq = cursorFormat, seq
-	data, err := json.Marshal(c)
-	err = errors.Join(err, os.MkdirAll(filepath.Dir(c.path), 0o777))
-	if err == nil {
-		err = file.State(c.path, append(data, '\n'))
-	}
-	if err != nil {
+	if err := saveJSON(c.path, c); err != nil {
 		return fmt.Errorf("cannot note how far the sink has come: %w", err)
 	}
 	return nil
+}
+
+// saveJSON replaces a cursor's or a record's file.
+func saveJSON(path string, state any) error {
+	data, err := json.Marshal(state)
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
+		return err
+	}
+	return file.State(path, append(data, '\n'))
 }
 
 // Forget removes the cursors of a dropped campaign. It leaves the sinks' files, and the

@@ -48,6 +48,13 @@ func Export(ctx context.Context, st store.Store, o ExportOptions, stdout io.Writ
 	q.NoMeta = !o.Meta && len(table.Columns) > 0 // a table with no column shows _replicate
 	options := flat.Options{Failed: o.Failed, Meta: o.Meta, Raw: o.Raw}
 	fill := func(w io.Writer) (err error) {
+		// Parquet's types come before its rows, so where they depend on the rows, those are read twice.
+		if format == flat.Parquet && (o.Failed || slices.ContainsFunc(table.Columns, isUint)) {
+			options.Signed, err = findSigned(ctx, st, q)
+			if err != nil {
+				return err
+			}
+		}
 		rows, err = writeRows(ctx, st, q, format, options, w)
 		return err
 	}
@@ -119,12 +126,6 @@ func (o ExportOptions) toFile(fill func(io.Writer) error) error {
 }
 
 func writeRows(ctx context.Context, st store.Store, q store.Query, format string, o flat.Options, w io.Writer) (rows int64, err error) {
-	if format == flat.Parquet {
-		o.Signed, err = findSigned(ctx, st, q)
-		if err != nil {
-			return 0, err
-		}
-	}
 	var out flat.Writer
 	err = st.Read(ctx, q, func(t *store.Table) error {
 		out = flat.NewWriter(w, format, t, o)
@@ -139,31 +140,21 @@ func writeRows(ctx context.Context, st store.Store, q store.Query, format string
 	return rows, out.Close()
 }
 
-// findSigned returns the Uint columns that hold a negative number. It reads rows only where
-// there is a Uint column.
+func isUint(c store.Column) bool { return c.Type == value.Uint }
+
+// findSigned returns the Uint columns that hold a negative number.
 func findSigned(ctx context.Context, st store.Store, q store.Query) (signed []int, err error) {
-	errNone := errors.New("no Uint column")
-	var unsigned []int
+	var columns []store.Column
 	err = st.Read(ctx, q, func(t *store.Table) error {
-		for i, c := range t.Columns {
-			if c.Type == value.Uint {
-				unsigned = append(unsigned, i)
-			}
-		}
-		if len(unsigned) == 0 {
-			return errNone
-		}
+		columns = t.Columns
 		return nil
 	}, func(r *store.Row) error {
-		for _, i := range unsigned {
-			if n, _ := r.Cells[i].Int(); n < 0 && !slices.Contains(signed, i) {
+		for i, cell := range r.Cells {
+			if n, _ := cell.Int(); n < 0 && isUint(columns[i]) && !slices.Contains(signed, i) {
 				signed = append(signed, i)
 			}
 		}
 		return nil
 	})
-	if errors.Is(err, errNone) {
-		return nil, nil
-	}
 	return signed, err
 }

@@ -101,7 +101,7 @@ func (s *fileSink) Align(c *store.Campaign) error {
 			s.files[t.Name] = f
 		}
 		if !f.loaded || f.checkUnchanged() != nil {
-			if err := f.fail(f.load(c, s.notice)); err != nil {
+			if err := f.load(c, s.notice); err != nil {
 				return err
 			}
 		}
@@ -136,7 +136,12 @@ func (s *fileSink) Write(_ context.Context, batch sink.Batch) error {
 		}
 	}
 	f.table = page.Table
-	if err := f.write(page.Results); err != nil {
+	err := f.write(page.Results)
+	if negative, ok := errors.AsType[*flat.NegativeError](err); ok {
+		f.restartSigned(negative.Index)
+		return store.ErrRewind
+	} else if err != nil {
+		f.loaded = false
 		return err
 	}
 	s.advance(batch.Seq(batch.Len() - 1))
@@ -153,7 +158,8 @@ func (s *fileSink) advance(seq int64) {
 func (s *fileSink) Publish(seq int64, final bool) error {
 	s.advance(seq)
 	for _, f := range s.files {
-		if err := f.fail(f.publish(final)); err != nil {
+		if err := f.publish(final); err != nil {
+			f.loaded = false
 			return err
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+	"time"
 
 	"github.com/farmrun/farmrun/internal/output/flat"
-	"github.com/farmrun/farmrun/internal/store"
 )
 
 // A draft is the hidden next content of a file. The visible file is never written to,
@@ -26,8 +26,15 @@ func (d *draft) Write(b []byte) (int, error) {
 	return n, err
 }
 
-// startDraft starts a draft that goes on from the visible file, or from nothing.
-func (f *tableFile) startDraft() error {
+// begin starts a draft, unless there is one. It goes on from the visible file, or from nothing.
+func (f *tableFile) begin() error {
+	if f.draft != nil {
+		return nil
+	}
+	if err := f.checkUnchanged(); err != nil {
+		return err
+	}
+	start := time.Now()
 	file, err := f.openDraft()
 	if err != nil {
 		return err
@@ -36,9 +43,10 @@ func (f *tableFile) startDraft() error {
 	f.options.NoHeader = f.continues
 	f.draft.rows = flat.NewWriter(f.draft, f.format, f.table, f.options)
 	if f.continues {
-		return f.draft.copyIn(f.path, f.shown)
+		err = f.draft.copyIn(f.path, f.shown)
 	}
-	return nil
+	f.cost = time.Since(start)
+	return err
 }
 
 // openDraft takes over the spare, if there is one that nobody else has written to.
@@ -72,11 +80,6 @@ func (d *draft) copyIn(path string, shown *version) error {
 	}
 	_, err = io.CopyN(d.file, from, shown.Size-have)
 	return err
-}
-
-func (d *draft) add(r *store.Row) error {
-	d.version.Rows++
-	return d.rows.Write(r)
 }
 
 // finish makes the draft complete and durable, and closes it.

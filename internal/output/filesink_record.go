@@ -69,11 +69,7 @@ func readRecord(path string) (record, error) {
 
 func (r record) save(path string) error {
 	r.Format = recordFormat
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	return file.State(beside(path, recordSuffix), append(data, '\n'))
+	return saveJSON(beside(path, recordSuffix), r)
 }
 
 // inspect returns what farmrun left at path, or a nil version where there is nothing to

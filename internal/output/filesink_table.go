@@ -43,6 +43,7 @@ type tableFile struct {
 // load starts again from what is on the disk.
 func (f *tableFile) load(c *store.Campaign, notice func(string)) (err error) {
 	f.discard()
+	f.loaded = false
 	f.layout = ""
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
 		return err
@@ -108,49 +109,26 @@ func (f *tableFile) checkUnchanged() error {
 	return nil
 }
 
-func (f *tableFile) begin() error {
-	if f.draft != nil {
-		return nil
-	}
-	if err := f.checkUnchanged(); err != nil {
-		return err
-	}
-	start := time.Now()
-	err := f.startDraft()
-	f.cost = time.Since(start)
-	return err
-}
-
+// write adds the results that the file does not have yet.
 func (f *tableFile) write(results []store.Result) error {
 	var row store.Row
-	for i := range results {
-		if results[i].Seq <= f.seq {
-			continue
+	for i := countThrough(results, f.seq); i < len(results); i++ {
+		if err := f.begin(); err != nil {
+			return err
 		}
-		err := f.begin()
-		if err == nil {
-			err = f.draft.add(results[i].Fill(&row))
+		f.draft.version.Rows++
+		if err := f.draft.rows.Write(results[i].Fill(&row)); err != nil {
+			return err
 		}
-		if err == nil {
-			continue
-		}
-		if negative, ok := errors.AsType[*flat.NegativeError](err); ok {
-			f.discard()
-			f.seq, f.continues = 0, false
-			f.options.Signed = append(slices.Clone(f.options.Signed), negative.Index)
-			return store.ErrRewind
-		}
-		return f.fail(err)
 	}
 	return nil
 }
 
-// fail returns err. After an error the file is loaded again, as its state is not known.
-func (f *tableFile) fail(err error) error {
-	if err != nil {
-		f.loaded = false
-	}
-	return err
+// restartSigned sets the file back to the start, with a type for the column that holds negative numbers.
+func (f *tableFile) restartSigned(column int) {
+	f.discard()
+	f.seq, f.continues = 0, false
+	f.options.Signed = append(slices.Clone(f.options.Signed), column)
 }
 
 // due keeps the cost of Parquet linear, although each draft copies all earlier rows: the

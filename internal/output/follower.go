@@ -22,8 +22,9 @@ const (
 	maxRewinds = 20
 )
 
-// deliveryInterval is the least time between two deliveries to a sink that keeps up. It makes batches
-// worth their cost, and leaves the store to the writer.
+// deliveryInterval is the time between two rounds of a sink that keeps up. It makes batches worth
+// their cost, and leaves the store to the writer. A round with no new results does not read the
+// store, but lets a file sink show what it has put off, and notice that its file is gone.
 func deliveryInterval() time.Duration { return clock.Heartbeat / 8 }
 
 func backoff(failures int) time.Duration {
@@ -43,7 +44,6 @@ type follower struct {
 	furthest int64           // what the sink has ever taken in this run
 
 	seq  atomic.Int64 // the sink has the results up to this one
-	wake chan struct{}
 	done chan struct{}
 	err  error // once done is closed
 }
@@ -78,7 +78,7 @@ func (f *follower) follow(ctx context.Context) error {
 	var final bool // the run waits for the sink
 	var noticed time.Time
 	for ctx.Err() == nil {
-		if !final && f.group.isFinishing() {
+		if !final && clock.Closed(f.group.finishing) {
 			final = true
 			failures = 0
 			f.campaign = nil
@@ -93,7 +93,7 @@ func (f *follower) follow(ctx context.Context) error {
 		}
 		if err == nil {
 			rewinds = 0
-			f.idle(ctx, start)
+			f.pause(ctx, deliveryInterval()-time.Since(start), final)
 			continue
 		}
 		f.resetAfterError()
@@ -109,7 +109,7 @@ func (f *follower) follow(ctx context.Context) error {
 			noticed = time.Now()
 			f.group.notice(fmt.Sprintf("sink %s: %v; trying again", f.name, err))
 		}
-		f.pause(ctx, backoff(failures), final, nil)
+		f.pause(ctx, backoff(failures), final)
 	}
 	return errStopped
 }
@@ -128,22 +128,14 @@ func (f *follower) resetAfterError() {
 	}
 }
 
-// idle waits for new results. It also returns now and then without, so that a file sink can
-// show what it has put off, and notice that its file is gone.
-func (f *follower) idle(ctx context.Context, roundStart time.Time) {
-	f.pause(ctx, deliveryInterval()-time.Since(roundStart), false, nil)
-	f.pause(ctx, clock.Heartbeat, false, f.wake)
-}
-
 // pause ends early when the run starts to wait for the sink, unless it already does.
-func (f *follower) pause(ctx context.Context, d time.Duration, final bool, wake <-chan struct{}) {
+func (f *follower) pause(ctx context.Context, d time.Duration, final bool) {
 	finishing := f.group.finishing
 	if final {
 		finishing = nil
 	}
 	select {
 	case <-time.After(d):
-	case <-wake:
 	case <-finishing:
 	case <-ctx.Done():
 	}
@@ -181,7 +173,7 @@ func (f *follower) refresh(ctx context.Context) error {
 			return fmt.Errorf("cannot read the store: %w", err)
 		}
 		f.campaign = c
-		f.group.raiseLastSeq(c.LastSeq)
+		f.group.Advance(c.LastSeq)
 	}
 	if s, ok := f.sink.(store.Publisher); ok {
 		if err := s.Align(f.campaign); err != nil {

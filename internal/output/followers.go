@@ -60,8 +60,7 @@ func startFollowers(ctx context.Context, st store.Store, cfg *config.Config, ent
 	g.lastSeq.Store(c.LastSeq)
 	allOpen := make(chan struct{})
 	for _, e := range entries {
-		f := &follower{entry: e, group: g, reader: pageReader{store: st}, campaign: c,
-			wake: make(chan struct{}, 1), done: make(chan struct{})}
+		f := &follower{entry: e, group: g, reader: pageReader{store: st, span: firstSpan}, campaign: c, done: make(chan struct{})}
 		g.all = append(g.all, f)
 		opened := make(chan error, 1)
 		go f.run(background, cfg, opened, allOpen)
@@ -92,17 +91,7 @@ func oneAtATime(notice func(string)) func(string) {
 
 // Advance says that the results up to lastSeq are committed. It never blocks.
 func (g *Followers) Advance(lastSeq int64) {
-	g.raiseLastSeq(lastSeq)
-	for _, f := range g.all {
-		select {
-		case f.wake <- struct{}{}:
-		default:
-		}
-	}
-}
-
-func (g *Followers) raiseLastSeq(seq int64) {
-	for old := g.lastSeq.Load(); old < seq && !g.lastSeq.CompareAndSwap(old, seq); {
+	for old := g.lastSeq.Load(); old < lastSeq && !g.lastSeq.CompareAndSwap(old, lastSeq); {
 		old = g.lastSeq.Load()
 	}
 }
@@ -117,8 +106,6 @@ func (g *Followers) Lag() map[string]int64 {
 }
 
 func (f *follower) behind() int64 { return max(0, f.group.lastSeq.Load()-f.seq.Load()) }
-
-func (g *Followers) isFinishing() bool { return clock.Closed(g.finishing) }
 
 // Finish waits until every sink has caught up or given up, and is closed. Meanwhile it calls
 // progress, if that is not nil, with the lag of the slowest. When ctx ends it returns within

@@ -16,7 +16,6 @@ const (
 	pageBytes = 16 << 20
 	// firstSpan is how many results are asked for while their size is unknown.
 	firstSpan = 4096
-	chunkSize = 64 << 10
 	overhead  = int64(unsafe.Sizeof(store.Result{}))
 )
 
@@ -31,9 +30,6 @@ type pageReader struct {
 // read returns the results after one sequence number, up to at most another, as a page for
 // each table, and how far that is.
 func (r *pageReader) read(ctx context.Context, tables []store.Table, after, last int64) (pages []store.Page, through int64, err error) {
-	if r.span == 0 {
-		r.span = firstSpan
-	}
 	through = min(last, after+r.span)
 	var rows, bytes int64
 	for _, t := range tables {
@@ -58,7 +54,7 @@ func (r *pageReader) read(ctx context.Context, tables []store.Table, after, last
 }
 
 func (r *pageReader) readTable(ctx context.Context, q store.Query, maxBytes int64) (page store.Page, size int64, err error) {
-	var chunk []byte
+	var cells []byte
 	err = r.store.Read(ctx, q, func(t *store.Table) error {
 		table := *t
 		table.Columns = slices.Clone(t.Columns)
@@ -68,22 +64,12 @@ func (r *pageReader) readTable(ctx context.Context, q store.Query, maxBytes int6
 		if size >= maxBytes {
 			return errFull
 		}
-		if page.Results == nil {
-			page.Results = make([]store.Result, 0, min(q.Through-row.Seq+1, maxBytes/overhead))
-		}
-		need := 0
+		cells = cells[:0]
 		for _, cell := range row.Cells {
-			need += max(1, len(cell))
+			cells = value.AppendValue(cells, cell)
 		}
-		if need > cap(chunk)-len(chunk) {
-			chunk = make([]byte, 0, max(need, chunkSize))
-		}
-		start := len(chunk)
-		for _, cell := range row.Cells {
-			chunk = value.AppendValue(chunk, cell)
-		}
-		page.Results = append(page.Results, store.Result{Meta: row.Meta, Seq: row.Seq, Run: row.Run, Cells: chunk[start:]})
-		size += overhead + int64(need)
+		page.Results = append(page.Results, store.Result{Meta: row.Meta, Seq: row.Seq, Run: row.Run, Cells: slices.Clone(cells)})
+		size += overhead + int64(len(cells))
 		return nil
 	})
 	return page, size, err

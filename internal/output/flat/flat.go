@@ -2,7 +2,6 @@
 package flat
 
 import (
-	"cmp"
 	"io"
 	"time"
 
@@ -41,13 +40,9 @@ type Writer interface {
 // NewWriter starts a file in one of the formats.
 func NewWriter(w io.Writer, format string, t *store.Table, o Options) Writer {
 	if format == Parquet {
-		return NewParquet(w, t, o)
+		return newParquetWriter(w, t, o)
 	}
-	l := &lineWriter{lines: NewLines(format, t, o), out: w, limit: cmp.Or(o.MaxWrite, 256<<10)}
-	if !o.NoHeader {
-		l.buf = l.lines.AppendHeader(nil)
-	}
-	return l
+	return newLineWriter(w, format, t, o)
 }
 
 // An extra is a column that comes from a row's bookkeeping.

@@ -62,10 +62,10 @@ func TestCells(t *testing.T) {
 		{nested, `"{""a"":null,""b"":[1,""x""]}"`, `{"a":null,"b":[1,"x"]}`},
 	} {
 		tab, r := table(value.JSON, "i", "v"), row(num(1), c.cell)
-		if got := string(NewLines(CSV, tab, Options{}).Append(nil, r)); got != "1,"+c.csv+"\n" {
+		if got := string(newLineWriter(io.Discard, CSV, tab, Options{}).appendRow(nil, r)); got != "1,"+c.csv+"\n" {
 			t.Errorf("CSV %q, want the cell %q", got, c.csv)
 		}
-		if got := string(NewLines(JSONL, tab, Options{}).Append(nil, r)); got != `{"i":1,"v":`+c.json+"}\n" {
+		if got := string(newLineWriter(io.Discard, JSONL, tab, Options{}).appendRow(nil, r)); got != `{"i":1,"v":`+c.json+"}\n" {
 			t.Errorf("JSON %q, want the cell %q", got, c.json)
 		}
 	}
@@ -85,8 +85,8 @@ func TestNamesAndRowsThatReadersWouldLose(t *testing.T) {
 		{JSONL, []string{"_seq"}, Options{Keys: true},
 			`{"_seq_result":null,"_id":"00000000-0000-0000-0000-000000000000","_seq":0}` + "\n"},
 	} {
-		l := NewLines(c.format, table(value.Int, c.names...), c.o)
-		if got := string(l.Append(l.AppendHeader(nil), row(make([]value.Value, len(c.names))...))); got != c.want {
+		l := newLineWriter(io.Discard, c.format, table(value.Int, c.names...), c.o)
+		if got := string(l.appendRow(l.buf, row(make([]value.Value, len(c.names))...))); got != c.want {
 			t.Errorf("%q gives %q, want %q", c.names, got, c.want)
 		}
 	}
@@ -95,8 +95,8 @@ func TestNamesAndRowsThatReadersWouldLose(t *testing.T) {
 func TestLinesDoNotAllocate(t *testing.T) {
 	r, buf := row(num(1), flt(0.1), txt(`="a"`), value.AppendBytes(nil, []byte("abc"))), make([]byte, 0, 1024)
 	for _, format := range []string{CSV, JSONL} {
-		l := NewLines(format, table(value.JSON, "a", "b", "c", "d"), Options{Meta: true})
-		if n := testing.AllocsPerRun(1000, func() { l.Append(buf, r) }); n != 0 {
+		l := newLineWriter(io.Discard, format, table(value.JSON, "a", "b", "c", "d"), Options{Meta: true})
+		if n := testing.AllocsPerRun(1000, func() { l.appendRow(buf, r) }); n != 0 {
 			t.Errorf("%s: %v allocations for a row", format, n)
 		}
 	}
@@ -115,7 +115,7 @@ func FuzzCellsReadBack(f *testing.F) {
 			x = 0
 		}
 		tab, r := table(value.JSON, "S", "X"), row(txt(s), flt(x))
-		got, err := csv.NewReader(bytes.NewReader(NewLines(CSV, tab, Options{}).Append(nil, r))).Read()
+		got, err := csv.NewReader(bytes.NewReader(newLineWriter(io.Discard, CSV, tab, Options{}).appendRow(nil, r))).Read()
 		want := strings.ReplaceAll(s, "\r\n", "\n") // as encoding/csv does
 		if formula.MatchString(s) && (s[0] == '\t' || s[0] == '\r' || !number.MatchString(s)) {
 			want = "'" + want
@@ -130,7 +130,7 @@ func FuzzCellsReadBack(f *testing.F) {
 			S string
 			X float64
 		}
-		err = json.Unmarshal(NewLines(JSONL, tab, Options{}).Append(nil, r), &object)
+		err = json.Unmarshal(newLineWriter(io.Discard, JSONL, tab, Options{}).appendRow(nil, r), &object)
 		if err != nil || object.S != s || math.Float64bits(object.X) != math.Float64bits(x) {
 			t.Fatalf("JSON gives back %+v, %v; want %q, %v", object, err, s, x)
 		}
@@ -162,7 +162,7 @@ func TestParquetContinuesWithoutPilingUpRowGroups(t *testing.T) {
 	var total int64
 	for _, more := range []int{3, 0, groupRows / 4, 1, 1, 1} {
 		var out bytes.Buffer
-		p := NewParquet(&out, table(value.Int, "z", "a"), Options{})
+		p := newParquetWriter(&out, table(value.Int, "z", "a"), Options{})
 		var err error
 		if data != nil {
 			err = p.Continue(bytes.NewReader(data), int64(len(data)))
@@ -189,11 +189,11 @@ func TestParquetContinuesWithoutPilingUpRowGroups(t *testing.T) {
 
 func TestParquetHoldsNegativeAndHugeIntegersTogether(t *testing.T) {
 	tab := table(value.Uint, "u")
-	if _, ok := errors.AsType[*NegativeError](NewParquet(io.Discard, tab, Options{}).Write(row(num(-1)))); !ok {
+	if _, ok := errors.AsType[*NegativeError](newParquetWriter(io.Discard, tab, Options{}).Write(row(num(-1)))); !ok {
 		t.Error("an unsigned column took -1")
 	}
 	var out bytes.Buffer
-	p := NewParquet(&out, tab, Options{Signed: []int{0}})
+	p := newParquetWriter(&out, tab, Options{Signed: []int{0}})
 	if err := errors.Join(p.Write(row(num(-2))), p.Write(row(value.AppendUint(nil, math.MaxUint64))), p.Close()); err != nil {
 		t.Fatal(err)
 	}
@@ -211,14 +211,14 @@ func BenchmarkRow(b *testing.B) {
 	r := row(num(123456), num(7), flt(math.Pi), txt("sample"))
 	for _, format := range []string{CSV, JSONL} {
 		b.Run(format, func(b *testing.B) {
-			l, buf := NewLines(format, tab, Options{}), make([]byte, 0, 256)
+			l, buf := newLineWriter(io.Discard, format, tab, Options{}), make([]byte, 0, 256)
 			for b.Loop() {
-				l.Append(buf, r)
+				l.appendRow(buf, r)
 			}
 		})
 	}
 	b.Run(Parquet, func(b *testing.B) {
-		p := NewParquet(io.Discard, tab, Options{})
+		p := newParquetWriter(io.Discard, tab, Options{})
 		for b.Loop() {
 			if err := p.Write(r); err != nil {
 				b.Fatal(err)

@@ -2,7 +2,9 @@ package flat
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
+	"errors"
 	"io"
 	"math"
 	"slices"
@@ -12,46 +14,36 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// Lines encodes the rows of one table as CSV or JSON Lines. It is not safe for concurrent use.
-type Lines struct {
+// A lineWriter writes CSV or JSON Lines. It never ends a write inside a line.
+type lineWriter struct {
 	*layout
+	out     io.Writer
+	limit   int
 	raw     bool
 	keys    [][]byte // for JSON Lines: what comes before each value
+	buf     []byte
 	scratch []byte
 }
 
-// NewLines returns an encoder for CSV or JSONL.
-func NewLines(format string, t *store.Table, o Options) *Lines {
-	l := &Lines{layout: newLayout(t, o), raw: o.Raw}
+func newLineWriter(w io.Writer, format string, t *store.Table, o Options) *lineWriter {
+	l := &lineWriter{layout: newLayout(t, o), out: w, limit: cmp.Or(o.MaxWrite, 256<<10), raw: o.Raw}
 	if format == JSONL {
-		for i, name := range l.distinctNames() {
-			key := []byte{','}
-			if i == 0 {
-				key[0] = '{'
-			}
-			l.keys = append(l.keys, append(value.QuoteJSON(key, []byte(name)), ':'))
+		for _, name := range l.distinctNames() {
+			l.keys = append(l.keys, append(value.QuoteJSON([]byte{','}, []byte(name)), ':'))
 		}
+		l.keys[0][0] = '{'
+	} else if !o.NoHeader {
+		for _, c := range l.columns {
+			name, _ := value.CleanText([]byte(c.Name))
+			l.buf = append(appendField(l.buf, name, !l.raw), ',')
+		}
+		l.buf[len(l.buf)-1] = '\n'
 	}
 	return l
 }
 
-// AppendHeader appends what comes before the first row.
-func (l *Lines) AppendHeader(dst []byte) []byte {
-	if l.keys != nil {
-		return dst
-	}
-	for i, c := range l.columns {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		name, _ := value.CleanText([]byte(c.Name))
-		dst = appendField(dst, name, !l.raw)
-	}
-	return append(dst, '\n')
-}
-
-// Append appends one row, with its newline.
-func (l *Lines) Append(dst []byte, r *store.Row) []byte {
+// appendRow appends one row, with its newline.
+func (l *lineWriter) appendRow(dst []byte, r *store.Row) []byte {
 	if l.keys != nil {
 		for i, cell := range l.cellsOf(r) {
 			dst = appendJSON(append(dst, l.keys[i]...), cell)
@@ -71,27 +63,19 @@ func (l *Lines) Append(dst []byte, r *store.Row) []byte {
 	return append(dst, '\n')
 }
 
-// A lineWriter never ends a write inside a line.
-type lineWriter struct {
-	lines *Lines
-	out   io.Writer
-	limit int
-	buf   []byte
-}
-
-func (w *lineWriter) Write(r *store.Row) error {
-	earlier := len(w.buf)
-	w.buf = w.lines.Append(w.buf, r)
-	if len(w.buf) <= w.limit || earlier == 0 {
+func (l *lineWriter) Write(r *store.Row) error {
+	earlier := len(l.buf)
+	l.buf = l.appendRow(l.buf, r)
+	if len(l.buf) <= l.limit || earlier == 0 {
 		return nil
 	}
-	_, err := w.out.Write(w.buf[:earlier])
-	w.buf = append(w.buf[:0], w.buf[earlier:]...)
+	_, err := l.out.Write(l.buf[:earlier])
+	l.buf = append(l.buf[:0], l.buf[earlier:]...)
 	return err
 }
 
-func (w *lineWriter) Close() error {
-	_, err := w.out.Write(w.buf)
+func (l *lineWriter) Close() error {
+	_, err := l.out.Write(l.buf)
 	return err
 }
 
@@ -106,7 +90,7 @@ func appendJSON(dst []byte, v value.Value) []byte {
 	return v.AppendJSON(dst)
 }
 
-func (l *Lines) appendCSV(dst []byte, v value.Value) []byte {
+func (l *lineWriter) appendCSV(dst []byte, v value.Value) []byte {
 	switch v.Kind() {
 	case value.KindInt:
 		n, _ := v.Int()
@@ -125,7 +109,7 @@ func (l *Lines) appendCSV(dst []byte, v value.Value) []byte {
 	return v.AppendPlain(dst)
 }
 
-// needsQuotes includes the semicolon and the tab, at which some cellsOfsheets split a line.
+// needsQuotes includes the semicolon and the tab, at which some spreadsheets split a line.
 var needsQuotes = [256]bool{',': true, '"': true, '\n': true, '\r': true, ';': true, '\t': true}
 
 // appendField quotes empty text, which tells it from null. (encoding/csv cannot, and needs
@@ -152,7 +136,7 @@ func appendField(dst, text []byte, guard bool) []byte {
 	}
 }
 
-// isFormula reports whether a cellsOfsheet might evaluate text. It does not evaluate a number
+// isFormula reports whether a spreadsheet might evaluate text. It does not evaluate a number
 // that a command printed, or a lone sign such as a DNA strand's.
 func isFormula(text []byte) bool {
 	if len(text) > 0 && (text[0] == '\t' || text[0] == '\r') {
@@ -168,24 +152,15 @@ func isFormula(text []byte) bool {
 	case '=', '@':
 		return true
 	case '+', '-':
-		return len(text) > 1 && !isDecimal(text[1:])
+		return len(text) > 1 && !isDecimal(text)
 	}
 	return false
 }
 
 func isDecimal(text []byte) bool {
-	const digits = "0123456789"
-	rest := bytes.TrimLeft(text, digits)
-	rest = bytes.TrimLeft(bytes.TrimPrefix(rest, []byte(".")), digits)
-	if mantissa := text[:len(text)-len(rest)]; len(mantissa) == 0 || string(mantissa) == "." {
+	if len(bytes.TrimLeft(text, "0123456789+-.eE")) > 0 { // ParseFloat also takes Inf and hexadecimal
 		return false
 	}
-	if len(rest) < 2 || rest[0] != 'e' && rest[0] != 'E' {
-		return len(rest) == 0
-	}
-	rest = rest[1:]
-	if rest[0] == '+' || rest[0] == '-' {
-		rest = rest[1:]
-	}
-	return len(rest) > 0 && len(bytes.TrimLeft(rest, digits)) == 0
+	_, err := strconv.ParseFloat(string(text), 64)
+	return !errors.Is(err, strconv.ErrSyntax)
 }

@@ -32,7 +32,7 @@ func (e *NegativeError) Error() string {
 type ParquetWriter struct {
 	*layout
 	out     *parquet.GenericWriter[any]
-	signed  []bool
+	signed  []int
 	row     [1]parquet.Row
 	scratch []byte
 	rows    int64 // in the open row group
@@ -47,17 +47,15 @@ type ordered struct {
 
 func (o ordered) Fields() []parquet.Field { return o.fields }
 
-// NewParquet starts a file. It is complete after Close.
-func NewParquet(w io.Writer, t *store.Table, o Options) *ParquetWriter {
-	p := &ParquetWriter{layout: newLayout(t, o)}
+func newParquetWriter(w io.Writer, t *store.Table, o Options) *ParquetWriter {
+	p := &ParquetWriter{layout: newLayout(t, o), signed: o.Signed}
 	root := ordered{Group: parquet.Group{}}
 	options := []parquet.WriterOption{
 		parquet.Compression(&parquet.Snappy),
 		parquet.PageBufferSize(min(256<<10, max(4<<10, groupBytes/4/len(p.columns)))),
 	}
 	for i, name := range p.distinctNames() {
-		p.signed = append(p.signed, slices.Contains(o.Signed, i))
-		node := parquet.Optional(leaf(p.columns[i].Type, p.signed[i]))
+		node := parquet.Optional(leaf(p.columns[i].Type, slices.Contains(p.signed, i)))
 		root.Group[name] = node
 		root.fields = append(root.fields, parquet.Group{name: node}.Fields()...)
 		// Bounds would copy long values into the footer. They also leave NaN out, so that
@@ -159,7 +157,7 @@ func (p *ParquetWriter) convert(i int, v value.Value) (parquet.Value, error) {
 		return parquet.Int64Value(n), nil
 	case value.Uint:
 		bits, positive := v.Uint()
-		if !p.signed[i] {
+		if !slices.Contains(p.signed, i) {
 			if !positive {
 				return parquet.Value{}, &NegativeError{Index: i, Name: p.columns[i].Name}
 			}
