@@ -1,4 +1,4 @@
-package metrics_test
+package metrics
 
 import (
 	"net/http"
@@ -11,12 +11,11 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/internal/ui/metrics"
 )
 
-func serve(t *testing.T, address string) *metrics.Server {
+func serve(t *testing.T, address string) *Server {
 	t.Helper()
-	s, err := metrics.Serve(address)
+	s, err := Serve(address)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,9 +24,9 @@ func serve(t *testing.T, address string) *metrics.Server {
 }
 
 // scrape reads the figures with Prometheus's own parser.
-func scrape(t *testing.T, s *metrics.Server) map[string]float64 {
+func scrape(t *testing.T, s *Server) map[string]float64 {
 	t.Helper()
-	reply, err := http.Get("http://" + s.Address() + "/metrics")
+	reply, err := http.Get("http://" + s.server.Addr + "/metrics")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,9 +81,9 @@ func TestPrometheusReadsTheLatestProgress(t *testing.T) {
 
 func TestTakenAddressIsRefusedUntilClose(t *testing.T) {
 	first := serve(t, "127.0.0.1:0")
-	if _, err := metrics.Serve(first.Address()); err == nil || !strings.Contains(err.Error(), first.Address()+": bind: address already in use") {
+	if _, err := Serve(first.server.Addr); err == nil || !strings.Contains(err.Error(), first.server.Addr+": bind: address already in use") {
 		t.Errorf("the error is %v", err)
 	}
 	first.Close()
-	serve(t, first.Address())
+	serve(t, first.server.Addr)
 }
