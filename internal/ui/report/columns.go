@@ -20,10 +20,12 @@ const (
 // A column is the extent of a parameter or a numeric result within the sweep.
 type column struct {
 	store.Column
+	Title           string // its name, as the page shows it
 	numeric         bool
 	expression      string
-	count, leftOut  int64 // values that can be plotted, and those that cannot
-	low, mean, high float64
+	Count, LeftOut  int64 // values that can be plotted, and those that cannot
+	Low, Mean, High float64
+	MeanWithError   string // of a result, where no parameter varies
 	first           string // the least value of a column that is not numeric
 	varies          bool
 	values          []string // of a plotted parameter: up to mostPoints+1, in no order
@@ -31,9 +33,9 @@ type column struct {
 
 func newColumn(c store.Column) *column {
 	if c.Type.IsNumber() || c.Type == value.Bool && !c.Param {
-		return &column{Column: c, numeric: true, expression: asNumber(c)}
+		return &column{Column: c, Title: shorten(c.Name, 40), numeric: true, expression: asNumber(c)}
 	}
-	return &column{Column: c, expression: asText(c)}
+	return &column{Column: c, Title: shorten(c.Name, 40), expression: asText(c)}
 }
 
 // columns returns all parameters, and the numeric results up to mostListed with the number of the rest.
@@ -69,9 +71,9 @@ func (s source) measure(ctx context.Context, t *store.Table, columns []*column) 
 	return s.each(ctx, "SELECT "+strings.Join(list, ", ")+inSweep(t), func(all row) {
 		for i, c := range columns {
 			r := all[1+i*each:]
-			c.count, c.leftOut = r.count(1), r.count(0)-r.count(1)
-			c.low, c.high, c.mean, c.first = r.number(2), r.number(3), r.number(4), r.text(2)
-			c.varies = c.count > 0 && (r[2] != r[3] || c.count < all.count(0))
+			c.Count, c.LeftOut = r.count(1), r.count(0)-r.count(1)
+			c.Low, c.High, c.Mean, c.first = r.number(2), r.number(3), r.number(4), r.text(2)
+			c.varies = c.Count > 0 && (r[2] != r[3] || c.Count < all.count(0))
 		}
 	})
 }
@@ -93,21 +95,21 @@ func (c *column) label(r row, i int) string {
 
 // logarithmic reports whether the values span decades and crowd at the low end, as those of a logspace do.
 func (c *column) logarithmic() bool {
-	return c.numeric && c.low > 0 && c.high >= 50*c.low && c.mean-c.low < 0.4*(c.high-c.low)
+	return c.numeric && c.Low > 0 && c.High >= 50*c.Low && c.Mean-c.Low < 0.4*(c.High-c.Low)
 }
 
-// extent describes the values in a few words.
-func (c *column) extent() string {
+// Extent describes the values in a few words.
+func (c *column) Extent() string {
 	const named = 4
 	switch {
-	case c.count == 0 && c.leftOut > 0:
+	case c.Count == 0 && c.LeftOut > 0:
 		return "not finite"
-	case c.count == 0:
+	case c.Count == 0:
 		return "none"
-	case c.numeric && c.low == c.high:
-		return exact(c.low)
+	case c.numeric && c.Low == c.High:
+		return exact(c.Low)
 	case c.numeric:
-		return exact(c.low) + " to " + exact(c.high)
+		return exact(c.Low) + " to " + exact(c.High)
 	case !c.varies:
 		return shorten(c.first, 80)
 	case len(c.values) == 0 || len(c.values) > named:

@@ -30,7 +30,7 @@ func shortenPath(text string, most int) string {
 }
 
 func nameSome(columns []*column) string {
-	return event.List(columns, 5, func(c *column) string { return shorten(c.Name, 40) })
+	return event.List(columns, 5, func(c *column) string { return c.Title })
 }
 
 func exact(f float64) string {

@@ -17,11 +17,12 @@ const (
 	mostCategories = 20
 )
 
-// A plot shows a table's results against the parameter x, with a line for each value of by.
+// A plot shows a table's results against the parameter X, with a line for each value of By.
 type plot struct {
-	x, by  *column   // by may be nil
-	pooled []*column // the other parameters that vary
-	groups []group   // in the order of the sweep
+	X, By   *column // By may be nil
+	Results []*column
+	pooled  []*column // the other parameters that vary
+	groups  []group   // in the order of the sweep
 }
 
 // A group is the tasks behind one point.
@@ -45,18 +46,18 @@ func (m measurement) standardError() float64 { return m.deviation() / math.Sqrt(
 
 // newPlot gives the lines to the parameter with the fewest values, if they are few enough.
 func newPlot(x *column, varying []*column) *plot {
-	c := &plot{x: x}
+	c := &plot{X: x}
 	for _, p := range varying {
 		few := len(p.values) > 0 && len(p.values) <= chart.MostLines
-		if p != x && few && (c.by == nil || len(p.values) < len(c.by.values)) {
-			c.by = p
+		if p != x && few && (c.By == nil || len(p.values) < len(c.By.values)) {
+			c.By = p
 		}
 	}
-	c.pooled = slices.DeleteFunc(slices.Clone(varying), func(p *column) bool { return p == x || p == c.by })
+	c.pooled = slices.DeleteFunc(slices.Clone(varying), func(p *column) bool { return p == x || p == c.By })
 	return c
 }
 
-func (c *plot) binned() bool { return c.x.numeric && len(c.x.values) > mostPoints }
+func (c *plot) binned() bool { return c.X.numeric && len(c.X.values) > mostPoints }
 
 // replicated reports whether the tasks behind a point differ only in their replicate number.
 func (c *plot) replicated() bool { return len(c.pooled) == 0 && !c.binned() }
@@ -64,7 +65,7 @@ func (c *plot) replicated() bool { return len(c.pooled) == 0 && !c.binned() }
 func (s source) measurements(results []*column) string {
 	var list []string
 	for _, y := range results {
-		list = append(list, fmt.Sprintf("count(%s), avg(%[1]s), %s", y.expression, s.squares(y.expression, y.mean)))
+		list = append(list, fmt.Sprintf("count(%s), avg(%[1]s), %s", y.expression, s.squares(y.expression, y.Mean)))
 	}
 	return strings.Join(list, ", ")
 }
@@ -77,23 +78,24 @@ func readMeasurements(r row) (all []measurement) {
 }
 
 func (c *plot) read(ctx context.Context, s source, t *store.Table, results []*column) error {
-	x, key := c.x.expression, c.x.expression
+	c.Results = results
+	x, key := c.X.expression, c.X.expression
 	by, limit := "CAST(NULL AS text)", mostPoints
 	if c.binned() {
 		x, key = "avg("+x+")", c.bin(s)
 	}
-	if !c.x.numeric {
+	if !c.X.numeric {
 		limit = mostCategories
 	}
-	if c.by != nil {
-		by, limit = c.by.expression, limit*(len(c.by.values)+1)
+	if c.By != nil {
+		by, limit = c.By.expression, limit*(len(c.By.values)+1)
 	}
 	sql := fmt.Sprintf("SELECT %s, %s, %s%s AND %s IS NOT NULL GROUP BY %s, 2 ORDER BY min(_position) LIMIT %d",
-		x, by, s.measurements(results), inSweep(t), c.x.expression, key, limit)
+		x, by, s.measurements(results), inSweep(t), c.X.expression, key, limit)
 	return s.each(ctx, sql, func(r row) {
 		g := group{x: r.number(0), label: r.text(0), lineNumber: r.number(1), measurements: readMeasurements(r[2:])}
-		if c.by != nil {
-			g.line = c.by.label(r, 1)
+		if c.By != nil {
+			g.line = c.By.label(r, 1)
 		}
 		c.groups = append(c.groups, g)
 	})
@@ -101,15 +103,15 @@ func (c *plot) read(ctx context.Context, s source, t *store.Table, results []*co
 
 // bin widens the range slightly, so that the highest value is not a bin of its own.
 func (c *plot) bin(s source) string {
-	x, low, high := c.x.expression, c.x.low, c.x.high
-	if c.x.logarithmic() {
+	x, low, high := c.X.expression, c.X.Low, c.X.High
+	if c.X.logarithmic() {
 		x, low, high = fmt.Sprintf("(CASE WHEN %s > 0 THEN log10(%[1]s) END)", x), math.Log10(low), math.Log10(high)
 	}
 	return s.bin(x, low, math.Nextafter(high+(high-low)*1e-9, math.Inf(1)), paramBins)
 }
 
-// lines names the lines: numbers by size, and text in the order of the sweep.
-func (c *plot) lines() (names []string) {
+// Lines names the lines: numbers by size, and text in the order of the sweep.
+func (c *plot) Lines() (names []string) {
 	groups := slices.Clone(c.groups)
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(a.lineNumber, b.lineNumber) })
 	for _, g := range groups {
@@ -120,13 +122,13 @@ func (c *plot) lines() (names []string) {
 	return names
 }
 
-// curves returns the chart of the ith result.
-func (c *plot) curves(i int) chart.Curves {
-	names := c.lines()
-	curves := chart.Curves{X: shorten(c.x.Name, 40), LogX: c.x.logarithmic(), Lines: make([][]chart.Point, len(names))}
+// Curves returns the chart of the ith result.
+func (c *plot) Curves(i int) chart.Curves {
+	names := c.Lines()
+	curves := chart.Curves{X: c.X.Title, LogX: c.X.logarithmic(), Lines: make([][]chart.Point, len(names))}
 	var categories []string
 	for _, g := range c.groups {
-		if !c.x.numeric {
+		if !c.X.numeric {
 			if !slices.Contains(categories, g.label) && len(categories) < mostCategories {
 				categories = append(categories, g.label)
 				curves.Categories = append(curves.Categories, shortenPath(g.label, 18))
@@ -149,8 +151,8 @@ func (c *plot) curves(i int) chart.Curves {
 	return curves
 }
 
-// caption says what a point and its bar stand for.
-func (c *plot) caption() string {
+// Caption says what a point and its bar stand for.
+func (c *plot) Caption() string {
 	var most float64
 	for _, g := range c.groups {
 		for _, m := range g.measurements {
@@ -159,7 +161,7 @@ func (c *plot) caption() string {
 	}
 	var over []string
 	if c.binned() {
-		over = append(over, fmt.Sprintf("one of %d bins of %s", paramBins, shorten(c.x.Name, 40)))
+		over = append(over, fmt.Sprintf("one of %d bins of %s", paramBins, c.X.Title))
 	}
 	if len(c.pooled) > 0 {
 		over = append(over, "all values of "+nameSome(c.pooled))
@@ -170,7 +172,7 @@ func (c *plot) caption() string {
 	} else if most > 1 {
 		text = "Each point is the mean over " + strings.Join(over, " and ") + "; bars are ± one standard deviation."
 	}
-	if !c.x.numeric && len(c.x.values) > mostCategories {
+	if !c.X.numeric && len(c.X.values) > mostCategories {
 		text += fmt.Sprintf(" Only the first %d values are shown.", mostCategories)
 	}
 	return text

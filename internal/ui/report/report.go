@@ -9,7 +9,6 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"html/template"
 	"sync"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/ui/console"
+	"github.com/farmrun/farmrun/internal/ui/report/chart"
 	"github.com/farmrun/farmrun/internal/ui/status"
 )
 
@@ -34,27 +34,35 @@ var (
 	script string
 
 	layout = sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("page").Funcs(template.FuncMap{"number": event.Number}).Parse(markup))
+		return template.Must(template.New("page").Funcs(template.FuncMap{
+			"colour": chart.Colour, "count": event.Count[int64], "duration": duration, "number": event.Number, "rate": console.Rate,
+			"rounded": rounded, "shorten": shorten, "version": event.Version, "now": time.Now, "policy": policy,
+			"largest": func() string { return exact(largest) },
+			"style":   func() template.CSS { return template.CSS(style) },
+			"script":  func() template.JS { return template.JS(script) },
+		}).Parse(markup))
 	})
 )
 
 // A page is all that the layout shows. Users' text is in plain strings, which the layout escapes.
 type page struct {
-	Name, State, Footer string
-	Tiles               []tile
-	Progress, TimeUse   []part
-	Limit               string
-	Tables              []*tableView
-	Activity            []figure
-	Causes              []event.Cause
-	Notes               []string
-
-	Policy string
-	Style  template.CSS
-	Script template.JS
+	*status.Status
+	Live               bool
+	Causes             []event.Cause
+	Tables             []*tableView
+	Computing, Elapsed float64 // seconds
+	TimeUse            []part
+	Limit              string
+	Activity           []figure
+	Unlisted           int64 // failures of rarer causes
+	MoreTables         int64
 }
 
-type tile struct{ ID, Value, Label string }
+// Progress is the bar of the campaign's tasks.
+func (p *page) Progress() []part {
+	return stack(part{Class: "done", Width: float64(p.Done)}, part{Class: "failed", Width: float64(p.Failed)},
+		part{Class: "rest", Width: float64(p.Left)})
+}
 
 // Page returns the report as it is now.
 func Page(ctx context.Context, cfg *config.Config, st store.Store) ([]byte, error) {
@@ -66,10 +74,7 @@ func render(ctx context.Context, cfg *config.Config, st store.Store, live bool) 
 	if err != nil {
 		return nil, err
 	}
-	p.Policy, p.Style = policy(live), template.CSS(style)
-	if live {
-		p.Script = template.JS(script)
-	}
+	p.Live = live
 	var out bytes.Buffer
 	err = layout().Execute(&out, p)
 	return out.Bytes(), err
@@ -93,7 +98,7 @@ func read(ctx context.Context, cfg *config.Config, s source) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := headline(now)
+	p := &page{Status: now}
 	c, err := s.Campaign(ctx)
 	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(c.Tables) == 0 {
 		return p, nil
@@ -101,7 +106,7 @@ func read(ctx context.Context, cfg *config.Config, s source) (*page, error) {
 		return nil, err
 	}
 	if now.Failed > 0 {
-		if err := p.addCauses(ctx, s, now.Failed); err != nil {
+		if err := p.addCauses(ctx, s); err != nil {
 			return nil, err
 		}
 	}
@@ -112,29 +117,6 @@ func read(ctx context.Context, cfg *config.Config, s source) (*page, error) {
 		both.Go(func() error { return p.addTables(ctx, s, c.Tables) })
 	}
 	return p, both.Wait()
-}
-
-func headline(s *status.Status) *page {
-	p := &page{Name: s.Name, State: s.State(),
-		Footer: fmt.Sprintf("Made by farmrun %s on %s from %s", event.Version(), time.Now().Format("Jan 2 2006 15:04:05 MST"), s.Store),
-		Tiles: []tile{
-			{"done", event.Number(s.Done), "done of " + event.Number(s.Total)},
-			{"failed", event.Number(s.Failed), "failed"},
-			{"left", event.Number(s.Left), "left"},
-		},
-		Progress: stack(part{Class: "done", Width: float64(s.Done)}, part{Class: "failed", Width: float64(s.Failed)},
-			part{Class: "rest", Width: float64(s.Left)}),
-	}
-	if s.Rate > 0 {
-		p.Tiles = append(p.Tiles, tile{"rate", console.Rate(s.Rate), "rate"})
-	}
-	if s.SecondsLeft > 0 {
-		p.Tiles = append(p.Tiles, tile{"time-left", duration(s.SecondsLeft), "time left at that rate"})
-	}
-	if s.Outside > 0 {
-		p.Notes = append(p.Notes, "Not plotted: "+event.Count(s.Outside, "result")+" outside the sweep.")
-	}
-	return p
 }
 
 func (p *page) addActivity(ctx context.Context, s source, c *store.Campaign) error {
@@ -150,30 +132,24 @@ func (p *page) addActivity(ctx context.Context, s source, c *store.Campaign) err
 	p.TimeUse = b.bar()
 	p.Limit = b.limit(a, c.Definition.Driven, c.Running != nil)
 	p.Activity = a.figures(runs)
-	p.Tiles = append(p.Tiles, tile{"computing", duration(a.computing), "of computing in " + duration(a.seconds)})
+	p.Computing, p.Elapsed = a.computing, a.seconds
 	return nil
 }
 
-func (p *page) addCauses(ctx context.Context, s source, failed int64) (err error) {
+func (p *page) addCauses(ctx context.Context, s source) (err error) {
 	const stderrShown = 2000
 	p.Causes, err = s.Causes(ctx, mostCauses)
-	for i := range p.Causes {
-		c := &p.Causes[i]
-		failed -= c.Count
-		stderr := c.Failure.Stderr[max(0, len(c.Failure.Stderr)-stderrShown):]
-		c.Params, c.Failure.Error, c.Failure.Stderr = shorten(c.Params, 300), shorten(c.Failure.Error, 500), shorten(stderr, stderrShown)
-	}
-	if failed > 0 {
-		p.Notes = append(p.Notes, "Not listed: "+event.Count(failed, "failure")+" of rarer causes. farmrun export --failed gives them all.")
+	p.Unlisted = p.Failed
+	for i, c := range p.Causes {
+		p.Unlisted -= c.Count
+		p.Causes[i].Failure.Stderr = shorten(c.Failure.Stderr[max(0, len(c.Failure.Stderr)-stderrShown):], stderrShown)
 	}
 	return err
 }
 
 func (p *page) addTables(ctx context.Context, s source, tables []store.Table) error {
-	if more := len(tables) - mostTables; more > 0 {
-		tables = tables[:mostTables]
-		p.Notes = append(p.Notes, "Not shown: the results of "+event.Count(more, "more function")+".")
-	}
+	p.MoreTables = int64(max(0, len(tables)-mostTables))
+	tables = tables[:min(len(tables), mostTables)]
 	for i := range tables {
 		v, err := s.table(ctx, &tables[i], mostCharts/len(tables))
 		if err != nil {

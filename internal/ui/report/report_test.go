@@ -24,7 +24,7 @@ func (c *campaign) firstCurves() chart.Curves {
 	}
 	cut := newPlot(params[0], params)
 	must(c.t, cut.read(ctx, c.source, table, results))
-	return cut.curves(0)
+	return cut.Curves(0)
 }
 
 func TestPointsAreMeansOfReplicatesWithTheirStandardErrors(t *testing.T) {
