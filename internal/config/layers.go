@@ -18,20 +18,33 @@ const envPrefix = "FARM_"
 // the default, in that order. It gets a list or a map only as text or as a node, which it
 // cannot look into: it would fold the parameter T into t, and lose order and line numbers.
 type layers struct {
-	viper   *viper.Viper
-	flags   *pflag.FlagSet      // a flag for each setting, which --set KEY=VALUE sets
-	origins map[string]override // what set each of those flags; viper does not say
-	entries []override          // of single entries of maps, in the order given
-	notices []string
+	viper    *viper.Viper
+	flags    *pflag.FlagSet      // a flag for each setting, which --set KEY=VALUE sets
+	origins  map[string]override // the last variable or flag for each setting; viper does not say
+	snapshot Snapshot            // all that the layers were given
 }
 
-func newLayers(fromFile map[string]any) (*layers, error) {
-	l := &layers{viper: viper.New(), flags: pflag.NewFlagSet("", pflag.ContinueOnError), origins: map[string]override{}}
+// newLayers returns layers that hold the defaults and the file's settings.
+func newLayers(path string, snapshot Snapshot) (*layers, error) {
+	fromFile, err := parseFile(path, snapshot.Text)
+	if err != nil {
+		return nil, err
+	}
+	l := &layers{viper: viper.New(), flags: new(pflag.FlagSet), origins: map[string]override{}, snapshot: snapshot}
 	for _, s := range settings() {
 		l.viper.SetDefault(s.key, s.defaultNode())
 		l.flags.String(s.key, "", s.doc)
 	}
-	return l, errors.Join(l.viper.MergeConfigMap(fromFile), l.viper.BindPFlags(l.flags))
+	errs := []error{l.viper.MergeConfigMap(fromFile), l.viper.BindPFlags(l.flags)}
+	l.snapshot.Overrides = nil
+	for _, o := range snapshot.Overrides {
+		errs = append(errs, l.set(o))
+	}
+	return l, errors.Join(errs...)
+}
+
+func (l *layers) notef(format string, args ...any) {
+	l.snapshot.Notices = append(l.snapshot.Notices, fmt.Sprintf(format, args...))
 }
 
 // bind adds the variables and the flags.
@@ -61,10 +74,12 @@ func (l *layers) bindVariable(variable string) error {
 		return nil
 	}
 	if s := findSetting(strings.ToLower(key)); s != nil && name == variableName(s.key) {
+		l.origins[s.key] = override{Key: s.key, Source: name, Text: text}
+		l.snapshot.Overrides = append(l.snapshot.Overrides, l.origins[s.key])
 		return l.viper.BindEnv(s.key, name)
 	}
 	if meant, ok := event.Closest(key, append(settingNames(), "mpi_library")); ok {
-		l.notices = append(l.notices, fmt.Sprintf("%s is not a setting and has no effect; did you mean %s?", name, variableName(meant)))
+		l.notef("%s is not a setting and has no effect; did you mean %s?", name, variableName(meant))
 	}
 	return nil
 }
@@ -85,12 +100,12 @@ func (l *layers) parseSet(argument string) error {
 	switch s := findSetting(head); {
 	case s != nil && !dotted:
 		if slices.Contains(params.keys, key) {
-			l.notices = append(l.notices, fmt.Sprintf("%s changes the setting; for the parameter of that name, use --set params.%s", source, key))
+			l.notef("%s changes the setting; for the parameter of that name, use --set params.%s", source, key)
 		}
 		return l.set(override{Key: key, Source: source, Text: text})
 	case s != nil && s.schema["type"] == "object":
 		if meant, near := event.Closest(name, params.keys); head == "params" && near && meant != name {
-			l.notices = append(l.notices, fmt.Sprintf("%s adds a new parameter; did you mean %q?", source, meant))
+			l.notef("%s adds a new parameter; did you mean %q?", source, meant)
 		}
 		return l.set(override{Key: head, Entry: &name, Source: source, Text: text})
 	case slices.Contains(params.keys, key):
@@ -105,59 +120,38 @@ func (l *layers) parseSet(argument string) error {
 
 // set lays an override over all that came before it.
 func (l *layers) set(o override) error {
-	switch {
-	case findSetting(o.Key) == nil: // from the Snapshot of a later release
+	s := findSetting(o.Key)
+	if s == nil { // from the Snapshot of a later release
 		return fmt.Errorf("%s: this program has no setting %q; rebuild it against the version of farmrun that starts it", o.Source, o.Key)
-	case o.Entry != nil:
-		l.entries = append(l.entries, o)
-		return nil
 	}
-	l.entries = slices.DeleteFunc(l.entries, func(e override) bool { return e.Key == o.Key })
-	l.origins[o.Key] = o
-	return l.flags.Set(o.Key, o.Text)
-}
-
-// overridden returns the flag or variable that viper has chosen for a setting, if it chose one.
-func (l *layers) overridden(key string) (override, bool) {
-	text, ok := l.viper.Get(key).(string)
-	if l.flags.Changed(key) {
-		return l.origins[key], true
+	l.snapshot.Overrides = append(l.snapshot.Overrides, o)
+	if o.Entry == nil {
+		l.origins[o.Key] = o
+		l.viper.Set(o.Key, nil) // drops the entries that were set before
+		return l.flags.Set(o.Key, o.Text)
 	}
-	return override{Key: key, Source: variableName(key), Text: text}, ok
-}
-
-// overrides returns those in effect. Given to set in this order, they have the same effect.
-func (l *layers) overrides() (all []override) {
-	for _, s := range settings() {
-		if o, ok := l.overridden(s.key); ok {
-			all = append(all, o)
-		}
+	n, err := l.get(s)
+	if err != nil {
+		return err
 	}
-	return append(all, l.entries...)
+	if n.isNull() {
+		n = &node{kind: mapNode, source: o.Source}
+	}
+	item, err := o.parse()
+	if err == nil && n.kind == mapNode { // anything else is reported when the setting is read
+		n.put(*o.Entry, item)
+		l.viper.Set(o.Key, n)
+	}
+	return err
 }
 
 // get returns a setting's value. A null, or the word that unsets it, gives its default.
 func (l *layers) get(s *setting) (n *node, err error) {
-	n, _ = l.viper.Get(s.key).(*node)
-	if o, ok := l.overridden(s.key); ok {
-		n, err = o.parseSetting(s)
+	n, isNode := l.viper.Get(s.key).(*node)
+	if !isNode { // viper chose a variable or a flag
+		n, err = l.origins[s.key].parseSetting(s)
 		if err != nil {
 			return nil, err
-		}
-	}
-	for _, e := range l.entries {
-		if e.Key != s.key {
-			continue
-		}
-		item, err := e.parse()
-		if err != nil {
-			return nil, err
-		}
-		if n.isNull() {
-			n = &node{kind: mapNode, source: e.Source}
-		}
-		if n.kind == mapNode { // anything else is reported when the setting is read
-			n.put(*e.Entry, item)
 		}
 	}
 	if n.isNull() || s.unsetWord != "" && n.kind == scalarNode && strings.EqualFold(n.text, s.unsetWord) {

@@ -17,13 +17,13 @@ import (
 // Load reads the config at path. Variables override the file, and flags override both.
 // It reads none of the files that the config names; see CheckFiles and package sweep.
 func Load(path string, o Overrides) (*Config, error) {
-	snapshot, l, err := readLayers(path, o)
+	l, err := readLayers(path, o)
 	if err != nil {
 		return nil, err
 	}
 	c := &Config{
-		Path: snapshot.Path, Dir: filepath.Dir(snapshot.Path), Notices: slices.Clone(snapshot.Notices),
-		file: path, nodes: map[string]*node{}, snapshot: snapshot,
+		Path: l.snapshot.Path, Dir: filepath.Dir(l.snapshot.Path), Notices: slices.Clone(l.snapshot.Notices),
+		file: path, nodes: map[string]*node{}, snapshot: &l.snapshot,
 	}
 	if _, err := os.Stat(c.Dir); err != nil { // a Snapshot may come from another host
 		return nil, file.Explain(c.Dir, c.Dir+", the folder of "+path, err)
@@ -38,26 +38,19 @@ func Load(path string, o Overrides) (*Config, error) {
 }
 
 // readLayers fills the layers from o's Snapshot. If o has none, it takes one.
-func readLayers(path string, o Overrides) (*Snapshot, *layers, error) {
+func readLayers(path string, o Overrides) (*layers, error) {
 	if o.Snapshot != nil {
-		l, err := parseFile(path, o.Snapshot.Text)
-		for i := 0; err == nil && i < len(o.Snapshot.Overrides); i++ {
-			err = l.set(o.Snapshot.Overrides[i])
-		}
-		return o.Snapshot, l, err
+		return newLayers(path, *o.Snapshot)
 	}
 	snapshot, err := readFile(path)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	l, err := parseFile(path, snapshot.Text)
+	l, err := newLayers(path, *snapshot)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	err = l.bind(o)
-	snapshot.Overrides = l.overrides()
-	snapshot.Notices = append(snapshot.Notices, l.notices...)
-	return snapshot, l, err
+	return l, l.bind(o)
 }
 
 func readFile(path string) (*Snapshot, error) {
@@ -84,9 +77,9 @@ func readFile(path string) (*Snapshot, error) {
 	return snapshot, nil
 }
 
-// parseFile returns layers that hold the defaults and the file's settings.
-func parseFile(path, text string) (*layers, error) {
-	root, err := (&parser{source: path, isFile: true}).parse(plainIndents([]byte(text)))
+// parseFile returns the node of each setting in the file.
+func parseFile(path, text string) (map[string]any, error) {
+	root, err := (&parser{source: path, isFile: true}).parse(plainIndents(text))
 	if err != nil {
 		return nil, err
 	}
@@ -103,10 +96,7 @@ func parseFile(path, text string) (*layers, error) {
 			errs = append(errs, root.items[i].errorf("unknown setting %s%s", quote(key), unknownHint(key)))
 		}
 	}
-	if len(errs) > 0 {
-		return nil, errors.Join(errs...)
-	}
-	return newLayers(values)
+	return values, errors.Join(errs...)
 }
 
 // maxErrors is how many mistakes of one kind are reported together.

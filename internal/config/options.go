@@ -52,10 +52,9 @@ func (o option) decode(into any) error {
 			return from.Interface(), nil // a map's key
 		},
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = decoder.Decode(o)
 	}
-	err = decoder.Decode(o)
 	if first, ok := errors.AsType[*mapstructure.DecodeError](err); ok {
 		return first.Unwrap()
 	}
@@ -91,6 +90,9 @@ func (o option) convert(to reflect.Value) (any, error) {
 	if o.isNull() {
 		return nil, nil
 	}
+	if to.Kind() == reflect.Pointer {
+		return o, nil
+	}
 	if done, err := o.unmarshal(to); done {
 		return nil, err
 	}
@@ -102,11 +104,9 @@ func (o option) convert(to reflect.Value) (any, error) {
 	var fits bool
 	var wanted string
 	switch kind := to.Kind(); {
-	case kind == reflect.Pointer:
-		return o, nil
 	case kind == reflect.Interface && to.NumMethod() == 0:
-		to.SetZero() // or its default would fix the type
-		return o.plain(), nil
+		to.Set(reflect.ValueOf(plainZeros[o.value().Kind()])) // mapstructure decodes into the type that it finds there
+		return o, nil
 	case kind == reflect.Struct && o.kind == mapNode:
 		return o.byField(to)
 	case kind == reflect.Struct, kind == reflect.Map:
@@ -219,33 +219,8 @@ func optionFields(t reflect.Type) (names []string, fields []reflect.StructField)
 	return names, fields
 }
 
-// plain returns the option as a map[string]any, []any, string, bool, int, uint64, float64 or nil.
-func (o option) plain() any {
-	switch v := o.value(); v.Kind() {
-	case value.KindList:
-		list := []any{}
-		for _, child := range o.children() {
-			list = append(list, child.plain())
-		}
-		return list
-	case value.KindMap:
-		entries := map[string]any{}
-		for key, child := range o.entries() {
-			entries[key] = child.plain()
-		}
-		return entries
-	case value.KindNull:
-		return nil
-	case value.KindBool:
-		return v.Bool()
-	case value.KindInt:
-		i, _ := v.Int()
-		return int(i)
-	case value.KindUint:
-		u, _ := v.Uint()
-		return u
-	case value.KindFloat:
-		return v.Float()
-	}
-	return o.text
+// plainZeros gives the type in which a field of type any takes each kind of option.
+var plainZeros = map[value.Kind]any{
+	value.KindList: []any(nil), value.KindMap: map[string]any(nil), value.KindText: "",
+	value.KindBool: false, value.KindInt: 0, value.KindUint: uint64(0), value.KindFloat: 0.0,
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"net"
 	"testing"
 	"time"
@@ -64,6 +65,13 @@ func TestSinkOptionsReplaceOnlyTheDefaultsThatTheyName(t *testing.T) {
 	var anything any
 	expect(t, []any{c.Sinks[1].Decode(&entries), c.Sinks[1].Decode(&anything)}, []any{nil, nil})
 	expect(t, fmt.Sprint(entries, anything), "map[a:1] map[a:1]")
+}
+
+func TestSinkOptionsOfTypeAnyArePlainValues(t *testing.T) {
+	c := mustLoad(t, `sinks: [{type: h, a: [1.10, "2", true, null, 0xff, 18446744073709551615, -.inf, [], {}, {type: x, b: null}]}]`, Overrides{})
+	var got map[string]any
+	expect(t, c.Sinks[0].Decode(&got), nil)
+	expect(t, got["a"], []any{1.1, "2", true, nil, 255, uint64(math.MaxUint64), math.Inf(-1), []any{}, map[string]any{}, map[string]any{"type": "x", "b": nil}})
 }
 
 func TestWrongSinkOptionsNameTheirPlace(t *testing.T) {

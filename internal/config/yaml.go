@@ -167,14 +167,11 @@ func (p *parser) explain(err error, text []byte) error {
 // on which the enclosing map starts, or none.
 func firstBadLine(text []byte, problem string, from int) int {
 	const budget = 4 * maxFileSize
-	end, spent := 0, 0
-	for line := 1; end < len(text) && spent < budget; line++ {
-		next := bytes.IndexByte(text[end:], '\n')
-		end += next + 1
-		if next < 0 {
-			end = len(text)
-		}
-		if line < from {
+	line, end, spent := 0, 0, 0
+	for typed := range bytes.Lines(text) {
+		line++
+		end += len(typed)
+		if line < from || spent >= budget {
 			continue
 		}
 		spent += end
@@ -215,13 +212,10 @@ func remedy(problem, line string) string {
 
 // plainIndents replaces the no-break spaces that pasting from a page leaves in indentation
 // and after keys, where YAML would silently take them for part of a name.
-func plainIndents(text []byte) []byte {
+func plainIndents(text string) []byte {
 	const noBreak = "\u00a0"
-	if !bytes.Contains(text, []byte(noBreak)) {
-		return text
-	}
 	var out []byte
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(text) {
 		rest := strings.TrimLeft(line, " -"+noBreak)
 		out = append(out, strings.ReplaceAll(line[:len(line)-len(rest)], noBreak, " ")...)
 		if key, after, ok := strings.Cut(rest, ":"+noBreak); ok && !strings.ContainsAny(key, ":\"'") {
