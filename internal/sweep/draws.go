@@ -3,6 +3,7 @@ package sweep
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -36,7 +37,7 @@ type draw struct {
 
 func (s *Sweep) addDraw(d *draws, p config.Param, column int) error {
 	name := binary.BigEndian.AppendUint64([]byte("draw1"), uint64(s.cfg.Seed))
-	w := &draw{param: p, column: column, to: s.columns[column].Type, stream: xxh3.Hash128(append(name, p.Name...)).Bytes()}
+	w := &draw{param: p, column: column, to: s.columns[column].Type, least: math.MaxUint64, stream: xxh3.Hash128(append(name, p.Name...)).Bytes()}
 	if s.cfg.Sampling == "lhs" {
 		w.strata = uint64(d.n)
 	}
@@ -132,9 +133,6 @@ type drawBuffer struct{ drawn, converted []byte }
 
 func (w *draw) at(b *drawBuffer, fraction uint64) (v value.Value, err error) {
 	b.drawn = w.value(b.drawn[:0], fraction)
-	if w.to == value.Unknown {
-		return b.drawn, nil
-	}
 	b.converted, err = literal.Convert(b.converted[:0], b.drawn, w.to)
 	if err != nil {
 		return nil, fmt.Errorf("%s: parameter %q: %w", w.param.Place, w.param.Name, err)
@@ -149,9 +147,6 @@ func (d *draws) buildIndex() error {
 	for i := range d.n {
 		for j, w := range d.params {
 			fraction := w.fraction(i)
-			if i == 0 {
-				w.least = fraction
-			}
 			w.least, w.most = min(w.least, fraction), max(w.most, fraction)
 			var err error
 			values[w.column], err = w.at(&buffers[j], fraction)

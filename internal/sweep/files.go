@@ -32,8 +32,6 @@ func (s *Sweep) addCommands() error {
 	return s.addFile(p, column, eachCommand)
 }
 
-func (s *Sweep) addLines(p config.Param, column int) error { return s.addFile(p, column, eachLine) }
-
 type visitor = func(line int, text []byte) error
 
 // addFile reads the file twice, first to learn how much memory its index needs.
@@ -201,7 +199,5 @@ type rawDirFS string
 func (root rawDirFS) Open(name string) (fs.File, error) { return os.Open(root.join(name)) }
 
 func (root rawDirFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(root.join(name)) }
-
-func (root rawDirFS) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(root.join(name)) }
 
 func (root rawDirFS) join(name string) string { return filepath.Join(string(root), name) }

@@ -17,7 +17,7 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// maxListed is the most points of a grid that are computed ahead, as a list.
+// maxListed is the most points of a grid that are computed ahead, as rows, so that equal ones are found.
 const maxListed = 1 << 14
 
 // A grid is an axis of evenly spaced numbers, each computed when it is asked for.
@@ -49,16 +49,17 @@ func (s *Sweep) addGrid(p config.Param, column int) error {
 		s.axes = append(s.axes, g)
 		return g.check(func(int, value.Value) error { return nil }) // finds a type that does not suit
 	}
-	values := make([]value.Value, g.n)
-	for i := range values {
-		var err error
-		values[i], err = literal.Convert(nil, g.number(nil, int64(i)), g.to)
+	r := s.newRows(p.Place, column, 1, g.n)
+	for i := range g.n {
+		v, err := literal.Convert(nil, g.number(nil, i), g.to)
+		if err == nil {
+			err = r.append(0, v)
+		}
 		if err != nil {
 			return g.fail(err)
 		}
 	}
-	s.axes = append(s.axes, newList(column, values, []string{p.Place}))
-	return nil
+	return r.finish()
 }
 
 func (g *grid) fail(err error) error {

@@ -29,10 +29,7 @@ type key struct {
 type group struct{ nth, of uint32 }
 
 func (k key) compare(other key) int {
-	if k.high != other.high {
-		return cmp.Compare(k.high, other.high)
-	}
-	return cmp.Compare(k.low, other.low)
+	return cmp.Or(cmp.Compare(k.high, other.high), cmp.Compare(k.low, other.low))
 }
 
 func (x *index) keyOf(form []byte, values []value.Value) (key, []byte) {
@@ -55,12 +52,7 @@ func (x *index) add(values []value.Value) {
 
 // sort ends the adding, and numbers the equal entries.
 func (x *index) sort() {
-	slices.SortFunc(x.keys, func(a, b key) int {
-		if order := a.compare(b); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.entry, b.entry)
-	})
+	slices.SortFunc(x.keys, func(a, b key) int { return cmp.Or(a.compare(b), cmp.Compare(a.entry, b.entry)) })
 	for start := 0; start < len(x.keys); {
 		end := start + 1
 		for end < len(x.keys) && x.keys[end].compare(x.keys[start]) == 0 {

@@ -2,33 +2,12 @@ package sweep
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/config/literal"
 	"github.com/farmrun/farmrun/internal/value"
 )
-
-// A list is an axis whose values are all in memory.
-type list struct {
-	index
-	values []value.Value
-	places []string // of each value, or one for all
-}
-
-func newList(column int, values []value.Value, places []string) *list {
-	l := &list{index: index{columns: []int{column}}, values: values, places: places}
-	l.reserve(int64(len(values)))
-	point := make([]value.Value, column+1)
-	for _, point[column] = range values {
-		l.add(point)
-	}
-	l.sort()
-	return l
-}
 
 func (s *Sweep) addList(p config.Param, column int) error {
 	values, err := s.listed(p, column)
@@ -38,8 +17,14 @@ func (s *Sweep) addList(p config.Param, column int) error {
 	if len(values) == 0 {
 		s.notices = append(s.notices, fmt.Sprintf("%s: parameter %q is an empty list, so there are no tasks; to pass an empty list, write {value: []}", p.Place, p.Name))
 	}
-	s.axes = append(s.axes, newList(column, values, p.Places))
-	return nil
+	r := s.newRows(p.Place, column, 1, int64(len(values)))
+	r.places = p.Places
+	for i, v := range values {
+		if err := r.append(i+1, v); err != nil {
+			return err
+		}
+	}
+	return r.finish()
 }
 
 // listed settles the type of a column whose values are written in the config, and returns them in it.
@@ -85,22 +70,3 @@ func twoSpellings(place, name, first, second string) error {
 	return fmt.Errorf("%s: parameter %q has one number spelled in two ways, %v and %v; if they are different things, set types: {%[2]s: text}, and if not, spell them alike or set types: {%[2]s: float}",
 		place, name, first, second)
 }
-
-func (l *list) reader() func(int64, []value.Value) error {
-	column := l.columns[0]
-	return func(i int64, values []value.Value) error {
-		values[column] = l.values[i]
-		return nil
-	}
-}
-
-func (l *list) check(accept func(int, value.Value) error) error {
-	for i, v := range l.values {
-		if err := accept(l.columns[0], v); err != nil {
-			return fmt.Errorf("%s: %w", l.places[min(i, len(l.places)-1)], err)
-		}
-	}
-	return nil
-}
-
-func (l *list) digest() xxh3.Uint128 { return xxh3.Hash128(slices.Concat(l.values...)) }

@@ -1,13 +1,8 @@
 package sweep
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"slices"
 
@@ -18,37 +13,40 @@ import (
 
 const (
 	maxRows   = 1_000_000_000
-	blockRows = 16        // rows for each offset that is kept
-	inMemory  = 256 << 10 // bytes of rows that need no file
+	blockRows = 16        // rows that are read together
+	inMemory  = 512 << 10 // bytes of rows that need no file
 	rowHeader = 8         // a row's length and its line, then its values
 )
 
-// rows is an axis read from a file or a folder. It keeps a private copy, in an unlinked
-// temporary file once that is large, so that no edit during a run can change a task.
+// rows is an axis whose entries are all written out: those of a list, a file or a folder. It
+// keeps a private copy, in an unlinked temporary file once that is large, so that no edit
+// during a run can change a task.
 type rows struct {
 	index
-	source string // for messages
+	source string   // for messages
+	places []string // of each row, if they are in the config
 
 	file    *os.File
 	written int64
-	pending []byte // what has not been written; everything, if there is no file
-	offsets []int64
+	pending []byte  // what has not been written; everything, if there is no file
+	offsets []int64 // where each block starts, and after finish where the last one ends
 	hash    *xxh3.Hasher
 	point   []value.Value
 }
 
-// newRows returns an axis for adjacent columns, which will be given about this many rows.
+// newRows adds an axis for adjacent columns, which will be given about this many rows.
 func (s *Sweep) newRows(source string, first, columns int, expected int64) *rows {
 	r := &rows{source: source, hash: xxh3.New(), point: make([]value.Value, first+columns)}
 	for i := range columns {
 		r.columns = append(r.columns, first+i)
 	}
 	r.reserve(min(expected, maxRows))
-	s.axes, s.files = append(s.axes, r), append(s.files, r)
+	s.axes = append(s.axes, r)
 	return r
 }
 
 // append adds a row, which came from the given line of the source, or 0.
+// Where there are places, line counts those from 1.
 func (r *rows) append(line int, cells ...value.Value) error {
 	if r.size() == maxRows {
 		return fmt.Errorf("%s has more rows than the limit of 1,000,000,000; split it", r.source)
@@ -93,87 +91,72 @@ func (r *rows) flush() (err error) {
 // finish ends the appending, and makes the rows readable.
 func (r *rows) finish() error {
 	r.sort()
+	r.offsets = append(r.offsets, r.written+int64(len(r.pending)))
 	if r.file == nil {
 		return nil
 	}
-	err := r.flush()
-	r.pending = nil
+	return r.flush()
+}
+
+// A rowReader reads rows from the copy, a block at a time.
+type rowReader struct {
+	*rows
+	block int64  // the one in data
+	data  []byte // empty before the first read, and after a failed one
+	line  int    // in the source, of the row that was read last
+}
+
+func (r *rows) reader() func(int64, []value.Value) error { return (&rowReader{rows: r}).read }
+
+func (r *rowReader) load(block int64) (err error) {
+	r.block = block
+	start, end := r.offsets[block], r.offsets[block+1]
+	if r.file == nil {
+		r.data = r.pending[start:end]
+		return nil
+	}
+	r.data = slices.Grow(r.data[:0], int(end-start))[:end-start]
+	_, err = r.file.ReadAt(r.data, start)
 	return err
 }
 
-func (r *rows) close() error {
-	if r.file == nil {
-		return nil
-	}
-	if err := r.file.Close(); !errors.Is(err, os.ErrClosed) {
-		return err
-	}
-	return nil
-}
-
-// A rowReader reads rows from the copy, and seeks only when asked for one that is not near.
-type rowReader struct {
-	*rows
-	data    io.ReaderAt
-	section io.SectionReader // of data, from the last seek on
-	in      *bufio.Reader
-	next    int64 // the row that in is at
-	header  [rowHeader]byte
-	body    []byte
-}
-
-func (r *rows) open() *rowReader {
-	reader := &rowReader{rows: r, data: bytes.NewReader(r.pending), in: bufio.NewReader(nil)}
-	if r.file != nil {
-		reader.data = r.file
-	}
-	return reader
-}
-
-func (r *rows) reader() func(int64, []value.Value) error { return r.open().read }
-
 func (r *rowReader) read(i int64, values []value.Value) (err error) {
-	if r.next == 0 || i < r.next || i >= r.next+blockRows {
-		r.next = i - i%blockRows
-		r.section = *io.NewSectionReader(r.data, r.offsets[i/blockRows], math.MaxInt64)
-		r.in.Reset(&r.section)
-	}
-	for ; r.next <= i && err == nil; r.next++ {
-		_, err = io.ReadFull(r.in, r.header[:])
-		if err == nil {
-			length := int(binary.LittleEndian.Uint32(r.header[:]))
-			r.body = slices.Grow(r.body[:0], length)[:length]
-			_, err = io.ReadFull(r.in, r.body)
+	if len(r.data) == 0 || i/blockRows != r.block {
+		if err := r.load(i / blockRows); err != nil {
+			r.data = nil
+			return fmt.Errorf("cannot read this run's copy of %s: %w", r.source, err)
 		}
 	}
-	for j, rest := 0, r.body; j < len(r.columns) && err == nil; j++ {
-		values[r.columns[j]], rest, err = value.Next(rest)
+	row := r.data
+	for range i % blockRows {
+		row = row[rowHeader+binary.LittleEndian.Uint32(row):]
 	}
-	if err != nil {
-		r.next = 0 // so that the next read seeks
-		return fmt.Errorf("cannot read this run's copy of %s: %w", r.source, err)
+	r.line = int(binary.LittleEndian.Uint32(row[4:]))
+	row = row[rowHeader:]
+	for j := 0; j < len(r.columns) && err == nil; j++ {
+		values[r.columns[j]], row, err = value.Next(row)
 	}
-	return nil
+	return err
 }
 
-// line returns the source's line of the row that was read last.
-func (r *rowReader) line() int { return int(binary.LittleEndian.Uint32(r.header[4:])) }
-
 func (r *rows) place(line int) string {
-	if line == 0 {
+	switch {
+	case line == 0:
 		return r.source
+	case r.places != nil:
+		return r.places[line-1]
 	}
 	return fmt.Sprintf("%s:%d", r.source, line)
 }
 
 // each visits the rows in order, until visit returns an error or false.
 func (r *rows) each(visit func(line int, values []value.Value) (more bool, err error)) error {
-	in, values := r.open(), make([]value.Value, len(r.point))
+	in, values := &rowReader{rows: r}, make([]value.Value, len(r.point))
 	for i := range r.size() {
 		if err := in.read(i, values); err != nil {
 			return err
 		}
-		if more, err := visit(in.line(), values); err != nil || !more {
+		if more, err := visit(in.line, values); err != nil || !more {
 			return err
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -44,7 +46,6 @@ type Sweep struct {
 	length  int64
 	assume  map[string]value.Value
 	notices []string
-	files   []*rows
 }
 
 // New reads the files that the config's sweep names and keeps its own copy, so later changes
@@ -62,8 +63,12 @@ func New(cfg *config.Config) (*Sweep, error) {
 // Close releases the copies of files. Cursors must not be used afterwards.
 func (s *Sweep) Close() error {
 	var errs []error
-	for _, r := range s.files {
-		errs = append(errs, r.close())
+	for _, a := range s.axes {
+		if r, ok := a.(*rows); ok && r.file != nil {
+			if err := r.file.Close(); !errors.Is(err, os.ErrClosed) {
+				errs = append(errs, err)
+			}
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -113,7 +118,7 @@ func (s *Sweep) addParams() error {
 		case p.Kind == config.Glob:
 			err = s.addGlob(p, column)
 		case p.Kind == config.Lines:
-			err = s.addLines(p, column)
+			err = s.addFile(p, column, eachLine)
 		case p.Kind.IsDrawn():
 			if drawn == nil {
 				drawn = &draws{n: s.cfg.Samples}
@@ -139,13 +144,11 @@ func (s *Sweep) checkNames() error {
 	for _, c := range s.columns {
 		names = append(names, c.Name)
 	}
-	for _, use := range []struct {
-		key   string
-		names []string
-	}{{"types", slices.Sorted(maps.Keys(s.cfg.Types))}, {"assume", slices.Sorted(maps.Keys(s.cfg.Assume))}} {
-		for _, name := range use.names {
+	named := map[string]iter.Seq[string]{"types": maps.Keys(s.cfg.Types), "assume": maps.Keys(s.cfg.Assume)}
+	for _, key := range []string{"types", "assume"} {
+		for _, name := range slices.Sorted(named[key]) {
 			if !slices.Contains(names, name) {
-				return fmt.Errorf("%s: %s names %q, which is not a parameter%s", s.cfg.Place(use.key+"."+name), use.key, name, event.DidYouMean(name, names))
+				return fmt.Errorf("%s: %s names %q, which is not a parameter%s", s.cfg.Place(key+"."+name), key, name, event.DidYouMean(name, names))
 			}
 		}
 	}

@@ -2,8 +2,10 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -17,7 +19,7 @@ type delimited struct {
 	delimiter byte
 	header    []string // as in the file, with "" over a column that has no name
 	columns   []*column
-	skipped   struct{ comment, header, rowNumbers int } // the first line of each
+	noted     []string // the kinds of skipping that have a notice
 }
 
 func (t *Table) openCSV() error {
@@ -39,7 +41,7 @@ func (t *Table) openCSV() error {
 	var firstRow, total int
 	err = d.rows(func(line int, cells [][]byte) error {
 		t.Len++
-		keepFirst(&firstRow, line)
+		firstRow = cmp.Or(firstRow, line)
 		total = 0
 		if isTotal(cells) {
 			total = line
@@ -55,7 +57,6 @@ func (t *Table) openCSV() error {
 	if err := errors.Join(d.checkUnits(firstRow), d.checkTotal(total)); err != nil {
 		return err
 	}
-	d.noteSkipped()
 	return d.chooseTypes()
 }
 
@@ -113,20 +114,13 @@ func (d *delimited) skips(line int, cells [][]byte) bool {
 	case used(cells) == 0:
 	case bytes.HasPrefix(cells[0], []byte("#")) && width > 1 && (len(cells) < width || used(cells) == 1 && bytes.HasPrefix(cells[0], []byte("# "))),
 		d.delimiter == ' ' && string(cells[0]) == "#":
-		keepFirst(&d.skipped.comment, line)
+		d.noteOnce(line, "this line, and any like it, is skipped as a comment")
 	case width > 1 && slices.EqualFunc(cells, d.header, func(cell []byte, name string) bool { return string(cell) == name }):
-		keepFirst(&d.skipped.header, line)
+		d.noteOnce(line, "this line repeats the header, and is skipped")
 	default:
 		return false
 	}
 	return true
-}
-
-// keepFirst sets a line number, unless it is set already.
-func keepFirst(line *int, now int) {
-	if *line == 0 {
-		*line = now
-	}
 }
 
 func (d *delimited) checkRow(line int, cells [][]byte) error {
@@ -147,20 +141,15 @@ func (d *delimited) checkRow(line int, cells [][]byte) error {
 		if at > 0 || len(bytes.Trim(cells[0], "0123456789")) > 0 {
 			return d.errorf(line, "column %d has a value but no name in the header on line %d; name it or remove it; if that line is not the header, set table_header", at+1, d.Header)
 		}
-		keepFirst(&d.skipped.rowNumbers, d.Header)
+		d.noteOnce(d.Header, "the first column has no name, so it is skipped as the row numbers that pandas and R write; to keep it, name it")
 	}
 	return nil
 }
 
-func (d *delimited) noteSkipped() {
-	if line := d.skipped.comment; line != 0 {
-		d.notef(line, "this line, and any like it, is skipped as a comment")
-	}
-	if line := d.skipped.header; line != 0 {
-		d.notef(line, "this line repeats the header, and is skipped")
-	}
-	if line := d.skipped.rowNumbers; line != 0 {
-		d.notef(line, "the first column has no name, so it is skipped as the row numbers that pandas and R write; to keep it, name it")
+func (d *delimited) noteOnce(line int, text string) {
+	if !slices.Contains(d.noted, text) {
+		d.noted = append(d.noted, text)
+		d.notef(line, "%s", text)
 	}
 }
 
@@ -175,4 +164,43 @@ func (d *delimited) read(visit Visitor) error {
 		}
 		return visit(line, values)
 	})
+}
+
+// Spreadsheets often have units under the header and totals at the foot. Neither is a task.
+
+// checkUnits refuses a first row that has words over what are otherwise numbers.
+func (d *delimited) checkUnits(firstRow int) error {
+	var worded []*column
+	for _, c := range d.columns {
+		switch {
+		case c.numbers == d.Len:
+			return nil
+		case c.word.line == firstRow && c.words == 1 && c.numbers > 1 && !looksNumeric(c.word.text):
+			worded = append(worded, c)
+		}
+	}
+	if len(worded) == 0 || len(worded) == 1 && strings.IndexAny(worded[0].word.text, "([") != 0 {
+		return nil
+	}
+	c := worded[0]
+	return d.errorf(firstRow, "this row looks like units or a second header, with %q above the numbers of column %q; remove it, or if it is a case set types: {%[2]s: text}", c.word.text, c.name)
+}
+
+func isTotal(cells [][]byte) bool {
+	i := slices.IndexFunc(cells, func(cell []byte) bool { return len(cell) > 0 })
+	switch string(bytes.ToLower(bytes.TrimSuffix(cells[i], []byte(":")))) {
+	case "total", "totals", "grand total", "sum", "summe", "gesamt":
+		return true
+	}
+	return false
+}
+
+// checkTotal refuses a last row that is labelled a total and is one. The line is 0 if it has no such label.
+func (d *delimited) checkTotal(line int) error {
+	for _, c := range d.columns {
+		if line != 0 && c.numbers > 2 && c.last != 0 && math.Abs(c.sum-2*c.last) <= 1e-3*math.Abs(c.last) {
+			return d.errorf(line, "this row holds the total of column %q, not a case; remove it, or if it is a case move it up", c.name)
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package table
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"path/filepath"
@@ -39,7 +40,7 @@ func (t *Table) openJSON() error {
 			onlyNested = onlyNested && cell.Type() == value.JSON
 		}
 		if row.Len() != entries || len(t.Columns) != entries {
-			keepFirst(&uneven, line)
+			uneven = cmp.Or(uneven, line)
 		}
 		return nil
 	})

@@ -19,7 +19,6 @@ type splitter struct {
 	line  int      // on which the last row starts
 	cells [][]byte // of the last row, valid until the next
 	text  []byte   // the cells, end to end
-	ends  []int
 }
 
 // split returns a splitter whose first row starts on the given line.
@@ -39,8 +38,10 @@ func (s *splitter) next() error {
 	if err != nil {
 		return err
 	}
-	s.line, s.text, s.ends = s.lines.Number, s.text[:0], s.ends[:0]
+	s.line = s.lines.Number
+	s.text, s.cells = s.text[:0], s.cells[:0]
 	for more := true; more; {
+		start := len(s.text)
 		rest, err = s.cell(rest)
 		if err != nil {
 			return err
@@ -49,21 +50,15 @@ func (s *splitter) next() error {
 			rest = file.Trim(rest)
 		}
 		// Spreadsheets pad rows with any number of empty cells.
-		if last := len(s.ends) - 1; last < config.MaxParams {
-			s.ends = append(s.ends, len(s.text))
-		} else if s.ends[last] != len(s.text) {
+		if len(s.cells) <= config.MaxParams {
+			s.cells = append(s.cells, s.text[start:])
+		} else if len(s.text) > start {
 			return s.t.tooWide(s.line)
 		}
 		more = len(rest) > 0
 		if more && s.delimiter != ' ' {
 			rest = rest[1:]
 		}
-	}
-	s.cells = s.cells[:0]
-	start := 0
-	for _, end := range s.ends {
-		s.cells = append(s.cells, s.text[start:end])
-		start = end
 	}
 	return nil
 }
