@@ -102,9 +102,6 @@ func Equal(a, b Value) bool { return bytes.Equal(a.AppendCanonical(nil), b.Appen
 
 // AppendCanonical appends bytes that are the same for equal values and differ otherwise.
 func (v Value) AppendCanonical(dst []byte) []byte {
-	if n, size := QuickInt(v); size > 0 {
-		return binary.BigEndian.AppendUint64(append(dst, 'i'), uint64(n))
-	}
 	switch v.Kind() {
 	case KindNull:
 		return append(dst, '0')
@@ -133,15 +130,13 @@ func (v Value) AppendCanonical(dst []byte) []byte {
 		return binary.AppendUvarint(binary.AppendVarint(append(dst, 't'), t.Unix()), uint64(t.Nanosecond()))
 	case KindList:
 		dst = append(dst, '[')
-		for rest := v.Body(); len(rest) > 0; {
-			var item Value
-			item, rest, _ = Next(rest)
+		for _, item := range v.Items() {
 			dst = item.AppendCanonical(dst)
 		}
 		return append(dst, ']')
 	}
 	dst = append(dst, '{')
-	for _, e := range v.sortedEntries() {
+	for _, e := range sortEntries(v.entries()) {
 		dst = e.item.AppendCanonical(appendSized(dst, 'k', e.key))
 	}
 	return append(dst, '}')

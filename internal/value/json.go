@@ -3,6 +3,7 @@ package value
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
@@ -12,13 +13,21 @@ import (
 // AppendJSON appends v as standard JSON that both stores accept, and that is the same for
 // equal values: keys are sorted, NaN and the infinities are strings, -0 is 0, bytes are
 // base64, and NUL and bytes that are not UTF-8 become U+FFFD.
-func (v Value) AppendJSON(dst []byte) []byte {
+func (v Value) AppendJSON(dst []byte) []byte { return v.appendJSON(dst, false) }
+
+// TypedJSON differs from AppendJSON in keeping the order of keys and the digits of numbers.
+func (v Value) TypedJSON() []byte { return v.appendJSON(nil, true) }
+
+func (v Value) appendJSON(dst []byte, asTyped bool) []byte {
 	switch v.Kind() {
 	case KindNull:
 		return append(dst, "null"...)
 	case KindBool:
 		return v.AppendPlain(dst)
 	case KindInt, KindUint, KindFloat:
+		if asTyped && json.Valid(v.AppendPlain(nil)) {
+			return v.AppendPlain(dst)
+		}
 		f := v.Float()
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			return append(FormatFloat(append(dst, '"'), f), '"')
@@ -43,16 +52,20 @@ func (v Value) AppendJSON(dst []byte) []byte {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = item.AppendJSON(dst)
+			dst = item.appendJSON(dst, asTyped)
 		}
 		return append(dst, ']')
 	}
+	entries := v.entries()
+	if !asTyped {
+		entries = sortEntries(entries)
+	}
 	dst = append(dst, '{')
-	for i, e := range v.sortedEntries() {
+	for i, e := range entries {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = e.item.AppendJSON(append(QuoteJSON(dst, e.key), ':'))
+		dst = e.item.appendJSON(append(QuoteJSON(dst, e.key), ':'), asTyped)
 	}
 	return append(dst, '}')
 }
@@ -62,12 +75,16 @@ type entry struct {
 	item Value
 }
 
-// sortedEntries returns a map's entries by key. Of a repeated key the last entry counts.
-func (v Value) sortedEntries() []entry {
+func (v Value) entries() []entry {
 	entries := make([]entry, 0, v.Len())
 	for key, item := range v.Entries() {
 		entries = append(entries, entry{key, item})
 	}
+	return entries
+}
+
+// sortEntries orders a map's entries by key. Of a repeated key the last entry counts.
+func sortEntries(entries []entry) []entry {
 	slices.Reverse(entries)
 	slices.SortStableFunc(entries, func(a, b entry) int { return bytes.Compare(a.key, b.key) })
 	return slices.CompactFunc(entries, func(a, b entry) bool { return bytes.Equal(a.key, b.key) })

@@ -106,12 +106,6 @@ func measure(b []byte, depth int) (int, error) {
 	}
 	end := header
 	for i := range length {
-		if end < len(b) && f.kind == KindList {
-			if n := int(formats[b[end]].size); n != 0 && n <= len(b)-end {
-				end += n
-				continue
-			}
-		}
 		n, err := measure(b[end:], depth+1)
 		if err != nil {
 			return 0, err

@@ -112,7 +112,7 @@ func (r *reader) header() (h Header, err error) {
 			"run the newer farmrun that wrote it, or delete the file to compute its tasks again", v, version)
 	}
 	_, payload, err := r.frame()
-	if err == nil && codec.Unmarshal(payload, &h) != nil {
+	if err == nil && (!wellFormed(payload) || codec.DecodeMap(payload, &h, false) != nil) {
 		err = errDamaged
 	}
 	return h, err
@@ -130,7 +130,7 @@ func (r *reader) batch() (*store.Batch, error) {
 func decodeBatch(payload []byte) (*store.Batch, error) {
 	var l label
 	first, records, err := value.Next(payload)
-	if err != nil || codec.Unmarshal(first, &l) != nil {
+	if err != nil || codec.DecodeMap(first, &l, false) != nil {
 		return nil, errDamaged
 	}
 	b := &store.Batch{Number: l.Number, Run: l.Run, Signatures: l.Signatures, Records: records}

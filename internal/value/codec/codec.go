@@ -140,7 +140,11 @@ func indirect(v reflect.Value) reflect.Value {
 // into may hold defaults. Strict is for what people type: a key with no field is an error,
 // and so is a duration with no unit.
 func DecodeMap(v value.Value, into any, isStrict bool) error {
-	s, out, err := destination(into)
+	p := reflect.ValueOf(into)
+	if p.Kind() != reflect.Pointer || p.IsNil() {
+		return fmt.Errorf("cannot fill a %T; pass a pointer that is not nil", into)
+	}
+	s, err := shapeOf(p.Type().Elem())
 	if err != nil || v.Kind() == value.KindNull {
 		return err
 	}
@@ -151,56 +155,20 @@ func DecodeMap(v value.Value, into any, isStrict bool) error {
 	s = s.target()
 	switch s.plain {
 	case formStruct:
-		return s.decodeStruct(v, indirect(out), m)
+		return s.decodeStruct(v, indirect(p), m)
 	case formMap:
-		return s.decodeMap(v, indirect(out), m)
+		return s.decodeMap(v, indirect(p), m)
 	case formInterface:
-		return s.decode(v, indirect(out), m)
+		return s.decode(v, indirect(p), m)
 	}
 	return fmt.Errorf("cannot fill a %T by name; pass a pointer to a struct or a map", into)
 }
 
-func destination(into any) (*shape, reflect.Value, error) {
-	p := reflect.ValueOf(into)
-	if p.Kind() != reflect.Pointer || p.IsNil() {
-		return nil, p, fmt.Errorf("cannot fill a %T; pass a pointer that is not nil", into)
-	}
-	s, err := shapeOf(p.Type().Elem())
-	return s, p.Elem(), err
-}
-
-// Marshal appends any value, with structs as maps by name. After an error it returns dst as it was.
+// Marshal appends any value, with structs as maps by name, which DecodeMap reads.
 func Marshal(dst []byte, v any) ([]byte, error) {
-	if v == nil {
-		return value.AppendNull(dst), nil
-	}
-	s, err := shapeOf(reflect.TypeOf(v))
+	s, err := shapeOf(reflect.TypeFor[any]())
 	if err != nil {
-		return dst, err
+		return nil, err
 	}
-	out, err := s.encode(dst, reflect.ValueOf(v), 0)
-	if err != nil {
-		return dst, fmt.Errorf("cannot encode %T: %w", v, err)
-	}
-	return out, nil
-}
-
-// Unmarshal is the inverse of Marshal. It checks b, and ignores names that into lacks.
-func Unmarshal(b []byte, into any) error {
-	s, out, err := destination(into)
-	if err != nil {
-		return err
-	}
-	v, rest, err := value.Next(b)
-	if err == nil && len(rest) > 0 {
-		err = value.ErrMalformed
-	}
-	if err == nil {
-		out.SetZero()
-		err = s.decode(v, out, 0)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot decode %s: %w", s.typ, err)
-	}
-	return nil
+	return s.encode(dst, reflect.ValueOf(&v).Elem(), 0)
 }

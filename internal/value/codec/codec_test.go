@@ -233,7 +233,7 @@ func TestScalarFieldsCostNoAllocation(t *testing.T) {
 	}
 }
 
-func FuzzUnmarshal(f *testing.F) {
+func FuzzDecode(f *testing.F) {
 	seed, err := Marshal(nil, wide{Counts: map[int][]bool{1: {true}}, Raw: json.RawMessage("[1.0]"), Any: []any{"a"}})
 	must(f, err)
 	f.Add(seed)
@@ -242,14 +242,14 @@ func FuzzUnmarshal(f *testing.F) {
 	allocated := func(t *testing.T, data []byte) uint64 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		for _, into := range []any{new(wide), new(any), new([]chain), new(map[string]value.Value)} {
-			if Unmarshal(data, into) == nil {
-				again, err := Marshal(nil, into)
-				must(t, err)
-				must(t, Unmarshal(again, into))
-			}
-		}
 		if v, _, err := value.Next(data); err == nil {
+			for _, into := range []any{new(wide), new(any), new(map[string][]chain)} {
+				if DecodeMap(v, into, false) == nil {
+					again, err := Marshal(nil, into)
+					must(t, err)
+					must(t, DecodeMap(again, into, false))
+				}
+			}
 			_, _ = DecodeMap(v, new(wide), true), c.Decode(v, new(wide))
 		}
 		runtime.ReadMemStats(&after)

@@ -43,9 +43,6 @@ func (s *shape) decode(v value.Value, out reflect.Value, m mode) error {
 		}
 		out.Set(reflect.ValueOf(toAny(v)))
 		return nil
-	case formValue:
-		out.SetBytes(bytes.Clone(v))
-		return nil
 	case formBytes:
 		if kind != value.KindList {
 			return s.decodeBytes(v, out, m)
@@ -78,42 +75,12 @@ func (s *shape) decodeByMethod(v value.Value, out reflect.Value, m mode) (done b
 	if s.reader == formText {
 		err = address(out).(encoding.TextUnmarshaler).UnmarshalText(v.AppendPlain(nil))
 	} else {
-		err = address(out).(json.Unmarshaler).UnmarshalJSON(appendTypedJSON(nil, v))
+		err = address(out).(json.Unmarshaler).UnmarshalJSON(v.TypedJSON())
 	}
 	if err != nil {
 		return true, fmt.Errorf("%s refuses %q: %w", s.typ, shorten(v.String()), err)
 	}
 	return true, nil
-}
-
-// appendTypedJSON differs from AppendJSON in keeping the order of keys and the digits of numbers.
-func appendTypedJSON(dst []byte, v value.Value) []byte {
-	comma := func() {
-		if last := dst[len(dst)-1]; last != '[' && last != '{' {
-			dst = append(dst, ',')
-		}
-	}
-	switch kind := v.Kind(); {
-	case kind == value.KindList:
-		dst = append(dst, '[')
-		for _, item := range v.Items() {
-			comma()
-			dst = appendTypedJSON(dst, item)
-		}
-		return append(dst, ']')
-	case kind == value.KindMap:
-		dst = append(dst, '{')
-		for key, item := range v.Entries() {
-			comma()
-			dst = appendTypedJSON(append(value.QuoteJSON(dst, key), ':'), item)
-		}
-		return append(dst, '}')
-	case kind.IsNumber():
-		if out := v.AppendPlain(dst); json.Valid(out[len(dst):]) {
-			return out
-		}
-	}
-	return v.AppendJSON(dst)
 }
 
 func (s *shape) decodeList(v value.Value, out reflect.Value, m mode) error {

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -38,8 +39,6 @@ func (s *shape) encode(dst []byte, v reflect.Value, depth int) ([]byte, error) {
 		return s.encodeIndirect(dst, v, depth)
 	case formText, formJSON:
 		return s.encodeByMethod(dst, v, depth)
-	case formValue:
-		return appendChecked(dst, v.Bytes(), depth)
 	case formNone:
 		return nil, fmt.Errorf("%s can be read but not written; give it a MarshalText method", s.typ)
 	}
@@ -143,22 +142,12 @@ func (s *shape) encodeByMethod(dst []byte, v reflect.Value, depth int) ([]byte, 
 	if err != nil {
 		return nil, fmt.Errorf("MarshalJSON of %s: %w", s.typ, err)
 	}
-	return appendChecked(dst, parsed, depth)
-}
-
-// appendChecked appends an encoded value, if it is well formed and may lie this deep.
-func appendChecked(dst, v []byte, depth int) ([]byte, error) {
-	start := len(dst)
-	for range depth {
-		dst = value.AppendList(dst, 1)
-	}
-	dst = value.AppendValue(dst, v)
-	if _, rest, err := value.Next(dst[start:]); err != nil {
+	// Next tells whether the value may lie this deep, once it is inside as many lists.
+	lists := bytes.Repeat(value.AppendList(nil, 1), depth)
+	if _, _, err := value.Next(append(lists, parsed...)); err != nil {
 		return nil, err
-	} else if len(rest) > 0 {
-		return nil, value.ErrMalformed
 	}
-	return value.AppendValue(dst[:start], v), nil
+	return append(dst, parsed...), nil
 }
 
 func (s *shape) encodeFields(dst []byte, v reflect.Value, depth int) (_ []byte, err error) {

@@ -26,9 +26,8 @@ const (
 	formString
 	formBytes // a slice or an array
 	formTime
-	formValue // a value.Value, as it is
-	formText  // through MarshalText and UnmarshalText
-	formJSON  // through MarshalJSON and UnmarshalJSON
+	formText // through MarshalText and UnmarshalText
+	formJSON // through MarshalJSON and UnmarshalJSON
 	formPointer
 	formInterface
 	formList // a slice or an array
@@ -75,8 +74,6 @@ func (b builder) shape(t reflect.Type) (*shape, error) {
 		s.plain = formTime
 	case reflect.TypeFor[time.Duration]():
 		s.plain = formDuration
-	case reflect.TypeFor[value.Value]():
-		s.plain = formValue
 	default:
 		s.form = writer(t)
 		s.reader = method[encoding.TextUnmarshaler, json.Unmarshaler](t)
@@ -207,7 +204,7 @@ func (s *shape) columnType() value.Type {
 		return value.Bytes
 	case formTime:
 		return value.Time
-	case formInterface, formValue:
+	case formInterface:
 		return value.Unknown
 	}
 	return value.JSON
