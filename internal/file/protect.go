@@ -10,9 +10,9 @@ import (
 	"strings"
 )
 
-// Clobbers reports whether writing to target would damage a protected file. Empty
+// clobbers reports whether writing to target would damage a protected file. Empty
 // paths protect nothing.
-func Clobbers(target string, protected []string) bool {
+func clobbers(target string, protected []string) bool {
 	target = Resolve(target)
 	info, _ := os.Stat(target)
 	for _, path := range protected {
@@ -32,7 +32,7 @@ func Clobbers(target string, protected []string) bool {
 // CheckTarget refuses a name for a new file that would damage a protected one, or whose folder is
 // missing.
 func CheckTarget(target string, protected []string) error {
-	if Clobbers(target, protected) {
+	if clobbers(target, protected) {
 		return errors.New("the campaign needs that file; choose another name")
 	}
 	dir := filepath.Dir(target)
