@@ -3,6 +3,9 @@ package event
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/hbollon/go-edlib"
 )
 
 // maxWord bounds the work: nobody mistypes a longer name by hand.
@@ -25,7 +28,7 @@ func Closest(word string, choices []string) (string, bool) {
 			continue
 		}
 		meant := fold(choice)
-		if d := distance(typed, meant); d < fewest && d <= allowed(typed, meant) {
+		if d := edlib.OSADamerauLevenshteinDistance(typed, meant); d < fewest && d <= allowed(typed, meant) {
 			best, fewest = choice, d
 		}
 	}
@@ -40,19 +43,13 @@ func DidYouMean(word string, choices []string) string {
 	return ""
 }
 
-func fold(s string) []rune {
-	word := []rune(strings.ToLower(s))
-	for i, r := range word {
-		if r == '-' || r == ' ' {
-			word[i] = '_'
-		}
-	}
-	return word
+func fold(s string) string {
+	return strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(s))
 }
 
 // allowed returns how many slips still leave two words alike.
-func allowed(a, b []rune) int {
-	switch n := max(len(a), len(b)); {
+func allowed(a, b string) int {
+	switch n := max(utf8.RuneCountInString(a), utf8.RuneCountInString(b)); {
 	case n <= 2:
 		return 0
 	case n <= 5:
@@ -61,25 +58,4 @@ func allowed(a, b []rune) int {
 		return 2
 	}
 	return 3
-}
-
-// distance is the optimal string alignment distance.
-func distance(a, b []rune) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		older, old, row = old, row, older
-		row[0] = i
-		for j := 1; j <= len(b); j++ {
-			row[j] = min(old[j], row[j-1], old[j-1]) + 1
-			if a[i-1] == b[j-1] {
-				row[j] = old[j-1]
-			} else if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], older[j-2]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }
