@@ -11,7 +11,7 @@ import (
 // Options are what a master is told to do.
 type Options struct {
 	Plan      func() (*campaign.Plan, error) // may take time
-	Resume    campaign.ResumeOptions
+	Resume    campaign.OpenOptions
 	Limit     int64 // the most tasks to run; 0 for no limit
 	InProcess bool  // isolation: none, whatever the config says
 	Transport string

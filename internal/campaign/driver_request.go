@@ -13,7 +13,6 @@ type Request struct {
 	Function int
 	Shares   int // the pieces of shared data that came before
 	Tasks    []DrivenTask
-	Left     int  // for the master: tasks that have yet to end
 	Team     bool // Tasks has one for each worker, and all run together
 
 	Piece    *share.Piece  // to be on every host

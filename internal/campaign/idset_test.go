@@ -11,7 +11,7 @@ import (
 func TestIDSetAgreesWithAMap(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for size := range 200 {
-		// A narrow mask crowds the identities, so that the guesses miss and some are equal.
+		// A narrow mask crowds the identities, so that some are equal.
 		mask := []uint64{1<<64 - 1, 7, 7 << 61}[size%3]
 		draw := func() (id value.ID) {
 			binary.BigEndian.PutUint64(id[:], rng.Uint64()&mask)
@@ -31,7 +31,7 @@ func TestIDSetAgreesWithAMap(t *testing.T) {
 			t.Fatalf("%d items for %d identities", len(set.items), len(held))
 		}
 		for _, id := range append(asked, draw(), draw(), draw()) {
-			if i := set.find(id); i >= 0 != held[id] || i >= 0 && set.items[i].id() != id {
+			if i, ok := set.find(id); ok != held[id] || ok && set.items[i].id != id {
 				t.Fatalf("among %d, %x is at %d; held: %v", size, id, i, held[id])
 			}
 		}

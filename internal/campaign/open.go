@@ -12,8 +12,8 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 )
 
-// ResumeOptions are a run's choices about what is stored.
-type ResumeOptions struct {
+// OpenOptions are a run's choices about what is stored.
+type OpenOptions struct {
 	KeepResults bool
 	RetryFailed bool
 	// Relaunches is how many launches the same call has made before this one, and FirstRun the
@@ -25,7 +25,7 @@ type ResumeOptions struct {
 type Owned struct {
 	Store   store.Store
 	Owner   store.Owner
-	Options ResumeOptions
+	Options OpenOptions
 	Batches int64        // committed so far in this run
 	Counts  store.Counts // before the run
 	// FailedInCall counts the tasks that have failed in earlier launches by the same call.
@@ -51,7 +51,7 @@ func (c *Owned) countFailure(run int64) (retry bool) {
 func StateDir(cfg *config.Config) string { return filepath.Join(cfg.Dir, ".farm") }
 
 // Open opens the plan's campaign. The caller must Close it.
-func Open(ctx context.Context, p *Plan, def store.Definition, run *store.Run, o ResumeOptions, notice func(string)) (*Owned, error) {
+func Open(ctx context.Context, p *Plan, def store.Definition, run *store.Run, o OpenOptions, notice func(string)) (*Owned, error) {
 	st, err := store.Open(ctx, p.Store, p.Name)
 	if err != nil {
 		return nil, err

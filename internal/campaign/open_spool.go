@@ -32,7 +32,7 @@ func (c *Owned) storeSpool(ctx context.Context) error {
 		return remove()
 	}
 	if err := c.Owner.Known(ctx, func(k store.Known) {
-		if i := spooled.find(k.ID); i >= 0 {
+		if i, ok := spooled.find(k.ID); ok {
 			spooled.items[i].number = holds(k.Failed)
 		}
 	}); err != nil {
@@ -42,7 +42,8 @@ func (c *Owned) storeSpool(ctx context.Context) error {
 	_, _, err = c.readSpool(func(h spool.Header, b *store.Batch) error {
 		var records []byte
 		if err := eachRecord(b, func(r *store.Record) {
-			held := &spooled.items[spooled.find(r.ID)].number
+			i, _ := spooled.find(r.ID)
+			held := &spooled.items[i].number
 			if *held == holdsResult {
 				return
 			}

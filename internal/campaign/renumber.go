@@ -64,40 +64,38 @@ func (c *Owned) renumber(ctx context.Context, rows int64, each func(store.Known)
 		return err
 	}
 	stored.sort()
-	inside, moved, err := c.locate(ctx, &stored, rows)
+	moved, err := c.locate(ctx, &stored, rows)
 	if err != nil {
 		return err
 	}
 	for i := range stored.items {
 		item := &stored.items[i]
-		if !inside[i] && item.number != store.NoPosition {
+		if !moved[i] && item.number != store.NoPosition { // it has left the sweep
 			item.number = store.NoPosition
 			moved[i] = true
 		}
-		run, failed := failures[item.id()]
-		each(store.Known{ID: item.id(), Position: item.number, Run: run, Failed: failed})
+		run, failed := failures[item.id]
+		each(store.Known{ID: item.id, Position: item.number, Run: run, Failed: failed})
 	}
 	return c.Owner.Renumber(ctx, c.fingerprint(), c.plan.Sweep.Len(), func(yield func(value.ID, int64) bool) {
 		for i, item := range stored.items {
-			if moved[i] && !yield(item.id(), item.number) {
+			if moved[i] && !yield(item.id, item.number) {
 				return
 			}
 		}
 	})
 }
 
-// locate sets the numbers of the tasks that are inside the sweep to their positions.
-func (c *Owned) locate(ctx context.Context, stored *idSet, rows int64) (inside, moved []bool, err error) {
-	inside, moved = make([]bool, len(stored.items)), make([]bool, len(stored.items))
+// locate sets the numbers of the tasks that are inside the sweep to their positions, and tells
+// which those are.
+func (c *Owned) locate(ctx context.Context, stored *idSet, rows int64) (inside []bool, err error) {
+	inside = make([]bool, len(stored.items))
 	found := 0
 	place := func(id value.ID, position int64) (all bool) {
-		if i := stored.find(id); i >= 0 && !inside[i] {
+		if i, ok := stored.find(id); ok && !inside[i] {
 			inside[i] = true
 			found++
-			if stored.items[i].number != position {
-				stored.items[i].number = position
-				moved[i] = true
-			}
+			stored.items[i].number = position
 		}
 		return found == len(stored.items)
 	}
@@ -108,7 +106,7 @@ func (c *Owned) locate(ctx context.Context, stored *idSet, rows int64) (inside, 
 	if len(stored.items) > 0 {
 		err = find(ctx, place)
 	}
-	return inside, moved, err
+	return inside, err
 }
 
 // walk offers place every task of the sweep, until it reports that all rows are found.

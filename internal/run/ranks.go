@@ -48,7 +48,7 @@ func (p *process) masterOptions(r *Request, listener event.Listener, ended func(
 			}
 			return made, err
 		},
-		Resume: campaign.ResumeOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun},
+		Resume: campaign.OpenOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun},
 		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, Listener: listener, Ended: ended,
 	}
 }
