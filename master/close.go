@@ -72,7 +72,7 @@ func (c *closing) close(ctx context.Context) event.Outcome {
 	if !c.reachable {
 		cancel()
 	}
-	c.ending.SinkError = c.followers.Finish(ctx, nil)
+	c.ending.SinkError = c.followers.Finish(ctx)
 	c.ending.SinkFailed = errors.Is(c.ending.SinkError, output.ErrSinkFailed)
 	o := c.ending.Outcome()
 	o.Where = c.where()

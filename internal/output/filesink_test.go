@@ -85,7 +85,7 @@ func TestEditedFileIsNeverOverwritten(t *testing.T) {
 	for _, edited := range []string{written + "9,9\n", written[:len(written)-5], strings.Replace(written, "16", "61", 1)} {
 		s.write("out.csv", edited)
 		wantError(t, CheckSinks(s.cfg, nil), "out.csv has changed", "move it away")
-		_, err := Follow(t.Context(), s.Store, s.cfg, nil, nil)
+		_, err := Follow(t.Context(), s.Store, s.cfg, nil, s.notice)
 		wantError(t, err, "out.csv has changed")
 	}
 
@@ -109,11 +109,11 @@ func TestEditedFileIsNeverOverwritten(t *testing.T) {
 func TestRebuildDropsForgottenRows(t *testing.T) {
 	onBothStores(t, allFiles+", {type: unknown-to-forget}", func(s *fixture) {
 		s.Add(0, 9, square)
-		must(s.T, Rebuild(s.Context(), s.Store, s.cfg, nil))
+		must(s.T, Rebuild(s.Context(), s.Store, s.cfg, s.notice))
 		for _, from := range []int64{7, 0} {
 			_, _, err := s.Owner.Forget(s.Context(), []store.Condition{{Column: "i", Op: ">=", Value: value.AppendInt(nil, from)}})
 			must(s.T, err)
-			must(s.T, Rebuild(s.Context(), s.Store, s.cfg, nil))
+			must(s.T, Rebuild(s.Context(), s.Store, s.cfg, s.notice))
 			s.wantFilesMatchStore()
 			if int64(strings.Count(s.read("out.csv"), "\n")) != 1+from {
 				s.Errorf("got %q", s.read("out.csv"))

@@ -103,7 +103,7 @@ func (s *fixture) start() *Followers {
 func (s *fixture) finish(g *Followers) error {
 	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 	defer cancel()
-	return g.Finish(ctx, nil)
+	return g.Finish(ctx)
 }
 
 // run is a run with no task to do.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config"
@@ -35,7 +34,7 @@ type Followers struct {
 
 // Follow opens every sink and lets it follow the store. The caller owns the campaign, has
 // defined its tables, and must call Finish. The context bounds only the opening, so that
-// sinks can still catch up after a run was told to stop. Notices come one at a time.
+// sinks can still catch up after a run was told to stop. Any sink's goroutine may call notice.
 func Follow(ctx context.Context, st store.Store, cfg *config.Config, custom map[string]sink.Opener, notice func(string)) (*Followers, error) {
 	entries, err := resolve(cfg, cfg.Sinks, custom)
 	if err != nil {
@@ -45,7 +44,7 @@ func Follow(ctx context.Context, st store.Store, cfg *config.Config, custom map[
 }
 
 func startFollowers(ctx context.Context, st store.Store, cfg *config.Config, entries []*entry, notice func(string)) (*Followers, error) {
-	g := &Followers{finishing: make(chan struct{}), notice: oneAtATime(notice)}
+	g := &Followers{finishing: make(chan struct{}), notice: notice}
 	g.finish = sync.OnceFunc(func() { close(g.finishing) })
 	background, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	g.cancel = cancel
@@ -78,17 +77,6 @@ func startFollowers(ctx context.Context, st store.Store, cfg *config.Config, ent
 	return g, nil
 }
 
-func oneAtATime(notice func(string)) func(string) {
-	var mu sync.Mutex
-	return func(text string) {
-		mu.Lock()
-		defer mu.Unlock()
-		if notice != nil {
-			notice(text)
-		}
-	}
-}
-
 // Advance says that the results up to lastSeq are committed. It never blocks.
 func (g *Followers) Advance(lastSeq int64) {
 	for old := g.lastSeq.Load(); old < lastSeq && !g.lastSeq.CompareAndSwap(old, lastSeq); {
@@ -107,26 +95,12 @@ func (g *Followers) Lag() map[string]int64 {
 
 func (f *follower) behind() int64 { return max(0, f.group.lastSeq.Load()-f.seq.Load()) }
 
-// Finish waits until every sink has caught up or given up, and is closed. Meanwhile it calls
-// progress, if that is not nil, with the lag of the slowest. When ctx ends it returns within
-// a moment, even if a sink hangs. The error names each sink that lacks results, and wraps
-// ErrSinkFailed, the context's error, or both.
-func (g *Followers) Finish(ctx context.Context, progress func(behind int64)) error {
+// Finish waits until every sink has caught up or given up, and is closed. When ctx ends it
+// returns within a moment, even if a sink hangs. The error names each sink that lacks results,
+// and wraps ErrSinkFailed, the context's error, or both.
+func (g *Followers) Finish(ctx context.Context) error {
 	g.finish()
-	tick := time.NewTicker(deliveryInterval())
-	defer tick.Stop()
-	for _, f := range g.all {
-		for !clock.Closed(f.done) && ctx.Err() == nil {
-			select {
-			case <-f.done:
-			case <-ctx.Done():
-			case <-tick.C:
-				if progress != nil {
-					progress(g.slowest())
-				}
-			}
-		}
-	}
+	g.wait(ctx)
 	g.stop()
 	var errs []error
 	for _, f := range g.all {
@@ -147,25 +121,20 @@ func (f *follower) leftBehind(cause error) error {
 	return fmt.Errorf("sink %s had not finished, and catches up in the next run: %w", f.name, cause)
 }
 
-func (g *Followers) slowest() (behind int64) {
-	for _, f := range g.all {
-		if !clock.Closed(f.done) {
-			behind = max(behind, f.behind())
-		}
-	}
-	return behind
-}
-
 // stop tells the sinks to stop, and gives them a moment to close. One that hangs in the
 // user's code keeps its goroutine until that returns.
 func (g *Followers) stop() {
 	g.cancel()
 	limit, cancel := context.WithTimeout(context.Background(), clock.Kill/2)
 	defer cancel()
+	g.wait(limit)
+}
+
+func (g *Followers) wait(ctx context.Context) {
 	for _, f := range g.all {
 		select {
 		case <-f.done:
-		case <-limit.Done():
+		case <-ctx.Done():
 		}
 	}
 }
@@ -177,7 +146,7 @@ func Rebuild(ctx context.Context, st store.Store, cfg *config.Config, notice fun
 	for one := range slices.Chunk(entries, 1) {
 		g, problem := startFollowers(ctx, st, cfg, one, notice)
 		if problem == nil {
-			problem = g.Finish(ctx, nil)
+			problem = g.Finish(ctx)
 		}
 		err = errors.Join(err, problem)
 	}

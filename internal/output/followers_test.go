@@ -62,13 +62,9 @@ func TestStuckSinkHoldsUpNobodyAndCatchesUpInLargeBatches(t *testing.T) {
 			g.Advance(s.Add(i, i+1000, square))
 		}
 		testbed.Eventually(s.T, "the quick sink", func() bool { return g.Lag()["quick"] == 0 })
-		var reported int64
-		must(s.T, g.Finish(s.Context(), func(behind int64) {
-			if reported == 0 {
-				reported = behind
-				close(free)
-			}
-		}))
+		reported := g.Lag()["slow"]
+		close(free)
+		must(s.T, s.finish(g))
 		slow.want(s.T, 1, 20010)
 		if reported != 20010 || !slices.Equal(slow.sizes, []int{10, 20000}) || slow.closed != 1 {
 			s.Errorf("%d behind, batches of %v, closed %d times", reported, slow.sizes, slow.closed)
@@ -148,7 +144,7 @@ func TestResumerThatFailsHalfWayGetsEachResultOnce(t *testing.T) {
 	}
 
 	r.seqs = []int64{101}
-	_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, nil)
+	_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, s.notice)
 	wantError(t, err, "up to number 101", "move the sink's output away")
 }
 
@@ -208,7 +204,7 @@ func TestFinishReturnsThoughASinkHangs(t *testing.T) {
 		return nil
 	}}})
 	s.Add(0, 5, square)
-	err := s.start().Finish(ctx, nil)
+	err := s.start().Finish(ctx)
 	wantError(t, err, "sink mine was left 5 results behind")
 	if !errors.Is(err, context.Canceled) || errors.Is(err, ErrSinkFailed) {
 		t.Errorf("got %v", err)
@@ -227,7 +223,7 @@ func TestFailedOpenerClosesTheOthersUnfed(t *testing.T) {
 		"neither a sink": func(context.Context, sink.Spec) (sink.Sink, error) { return nil, nil },
 	} {
 		s.custom["bad"] = open
-		_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, nil)
+		_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, s.notice)
 		wantError(t, err, "demo.yaml:2", "sink bad", want)
 	}
 	if good.closed != 3 || len(good.seqs) != 0 {
