@@ -34,8 +34,6 @@ type Endpoint struct {
 	busy    []*peer        // those with something to send
 	routes  map[int]int    // destination to next hop, where that is another rank
 	partial map[int][]byte // by origin: the message that is arriving in chunks
-	spare   [][]byte       // for packets that come early
-	joined  []byte         // for SendCopy
 	handler Handler        // during Poll
 	moved   bool           // a packet came during this Poll
 	sendErr error          // why a packet could not be sent
@@ -97,15 +95,7 @@ func (e *Endpoint) SendNow(to int, message []byte) {
 }
 
 // SendCopy is Send for a message in two parts, whose bytes the caller needs back at once.
-func (e *Endpoint) SendCopy(to int, head, tail []byte) {
-	// A small message should wait to share a packet, and a huge one not be copied twice.
-	if size := len(head) + len(tail); size < PacketSize/16 || size > 2*PacketSize {
-		e.Send(to, slices.Concat(head, tail))
-		return
-	}
-	e.joined = append(append(e.joined[:0], head...), tail...)
-	e.SendNow(to, e.joined)
-}
+func (e *Endpoint) SendCopy(to int, head, tail []byte) { e.Send(to, slices.Concat(head, tail)) }
 
 // CanSend reports whether a message to a rank would leave with the next Flush.
 func (e *Endpoint) CanSend(to int) bool {

@@ -5,8 +5,16 @@
 // through the ring in ring.go. A Tree says which ranks relay for which.
 package transport
 
+import "sync"
+
 // PacketSize is the size of a ring buffer. A larger message travels in several packets.
 const PacketSize = 256 << 10
+
+// packets are reused, since their garbage would take a fifth of a large broadcast's time.
+var packets = sync.Pool{New: func() any { return new([PacketSize]byte) }}
+
+func newPacket() []byte           { return packets.Get().(*[PacketSize]byte)[:0] }
+func releasePacket(packet []byte) { packets.Put((*[PacketSize]byte)(packet[:PacketSize])) }
 
 // A Link moves packets between ranks. Packets may arrive out of order. All calls come from
 // one thread, and none of them blocks.

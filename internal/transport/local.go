@@ -27,17 +27,12 @@ type localLink struct {
 	inbox [][]byte // bounded by the senders' windows
 }
 
-var localPackets = sync.Pool{New: func() any { return new([PacketSize]byte) }}
-
-func (l *localLink) Rank() int          { return l.rank }
-func (l *localLink) Size() int          { return len(l.all) }
-func (l *localLink) GrowRing(int) error { return nil }
-func (l *localLink) Flushed() bool      { return true }
-func (l *localLink) Close() error       { return nil }
-
-func (l *localLink) Buffer() ([]byte, error) {
-	return localPackets.Get().(*[PacketSize]byte)[:0], nil
-}
+func (l *localLink) Rank() int               { return l.rank }
+func (l *localLink) Size() int               { return len(l.all) }
+func (l *localLink) GrowRing(int) error      { return nil }
+func (l *localLink) Flushed() bool           { return true }
+func (l *localLink) Close() error            { return nil }
+func (l *localLink) Buffer() ([]byte, error) { return newPacket(), nil }
 
 func (l *localLink) Send(to int, packet []byte) error {
 	peer := l.all[to]
@@ -57,7 +52,7 @@ func (l *localLink) Poll(receive func([]byte) error) error {
 		if err := receive(packet); err != nil {
 			return err
 		}
-		localPackets.Put((*[PacketSize]byte)(packet[:PacketSize]))
+		releasePacket(packet)
 	}
 	return nil
 }

@@ -39,11 +39,8 @@ func (l *mpiLink) Flushed() bool { return len(l.sending) == 0 }
 
 func (l *mpiLink) takeSlot() int {
 	if len(l.free) == 0 {
-		const step = 8
-		l.requests.Grow(step)
-		for i := range step {
-			l.free = append(l.free, l.requests.Len()-1-i)
-		}
+		l.requests.Grow(1)
+		return l.requests.Len() - 1
 	}
 	slot := l.free[len(l.free)-1]
 	l.free = l.free[:len(l.free)-1]

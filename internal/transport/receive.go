@@ -36,7 +36,7 @@ func (e *Endpoint) receive(packet []byte) error {
 		if p.early == nil {
 			p.early = map[uint32][]byte{}
 		}
-		p.early[seq] = append(e.takeSpare(), frames...)
+		p.early[seq] = append(newPacket(), frames...)
 		return nil
 	}
 	for wasEarly := false; frames != nil; frames, wasEarly = p.early[p.received] {
@@ -45,21 +45,14 @@ func (e *Endpoint) receive(packet []byte) error {
 		if err := e.unpack(frames); err != nil {
 			return fmt.Errorf("from rank %d: %w", sender, err)
 		}
-		if wasEarly && len(e.spare) < window {
-			e.spare = append(e.spare, frames[:0])
+		if wasEarly {
+			releasePacket(frames)
 		}
 	}
 	if p.owesAck() {
 		e.markBusy(p)
 	}
 	return nil
-}
-
-func (e *Endpoint) takeSpare() (b []byte) {
-	if last := len(e.spare) - 1; last >= 0 {
-		b, e.spare = e.spare[last], e.spare[:last]
-	}
-	return b
 }
 
 func (e *Endpoint) unpack(frames []byte) error {

@@ -139,8 +139,8 @@ func (t *Tree) Children(rank int) []int { return t.children[rank] }
 // RelayCount returns how many ranks, the master aside, have children.
 func (t *Tree) RelayCount() int {
 	n := 0
-	for rank, children := range t.children {
-		if rank != 0 && len(children) > 0 {
+	for _, children := range t.children[1:] {
+		if len(children) > 0 {
 			n++
 		}
 	}

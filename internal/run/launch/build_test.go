@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 func module(t *testing.T, source string) string {
@@ -55,7 +57,7 @@ func TestRebuildLeavesTheRunningBinaryAlone(t *testing.T) {
 }
 
 func TestUnwritablePackageBuildsIntoTheCache(t *testing.T) {
-	goCache, err := query(t.Context(), nil, "go", "env", "GOCACHE")
+	goCache, err := mpi.Query(t.Context(), nil, "go", "env", "GOCACHE")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
@@ -134,7 +133,7 @@ func byName(target string) (Family, int) {
 }
 
 func byVersion(path string) (Family, int) {
-	out, _ := query(context.Background(), nil, path, "--version") // some print it and fail
+	out, _ := mpi.Query(context.Background(), nil, path, "--version") // some print it and fail
 	if m := regexp.MustCompile(`\((?:Open MPI|OpenRTE)\) (\d+)\.`).FindStringSubmatch(out); m != nil {
 		major, _ := strconv.Atoi(m[1])
 		return OpenMPI, max(major, 4)
@@ -146,15 +145,4 @@ func byVersion(path string) (Family, int) {
 		return Slurm, 0
 	}
 	return Other, 0
-}
-
-// query asks a program a question that must not hold up the launch for long.
-func query(ctx context.Context, env []string, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = append(cmd.Environ(), env...)
-	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
-	return strings.TrimSpace(string(out)), err
 }

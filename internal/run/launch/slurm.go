@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // maxNodes bounds what a short node list can expand to.
@@ -130,7 +132,7 @@ func JobEnd(ctx context.Context) (time.Time, bool) {
 		return time.Unix(end, 0), true
 	}
 	asked := time.Now() // counting from before the question errs on the early side
-	out, err := query(ctx, []string{"SLURM_TIME_FORMAT=%s"}, "squeue", "-h", "-j", job, "-o", "%A %L %e")
+	out, err := mpi.Query(ctx, []string{"SLURM_TIME_FORMAT=%s"}, "squeue", "-h", "-j", job, "-o", "%A %L %e")
 	if err != nil {
 		return time.Time{}, false
 	}

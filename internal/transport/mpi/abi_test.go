@@ -43,7 +43,7 @@ func compareWithHeader(path string) error {
 	if err != nil {
 		return err
 	}
-	handle, err := open(path)
+	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// everywhere is the handle that searches all that the process has loaded globally.
+// globalScope is the handle that searches all that the process has loaded globally.
 const globalScope uintptr = purego.RTLD_DEFAULT
 
 // library is a loaded MPI: its constants and the addresses of its functions.
@@ -40,12 +40,6 @@ func symbol(handle uintptr, name string) uintptr {
 func call(fn uintptr, args ...uintptr) int32 {
 	r, _, _ := purego.SyscallN(fn, args...)
 	return int32(r)
-}
-
-// open loads a library for good: MPIs leave threads and exit handlers behind, so none can
-// be unloaded. RTLD_GLOBAL lets Open MPI's plug-ins see it.
-func open(name string) (uintptr, error) {
-	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 }
 
 // presetEnvironment sets what a library must read as it loads. It touches only C's
@@ -120,9 +114,8 @@ type dlInfo struct {
 // originOf describes the file that an address was loaded from, or gives zeros.
 func originOf(address uintptr) dlInfo {
 	var info dlInfo
-	dladdr := symbol(globalScope, "dladdr")
-	if dladdr == 0 || call(dladdr, address, uintptr(unsafe.Pointer(&info))) == 0 {
-		return dlInfo{}
+	if dladdr := symbol(globalScope, "dladdr"); dladdr != 0 {
+		call(dladdr, address, uintptr(unsafe.Pointer(&info))) // a failure leaves it as it is
 	}
 	return info
 }

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -20,14 +21,14 @@ const (
 // Buffers must come from Alloc, and be left alone until their slot completes.
 type Requests struct {
 	world *World
-	n     int
 	tag   uintptr
 
-	memory   []byte  // the handles, then done, then count
-	done     []int32 // the slots that Testsome found complete
-	count    *int32  // how many of them; also MPI_Test's flag
-	testArgs [5]uintptr
-	postArgs [7]uintptr // arguments live here, as a list built for each call would be allocated
+	// MPI keeps no pointer into these between calls, so they can live on the Go heap, whose
+	// objects do not move.
+	handles  []byte
+	done     []int32   // the slots that Testsome found complete
+	count    *int32    // how many of them; also MPI_Test's flag
+	testArgs []uintptr // kept, as a list built for each call would be allocated
 }
 
 // NewRequests makes a table of n empty slots.
@@ -38,34 +39,23 @@ func (w *World) NewRequests(n int) *Requests {
 }
 
 // Len is the number of slots.
-func (r *Requests) Len() int { return r.n }
+func (r *Requests) Len() int { return len(r.done) }
 
 // Grow adds n empty slots. Requests in progress keep theirs, and a slice from Testsome
 // stays readable.
 func (r *Requests) Grow(n int) {
-	lib, total := r.world.lib, r.n+n
-	handles := total * lib.handleSize
-	// MPI keeps no pointer into the table between calls, so it can live on the Go heap,
-	// whose objects do not move.
-	words := make([]uint64, (handles+4*total+4+7)/8)
-	memory := unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), 8*len(words))
-	copy(memory, r.memory[:r.n*lib.handleSize])
+	lib := r.world.lib
 	null := binary.NativeEndian.AppendUint64(nil, uint64(lib.requestNull))[:lib.handleSize]
-	for slot := r.n; slot < total; slot++ {
-		copy(memory[slot*lib.handleSize:], null)
-	}
-	ints := unsafe.Slice((*int32)(unsafe.Pointer(&memory[handles])), total+1)
-	r.n, r.memory = total, memory
-	r.done, r.count = ints[:total], &ints[total]
-	r.testArgs = [...]uintptr{
-		uintptr(total), address(memory), uintptr(unsafe.Pointer(r.count)), address(memory[handles:]), lib.ignoreStatus,
-	}
+	r.handles = append(r.handles, bytes.Repeat(null, n)...)
+	r.count = new(int32)
+	r.done = make([]int32, r.Len()+n)
+	r.testArgs = []uintptr{uintptr(r.Len()), address(r.handles), uintptr(unsafe.Pointer(r.count)), address(r.done), lib.ignoreStatus}
 }
 
 // handle gives the address of a slot's request, and whether the slot is empty.
 func (r *Requests) handle(slot int) (request uintptr, empty bool) {
 	lib := r.world.lib
-	b := r.memory[:r.n*lib.handleSize][slot*lib.handleSize:]
+	b := r.handles[slot*lib.handleSize:]
 	if lib.handleSize == 4 {
 		return address(b), uintptr(binary.NativeEndian.Uint32(b)) == lib.requestNull
 	}
@@ -95,8 +85,7 @@ func (r *Requests) post(op string, fn uintptr, slot, peer int, buf []byte) error
 		return tooLong(buf)
 	}
 	lib := r.world.lib
-	r.postArgs = [...]uintptr{address(buf), uintptr(len(buf)), lib.byteType, uintptr(peer), r.tag, r.world.comm, request}
-	return lib.check(op, call(fn, r.postArgs[:]...))
+	return lib.check(op, call(fn, address(buf), uintptr(len(buf)), lib.byteType, uintptr(peer), r.tag, r.world.comm, request))
 }
 
 func tooLong(buf []byte) error {
@@ -107,7 +96,7 @@ func tooLong(buf []byte) error {
 // again, in slot order rather than order of arrival. The next call overwrites the slice.
 func (r *Requests) Testsome() ([]int32, error) {
 	lib := r.world.lib
-	if err := lib.check("MPI_Testsome", call(lib.testsome, r.testArgs[:]...)); err != nil {
+	if err := lib.check("MPI_Testsome", call(lib.testsome, r.testArgs...)); err != nil {
 		return nil, err
 	}
 	if *r.count == undefined { // every slot is empty
@@ -159,4 +148,4 @@ func Free(buf []byte) {
 }
 
 // address is only for memory that never moves, and that the caller keeps alive.
-func address(buf []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(buf))) }
+func address[T any](buf []T) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(buf))) }

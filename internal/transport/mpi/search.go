@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ebitengine/purego"
 )
 
 // LibraryVariable names the library to load, in place of the search.
@@ -85,8 +87,10 @@ func load() (*library, error) {
 		LibraryVariable, errors.Join(failures...))
 }
 
+// loadFile loads a library for good: MPIs leave threads and exit handlers behind, so none can
+// be unloaded. RTLD_GLOBAL lets Open MPI's plug-ins see it.
 func loadFile(name string) (*library, error) {
-	handle, err := open(name)
+	handle, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
 		return nil, err
 	}
@@ -187,13 +191,9 @@ func prefixDirs(prefix string) []string {
 
 // linkDirs asks a compiler wrapper where its libraries are.
 func linkDirs(mpicc string) []string {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, mpicc, "-show")
-	cmd.WaitDelay = time.Second
-	out, _ := cmd.Output() // a wrapper that fails names no folder
+	out, _ := Query(context.Background(), nil, mpicc, "-show") // a wrapper that fails names no folder
 	var dirs []string
-	for word := range strings.FieldsSeq(string(out)) {
+	for word := range strings.FieldsSeq(out) {
 		if dir, ok := strings.CutPrefix(word, "-L"); ok {
 			dirs = append(dirs, strings.Trim(dir, `"'`))
 		}
@@ -211,4 +211,15 @@ func firstIn(names []string, dirs ...string) string {
 		}
 	}
 	return ""
+}
+
+// Query asks a program of the installation a question that must not hold up the launch for long.
+func Query(ctx context.Context, env []string, program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(cmd.Environ(), env...)
+	cmd.WaitDelay = time.Second
+	out, err := cmd.Output()
+	return strings.TrimSpace(string(out)), err
 }
