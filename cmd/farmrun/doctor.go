@@ -37,10 +37,10 @@ Exit codes: 0 no fault; 1 a fault; 2 the call or the config is wrong; 75 stopped
 	request.AddOverrides(set)
 	set.StringVar(&options.Launcher, "launcher", "", "the MPI launcher's `PROGRAM`, or local to test only the campaign (default: search)")
 	set.DurationVar(&options.Deadline, "deadline", clock.Silence, "the `TIME` that each check may take")
-	probe := set.String(doctor.ProbeFlag, "", "")
+	probe := set.BytesHex(doctor.ProbeFlag, nil, "")
 	set.Lookup(doctor.ProbeFlag).Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *probe != "" {
+		if len(*probe) > 0 {
 			return doctor.Probe(*probe)
 		}
 		if err := finishDoctorOptions(cmd, args, &request, &options); err != nil {

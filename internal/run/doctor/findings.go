@@ -111,25 +111,18 @@ func (d *doctor) assessLibraries(reports []report) {
 }
 
 func (d *doctor) assessFiles(reports []report) {
-	var problems, roles []string
 	where := map[string][]report{}
 	for _, r := range reports {
 		for _, problem := range r.Problems {
-			if where[problem] == nil {
-				problems = append(problems, problem)
-			}
 			where[problem] = append(where[problem], r)
 		}
 	}
-	for _, problem := range problems {
+	for _, problem := range slices.Sorted(maps.Keys(where)) {
 		d.add(fault, "files", "on %s, %s; put it on a file system that all hosts share",
 			shortList(hostsOf(where[problem])), problem)
 	}
-	for _, f := range d.files {
-		roles = append(roles, f.Role)
-	}
-	if len(problems) == 0 {
-		d.add(ok, "files", "every host sees %s", shortList(roles))
+	if len(where) == 0 {
+		d.add(ok, "files", "every host sees %s", event.List(d.files, len(d.files), func(f file) string { return f.Role }))
 	}
 }
 

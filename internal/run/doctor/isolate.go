@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -149,13 +148,8 @@ func (j *job) describeDelay() string {
 	return "; " + shortList(distinct(waits, func(r report) string { return r.Host + " waits for " + r.WaitsFor }))
 }
 
-// shortList lists the first few, and counts the rest.
 func shortList(items []string) string {
-	const most = 6
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
+	return event.List(items, 6, func(item string) string { return item })
 }
 
 func hostsOf(reports []report) []string {

@@ -36,7 +36,8 @@ func (d *doctor) runProbes(ctx context.Context, ranks int, launcherArgs []string
 	j := &job{ranks: ranks, deadline: d.Deadline + time.Duration(ranks/20)*time.Second}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	program := []string{d.self, "doctor", "--" + ProbeFlag + "=" + probeSpec{j.deadline, d.files}.encode()}
+	spec, _ := json.Marshal(probeSpec{j.deadline, d.files})
+	program := []string{d.self, "doctor", fmt.Sprintf("--%s=%x", ProbeFlag, spec)}
 	printed := new(excerpt)
 	probes, err := launch.Start(ctx, launch.Spec{Launcher: d.launcher, LauncherArgs: launcherArgs, Ranks: ranks, Program: program}, printed)
 	if err != nil {

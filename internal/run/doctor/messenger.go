@@ -1,9 +1,9 @@
 package doctor
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -28,11 +28,11 @@ type messenger struct {
 func (m *messenger) Heard(int) {}
 
 func (m *messenger) Handle(origin int, message []byte) error {
-	body, ok := verifyChecksum(message)
-	if !ok {
+	end := len(message) - checksumSize
+	if end < 0 || binary.LittleEndian.Uint64(message[end:]) != xxh3.Hash(message[:end]) {
 		return fmt.Errorf("a message of %d bytes from %s arrived damaged", len(message), m.name(origin))
 	}
-	m.arrived[origin] = append(m.arrived[origin], slices.Clone(body))
+	m.arrived[origin] = append(m.arrived[origin], slices.Clone(message[:end]))
 	return nil
 }
 
@@ -47,20 +47,10 @@ func withChecksum(body []byte) []byte {
 	return binary.LittleEndian.AppendUint64(slices.Clip(body), xxh3.Hash(body))
 }
 
-func verifyChecksum(message []byte) (body []byte, ok bool) {
-	end := len(message) - checksumSize
-	if end < 0 {
-		return nil, false
-	}
-	return message[:end], binary.LittleEndian.Uint64(message[end:]) == xxh3.Hash(message[:end])
-}
-
 // randomMessage returns n bytes that no link can compress, and their checksum.
 func randomMessage(n int) []byte {
-	var seed [32]byte
-	binary.LittleEndian.PutUint64(seed[:], rand.Uint64())
 	body := make([]byte, n)
-	_, _ = rand.NewChaCha8(seed).Read(body) // it never fails
+	_, _ = rand.Read(body) // it never fails
 	return withChecksum(body)
 }
 

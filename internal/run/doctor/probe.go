@@ -21,7 +21,7 @@ import (
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
-// ProbeFlag is the flag of `farmrun doctor` whose value goes to Probe.
+// ProbeFlag is the flag of `farmrun doctor` whose bytes go to Probe.
 const ProbeFlag = "probe"
 
 // A probe is one rank of a job that the doctor launched.
@@ -37,17 +37,17 @@ type probe struct {
 }
 
 // Probe runs one rank of the doctor's job. What it finds goes to stdout, faults too.
-func Probe(encoded string) error {
-	b, err := decodeProbeSpec(encoded)
-	if err != nil {
+func Probe(specJSON []byte) error {
+	var spec probeSpec
+	if err := json.Unmarshal(specJSON, &spec); err != nil {
 		return fmt.Errorf("--%s is for the doctor's own ranks: %w", ProbeFlag, err)
 	}
 	runtime.LockOSThread()
 	job, _ := mpi.Launched()
-	p := &probe{probeSpec: b, host: launch.HostName(), rank: job.Rank, since: time.Now()}
+	p := &probe{probeSpec: spec, host: launch.HostName(), rank: job.Rank, since: time.Now()}
 	go p.watchdog() // for as long as the process lives
-	p.pass(report{}, true)
-	p.pass(report{Problems: compareFiles(p.Files)}, true)
+	p.pass(report{})
+	p.pass(report{Problems: compareFiles(p.Files)})
 	if err := p.overMPI(); err != nil {
 		report{Phase: p.phase, Rank: p.rank, Host: p.host, Fault: err.Error()}.send()
 		time.Sleep(p.Deadline) // the doctor ends the job; an exit could cost it the report
@@ -55,14 +55,14 @@ func Probe(encoded string) error {
 	return nil
 }
 
-// pass goes on to the next phase, and with send reports this one.
-func (p *probe) pass(r report, send bool) {
+// pass goes on to the next phase, and reports this one if that is this rank's duty.
+func (p *probe) pass(r report) {
 	p.mu.Lock()
 	r.Phase, r.Rank, r.Host = p.phase, p.rank, p.host
 	p.phase++
 	p.since = time.Now()
 	p.mu.Unlock()
-	if send {
+	if r.Phase <= phaseJoin || r.Rank == 0 {
 		r.send()
 	}
 }
@@ -98,34 +98,34 @@ func (p *probe) overMPI() error {
 	p.mu.Lock()
 	p.rank = world.Rank()
 	p.mu.Unlock()
-	p.pass(report{Library: world.Library(), Binding: ownBinding()}, true)
+	p.pass(report{Library: world.Library(), Binding: ownBinding()})
 	transportLink, err := transport.MPI(world)
 	if err != nil {
 		return err
 	}
 	endpoint := transport.New(transportLink)
-	if err := newTraffic(endpoint, p.host, p.waitFor).run(func(r report) { p.pass(r, p.rank == 0) }); err != nil {
+	if err := newTraffic(endpoint, p.host, p.waitFor).run(p.pass); err != nil {
 		return err
 	}
-	var stdinReport report
+	var problems []string
 	if p.rank == 0 {
-		stdinReport, err = p.checkStdinAndStore()
+		problems, err = p.checkStdinAndStore()
 		if err != nil {
 			return err
 		}
 	}
-	p.pass(stdinReport, p.rank == 0)
+	p.pass(report{Problems: problems})
 	return errors.Join(endpoint.Close(), world.Finalize())
 }
 
 // checkStdinAndStore shows that the launcher forwards stdin, and that a master here would reach the store.
-func (p *probe) checkStdinAndStore() (report, error) {
+func (p *probe) checkStdinAndStore() (problems []string, err error) {
 	var s storeAccess
 	if err := json.NewDecoder(os.Stdin).Decode(&s); err != nil {
-		return report{}, fmt.Errorf("rank 0 got nothing on stdin (%w), which is how farmrun talks to it; do not give the launcher a flag that redirects stdin", err)
+		return nil, fmt.Errorf("rank 0 got nothing on stdin (%w), which is how farmrun talks to it; do not give the launcher a flag that redirects stdin", err)
 	}
 	if s.Store == "" || s.From == p.host {
-		return report{}, nil
+		return nil, nil
 	}
 	for _, entry := range s.Env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -135,9 +135,9 @@ func (p *probe) checkStdinAndStore() (report, error) {
 	defer cancel()
 	st, err := store.Open(ctx, s.Store, s.Campaign)
 	if err != nil {
-		return report{Problems: []string{fmt.Sprintf("from %s, where the master runs: %v", p.host, err)}}, nil
+		return []string{fmt.Sprintf("from %s, where the master runs: %v", p.host, err)}, nil
 	}
-	return report{}, st.Close()
+	return nil, st.Close()
 }
 
 // A file is one that every host must see as the doctor does.

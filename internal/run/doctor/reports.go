@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -38,23 +37,11 @@ func (s phase) String() string {
 
 func (s phase) needsNetwork() bool { return s >= phaseJoin && s <= phaseAllToAll }
 
-// A probeSpec is what every probe is told, on its command line. It must hold no secret.
+// A probeSpec is what every probe is told, on its command line: as JSON in hexadecimal, which no
+// launcher's quoting can harm. It must hold no secret.
 type probeSpec struct {
 	Deadline time.Duration // of one phase
 	Files    []file
-}
-
-func (b probeSpec) encode() string {
-	text, _ := json.Marshal(b)
-	return base64.RawURLEncoding.EncodeToString(text) // which no launcher's quoting can harm
-}
-
-func decodeProbeSpec(encoded string) (b probeSpec, err error) {
-	text, err := base64.RawURLEncoding.DecodeString(encoded)
-	if err != nil {
-		return b, err
-	}
-	return b, json.Unmarshal(text, &b)
 }
 
 // A storeAccess is what rank 0 alone is told, on its stdin: the store that it should reach.
