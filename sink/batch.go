@@ -93,21 +93,17 @@ func isOneValue(t reflect.Type) bool {
 
 // fields returns the parameters or the result fields as a map by name.
 func (b Batch) fields(i int, params bool) value.Value {
-	rest, n, size := b.page().Results[i].Cells, 0, 0
-	for _, c := range b.page().Table.Columns {
-		if c.Param == params {
-			n, size = n+1, size+len(c.Name)+2
-		}
-	}
-	out := value.AppendMap(make([]byte, 0, size+len(rest)+5), n)
+	rest, n := b.page().Results[i].Cells, 0
+	items := make([]byte, 0, 2*len(rest))
 	for _, c := range b.page().Table.Columns {
 		var cell value.Value
 		cell, rest, _ = value.Next(rest)
 		if c.Param == params {
-			out = value.AppendValue(value.AppendText(out, c.Name), cell)
+			items = value.AppendValue(value.AppendText(items, c.Name), cell)
+			n++
 		}
 	}
-	return out
+	return append(value.AppendMap(nil, n), items...)
 }
 
 func (b Batch) withPlace(i int, err error) error {

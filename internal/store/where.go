@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -28,10 +29,7 @@ func ParseWhere(texts ...string) (conditions []Condition, err error) {
 					"the operators are = != < <= > >=, and only `and` joins comparisons", text)
 			}
 			name, _ := unquote(m[1])
-			op := m[2]
-			if other, ok := synonyms[op]; ok {
-				op = other
-			}
+			op := cmp.Or(synonyms[m[2]], m[2])
 			conditions = append(conditions, Condition{Column: name, Op: op, Value: literal(m[3])})
 			rest, more = rest[len(m[0]):], strings.TrimSpace(m[4]) != ""
 		}
@@ -80,9 +78,6 @@ func CountWhere(ctx context.Context, st Store, c *Campaign, conditions []Conditi
 	for _, table := range c.Tables {
 		for i, n := range []*int64{&results, &failures} {
 			q := Query{Function: table.Function, Failures: i == 1, Outside: true, Where: conditions, NoMeta: true}
-			if !hasAll(&table, conditions, q.Failures) {
-				continue
-			}
 			begin := func(t *Table) error { return checkOrder(t, conditions) }
 			if err := st.Read(ctx, q, begin, func(*Row) error { *n++; return nil }); err != nil {
 				return 0, 0, err
@@ -101,12 +96,4 @@ func checkOrder(t *Table, conditions []Condition) error {
 		}
 	}
 	return nil
-}
-
-func hasAll(t *Table, conditions []Condition, failed bool) bool {
-	return !slices.ContainsFunc(conditions, func(c Condition) bool {
-		return !strings.HasPrefix(c.Column, "_") && !slices.ContainsFunc(t.Columns, func(column Column) bool {
-			return column.Name == c.Column && (column.Param || !failed)
-		})
-	})
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,17 +42,10 @@ func newDatabase(address string) (*database, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the store's address cannot be read%s; %s", parseReason(address, err), forms)
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "farmrun"
-	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "farmrun")
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	name := config.Database
-	if name == "" {
-		name = config.User
-	}
+	name := cmp.Or(config.Database, config.User)
 	return &database{config, fmt.Sprintf("PostgreSQL database %q at %s", name, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))))}, nil
 }
 

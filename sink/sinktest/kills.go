@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// These saveProgress a copy of the test binary that it is to be killed, and where to start.
+// These tell a copy of the test binary that it is to be killed, and where to start.
 const (
 	configVariable = "FARMRUN_SINKTEST_CONFIG"
 	stateVariable  = "FARMRUN_SINKTEST_STATE"

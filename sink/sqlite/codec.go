@@ -2,10 +2,11 @@ package sqlite
 
 import (
 	"database/sql/driver"
-	"encoding/hex"
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
@@ -76,11 +77,9 @@ func decodeText(c *sqlstore.Cell, buffer *[]byte, t value.Type, text string) boo
 		c.Int = at.UnixMicro()
 		return err == nil
 	case sqlstore.ID:
-		if len(text) != 36 {
-			return false
-		}
-		id, err := hex.AppendDecode((*buffer)[:0], []byte(text[:8]+text[9:13]+text[14:18]+text[19:23]+text[24:]))
-		*buffer, c.Data = id, id
+		id, err := uuid.Parse(text)
+		*buffer = append((*buffer)[:0], id[:]...)
+		c.Data = *buffer
 		return err == nil
 	case value.Text, value.JSON, value.Bytes, value.Unknown:
 		*buffer = append((*buffer)[:0], text...)

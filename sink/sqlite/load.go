@@ -85,9 +85,9 @@ func (c *conn) insertRows(ctx context.Context, head string, width int, args []dr
 // Retype puts a new column in the old one's place, since SQLite cannot change a type. The
 // user's indexes on the table are made again.
 func (c *conn) Retype(ctx context.Context, table, column string, from, to value.Type) error {
-	var drops, creates []string
+	var creates []string
 	err := c.Select(ctx, `SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = $1 AND sql NOT NULL`, []any{table}, func(row []any) error {
-		drops = append(drops, "DROP INDEX "+store.Quote(fmt.Sprint(row[0])))
+		c.Queue("DROP INDEX " + store.Quote(fmt.Sprint(row[0])))
 		creates = append(creates, fmt.Sprint(row[1]))
 		return nil
 	})
@@ -95,9 +95,6 @@ func (c *conn) Retype(ctx context.Context, table, column string, from, to value.
 		return err
 	}
 	table, column = store.Quote(table), store.Quote(column)
-	for _, sql := range drops {
-		c.Queue(sql)
-	}
 	c.Queue("ALTER TABLE " + table + " ADD COLUMN " + widerColumn + " " + dialect.Types[to])
 	if from != value.Unknown {
 		if err := c.convert(ctx, table, column, from, to); err != nil {
@@ -133,7 +130,7 @@ func (c *conn) convert(ctx context.Context, table, column string, from, to value
 	return c.Scan(ctx, sql, nil, []value.Type{value.Int, from}, func(cells []sqlstore.Cell) error {
 		cell, err := sqlstore.Convert(cells[1], from, to)
 		if err == nil {
-			args := []driver.NamedValue{{Ordinal: 1, Value: bind(cell.Argument(to))}, {Ordinal: 2, Value: cells[0].Int}}
+			args := bindAll([]any{cell.Argument(to), cells[0].Int})
 			_, err = update.(driver.StmtExecContext).ExecContext(context.WithoutCancel(ctx), args)
 		}
 		return c.db.classify(ctx, err)

@@ -3,15 +3,15 @@ package sqlstore
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/value"
 )
 
 const (
@@ -22,12 +22,6 @@ const (
 
 // errRaced says that another process changed the campaign's owner during a try to own it.
 var errRaced = errors.New("another run is starting")
-
-func randomID() (id value.ID) {
-	_, _ = rand.Read(id[:]) // it never fails
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-	return id
-}
 
 // acquire makes this process the campaign's only writer, and gives run its number. With a nil
 // run it creates nothing. It returns the campaign's row as it is from then on.
@@ -44,8 +38,7 @@ func acquire(ctx context.Context, at *location, run *store.Run, onTick func()) (
 	if err != nil {
 		return nil, nil, err
 	}
-	id := randomID()
-	c := claim{session: session{conn, at}, token: int64(binary.BigEndian.Uint64(id[8:])>>2) | 1<<61, run: record, isRun: run != nil}
+	c := claim{session: session{conn, at}, token: rand.Int64N(1<<61) | 1<<61, run: record, isRun: run != nil}
 	st, err := c.retry(ctx)
 	if err != nil {
 		conn.Close()
@@ -86,7 +79,7 @@ func (c claim) retry(ctx context.Context) (*state, error) {
 func (c claim) try(ctx context.Context) (*state, error) {
 	st, err := c.load(ctx)
 	if errors.Is(err, store.ErrNoCampaign) && c.isRun {
-		st, err = &state{catalog: &catalog{}, uuid: randomID().String()}, nil
+		st, err = &state{catalog: &catalog{}, uuid: uuid.NewString()}, nil
 	}
 	if err != nil {
 		return nil, err

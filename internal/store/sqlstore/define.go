@@ -16,9 +16,7 @@ func (o *owner) Define(ctx context.Context, def store.Definition, signatures []s
 			return err
 		}
 		if fresh && len(filled) == 0 {
-			if err := tx.dropTables(ctx); err != nil {
-				return err
-			}
+			tx.dropTables()
 			tx.edit()
 			tx.Tables, tx.Failures, tx.Signs = nil, "", false
 		}

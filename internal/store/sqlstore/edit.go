@@ -104,10 +104,7 @@ func (o *owner) Renumber(ctx context.Context, sweep string, total int64, moves i
 		}
 		return tx.withMoves(ctx, moves, func(temporary string) error {
 			for _, table := range tx.ownTables(tx.present) {
-				sql := "UPDATE " + store.Quote(table) + " AS t SET _position = m.place FROM " + temporary + " AS m WHERE t._id = m.id"
-				if _, err := tx.Exec(ctx, sql); err != nil {
-					return err
-				}
+				tx.Queue("UPDATE " + store.Quote(table) + " AS t SET _position = m.place FROM " + temporary + " AS m WHERE t._id = m.id")
 			}
 			return nil
 		})
@@ -170,11 +167,8 @@ func (tx *transaction) forget(ctx context.Context, s *shape, where []store.Condi
 	return removed, err
 }
 
-func (tx *transaction) dropTables(ctx context.Context) error {
+func (tx *transaction) dropTables() {
 	for _, table := range tx.ownTables(tx.present) {
-		if _, err := tx.Exec(ctx, "DROP TABLE "+store.Quote(table)); err != nil {
-			return err
-		}
+		tx.Queue("DROP TABLE " + store.Quote(table))
 	}
-	return nil
 }

@@ -27,7 +27,6 @@ type encoder struct {
 	blank           []Cell // the user's cells before a record fills them
 	omitParams      bool   // since the table refused them
 	params, results []target
-	stale           bool // cells that have no target may hold an earlier record's values
 	record          store.Record
 	seq             int64
 }
@@ -40,7 +39,7 @@ type target struct {
 }
 
 func (tx *transaction) newEncoder(p *plan, b *binding, failures bool) *encoder {
-	e := &encoder{tx: tx, stale: true, plan: p, binding: b, shape: p.shape(b.layout, failures), at: make([]int, len(b.Columns))}
+	e := &encoder{tx: tx, plan: p, binding: b, shape: p.shape(b.layout, failures), at: make([]int, len(b.Columns))}
 	e.cells = make([]Cell, len(e.shape.fields))
 	e.blank = slices.Repeat([]Cell{null}, len(e.shape.columns))
 	for i, index := range e.shape.columns {
@@ -102,6 +101,7 @@ func (e *encoder) fill(offset int) error {
 		return err
 	}
 	e.scratch = e.scratch[:0]
+	copy(e.cells[e.shape.first:], e.blank)
 	c[metaPosition].Int, c[metaPosition].Null = r.Position, r.Position == store.NoPosition
 	c[metaReplicate].Int, c[metaStarted].Int, c[metaSeconds].Float = r.Replicate, r.Started, r.Seconds
 	c[metaRank].Int, c[metaAttempts].Int = int64(r.Rank), int64(r.Attempts)
@@ -122,23 +122,15 @@ func (e *encoder) fill(offset int) error {
 func (e *encoder) fillResult() {
 	e.seq++
 	e.cells[metaEnd].Int = e.seq
-	if e.stale {
-		e.resetCells()
-	}
-	if !e.setList(e.results, e.record.Body) || !e.setList(e.params, e.record.Params) {
-		e.resetCells()
+	if !e.setList(e.params, e.record.Params) {
 		e.setValues(&e.binding.params, e.record.Params, false)
+	}
+	if !e.setList(e.results, e.record.Body) {
 		e.setValues(&e.binding.results, e.record.Body, false)
 	}
 	if e.shape.Driven {
 		e.fillEncoded()
 	}
-}
-
-func (e *encoder) resetCells() {
-	copy(e.cells[e.shape.first:], e.blank)
-	e.scratch = e.scratch[:0]
-	e.stale = false
 }
 
 func (e *encoder) fillEncoded() {
@@ -154,7 +146,6 @@ func (e *encoder) fillEncoded() {
 }
 
 func (e *encoder) fillFailure(offset int) {
-	e.resetCells()
 	f := event.Failure{Kind: event.FailRefused, Error: e.plan.refused[offset]}
 	if e.record.Failed {
 		f = store.ReadFailure(e.record.Body)
@@ -199,7 +190,6 @@ func (e *encoder) setList(targets []target, list value.Value) bool {
 // setValues puts values into their cells. With check it leaves out those that the plan made
 // no room for.
 func (e *encoder) setValues(m *columnMap, values value.Value, check bool) {
-	e.stale = true
 	v := newValueIter(m, values)
 	for v.next() {
 		if !v.found {

@@ -26,7 +26,7 @@ type lease struct {
 // startLease takes over the session that acquired the campaign. It calls onTick at each heartbeat.
 func startLease(ctx context.Context, c session, st *state, p store.Progress, onTick func()) *lease {
 	l := &lease{location: c.location, uuid: st.uuid, token: st.token, epoch: st.epoch, run: st.run, wake: make(chan struct{}, 1)}
-	l.report(p)
+	l.progress.Store(&p)
 	ctx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	l.renewals.Go(func() { l.renew(ctx, c.Conn, onTick) })
 	return l
@@ -67,8 +67,6 @@ func (l *lease) renewal() (sql string, args []any) {
 			" AND EXISTS (SELECT 1 FROM " + campaignsTable + guardSQL + ")",
 		[]any{l.name, l.uuid, l.epoch, progressJSON(*l.progress.Load()), l.run}
 }
-
-func (l *lease) report(p store.Progress) { l.progress.Store(&p) }
 
 func (l *lease) renewNow() {
 	select {

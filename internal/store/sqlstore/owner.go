@@ -36,7 +36,7 @@ func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, er
 	return o, nil
 }
 
-func (o *owner) Report(p store.Progress)                   { o.lease.report(p) }
+func (o *owner) Report(p store.Progress)                   { o.lease.progress.Store(&p) }
 func (o *owner) Run() int64                                { return o.lease.run }
 func (o *owner) Stage(ctx context.Context, b *store.Batch) { o.stages.add(ctx, b) }
 
@@ -177,7 +177,8 @@ func (o *owner) Drop(ctx context.Context) error {
 		o.dropping = true
 		tx.Queue("DELETE FROM "+runsTable+" WHERE name = $1", tx.name)
 		tx.Queue("DELETE FROM "+campaignsTable+" WHERE name = $1", tx.name)
-		return tx.dropTables(ctx)
+		tx.dropTables()
+		return nil
 	})
 	if o.dropping && errors.Is(err, store.ErrFenced) { // an earlier call may have lost only its reply
 		if _, gone := o.store.Campaign(ctx); errors.Is(gone, store.ErrNoCampaign) {
@@ -201,5 +202,4 @@ func (o *owner) disconnect() {
 		o.conn.Close()
 		o.conn = nil
 	}
-	o.store.removeOwner(o)
 }

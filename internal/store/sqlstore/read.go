@@ -38,7 +38,7 @@ func (want selection) needs(s *shape, i int) bool {
 }
 
 func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*store.Table) error, row func(*store.Row) error) error {
-	if q.BySeq && !q.Failures && len(s.liveOwners()) > 0 {
+	if q.BySeq && !q.Failures && len(s.allOwners()) > 0 {
 		// An index only saves time, so its errors are left to the read.
 		_ = s.reader.connected(ctx, func(c session) error { return s.indexer.update(ctx, c, q.Function) })
 	}
@@ -107,24 +107,19 @@ func (x *seqIndexer) update(ctx context.Context, c session, function string) err
 		return err
 	}
 	t, err := st.lookup(function)
-	if err != nil || !x.claim(t.Name, st.lastSeq) {
+	if err != nil {
 		return err
 	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if st.lastSeq < x.indexed[t.Name]+indexEvery {
+		return nil
+	}
+	x.indexed[t.Name] = st.lastSeq
 	if found, err := c.presence(ctx, st.mark(), t.Name); err != nil || found[t.Name] != ours {
 		return err
 	}
 	return c.IndexSeq(ctx, t.Name)
-}
-
-// claim reports whether the table is due, and if so counts it as indexed through lastSeq.
-func (x *seqIndexer) claim(table string, lastSeq int64) bool {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	due := lastSeq >= x.indexed[table]+indexEvery
-	if due {
-		x.indexed[table] = lastSeq
-	}
-	return due
 }
 
 // scope returns a WHERE clause for these conditions and, among failures, for the function.

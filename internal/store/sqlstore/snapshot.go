@@ -3,14 +3,12 @@ package sqlstore
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 )
 
 // A reader lends out connections and snapshots that cannot write. It is safe for concurrent use.
 type reader struct {
 	*location
 	pool
-	locked atomic.Pointer[[]string] // the tables that the last snapshot locked
 }
 
 // A snapshot is the campaign and its tables at one moment.
@@ -51,24 +49,17 @@ func (r *reader) view(ctx context.Context, fn func(*snapshot) error) error {
 		// PostgreSQL shows a table as empty if it was rewritten after the snapshot was taken, so
 		// the tables are locked first. Which they are is known only from an earlier snapshot.
 		var locked []string
-		if last := r.locked.Load(); last != nil {
-			locked = *last
-		}
-		for guess := len(locked) > 0; ; guess = false {
+		for {
 			v, err := c.snapshot(ctx, locked)
-			var tables []string
-			switch {
-			case err == nil:
-				tables = v.ownTables(v.present)
-				if r.dialect.LockRead == nil || slices.Equal(tables, locked) {
-					return fn(v)
-				}
-			case !guess || isAway(err): // else a table may have been dropped since
+			if err != nil {
 				return err
+			}
+			tables := v.ownTables(v.present)
+			if r.dialect.LockRead == nil || slices.Equal(tables, locked) {
+				return fn(v)
 			}
 			c.Rollback()
 			locked = tables
-			r.locked.Store(&tables)
 		}
 	})
 }

@@ -3,8 +3,6 @@ package sqlstore
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -18,13 +16,13 @@ type campaignStore struct {
 	indexer seqIndexer
 
 	mu     sync.Mutex
-	owners map[*owner]bool // those that are still connected
+	owners []*owner // released ones too
 }
 
 // Open returns a campaign's store, once the database has answered or is known not to exist.
 func Open(ctx context.Context, db Database, dialect *Dialect, campaign string) (store.Store, error) {
 	at := &location{db, dialect, cleanName(campaign)}
-	s := &campaignStore{location: at, reader: reader{location: at}, indexer: seqIndexer{indexed: map[string]int64{}}, owners: map[*owner]bool{}}
+	s := &campaignStore{location: at, reader: reader{location: at}, indexer: seqIndexer{indexed: map[string]int64{}}}
 	err := s.reader.connected(ctx, func(session) error { return nil })
 	if err != nil && !errors.Is(err, store.ErrNoCampaign) {
 		return nil, err
@@ -44,7 +42,7 @@ func (s *campaignStore) Own(ctx context.Context, run *store.Run) (store.Owner, e
 		return nil, err
 	}
 	s.mu.Lock()
-	s.owners[o] = true
+	s.owners = append(s.owners, o)
 	s.mu.Unlock()
 	if run == nil {
 		return o, nil
@@ -56,22 +54,16 @@ func (s *campaignStore) Own(ctx context.Context, run *store.Run) (store.Owner, e
 	return o, nil
 }
 
-func (s *campaignStore) liveOwners() []*owner {
+func (s *campaignStore) allOwners() []*owner {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.owners))
-}
-
-func (s *campaignStore) removeOwner(o *owner) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.owners, o)
+	return s.owners
 }
 
 // Close also gives up the campaign, as a kill would, where an owner was not released.
 func (s *campaignStore) Close() error {
 	s.reader.close()
-	for _, o := range s.liveOwners() {
+	for _, o := range s.allOwners() {
 		o.disconnect()
 	}
 	return nil
