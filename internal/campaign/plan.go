@@ -162,12 +162,10 @@ func (p *Plan) planCommand() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Place("command"), err)
 	}
-	defer c.Close()
 	for _, warning := range c.Warnings() {
 		p.Notices = append(p.Notices, p.Place("command")+": "+warning)
 	}
-	results, _ := c.Results()
-	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: results}}
+	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: c.Results()}}
 	return nil
 }
 

@@ -17,9 +17,6 @@ func SlotEnv(env []string, index, slotsOnHost, cpus, gpus int) ([]string, error)
 	return host{cores: runtime.NumCPU(), root: os.DirFS("/")}.slotEnv(env, index, slotsOnHost, cpus, gpus)
 }
 
-// GPUs returns how many GPUs a job with this environment has on this host.
-func GPUs(env []string) int { return len(host{root: os.DirFS("/")}.gpus(env).devices) }
-
 type host struct {
 	cores int
 	root  fs.FS

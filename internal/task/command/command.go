@@ -4,21 +4,20 @@ package command
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
-	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// DefaultMaxOutput is the limit on stdout for a Spec that sets none.
-const DefaultMaxOutput = 16 << 20
+// defaultMaxOutput is the limit on stdout for a Spec that sets none.
+const defaultMaxOutput = 16 << 20
 
 const (
 	outputText = "text"
@@ -30,27 +29,14 @@ const (
 	outColumn    = "_out"
 )
 
-// An Attempt is one run of the command.
-type Attempt struct {
-	Params              value.Value // a list, in the order of Spec.Params
-	ID                  value.ID
-	Replicate, Seed     int64
-	Attempt, Rank, Slot int
-	// Started, if set, is called once the command runs. Should this process be killed,
-	// another can pass the same arguments to Abandon.
-	Started func(pgid int, leftovers []string)
-}
-
-// A Command runs one attempt at a time, so each slot needs its own.
+// A Command is the task.Runner of a Spec.
 type Command struct {
 	spec     Spec
 	system   *system
 	plan     plan // nil under FromParam
 	line     int  // the parameter that holds the line, under FromParam
 	warnings []string
-	runner   runner
-	params   []value.Value
-	signal   syscall.Signal // that ended the last failed attempt, if one did
+	buffer   []byte // for each attempt's reads in turn
 }
 
 // New checks the command and works out how to run it. It starts no attempt and leaves no file.
@@ -60,14 +46,15 @@ func New(s Spec) (*Command, error) {
 		return nil, fmt.Errorf("output is %q, and must be text, json or none", s.Output)
 	}
 	if s.MaxOutput <= 0 {
-		s.MaxOutput = DefaultMaxOutput
+		s.MaxOutput = defaultMaxOutput
 	}
 	s.MaxOutput = min(s.MaxOutput, store.MaxTaskBytes)
 	var err error
-	if s.Dir, err = filepath.Abs(s.Dir); err != nil {
+	s.Dir, err = filepath.Abs(s.Dir)
+	if err != nil {
 		return nil, err
 	}
-	c := &Command{spec: s, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir))}
+	c := &Command{spec: s, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir)), buffer: make([]byte, readBytes)}
 	if s.FromParam {
 		c.line = slices.Index(s.Params, lineParam)
 		if c.line < 0 {
@@ -91,23 +78,21 @@ func baseEnv(env []string, dir string) []string {
 	if env == nil {
 		env = os.Environ()
 	}
-	kept, seen := []string{"PWD=" + dir}, map[string]bool{"PWD": true}
-	for _, entry := range slices.Backward(env) {
-		if name, _, _ := strings.Cut(entry, "="); !seen[name] && !slices.Contains(taskVariables[:], name) {
-			kept, seen[name] = append(kept, entry), true
-		}
-	}
-	slices.Reverse(kept)
-	return slices.Clip(kept)
+	cmd := exec.Cmd{Env: append(slices.Clip(env), "PWD="+dir)}
+	return slices.DeleteFunc(cmd.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(taskVariables[:], name)
+	})
 }
 
 // Warnings returns what looks like a mistake in the command, but may be meant.
 func (c *Command) Warnings() []string { return c.warnings }
 
-// Results describes what Run returns: a list of these columns or, if open, a map.
-func (c *Command) Results() (columns []value.Column, open bool) {
+// Results returns the columns of the list that Run appends. Under output: json it appends a map,
+// and none is known.
+func (c *Command) Results() (columns []value.Column) {
 	if c.spec.Output == outputJSON {
-		return nil, true
+		return nil
 	}
 	if c.spec.Output == outputText {
 		columns = append(columns, value.Column{Name: stdoutColumn, Type: value.Text})
@@ -115,72 +100,68 @@ func (c *Command) Results() (columns []value.Column, open bool) {
 	if c.plan.uses(fromOut) {
 		columns = append(columns, value.Column{Name: outColumn, Type: value.Text})
 	}
-	return columns, false
+	return columns
 }
 
-// Close frees the descriptors that attempts share.
-func (c *Command) Close() error { return c.runner.close() }
+// Close is part of task.Runner. A command holds no descriptor between attempts.
+func (*Command) Close() error { return nil }
 
-// Run makes one attempt and appends its result to dst; after a failure dst is as it was.
-// When ctx ends it stops the command and fails. No process of the attempt outlives the call.
-func (c *Command) Run(ctx context.Context, a *Attempt, dst []byte) (result []byte, failure *event.Failure) {
-	var f folders
-	defer f.remove()
-	defer c.runner.forget()
-	result, err := c.attempt(ctx, a, &f, dst)
-	if err == nil {
-		return result, nil
-	}
-	failure = &event.Failure{Kind: event.FailError, Error: err.Error(), Stderr: c.runner.stderr.String()}
-	c.signal = 0
-	if exit, ok := errors.AsType[exitError](err); ok {
-		failure.Kind = exit.kind()
-		c.signal = exit.signal()
-	}
-	if (failure.Stderr == "" || errors.Is(err, errNoObject)) && len(c.runner.stdout) > 0 {
-		var end tail // many programs complain on stdout
-		end.add(c.runner.stdout)
-		failure.Stderr += "[the end of stdout]\n" + end.String()
-	}
-	return dst, failure
+// An attempt is one run of the command.
+type attempt struct {
+	*task.Context
+	params  []value.Value // in the order of Spec.Params
+	folders folders
+	process process
 }
 
-func (c *Command) attempt(ctx context.Context, a *Attempt, f *folders, dst []byte) ([]byte, error) {
-	if ctx.Err() != nil {
-		return nil, stopped(ctx)
+// Run makes one attempt and appends its result to dst. When t ends it stops the command and
+// fails. Every error is a *task.Error, and no process of the attempt outlives the call.
+func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, error) {
+	a := &attempt{Context: t}
+	for _, item := range params.Items() {
+		a.params = append(a.params, item)
 	}
-	c.params = c.params[:0]
-	for _, item := range a.Params.Items() {
-		c.params = append(c.params, item)
+	result, err := c.run(a, dst)
+	_ = removeTrees(a.folders.leftovers()) // no reason to fail a task; RemoveUnfinished tries again
+	t.Track(0, nil)
+	if err != nil {
+		return dst, a.process.failure(err)
 	}
-	if len(c.params) != len(c.spec.Params) {
-		return nil, fmt.Errorf("the task has %d parameters, and the command expects %d", len(c.params), len(c.spec.Params))
+	return result, nil
+}
+
+func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
+	if a.Err() != nil {
+		return nil, stopped(a)
 	}
-	if err := c.makeFolders(f, a.ID); err != nil {
+	if len(a.params) != len(c.spec.Params) {
+		return nil, fmt.Errorf("the task has %d parameters, and the command expects %d", len(a.params), len(c.spec.Params))
+	}
+	if err := c.makeFolders(&a.folders, a.ID); err != nil {
 		return nil, err
 	}
-	argv, err := c.arguments(a, f)
+	argv, err := c.arguments(a)
 	if err != nil {
 		return nil, err
 	}
-	j := job{path: c.system.find(argv[0]), argv: argv, env: c.environment(a), dir: c.spec.Dir,
-		maxOutput: c.spec.MaxOutput, merge: c.spec.Output == outputNone, forks: hasAmpersand(c.spec.Line)}
-	if c.spec.FromParam {
-		j.forks = hasAmpersand(c.params[c.line].String())
-	}
-	if j.path == "" {
+	path := c.system.find(argv[0])
+	if path == "" {
 		return nil, fmt.Errorf("cannot run %q: it is not on the PATH; a program in the config's folder is written ./NAME", argv[0])
 	}
-	if a.Started != nil {
-		j.started = func(pgid int) { a.Started(pgid, f.leftovers()) }
+	line := c.spec.Line
+	if c.spec.FromParam {
+		line = a.params[c.line].String()
 	}
-	if err := c.runner.run(ctx, &j); err != nil {
+	a.process = process{path: path, argv: argv, env: c.environment(a), dir: c.spec.Dir, buffer: c.buffer,
+		maxOutput: c.spec.MaxOutput, merge: c.spec.Output == outputNone, forks: hasAmpersand(line)}
+	if err := a.process.run(a, func(group int) { a.Track(group, a.folders.leftovers()) }); err != nil {
 		return nil, err
 	}
-	if dst, err = appendResult(dst, c.spec.Output, c.runner.stdout, f.stored); err != nil {
+	dst, err = appendResult(dst, c.spec.Output, a.process.stdout, a.folders.stored)
+	if err != nil {
 		return nil, err
 	}
-	return dst, f.publish()
+	return dst, a.folders.publish()
 }
 
 func stopped(ctx context.Context) error { return fmt.Errorf("stopped: %w", context.Cause(ctx)) }

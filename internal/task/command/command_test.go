@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -29,21 +30,35 @@ func open(t testing.TB, s Spec) *Command {
 	if s.Dir == "" {
 		s.Dir = t.TempDir()
 	}
-	c, err := New(s)
+	sharedPath := func(name string) (string, error) { return s.Shared[name], nil }
+	c, err := s.Open(&task.SlotInfo{Env: s.Env, SharedPath: sharedPath})
 	if err != nil {
 		t.Fatalf("%s: %v", s.Line, err)
 	}
 	t.Cleanup(func() { must(t, c.Close()) })
-	return c
+	return c.(*Command)
 }
 
-func attempt(x string) *Attempt {
-	return &Attempt{Params: value.AppendText(value.AppendList(nil, 1), x), ID: value.ID{0xab}, Replicate: 3, Seed: 77, Attempt: 2, Rank: 5, Slot: 1}
+// newTask returns the context of an attempt, which calls started once its command runs.
+func newTask(ctx context.Context, started func(group int, leftovers []string)) *task.Context {
+	slot := &task.SlotInfo{Seed: 77, Rank: 5, Slot: 1, Track: func(group int, leftovers []string) {
+		if group != 0 && started != nil {
+			started(group, leftovers)
+		}
+	}}
+	return &task.Context{Context: ctx, SlotInfo: slot, ID: value.ID{0xab}, Replicate: 3, Attempt: 2}
 }
 
 // run returns the first column, or the JSON of an open result.
 func run(c *Command, x string) (string, *event.Failure) {
-	result, failure := c.Run(context.Background(), attempt(x), nil)
+	return runTask(c, newTask(context.Background(), nil), x)
+}
+
+func runTask(c *Command, t *task.Context, x string) (_ string, failure *event.Failure) {
+	result, err := c.Run(t, value.AppendText(value.AppendList(nil, 1), x), nil)
+	if err != nil {
+		failure = &err.(*task.Error).Failure
+	}
 	for _, item := range value.Value(result).Items() {
 		return item.String(), failure
 	}

@@ -9,17 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/task"
 )
 
 // An exitError is the status of a command that did not succeed.
 type exitError syscall.WaitStatus
-
-func (e exitError) kind() event.FailureKind {
-	if syscall.WaitStatus(e).Signaled() {
-		return event.FailSignal
-	}
-	return event.FailExit
-}
 
 func (e exitError) Error() string {
 	status := syscall.WaitStatus(e)
@@ -48,9 +42,10 @@ func describe(s syscall.Signal) string {
 	return s.String()
 }
 
-func startError(j *job, err error) error {
+func (p *process) startError(err error) error {
 	remedy := ""
-	switch _, dirErr := os.Stat(j.dir); {
+	_, dirErr := os.Stat(p.dir)
+	switch {
 	case dirErr != nil:
 		return fmt.Errorf("cannot enter the config's folder on this host: %w", dirErr)
 	case errors.Is(err, syscall.E2BIG):
@@ -60,17 +55,23 @@ func startError(j *job, err error) error {
 	case errors.Is(err, syscall.ENOENT):
 		remedy = "; if it is there, its #! line names a missing program or ends as on Windows"
 	}
-	return fmt.Errorf("cannot run %q: %w%s", j.argv[0], err, remedy)
+	return fmt.Errorf("cannot run %q: %w%s", p.argv[0], err, remedy)
 }
 
-// Abandon kills the processes of an attempt whose own process has died, and removes its
-// folders. The arguments are those of Attempt.Started.
-func Abandon(pgid int, leftovers []string) (err error) {
-	if pgid > 1 {
-		newFamily(pgid).signal(syscall.SIGKILL)
+// failure adds to an attempt's error how the program ended, and the end of what it printed.
+func (p *process) failure(err error) *task.Error {
+	e := &task.Error{Failure: event.Failure{Kind: event.FailError, Error: err.Error(), Stderr: p.stderr.String()}}
+	if exit, ok := errors.AsType[exitError](err); ok {
+		status := syscall.WaitStatus(exit)
+		e.Signal = task.SignalOf(status)
+		e.Failure.Kind = event.FailExit
+		if status.Signaled() {
+			e.Failure.Kind = event.FailSignal
+		}
 	}
-	for _, path := range leftovers {
-		err = errors.Join(err, removeTree(path))
+	if (e.Failure.Stderr == "" || errors.Is(err, errNoObject)) && len(p.stdout) > 0 {
+		end := tail{p.stdout} // many programs complain on stdout
+		e.Failure.Stderr += "[the end of stdout]\n" + end.String()
 	}
-	return err
+	return e
 }

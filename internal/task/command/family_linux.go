@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/farmrun/farmrun/internal/file"
 )
 
@@ -17,21 +15,6 @@ import (
 // groups of their own, and a command with no terminal cannot hang on a password prompt.
 func processAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-}
-
-// openProcess returns a descriptor that is readable once the child has ended, or -1 on a
-// kernel before 5.3.
-func openProcess(pid int) int {
-	fd, err := unix.PidfdOpen(pid, 0)
-	if err != nil {
-		return -1
-	}
-	return fd
-}
-
-func pipe() (fds [2]int, err error) {
-	err = unix.Pipe2(fds[:], unix.O_CLOEXEC)
-	return fds, err
 }
 
 // A family is the processes that a command has started: those in its session, and in the

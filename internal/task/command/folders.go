@@ -70,10 +70,11 @@ func (f *folders) leftovers() (paths []string) {
 	return paths
 }
 
-func (f *folders) remove() {
-	for _, path := range f.leftovers() {
-		_ = removeTree(path) // no reason to fail a task; Sweep tries again
+func removeTrees(paths []string) (err error) {
+	for _, path := range paths {
+		err = errors.Join(err, removeTree(path))
 	}
+	return err
 }
 
 // publish moves the attempt's files to their final place. A folder that was there before
@@ -146,10 +147,10 @@ func removeTree(root string) error {
 	return os.RemoveAll(root)
 }
 
-// Sweep removes the unfinished folders of dead attempts. It takes those of other hosts for
-// dead, so the campaign's owner calls it before its first attempt and after its last.
-func Sweep(dir, campaign string) error {
-	parent := filepath.Join(OutFolder(dir, campaign), unfinishedFolder)
+// RemoveUnfinished removes the unfinished folders of dead attempts. It takes those of other hosts
+// for dead, so the campaign's owner calls it before its first attempt and after its last.
+func (s *Spec) RemoveUnfinished() error {
+	parent := filepath.Join(OutFolder(s.Dir, s.Campaign), unfinishedFolder)
 	entries, err := os.ReadDir(parent)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil

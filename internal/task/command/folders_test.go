@@ -46,24 +46,24 @@ func TestFirstOfTwoAttemptsAtATaskKeepsItsFolder(t *testing.T) {
 	for _, name := range []string{"quick", "quick again"} {
 		var failure *event.Failure
 		var got string
-		a := attempt("slow")
-		a.Started = func(int, []string) { got, failure = run(quick, name) }
-		if _, late := slow.Run(t.Context(), a, nil); late != nil || got != `{"_out":"`+final+`"}` {
+		a := newTask(t.Context(), func(int, []string) { got, failure = run(quick, name) })
+		if _, late := runTask(slow, a, "slow"); late != nil || got != `{"_out":"`+final+`"}` {
 			t.Fatal(got, failure, late)
 		}
 		wantFiles(t, filepath.Join(spec.Dir, final), name)
 	}
 }
 
-func TestSweepRemovesOnlyTheFoldersOfTheDead(t *testing.T) {
+func TestOnlyTheUnfinishedFoldersOfTheDeadAreRemoved(t *testing.T) {
 	dir := t.TempDir()
-	must(t, Sweep(dir, "c"))
+	spec := Spec{Dir: dir, Campaign: "c"}
+	must(t, spec.RemoveUnfinished())
 	parent := filepath.Join(dir, "c.out", unfinishedFolder)
 	live := unfinishedName(parent)
 	for _, path := range []string{live, filepath.Join(parent, "A-1-elsewhere", "sub"), filepath.Join(dir, final)} {
 		must(t, os.MkdirAll(path, 0o700))
 	}
-	must(t, Sweep(dir, "c"))
+	must(t, spec.RemoveUnfinished())
 	wantFiles(t, parent, filepath.Base(live))
 	wantFiles(t, filepath.Join(dir, "c.out"), unfinishedFolder, "ab")
 }

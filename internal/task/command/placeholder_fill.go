@@ -18,10 +18,10 @@ var taskVariables = [...]string{
 
 // arguments fills the plan's placeholders with one attempt's values. Where a shell runs the line, the
 // values are arguments of their own, and never part of its script.
-func (c *Command) arguments(a *Attempt, f *folders) ([]string, error) {
+func (c *Command) arguments(a *attempt) ([]string, error) {
 	p := c.plan
 	if c.spec.FromParam {
-		line := c.params[c.line].String()
+		line := a.params[c.line].String()
 		if err := checkArgument("the line", line); err != nil {
 			return nil, err
 		}
@@ -31,7 +31,7 @@ func (c *Command) arguments(a *Attempt, f *folders) ([]string, error) {
 	for i, t := range p {
 		argv[i] = t.texts[0]
 		for j, ph := range t.placeholders {
-			text := applyModifier(c.fill(ph, a, f), ph.modifier)
+			text := applyModifier(a.fill(ph), ph.modifier)
 			if ph.integer && !isInteger(text) {
 				return nil, fmt.Errorf("%s is %.40q, but stands in shell arithmetic, which takes only plain whole numbers", ph.typed, text)
 			}
@@ -45,7 +45,7 @@ func (c *Command) arguments(a *Attempt, f *folders) ([]string, error) {
 }
 
 // fill returns the text that a placeholder stands for in this attempt.
-func (c *Command) fill(ph placeholder, a *Attempt, f *folders) string {
+func (a *attempt) fill(ph placeholder) string {
 	switch ph.source {
 	case fromShared:
 		return ph.shared
@@ -54,14 +54,17 @@ func (c *Command) fill(ph placeholder, a *Attempt, f *folders) string {
 	case fromReplicate:
 		return strconv.FormatInt(a.Replicate, 10)
 	case fromSeed:
-		return strconv.FormatInt(a.Seed, 10)
+		return a.seed()
 	case fromOut:
-		return f.unfinished
+		return a.folders.unfinished
 	case fromScratch:
-		return f.scratch
+		return a.folders.scratch
 	}
-	return c.params[ph.param].String()
+	return a.params[ph.param].String()
 }
+
+// seed returns the first 31 bits of the task's random stream.
+func (a *attempt) seed() string { return strconv.Itoa(int(a.ID.Rand(a.Seed).Int32())) }
 
 // applyModifier returns the part of a path that {x:name}, {x:stem} or {x:dir} asks for.
 func applyModifier(text, modifier string) string {
@@ -100,17 +103,17 @@ func checkArgument(what, text string) error {
 
 // environment returns an attempt's variables. It leaves out FARM_TASK_PARAMS where that is so long
 // that no program could start.
-func (c *Command) environment(a *Attempt) []string {
+func (c *Command) environment(a *attempt) []string {
 	params := []byte{'{'}
 	for i, name := range c.spec.Params {
 		if i > 0 {
 			params = append(params, ',')
 		}
-		params = c.params[i].AppendJSON(append(value.QuoteJSON(params, []byte(name)), ':'))
+		params = a.params[i].AppendJSON(append(value.QuoteJSON(params, []byte(name)), ':'))
 	}
 	env := append(make([]string, 0, len(c.system.env)+len(taskVariables)), c.system.env...)
 	for i, text := range [len(taskVariables)]string{string(append(params, '}')), a.ID.String(),
-		strconv.FormatInt(a.Seed, 10), strconv.Itoa(a.Attempt), strconv.Itoa(a.Rank), strconv.Itoa(a.Slot)} {
+		a.seed(), strconv.Itoa(a.Attempt), strconv.Itoa(a.Rank), strconv.Itoa(a.Slot)} {
 		if entry := taskVariables[i] + "=" + text; len(entry) <= maxArgument {
 			env = append(env, entry)
 		}

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -74,11 +75,12 @@ func TestParameterSurvivesEveryQuotingForm(t *testing.T) {
 }
 
 func TestLinesMeanWhatTheySay(t *testing.T) {
+	seed := strconv.Itoa(int(newTask(t.Context(), nil).Rand().Int32()))
 	for _, c := range []struct{ line, x, want string }{
 		{`echo {x:name} {x:stem} {x:dir}`, "a b/c.tar.gz", "c.tar.gz c.tar a b"},
 		{`echo {x:name} {x:stem} {x:dir}`, "a/.b/", ".b .b a"},
-		{`echo {_replicate} {_seed} {ref:stem} {_id}`, "", "3 77 genome ab000000-0000-0000-0000-000000000000"},
-		{`echo "$FARM_TASK_PARAMS" $FARM_TASK_SEED $FARM_TASK_ATTEMPT $FARM_TASK_RANK $FARM_TASK_SLOT ${FARM_TASK_ID%%-*}`, `"`, `{"x":"\""} 77 2 5 1 ab000000`},
+		{`echo {_replicate} {_seed} {ref:stem} {_id}`, "", "3 " + seed + " genome ab000000-0000-0000-0000-000000000000"},
+		{`echo "$FARM_TASK_PARAMS" $FARM_TASK_SEED $FARM_TASK_ATTEMPT $FARM_TASK_RANK $FARM_TASK_SLOT ${FARM_TASK_ID%%-*}`, `"`, `{"x":"\""} ` + seed + ` 2 5 1 ab000000`},
 		{`x=mine; echo ${x} {x} | awk '{print $1, $2}'`, "v", "mine v"},
 		{`echo \{x} '{''x}' '\{x}' "\{x}" "\\{x}" {{x}}`, "v", `{x} {x} \v \v \v {v}`},
 		{"cat <<'EOF'\n$HOME `a` \\{x} \\\n${b}\nEOF", "v", "$HOME `a` \\v \\\n${b}"},
@@ -97,9 +99,8 @@ func TestLinesMeanWhatTheySay(t *testing.T) {
 }
 
 func TestNumberArrivesAsTyped(t *testing.T) {
-	a := attempt("")
-	a.Params = value.AppendSpelled(value.AppendList(nil, 1), value.AppendFloat(nil, 1.1), "1.10")
-	result, failure := open(t, Spec{Args: []string{"echo", "--v={x}", "$HOME"}}).Run(t.Context(), a, nil)
+	params := value.AppendSpelled(value.AppendList(nil, 1), value.AppendFloat(nil, 1.1), "1.10")
+	result, failure := open(t, Spec{Args: []string{"echo", "--v={x}", "$HOME"}}).Run(newTask(t.Context(), nil), params, nil)
 	if got := value.Value(result).String(); failure != nil || got != `["--v=1.10 $HOME"]` {
 		t.Fatal(got, failure)
 	}

@@ -60,30 +60,30 @@ func TestStopEndsEveryChildAndIsNeverASuccess(t *testing.T) {
 	}{
 		{"trap 'echo bye >&2; exit 0' TERM; " + sleeper + " & wait", "bye\n", time.Minute},
 		{"trap '' TERM; " + sleeper + "; true", "", 100 * time.Millisecond},
+		{"exec >/dev/null 2>&1; " + sleeper + "; true", "", 100 * time.Millisecond},
 		{"setsid -w " + sleeper + " >/dev/null 2>&1; true", "", 100 * time.Millisecond},
 	} {
 		line, stderr := test.line, test.stderr
 		clock.Kill = test.kill
 		c := open(t, Spec{Line: ": {_out}; " + line})
 		ctx, cancel := context.WithCancel(t.Context())
-		a, pid := attempt(""), 0
-		a.Started = func(int, []string) { pid = awaitSleeper(t, c); cancel() }
-		if _, failure := c.Run(ctx, a, nil); failure == nil || !strings.Contains(failure.Error, "stopped") || failure.Stderr != stderr {
+		pid := 0
+		a := newTask(ctx, func(int, []string) { pid = awaitSleeper(t, c); cancel() })
+		if _, failure := runTask(c, a, ""); failure == nil || !strings.Contains(failure.Error, "stopped") || failure.Stderr != stderr {
 			t.Errorf("%s: %v", line, failure)
 		}
 		cancel()
 		wantDead(t, line, pid)
-		must(t, Sweep(c.spec.Dir, "c"))
+		must(t, c.spec.RemoveUnfinished())
 		wantFiles(t, c.spec.Dir, "pid")
 	}
 }
 
 func TestAbandonCleansUpFromOutside(t *testing.T) {
 	c := open(t, Spec{Line: ": {_out} {_scratch}; timeout 60 " + sleeper + "; true"})
-	a := attempt("")
-	a.Started = func(pgid int, leftovers []string) {
+	abandon := func(pgid int, leftovers []string) {
 		pid := awaitSleeper(t, c)
-		must(t, Abandon(pgid, leftovers))
+		must(t, c.spec.Abandon(pgid, leftovers))
 		testbed.Eventually(t, "the child to die", func() bool { _, alive := listProcesses()[pid]; return !alive })
 		for _, path := range []string{leftovers[0], leftovers[1]} {
 			if _, err := os.Stat(path); err == nil {
@@ -91,7 +91,7 @@ func TestAbandonCleansUpFromOutside(t *testing.T) {
 			}
 		}
 	}
-	if _, failure := c.Run(t.Context(), a, nil); failure == nil || failure.Kind != event.FailSignal {
+	if _, failure := runTask(c, newTask(t.Context(), abandon), ""); failure == nil || failure.Kind != event.FailSignal {
 		t.Fatal(failure)
 	}
 }
@@ -99,7 +99,7 @@ func TestAbandonCleansUpFromOutside(t *testing.T) {
 func TestDescriptorsAreNeitherInheritedNorLeaked(t *testing.T) {
 	launchers, err := syscall.Dup(2)
 	must(t, err)
-	defer closeAll(launchers)
+	defer closeAll([]int{launchers})
 	c := open(t, Spec{Line: "ls /proc/self/fd"})
 	var counts [3]int
 	for i := range counts {
@@ -120,9 +120,9 @@ func TestStopEndsTheRanksOfACommandsOwnMPIJob(t *testing.T) {
 		args := append(append([]string{m.Launcher}, m.Flags...), "-np", "1", "sh", "-c", sleeper)
 		c := open(t, Spec{Args: args, Env: append(os.Environ(), m.Env...)})
 		ctx, cancel := context.WithCancel(t.Context())
-		a, pid := attempt(""), 0
-		a.Started = func(int, []string) { pid = awaitSleeper(t, c); cancel() }
-		if _, failure := c.Run(ctx, a, nil); failure == nil {
+		pid := 0
+		a := newTask(ctx, func(int, []string) { pid = awaitSleeper(t, c); cancel() })
+		if _, failure := runTask(c, a, ""); failure == nil {
 			t.Errorf("%s: a stopped job succeeded", m.Name)
 		}
 		cancel()

@@ -5,7 +5,7 @@ import (
 	"syscall"
 
 	"github.com/farmrun/farmrun/internal/task"
-	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 func init() { task.Register(new(Spec)) }
@@ -39,29 +39,15 @@ func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) {
 		}
 		local.Shared[name] = path
 	}
-	c, err := New(local)
-	return slotRunner{c}, err
+	// An MPI program that inherits the launcher's descriptors takes itself for one of our ranks.
+	mpi.CloseOnExec()
+	return New(local)
 }
 
 // Abandon kills the processes of an attempt whose task process has died, and removes its folders.
-func (*Spec) Abandon(group int, leftovers []string) error { return Abandon(group, leftovers) }
-
-// RemoveUnfinished removes the unfinished folders of dead attempts.
-func (s *Spec) RemoveUnfinished() error { return Sweep(s.Dir, s.Campaign) }
-
-// A slotRunner makes a Command a task.Runner.
-type slotRunner struct{ *Command }
-
-func (r slotRunner) Run(c *task.Context, params value.Value, dst []byte) ([]byte, error) {
-	defer c.Track(0, nil)
-	out, err := r.Command.Run(c, &Attempt{
-		Params: params, ID: c.ID, Replicate: c.Replicate, Seed: int64(c.Rand().Int32()),
-		Attempt: c.Attempt, Rank: c.Rank, Slot: c.Slot, Started: c.Track,
-	}, dst)
-	if err != nil {
-		return dst, &task.Error{Failure: *err, Signal: r.signal}
+func (*Spec) Abandon(group int, leftovers []string) error {
+	if group > 1 {
+		newFamily(group).signal(syscall.SIGKILL)
 	}
-	return out, nil
+	return removeTrees(leftovers)
 }
-
-func (e exitError) signal() syscall.Signal { return task.SignalOf(syscall.WaitStatus(e)) }
