@@ -119,7 +119,7 @@ func (d *Distributor) fail(number int, err error) {
 // Pump sends what may be sent now.
 func (d *Distributor) Pump() error {
 	for number, t := range d.deliveries {
-		if _, err := t.Pump(func(child int, chunk []byte) {
+		if err := t.SendChunks(func(child int, chunk []byte) {
 			d.endpoint.Send(child, append(Encode(Chunk{Number: number}, len(chunk)), chunk...))
 		}); err != nil {
 			return fmt.Errorf("passing shared data on: %w", err)

@@ -109,28 +109,23 @@ func hostname() string {
 type draft struct {
 	cache   *Cache
 	piece   Piece
-	folder  string // empty once published
+	folder  string // until it is published
 	file    *os.File
 	hasher  xxh3.Hasher
 	written int64
 	err     error // of a Write
 }
 
-// draft starts a piece, with room set aside for p.Size bytes.
+// draft starts a piece, if there is room for p.Size bytes.
 func (c *Cache) draft(p Piece) (*draft, error) {
 	if err := p.check(); err != nil {
 		return nil, err
 	}
-	d := &draft{cache: c, piece: p}
-	err := d.create()
-	if err == nil && p.Size > 0 {
-		if free, known := freeBytes(c.dir); known && free < uint64(p.Size) {
-			err = syscall.ENOSPC
-		} else {
-			err = reserve(d.file, p.Size)
-		}
+	if free, known := freeBytes(c.dir); known && free < uint64(p.Size) {
+		return nil, c.writeError(p, p.Size, syscall.ENOSPC)
 	}
-	if err != nil {
+	d := &draft{cache: c, piece: p}
+	if err := d.create(); err != nil {
 		d.close()
 		return nil, c.writeError(p, p.Size, err)
 	}
@@ -171,7 +166,6 @@ func (d *draft) Write(b []byte) (int, error) {
 // publish shows the piece to readers.
 func (d *draft) publish() error {
 	err := d.file.Close() // a network file system may tell of a full disk only now
-	d.file = nil
 	if err == nil {
 		d.cache.mu.Lock()
 		err = os.Rename(d.folder, d.cache.folder(d.piece))
@@ -180,17 +174,11 @@ func (d *draft) publish() error {
 	if err != nil {
 		return d.cache.writeError(d.piece, d.written, err)
 	}
-	d.folder = ""
 	return nil
 }
 
 // close discards the draft, unless it was published.
 func (d *draft) close() {
-	if d.file != nil {
-		d.file.Close()
-	}
-	if d.folder != "" {
-		_ = os.RemoveAll(d.folder) // else it goes with the cache
-	}
-	d.file, d.folder = nil, ""
+	_ = d.file.Close()         // publish may have done so
+	_ = os.RemoveAll(d.folder) // else it goes with the cache
 }

@@ -25,50 +25,39 @@ const maxListed = 20
 type Reader struct {
 	dir string
 
-	mu          sync.RWMutex
-	known       map[int]*entry    // by number
-	selected    map[string]*entry // what before selects, by name; nil until the first rescan
-	before      int
-	mapped      map[*entry]struct{}
-	allSelected bool // all that is mapped is selected
+	mu       sync.Mutex
+	known    map[int]entry    // by number
+	selected map[string]entry // what before selects, by name; nil until the first rescan
+	before   int
+	mapped   map[entry][]byte
 }
 
 type entry struct {
 	number     int
 	name, path string
-	data       []byte // nil while not mapped
 }
 
 // NewReader returns a reader of dir, which need not exist yet.
-func NewReader(dir string) *Reader { return &Reader{dir: dir, mapped: map[*entry]struct{}{}} }
+func NewReader(dir string) *Reader { return &Reader{dir: dir, mapped: map[entry][]byte{}} }
 
 // Get returns the latest piece of that name with a number below before. The bytes are read-only,
 // and valid until Close or a Release that does not select them.
 func (r *Reader) Get(name string, before int) ([]byte, error) {
-	var data []byte
-	r.mu.RLock()
-	if e := r.selected[name]; e != nil && r.before == before {
-		data = e.data
-	}
-	r.mu.RUnlock()
-	if data != nil {
-		return data, nil
-	}
-
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e, err := r.find(name, before)
 	if err != nil {
 		return nil, err
 	}
-	if e.data == nil {
-		e.data, err = mapFile(e.path)
+	data, ok := r.mapped[e]
+	if !ok {
+		data, err = mapFile(e.path)
 		if err != nil {
 			return nil, fmt.Errorf("cannot map shared data %q on %s: %w", name, hostname(), err)
 		}
-		r.mapped[e] = struct{}{}
+		r.mapped[e] = data
 	}
-	return e.data, nil
+	return data, nil
 }
 
 // Path returns the file of the piece that Get would map.
@@ -76,10 +65,7 @@ func (r *Reader) Path(name string, before int) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e, err := r.find(name, before)
-	if err != nil {
-		return "", err
-	}
-	return e.path, nil
+	return e.path, err
 }
 
 // Release unmaps the pieces that before does not select. No task may be using them: slots that
@@ -87,18 +73,16 @@ func (r *Reader) Path(name string, before int) (string, error) {
 func (r *Reader) Release(before int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.mapped) == 0 || r.allSelected && r.before == before {
-		return
-	}
-	if err := r.rescan(before); err != nil {
-		return // an unreadable folder is for the next Get to report
+	if len(r.mapped) > 0 && r.before != before {
+		if err := r.rescan(before); err != nil {
+			return // an unreadable folder is for the next Get to report
+		}
 	}
 	for e := range r.mapped {
 		if r.selected[e.name] != e {
 			r.unmap(e)
 		}
 	}
-	r.allSelected = true
 }
 
 // Close unmaps all pieces.
@@ -110,35 +94,26 @@ func (r *Reader) Close() {
 	}
 }
 
-func (r *Reader) unmap(e *entry) {
-	if len(e.data) > 0 {
-		_ = syscall.Munmap(e.data) // fails only for what is not a mapping
-	}
-	e.data = nil
+func (r *Reader) unmap(e entry) {
+	_ = syscall.Munmap(r.mapped[e]) // fails only for an empty piece, which is no mapping
 	delete(r.mapped, e)
 }
 
-func (r *Reader) find(name string, before int) (*entry, error) {
-	if r.selected[name] == nil || r.before != before {
+func (r *Reader) find(name string, before int) (entry, error) {
+	if _, ok := r.selected[name]; !ok || r.before != before {
 		if err := r.rescan(before); err != nil {
-			return nil, fmt.Errorf("cannot look for shared data %q on %s: %w", name, hostname(), err)
+			return entry{}, fmt.Errorf("cannot look for shared data %q on %s: %w", name, hostname(), err)
 		}
 	}
-	if e := r.selected[name]; e != nil {
+	if e, ok := r.selected[name]; ok {
 		return e, nil
 	}
 	names := slices.Sorted(maps.Keys(r.selected))
 	if len(names) == 0 {
-		return nil, fmt.Errorf("no shared data is named %q: there is none; list it under `shared` in the config, or call Share before submitting the task", name)
+		return entry{}, fmt.Errorf("no shared data is named %q: there is none; list it under `shared` in the config, or call Share before submitting the task", name)
 	}
-	var list []string
-	for _, n := range names[:min(len(names), maxListed)] {
-		list = append(list, strconv.Quote(n))
-	}
-	if more := len(names) - maxListed; more > 0 {
-		list = append(list, fmt.Sprintf("and %d more", more))
-	}
-	return nil, fmt.Errorf("no shared data is named %q; this task has %s%s", name, strings.Join(list, ", "), event.DidYouMean(name, names))
+	list := event.List(names, maxListed, strconv.Quote)
+	return entry{}, fmt.Errorf("no shared data is named %q; this task has %s%s", name, list, event.DidYouMean(name, names))
 }
 
 // rescan lists the folder, and works out what before selects.
@@ -147,14 +122,14 @@ func (r *Reader) rescan(before int) error {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	known, selected := map[int]*entry{}, map[string]*entry{}
+	known, selected := map[int]entry{}, map[string]entry{}
 	for _, folder := range folders {
 		number, err := strconv.Atoi(folder.Name())
 		if err != nil {
 			continue // the lock, or a draft
 		}
-		e := r.known[number]
-		if e == nil {
+		e, ok := r.known[number]
+		if !ok {
 			e, err = readLabel(filepath.Join(r.dir, folder.Name()), number)
 			if errors.Is(err, os.ErrNotExist) {
 				continue // removed since the listing
@@ -163,22 +138,18 @@ func (r *Reader) rescan(before int) error {
 			}
 		}
 		known[number] = e
-		if other := selected[e.name]; number < before && (other == nil || other.number < number) {
+		if selected[e.name].number <= number && number < before {
 			selected[e.name] = e
 		}
 	}
 	r.known, r.selected, r.before = known, selected, before
-	r.allSelected = len(r.mapped) == 0
 	return nil
 }
 
-func readLabel(folder string, number int) (*entry, error) {
+func readLabel(folder string, number int) (entry, error) {
 	label, err := os.ReadFile(filepath.Join(folder, labelFile))
-	if err != nil {
-		return nil, err
-	}
 	file, name, _ := strings.Cut(string(label), "/")
-	return &entry{number: number, name: name, path: filepath.Join(folder, dataDir, file)}, nil
+	return entry{number: number, name: name, path: filepath.Join(folder, dataDir, file)}, err
 }
 
 func mapFile(path string) ([]byte, error) {

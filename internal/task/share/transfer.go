@@ -1,7 +1,6 @@
 package share
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,13 +8,11 @@ import (
 )
 
 const (
-	// MaxChunk is the size of the largest chunk that Pump sends.
+	// MaxChunk is the size of the largest chunk that SendChunks sends.
 	MaxChunk = 128 << 10
 	// Window is the most that a child is sent beyond what it has acknowledged.
 	Window = 16 * MaxChunk
 )
-
-var errTransferClosed = errors.New("the transfer of shared data is closed")
 
 // A Transfer brings one piece to this host and passes it on to the host's children in a tree.
 // The file is its only buffer, so a slow child holds up nobody else. It belongs to one goroutine.
@@ -24,7 +21,7 @@ type Transfer struct {
 	draft    *draft // nil once the copy is whole
 	received int64
 	children []child
-	source   *os.File // nil without children
+	source   *os.File
 	chunk    []byte
 	err      error
 }
@@ -34,13 +31,9 @@ type child struct {
 	sent, acked int64
 }
 
-// Transfer starts moving p. Unless this host has it already, room is set aside first. An empty
+// Transfer starts moving p, for which this host must have room unless it has p already. An empty
 // piece has no chunks, and is done at once.
-func (c *Cache) Transfer(p Piece, have bool, children []int) (*Transfer, error) {
-	err := p.check()
-	if err != nil {
-		return nil, err
-	}
+func (c *Cache) Transfer(p Piece, have bool, children []int) (_ *Transfer, err error) {
 	t := &Transfer{piece: p}
 	folder := c.folder(p)
 	if have {
@@ -52,22 +45,19 @@ func (c *Cache) Transfer(p Piece, have bool, children []int) (*Transfer, error) 
 		}
 		folder = t.draft.folder
 	}
-	if len(children) > 0 {
-		t.source, err = os.Open(filepath.Join(folder, dataDir, p.file()))
-		if err != nil {
-			t.Close()
-			return nil, t.unreadable(err)
-		}
-		t.chunk = make([]byte, min(p.Size, MaxChunk))
-	}
 	for _, id := range children {
 		t.children = append(t.children, child{id: id})
 	}
-	if !have && p.Size == 0 {
-		if err := t.Receive(nil); err != nil {
-			t.Close()
-			return nil, err
-		}
+	t.chunk = make([]byte, min(p.Size, MaxChunk))
+	t.source, err = os.Open(filepath.Join(folder, dataDir, p.file()))
+	if err != nil {
+		err = t.unreadable(err)
+	} else if p.Size == 0 {
+		err = t.Receive(nil)
+	}
+	if err != nil {
+		t.Close()
+		return nil, err
 	}
 	return t, nil
 }
@@ -117,32 +107,23 @@ func (t *Transfer) Acked(id int, bytes int64) {
 	}
 }
 
-// Pump sends each child what has arrived and fits its window, by turns, and reports whether
-// there was any. A chunk is valid only during send.
-func (t *Transfer) Pump(send func(child int, chunk []byte)) (moved bool, err error) {
-	var chunk []byte // children that keep step share one read
-	var offset int64
-	for again := t.err == nil; again; {
-		again = false
-		for i := range t.children {
-			c := &t.children[i]
+// SendChunks sends each child what has arrived and fits its window. A chunk is valid only during send.
+func (t *Transfer) SendChunks(send func(child int, chunk []byte)) error {
+	for i := range t.children {
+		c := &t.children[i]
+		for t.err == nil {
 			n := min(t.received-c.sent, MaxChunk)
 			if n == 0 || c.sent+n-c.acked > Window {
-				continue
+				break
 			}
-			if offset != c.sent || int64(len(chunk)) != n {
-				chunk, offset = t.chunk[:n], c.sent
-				if _, err := t.source.ReadAt(chunk, offset); err != nil {
-					t.err = t.unreadable(err)
-					return moved, t.err
-				}
+			if _, err := t.source.ReadAt(t.chunk[:n], c.sent); err != nil {
+				return t.unreadable(err)
 			}
 			c.sent += n
-			send(c.id, chunk)
-			moved, again = true, true
+			send(c.id, t.chunk[:n])
 		}
 	}
-	return moved, t.err
+	return t.err
 }
 
 func (t *Transfer) unreadable(err error) error {
@@ -159,12 +140,8 @@ func (t *Transfer) Done() bool {
 
 // Close ends the transfer, and discards a copy that is not complete.
 func (t *Transfer) Close() {
-	if t.source != nil {
-		t.source.Close()
-	}
+	_ = t.source.Close() // it was only read
 	if t.draft != nil {
 		t.draft.close()
 	}
-	t.source = nil
-	t.err = errTransferClosed
 }

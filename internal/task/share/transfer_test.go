@@ -45,7 +45,7 @@ func TestPieceReachesEveryHostOfAnyTree(t *testing.T) {
 				wire[h] = wire[h][n:]
 				transfers[parent[h]].Acked(h, tr.Received())
 			}
-			_, err := tr.Pump(func(child int, chunk []byte) {
+			err := tr.SendChunks(func(child int, chunk []byte) {
 				wire[child] = append(wire[child], chunk...)
 				if len(chunk) > MaxChunk || len(wire[child]) > Window {
 					t.Fatalf("a chunk of %d bytes puts %d on the wire", len(chunk), len(wire[child]))
@@ -70,10 +70,10 @@ func TestDamagedPieceIsNeitherShownNorPassedOnWhole(t *testing.T) {
 	must(t, tr.Receive([]byte("ab")))
 	var sent []byte
 	send := func(_ int, chunk []byte) { sent = append(sent, chunk...) }
-	_, err = tr.Pump(send)
+	err = tr.SendChunks(send)
 	must(t, err)
 	wantError(t, tr.Receive([]byte("cX")), "damaged")
-	_, err = tr.Pump(send)
+	err = tr.SendChunks(send)
 	wantError(t, err, "damaged")
 	if _, err := r.Get("x", 1); err == nil || tr.Complete() || string(sent) != "ab" {
 		t.Errorf("the reader says %v, and the child got %q", err, sent)
@@ -105,7 +105,7 @@ func BenchmarkPast2GiB(b *testing.B) {
 		to, err := c.Transfer(piece, false, nil)
 		must(b, err)
 		for !from.Done() {
-			_, err := from.Pump(func(_ int, chunk []byte) { must(b, to.Receive(chunk)) })
+			err := from.SendChunks(func(_ int, chunk []byte) { must(b, to.Receive(chunk)) })
 			must(b, err)
 			from.Acked(1, to.Received())
 		}
