@@ -30,20 +30,10 @@ type progress struct {
 	senders []int // the members that a block is expected from
 
 	// For a broadcast:
-	children childList
+	children []int
 	missing  int // bytes that have yet to come from the parent
 	hashed   int
 	hasher   xxh3.Hasher
-}
-
-func (p *progress) reset(c call) {
-	p.call = c
-	p.senders = p.senders[:0]
-	p.children = childList{}
-	p.open, p.missing, p.hashed = 0, 0, 0
-	if c.kind() == kindBroadcast {
-		p.hasher.Reset()
-	}
 }
 
 // hash extends a broadcast's checksum over data[:end], chunk by chunk while each is in the
@@ -186,7 +176,7 @@ func (c *Comm) take(from int, msg *message) {
 		c.send(from, &message{tag: tagCredit, credit: uint32(p.owed)})
 		p.owed = 0
 	}
-	for _, child := range c.current.children.all() {
+	for _, child := range c.current.children {
 		c.current.missing = len(data) - p.got
 		if first {
 			c.startSend(child, data)

@@ -99,7 +99,7 @@ func (c *Comm) Broadcast(ctx context.Context, root int, data []byte) ([]byte, er
 			c.expect(parent, &data)
 			return
 		}
-		for _, child := range children.all() {
+		for _, child := range children {
 			c.startSend(child, data)
 		}
 	})
@@ -187,7 +187,7 @@ func (c *Comm) do(ctx context.Context, k kind, root int, plan func()) error {
 	plan()
 	c.unpark()
 	if c.current.open == 0 {
-		// A member that never has to wait must still recordReport of a failure.
+		// A member that never has to wait must still hear of a failure.
 		for c.healthy(ctx) && c.receive(0) {
 		}
 	}
@@ -207,7 +207,7 @@ func (c *Comm) begin(ctx context.Context, k kind, root int) bool {
 		return false
 	}
 	c.calls++
-	c.current.reset(newCall(k, root))
+	c.current = progress{call: newCall(k, root)}
 	c.unreported = order.AppendUint32(c.unreported, uint32(c.current.call))
 	return true
 }

@@ -194,7 +194,7 @@ func TestBroadcastTreeIsShallowAndUsesWideWindows(t *testing.T) {
 		depth := map[int]int{root: 0}
 		for open := []int{root}; len(open) > 0; open = open[1:] {
 			_, children := treePosition(open[0], root, size)
-			for _, child := range children.all() {
+			for _, child := range children {
 				parent, _ := treePosition(child, root, size)
 				_, seen := depth[child]
 				depth[child] = depth[open[0]] + 1

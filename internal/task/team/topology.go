@@ -21,17 +21,9 @@ func window(from, to, size int) int {
 	return min(max(windowBudget/(size-1), narrowWindow), wideWindow)
 }
 
-// A childList holds a member's children in a broadcast.
-type childList struct {
-	members [2]int
-	n       int
-}
-
-func (f *childList) all() []int { return f.members[:f.n] }
-
 // treePosition places rank in the binary tree of a broadcast from root. The tree is numbered in
 // preorder, which puts every child a power of two ahead of its parent. The root's parent is -1.
-func treePosition(rank, root, size int) (parent int, children childList) {
+func treePosition(rank, root, size int) (parent int, children []int) {
 	place := (rank - root + size) % size
 	parent = -1
 	at, half := 0, 1<<bits.Len(uint(size))/2
@@ -48,8 +40,7 @@ func treePosition(rank, root, size int) (parent int, children childList) {
 	}
 	for _, child := range [...]int{at + 1, at + half} {
 		if child < size {
-			children.members[children.n] = (child + root) % size
-			children.n++
+			children = append(children, (child+root)%size)
 		}
 	}
 	return parent, children
