@@ -51,7 +51,7 @@ func (p *process) run(ctx context.Context, started func(group int)) error {
 	runtime.LockOSThread() // the parent-death signal comes when the thread that forked ends
 	defer runtime.UnlockOSThread()
 	pipes, err := p.start()
-	defer closeAll(pipes)
+	defer closeAll(pipes...)
 	if err != nil {
 		return p.startError(err)
 	}
@@ -70,14 +70,14 @@ func (p *process) start() (pipes []int, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(null)
+	defer closeAll(null)
 	files := []uintptr{uintptr(null)}
 	for i := range p.polls {
 		ends, err := pipe()
 		if err != nil {
 			return pipes, err
 		}
-		defer unix.Close(ends[1])
+		defer closeAll(ends[1])
 		pipes = append(pipes, ends[0])
 		files = append(files, uintptr(ends[1]))
 		p.polls[i] = unix.PollFd{Fd: int32(ends[0]), Events: unix.POLLIN}
@@ -105,7 +105,7 @@ func pipe() (ends [2]int, err error) {
 	return ends, err
 }
 
-func closeAll(fds []int) {
+func closeAll(fds ...int) {
 	for _, fd := range fds {
 		_ = unix.Close(fd)
 	}

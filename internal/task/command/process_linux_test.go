@@ -99,7 +99,7 @@ func TestAbandonCleansUpFromOutside(t *testing.T) {
 func TestDescriptorsAreNeitherInheritedNorLeaked(t *testing.T) {
 	launchers, err := syscall.Dup(2)
 	must(t, err)
-	defer closeAll([]int{launchers})
+	defer closeAll(launchers)
 	c := open(t, Spec{Line: "ls /proc/self/fd"})
 	var counts [3]int
 	for i := range counts {
