@@ -204,7 +204,8 @@ func (r *rig) once(s spec, inspect func(*campaign) error, variations ...variatio
 		return outcome{}, err
 	}
 	defer c.drop()
-	if err = c.complete(variations...); err == nil && inspect != nil {
+	err = c.complete(variations...)
+	if err == nil && inspect != nil {
 		err = inspect(c)
 	}
 	return c.last, err

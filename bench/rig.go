@@ -47,13 +47,15 @@ func (r *rig) open(chosen []benchmark) (err error) {
 	if err := r.findPeers(chosen); err != nil {
 		return err
 	}
-	if r.launcher, err = findLauncher(r.mpi); err != nil {
+	r.launcher, err = findLauncher(r.mpi)
+	if err != nil {
 		return err
 	}
 	if err := r.build(); err != nil {
 		return err
 	}
-	if r.cluster, err = testbed.StartCluster(testbed.Durable()); err != nil {
+	r.cluster, err = testbed.StartCluster(testbed.Durable())
+	if err != nil {
 		return err
 	}
 	r.admin, err = pgx.Connect(r.ctx, r.cluster.URL())

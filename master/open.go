@@ -56,7 +56,8 @@ func newOpening(options Options, self protocol.Rank, sharing *sharing, notice fu
 func (o *opening) open() { o.err = o.tryOpen(o.ctx) }
 
 func (o *opening) tryOpen(ctx context.Context) (err error) {
-	if o.plan, err = o.options.Plan(); err != nil {
+	o.plan, err = o.options.Plan()
+	if err != nil {
 		return err
 	}
 	if o.options.Resume.Relaunches == 0 {
@@ -67,14 +68,16 @@ func (o *opening) tryOpen(ctx context.Context) (err error) {
 	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), event.ProgramDigest(), userName()
 	digests := map[string]string{}
 	for _, file := range o.plan.Shared {
-		if digests[file.Name], err = o.copyShared(file); err != nil {
+		digests[file.Name], err = o.copyShared(file)
+		if err != nil {
 			return fmt.Errorf("%s: %w", o.plan.Place("shared."+file.Name), err)
 		}
 	}
 	if err := o.own(ctx, campaign.Define(o.plan, o.run.Program, digests)); err != nil {
 		return err
 	}
-	if err = o.prepare(ctx); err != nil {
+	err = o.prepare(ctx)
+	if err != nil {
 		o.campaign.Close(context.WithoutCancel(ctx), "refused")
 	}
 	return err
@@ -100,12 +103,14 @@ func (o *opening) copyShared(shared config.Shared) (digest string, err error) {
 func (o *opening) prepare(ctx context.Context) (err error) {
 	removeUnfinished(o.plan, o.notice)
 	if o.plan.Driven() {
-		if o.replay, err = campaign.LoadReplay(ctx, o.campaign); err != nil {
+		o.replay, err = campaign.LoadReplay(ctx, o.campaign)
+		if err != nil {
 			return err
 		}
 	}
 	if o.plan.Metrics != "" {
-		if o.metrics, err = metrics.Serve(o.plan.Metrics); err != nil { // not worth a night's node-hours
+		o.metrics, err = metrics.Serve(o.plan.Metrics)
+		if err != nil { // not worth a night's node-hours
 			o.notice(fmt.Sprintf("%s: going on without metrics: %v", o.plan.Place("metrics"), err))
 		}
 	}

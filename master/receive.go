@@ -67,7 +67,8 @@ func (m *master) receiveResults(b *batch, rank, slot int, results []byte) (err e
 	var r protocol.Result
 	for len(results) > 0 {
 		var encoded []byte
-		if encoded, results, err = protocol.Split(results, protocol.ResultHeader); err != nil {
+		encoded, results, err = protocol.Split(results, protocol.ResultHeader)
+		if err != nil {
 			return err
 		}
 		r.Read(encoded)

@@ -190,7 +190,10 @@ func (w *writer) beginCommit(ctx context.Context) (err error) {
 		if w.pending.charge >= w.queue.full {
 			w.owner.Stage(ctx, b)
 		}
-	} else if b, err = w.spool.Oldest(); err != nil {
+	} else {
+		b, err = w.spool.Oldest()
+	}
+	if err != nil {
 		return err
 	}
 	f := &commitCall{started: time.Now(), done: make(chan struct{})}

@@ -22,7 +22,8 @@ func (b *backlog) push(batch []byte) (step int, err error) {
 	n := 0
 	for rest := batch; len(rest) > 0; n++ {
 		var task []byte
-		if task, rest, err = protocol.Split(rest, protocol.TaskHeader); err != nil {
+		task, rest, err = protocol.Split(rest, protocol.TaskHeader)
+		if err != nil {
 			return 0, err
 		}
 		step = max(step, protocol.KeyOf(task).Step)

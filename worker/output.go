@@ -37,10 +37,12 @@ type output struct {
 
 func newOutput(to io.Writer, count *atomic.Uint64) (o *output, printer *os.File, err error) {
 	o = &output{count: count, done: make(chan struct{})}
-	if o.pipe, printer, err = os.Pipe(); err != nil {
+	o.pipe, printer, err = os.Pipe()
+	if err != nil {
 		return nil, nil, err
 	}
-	if o.raw, err = o.pipe.SyscallConn(); err != nil {
+	o.raw, err = o.pipe.SyscallConn()
+	if err != nil {
 		closeAll(o.pipe, printer)
 		return nil, nil, err
 	}

@@ -68,17 +68,20 @@ func startProcess(c slotConfig) (*process, error) {
 
 // connect makes the shared memory, with the process's first message in it, and the pipes.
 func (p *process) connect(c slotConfig) (theirs taskprocess.Files, err error) {
-	if p.memory, theirs.Memory, err = taskring.New(); err != nil {
+	p.memory, theirs.Memory, err = taskring.New()
+	if err != nil {
 		return theirs, err
 	}
 	begin := protocol.Begin{Setup: *c.setup, Rank: c.rank.Endpoint.Rank(), Slot: c.index, SharedDir: share.Dir(c.setup.Token, c.rank.Host)}
 	if !p.memory.Inbox.WriteFrame(protocol.Encode(begin, 0), nil) {
 		return theirs, errors.New("the command and the parameters' names take more than 4 MiB")
 	}
-	if theirs.WakeRank, err = c.rank.Waker.File(); err != nil {
+	theirs.WakeRank, err = c.rank.Waker.File()
+	if err != nil {
 		return theirs, err
 	}
-	if theirs.Wakeups, p.wakeups, err = os.Pipe(); err != nil {
+	theirs.Wakeups, p.wakeups, err = os.Pipe()
+	if err != nil {
 		return theirs, err
 	}
 	theirs.Dismiss, p.dismissal, err = os.Pipe()
@@ -99,7 +102,8 @@ func (p *process) fork(theirs taskprocess.Files, env []string) error {
 	}
 	defer closeAll(null)
 	var printer *os.File
-	if p.output, printer, err = newOutput(os.Stderr, &p.memory.Printed); err != nil {
+	p.output, printer, err = newOutput(os.Stderr, &p.memory.Printed)
+	if err != nil {
 		return err
 	}
 	defer closeAll(printer)

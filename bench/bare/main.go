@@ -75,7 +75,8 @@ func complete(requests *mpi.Requests, n int, pause time.Duration) {
 	for {
 		// Open MPI looks before it makes progress, so that one call may miss what has come.
 		for range 2 {
-			if n -= len(must(requests.Testsome())); n <= 0 {
+			n -= len(must(requests.Testsome()))
+			if n <= 0 {
 				return
 			}
 		}

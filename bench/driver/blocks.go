@@ -70,7 +70,8 @@ func timed(send transfer) func(context.Context, *farm.Comm, amount) (span, error
 			return s, err
 		}
 		s.Began = time.Now()
-		if data, err = send(ctx, comm, data); err != nil {
+		data, err = send(ctx, comm, data)
+		if err != nil {
 			return s, err
 		}
 		s.Ended = time.Now()

@@ -46,7 +46,8 @@ func TestNoWakeIsLostBetweenTwoThreads(t *testing.T) {
 		}
 	})
 	for range 200 {
-		if ping.Wake(); !await(pong) {
+		ping.Wake()
+		if !await(pong) {
 			break
 		}
 	}
@@ -75,7 +76,8 @@ func TestWakeAfterCloseDoesNotReachTheNextOwnerOfTheDescriptor(t *testing.T) {
 	}
 	old.Close()
 	next := newWaker(t)
-	if old.Wake(); next.Wait(time.Microsecond) {
+	old.Wake()
+	if next.Wait(time.Microsecond) {
 		t.Error("a closed waker woke another")
 	}
 }

@@ -95,7 +95,8 @@ func TestTasksAndResultsComeBackFromABatch(t *testing.T) {
 	}
 
 	result := Result{Key: Key{Number: 1e12}, Origin: FromTeam, Signal: 15, Started: 1 << 51, Took: 100 * time.Hour, ParamsBytes: 70_000, Status: FailedForGood, Body: value.Value{0x91, 5}}
-	if entry, _, err = Split(result.Append(result.Append(nil)), ResultHeader); err != nil {
+	entry, _, err = Split(result.Append(result.Append(nil)), ResultHeader)
+	if err != nil {
 		t.Fatal(err)
 	}
 	var gotResult Result

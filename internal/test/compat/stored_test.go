@@ -52,7 +52,8 @@ sinks: [{type: jsonl, path: sweep.jsonl}]
 
 func measure(before func()) *farm.Task[params, result] {
 	return farm.Func("measure", func(ctx context.Context, p params) (result, error) {
-		if before(); p.Name == "broken" {
+		before()
+		if p.Name == "broken" {
 			return result{}, errors.New("broken on purpose")
 		}
 		return result{

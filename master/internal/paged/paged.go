@@ -65,7 +65,8 @@ func (t *Table[T]) Remove(n int64) {
 	p := t.page(n)
 	var zero T
 	p.items[n%pageSize], p.open[n%pageSize] = zero, false
-	if p.removed++; p.removed == pageSize {
+	p.removed++
+	if p.removed == pageSize {
 		delete(t.pages, p.index)
 		t.last, t.spare = nil, append(t.spare, p)
 	}

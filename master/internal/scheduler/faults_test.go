@@ -239,7 +239,8 @@ func TestStoreOutageBecomesBackpressure(t *testing.T) {
 func TestStopStoresAllThatFinishedAndFailsNothing(t *testing.T) {
 	for grace, stored := range map[time.Duration]int64{10 * time.Second: 12, 100 * ms: 8} {
 		c := newCampaign(t, scenario{ranks: 4, rounds: []int64{100}, took: always(time.Second), stops: []stop{{after: 2500 * ms, grace: grace}}})
-		if c.runOnce(); c.stored != stored || len(c.failed()) > 0 || c.elapsed > 3100*ms {
+		c.runOnce()
+		if c.stored != stored || len(c.failed()) > 0 || c.elapsed > 3100*ms {
 			t.Errorf("with a grace of %v: %d stored and %d failed after %v", grace, c.stored, len(c.failed()), c.elapsed)
 		}
 	}

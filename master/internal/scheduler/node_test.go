@@ -53,7 +53,8 @@ func (n *node) Poll(receive func([]byte) error) error {
 			return err
 		}
 	}
-	if n.inbox = slices.Delete(n.inbox, 0, taken); len(n.inbox) > 0 {
+	n.inbox = slices.Delete(n.inbox, 0, taken)
+	if len(n.inbox) > 0 {
 		n.after(0, func() { n.wake(&n.loop, n.lastTurn) })
 	}
 	return nil
@@ -70,7 +71,8 @@ func (n *node) Handle(origin int, b []byte) error {
 		n.tasks = n.tasks[:kept]
 	case *protocol.Assign:
 		for n.credit = m.Credit; len(tail) > 0; tail = tail[protocol.Size(tail):] {
-			if n.tasks = append(n.tasks, protocol.KeyOf(tail).Number); len(n.tasks) == 1 {
+			n.tasks = append(n.tasks, protocol.KeyOf(tail).Number)
+			if len(n.tasks) == 1 {
 				n.start()
 			}
 		}
@@ -86,7 +88,8 @@ func aboutASecond(task int64) time.Duration {
 func (n *node) start() {
 	n.after(aboutASecond(n.tasks[0]), func() {
 		n.finished = append(n.finished, n.tasks[0])
-		if n.tasks = slices.Delete(n.tasks, 0, 1); len(n.tasks) > 0 {
+		n.tasks = slices.Delete(n.tasks, 0, 1)
+		if len(n.tasks) > 0 {
 			n.start()
 		}
 		n.turn()
@@ -103,7 +106,8 @@ func (n *node) turn() {
 		more := r.Append(results)
 		total := n.spent + protocol.Charge(more[len(results):])
 		if total > n.credit {
-			if asks = n.asked <= n.credit; asks {
+			asks = n.asked <= n.credit
+			if asks {
 				n.asked = total
 			}
 			break

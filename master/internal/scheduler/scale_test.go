@@ -92,7 +92,8 @@ func simulateCluster(t testing.TB, workers int, queue int64, fanout int) *cluste
 	for rank := range c.nodes {
 		n := &c.nodes[rank]
 		*n = node{cluster: c, rank: rank, endpoint: transport.New(n)}
-		if n.loop.fire, hosts[rank] = n.turn, rank/ranksPerHost; rank > 0 {
+		n.loop.fire, hosts[rank] = n.turn, rank/ranksPerHost
+		if rank > 0 {
 			cfg.Slots = append(cfg.Slots, Place{Rank: rank, Host: hosts[rank]})
 		}
 	}
@@ -179,11 +180,13 @@ func (c *cluster) receive(slot int, report *protocol.Report, results []byte) (er
 	c.messages++
 	for len(results) > 0 {
 		var entry []byte
-		if entry, results, err = protocol.Split(results, protocol.ResultHeader); err != nil {
+		entry, results, err = protocol.Split(results, protocol.ResultHeader)
+		if err != nil {
 			return err
 		}
 		var r protocol.Result
-		if r.Read(entry); c.s.Succeeded(slot, r.Number, r.Took, protocol.Charge(entry)) != 1 {
+		r.Read(entry)
+		if c.s.Succeeded(slot, r.Number, r.Took, protocol.Charge(entry)) != 1 {
 			return fmt.Errorf("task %d came twice", r.Number)
 		}
 		c.batch = tally{c.batch.rows + 1, c.batch.charge + protocol.Charge(entry)}
@@ -218,7 +221,8 @@ func (c *cluster) commit() {
 func (c *cluster) deliver(sent time.Duration, p packetInFlight) {
 	c.at(sent+wireTime, func() {
 		n := &c.nodes[p.to]
-		if n.inbox = append(n.inbox, p.packet); p.to == 0 {
+		n.inbox = append(n.inbox, p.packet)
+		if p.to == 0 {
 			c.senders[p.from] = true
 		}
 		c.wake(&n.loop, max(c.now+clock.Nap(c.now-n.lastTurn, 0), n.lastTurn))

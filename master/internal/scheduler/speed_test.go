@@ -30,7 +30,8 @@ func TestUnevenTasksTakeLittleLongerThanOneAtATime(t *testing.T) {
 			sc.ranks = 15
 			c := simulate(t, sc)
 			ratio := float64(c.elapsed) / float64(oneAtATime(c))
-			if t.Logf("%.3f times as long", ratio); ratio > 1.25 {
+			t.Logf("%.3f times as long", ratio)
+			if ratio > 1.25 {
 				t.Errorf("took %v, where one at a time takes %v", c.elapsed, oneAtATime(c))
 			}
 		})
@@ -68,7 +69,8 @@ func TestSlowStoreStarvesNoWorker(t *testing.T) {
 			took: always(took), charge: always[int64](20_000), rowTime: 10 * took / workers,
 		})
 		least, most := slices.Min(c.resultsOf), slices.Max(c.resultsOf)
-		if t.Logf("fairness %.3f", float64(least)/float64(most)); float64(least) < 0.8*float64(most) {
+		t.Logf("fairness %.3f", float64(least)/float64(most))
+		if float64(least) < 0.8*float64(most) {
 			t.Errorf("the workers ran %v tasks", c.resultsOf)
 		}
 		if c.mostQueued > c.queue || c.mostQueued < c.queue/2 {

@@ -82,7 +82,8 @@ func New() (*Memory, *os.File, error) {
 		return nil, nil, fmt.Errorf("cannot make shared memory: %w", err)
 	}
 	var m *Memory
-	if err = file.Truncate(size); err == nil {
+	err = file.Truncate(size)
+	if err == nil {
 		m, err = Open(file)
 	}
 	if err != nil {

@@ -19,7 +19,8 @@ func views(t *testing.T) (rank, process *Memory) {
 	}
 	defer file.Close()
 	t.Cleanup(rank.Close)
-	if process, err = Open(file); err != nil {
+	process, err = Open(file)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(process.Close)
@@ -89,7 +90,8 @@ func TestRingCarriesAStreamRoundItsEnd(t *testing.T) {
 		got = append(got, piece...)
 		ring.Skip(len(piece))
 	}
-	if writer.Wait(); !bytes.Equal(got, want) {
+	writer.Wait()
+	if !bytes.Equal(got, want) {
 		t.Error("the stream changed on its way")
 	}
 }
