@@ -6,5 +6,5 @@
 // sweep (renumber.go), and works out the tasks that are [Remaining] (remaining.go).
 //
 // A [Driver] (driver.go) runs the user's driver in place of a sweep: it answers the tasks that are
-// stored (driver_replay.go), and asks the master for the rest (driver_request.go).
+// stored (driver_replay.go), and asks the master for the rest.
 package campaign

@@ -80,3 +80,13 @@ func (w *Waker) Close() {
 	w.closed = true
 	_, _ = unix.Close(w.read), unix.Close(w.write)
 }
+
+// Closed reports, without waiting, whether a channel that is only ever closed has been.
+func Closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
 )
 
 // Replace replaces path with what fill writes. It keeps the permissions of an existing file,
@@ -90,4 +95,48 @@ func resolve(path string, links int) string {
 		target = filepath.Join(dir, target)
 	}
 	return resolve(target, links-1)
+}
+
+// clobbers reports whether writing to target would damage a protected file. Empty
+// paths protect nothing.
+func clobbers(target string, protected []string) bool {
+	target = Resolve(target)
+	info, _ := os.Stat(target)
+	for _, path := range protected {
+		if path == "" {
+			continue
+		}
+		other, _ := os.Stat(path)
+		suffix, near := strings.CutPrefix(target, Resolve(path))
+		// SQLite keeps committed rows, and its owner's lock, in files beside the database.
+		if os.SameFile(info, other) || near && slices.Contains([]string{"", "-wal", "-shm", "-journal", ".lock"}, suffix) {
+			return true
+		}
+	}
+	return false
+}
+
+// CheckTarget refuses a name for a new file that would damage a protected one, or whose folder is
+// missing.
+func CheckTarget(target string, protected []string) error {
+	if clobbers(target, protected) {
+		return errors.New("the campaign needs that file; choose another name")
+	}
+	dir := filepath.Dir(target)
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no folder %s; create it first", dir)
+	}
+	return nil
+}
+
+// SafeName returns name itself where a file can have it, with room for a suffix. Otherwise it
+// returns a similar one with a hash, so that different names stay different.
+func SafeName(name string) string {
+	const longest = 200
+	safe := strings.NewReplacer("/", "_", "\x00", "_").Replace(name)
+	safe = strings.ToValidUTF8(safe[:min(len(safe), longest)], "")
+	if safe == name {
+		return name
+	}
+	return fmt.Sprintf("%s-%016x", safe, xxh3.HashString(name))
 }

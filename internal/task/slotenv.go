@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -58,4 +59,113 @@ func lookUp(env []string, name string) (string, bool) {
 func set(env []string, name, text string) []string {
 	env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 	return append(env, name+"="+text)
+}
+
+// ROCm applies two filters in turn: rocr chooses among the host's GPUs, and then hip (or, in
+// its absence, cuda) chooses among those, which are numbered from 0 again.
+const (
+	cuda    = "CUDA_VISIBLE_DEVICES"
+	hip     = "HIP_VISIBLE_DEVICES"
+	rocr    = "ROCR_VISIBLE_DEVICES"
+	ordinal = "GPU_DEVICE_ORDINAL" // OpenCL's second filter
+)
+
+// A grant is the GPUs that a job has on one host.
+type grant struct {
+	devices  []string
+	variable string // that names the devices
+	source   string // for messages
+}
+
+func (h host) gpus(env []string) grant {
+	nvidia := h.nvidiaDevices()
+	names := []string{rocr, hip, cuda}
+	if nvidia > 0 { // Slurm sets the variables of every make, whichever is there
+		names = []string{cuda, rocr, hip}
+	}
+	for _, name := range names {
+		text, ok := lookUp(env, name)
+		if !ok {
+			continue
+		}
+		g := grant{devices: split(text), variable: name, source: name + "=" + text}
+		if name == rocr {
+			g.devices = secondFilter(env, g.devices)
+		}
+		return g
+	}
+	g := grant{devices: count(nvidia), variable: cuda, source: cuda + " is not set, so these are the devices present"}
+	if nvidia == 0 {
+		g.devices, g.variable = count(h.amdDevices()), rocr
+	}
+	return g
+}
+
+// secondFilter returns those of rocr's devices that hip leaves.
+func secondFilter(env, devices []string) []string {
+	text, ok := lookUp(env, hip)
+	if !ok || slices.Equal(split(text), devices) { // a copy of the first list is not meant as a filter
+		return devices
+	}
+	var left []string
+	for _, item := range split(text) {
+		if i, err := strconv.Atoi(item); err == nil && i < len(devices) {
+			left = append(left, devices[i])
+		}
+	}
+	return left
+}
+
+// split reads a list of devices. As for CUDA itself, one that means "none" ends it.
+func split(text string) []string {
+	var devices []string
+	for item := range strings.SplitSeq(text, ",") {
+		item = strings.TrimSpace(item)
+		if item == "" || item[0] == '-' || item == "NoDevFiles" || item == "none" || item == "void" {
+			break
+		}
+		if !slices.Contains(devices, item) {
+			devices = append(devices, item)
+		}
+	}
+	return devices
+}
+
+func count(n int) []string {
+	numbers := make([]string, n)
+	for i := range numbers {
+		numbers[i] = strconv.Itoa(i)
+	}
+	return numbers
+}
+
+func (g grant) narrow(env []string, from, to int) []string {
+	own := strings.Join(g.devices[from:to], ",")
+	others := own
+	if g.variable == rocr {
+		others = strings.Join(count(to-from), ",")
+	}
+	for _, name := range []string{cuda, hip, rocr, ordinal} {
+		if _, ok := lookUp(env, name); ok {
+			env = set(env, name, others)
+		}
+	}
+	return set(env, g.variable, own)
+}
+
+func (h host) nvidiaDevices() int {
+	files, _ := fs.Glob(h.root, "dev/nvidia[0-9]*")
+	return len(files)
+}
+
+// amdDevices counts the compute driver's nodes that are not processors.
+func (h host) amdDevices() (n int) {
+	files, _ := fs.Glob(h.root, "sys/class/kfd/kfd/topology/nodes/*/properties")
+	isGPU := regexp.MustCompile(`(?m)^simd_count [1-9]`)
+	for _, file := range files {
+		if text, err := fs.ReadFile(h.root, file); err == nil && isGPU.Match(text) {
+			n++
+		}
+	}
+	return n
 }
