@@ -178,7 +178,7 @@ type Snapshot struct {
 	Path      string // absolute
 	Text      string // of the file, as UTF-8
 	Overrides []override
-	Notices   []string // about the file's encoding, the variables and the flags
+	Notices   []string // about the variables and the flags
 }
 
 // maxSnapshot bounds a Snapshot's JSON, which waits in the launcher's stdin until rank 0 has

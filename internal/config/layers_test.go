@@ -63,7 +63,7 @@ func TestWrongOverridesNameTheirSource(t *testing.T) {
 }
 
 func TestSnapshotOutlivesTheFileAndTheVariables(t *testing.T) {
-	first := mustLoad(t, "# caf\xe9\nslots: 3\nparams: {T: 1, t: 2}", Overrides{
+	first := mustLoad(t, "# café\nslots: 3\nparams: {T: 1, t: 2}", Overrides{
 		Env: setenv(t, "FARM_SEED=2", "FARM_RETRIES=5", "FARM_TIMOUT=1s"),
 		Set: []string{"retries=3", "T=[1, 2]"},
 	})

@@ -70,11 +70,7 @@ func readFile(path string) (*Snapshot, error) {
 	if err != nil {
 		return nil, file.Explain(abs, f.Name, err)
 	}
-	snapshot := &Snapshot{Path: abs, Text: string(text)}
-	if f.Notice != "" {
-		snapshot.Notices = []string{f.Notice}
-	}
-	return snapshot, nil
+	return &Snapshot{Path: abs, Text: string(text)}, nil
 }
 
 // parseFile returns the node of each setting in the file.

@@ -29,7 +29,7 @@ type Config struct {
 
 	Params   []Param
 	Table    Table
-	Encoding string // of the table, lines and commands files; "" to detect it
+	Encoding string // of the table, lines and commands files; "" for UTF-8
 	Types    map[string]value.Type
 	Assume   map[string]value.Value
 	Samples  int64

@@ -23,24 +23,23 @@ import (
 
 // A Text is an open text file that can be read several times.
 type Text struct {
-	Name   string // for messages
-	Notice string // what the user should know of how the encoding was guessed, or ""
+	Name string // for messages
 
 	file     *os.File
 	opened   fs.FileInfo
-	encoding encoding.Encoding // nil for UTF-8
+	encoding encoding.Encoding // unless a byte-order mark says otherwise
 }
 
 // TextOptions say how to open a file.
 type TextOptions struct {
 	Name     string // what messages call the file; its path by default
-	Encoding string // one of Encodings, or "" to detect it; a byte-order mark overrules it
+	Encoding string // one of Encodings, or "" for UTF-8; a byte-order mark overrules it
 	MaxSize  int64  // in bytes; 0 for no limit
 }
 
-// OpenText opens a regular file and settles its encoding.
+// OpenText opens a regular file and checks that it is text.
 func OpenText(path string, o TextOptions) (*Text, error) {
-	f := &Text{Name: cmp.Or(o.Name, path)}
+	f := &Text{Name: cmp.Or(o.Name, path), encoding: encodings[cmp.Or(o.Encoding, "utf-8")]}
 	info, err := os.Stat(path) // before opening, which would block on a pipe
 	switch {
 	case err != nil:
@@ -58,7 +57,7 @@ func OpenText(path string, o TextOptions) (*Text, error) {
 	}
 	f.opened, err = f.file.Stat()
 	if err == nil {
-		err = f.detect(o.Encoding)
+		err = f.checkIsText()
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -110,15 +109,6 @@ func (f *Text) Unchanged() error {
 }
 
 func (f *Text) raw() io.Reader { return io.NewSectionReader(f.file, 0, f.opened.Size()) }
-
-// Reader returns the text from its start.
-func (f *Text) Reader() *bufio.Reader {
-	r := f.raw()
-	if f.encoding != nil {
-		r = transform.NewReader(r, f.encoding.NewDecoder())
-	}
-	return bufio.NewReaderSize(transform.NewReader(r, &lineEnds{}), 64<<10)
-}
 
 // lineEnds turns CRLF, CR, and the CRCRLF of a file converted twice into LF. It drops the
 // byte-order marks that start lines (joined files have several) and DOS's final Ctrl-Z.

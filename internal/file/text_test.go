@@ -45,21 +45,29 @@ func read(path string, o TextOptions) (string, error) {
 func TestEverySavedFormReadsAsTheCleanText(t *testing.T) {
 	// The filler puts line ends and the only accent on and past the edges of buffers.
 	clean := strings.Repeat("ab\n", 50_000) + "\nZürich €5\n"
-	for name, e := range map[string]encoding.Encoding{
-		"plain": encoding.Nop, "marked": unicode.UTF8BOM, "1252": charmap.Windows1252,
-		"16le": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "16be": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-		"16le unmarked": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "16be unmarked": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-		"32le": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+	for name, form := range map[string]struct {
+		encoding.Encoding
+		setting string
+	}{
+		"plain":         {encoding.Nop, ""},
+		"marked":        {unicode.UTF8BOM, "latin1"},
+		"1252":          {charmap.Windows1252, "windows-1252"},
+		"16le":          {unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), ""},
+		"16be":          {unicode.UTF16(unicode.BigEndian, unicode.UseBOM), ""},
+		"16le unmarked": {unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "utf-16le"},
+		"16be unmarked": {unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "utf-16be"},
+		"32le":          {utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), "utf-32le"},
+		"32be":          {utf32.UTF32(utf32.BigEndian, utf32.UseBOM), "utf-32be"},
 	} {
 		for _, text := range []string{
 			clean, clean + "\x1a", strings.TrimSuffix(clean, "\n"),
 			strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.ReplaceAll(clean, "\n", "\r\r\n"),
 		} {
-			saved, err := e.NewEncoder().String(text)
+			saved, err := form.NewEncoder().String(text)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got, err := read(save(t, saved), TextOptions{}); got != clean {
+			if got, err := read(save(t, saved), TextOptions{Encoding: form.setting}); got != clean {
 				t.Errorf("%s, ending %q: read %d bytes, not %d; %v", name, text[len(text)-3:], len(got), len(clean), err)
 			}
 		}
@@ -78,11 +86,15 @@ func TestWhatIsNotTextIsRefusedWithItsCause(t *testing.T) {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]string{
-		save(t, "é\nok\n\xe9\n"):                       "in:3: this line is not UTF-8, though line 1",
-		save(t, "one line\nand\x00 more\n"):            "in:2: a NUL byte",
-		save(t, "PK\x03\x04rest"):                      "save the sheet as CSV",
-		save(t, "a\n"+strings.Repeat("x", MaxLine+1)):  "in:2: the line is longer",
-		strings.Replace(save(t, ""), ".txt", ".tx", 1): `did you mean "in.txt"?`,
+		save(t, "é\nok\n\xe9\n"):                          "in:3: this line is not UTF-8",
+		save(t, "city\r\n\xcc\xe8\xf0\r\n"):               `in:2: this line is not UTF-8; save the file as UTF-8, or for a table, lines or commands file set "encoding"`,
+		save(t, "\ufeffa\n\xe9"):                          "in:2: this line is not UTF-8",
+		save(t, strings.Repeat("é\r\n", 50_000)+"\xe9\n"): "in:50001: this line is not UTF-8",
+		save(t, "a\x00\n\x00"):                            "such as utf-16le",
+		save(t, "one line\nand\x00 more\n"):               "in:2: a NUL byte",
+		save(t, "PK\x03\x04rest"):                         "save the sheet as CSV",
+		save(t, "a\n"+strings.Repeat("x", MaxLine+1)):     "in:2: the line is longer",
+		strings.Replace(save(t, ""), ".txt", ".tx", 1):    `did you mean "in.txt"?`,
 		t.TempDir(): "is a folder",
 		pipe:        "is a pipe",
 	} {

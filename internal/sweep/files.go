@@ -41,9 +41,6 @@ func (s *Sweep) addFile(p config.Param, column int, each func(*file.Text, visito
 		return fmt.Errorf("%s: %w", p.Place, err)
 	}
 	defer func() { _ = f.Close() }()
-	if f.Notice != "" {
-		s.notices = append(s.notices, f.Notice)
-	}
 	var count int64
 	if err := each(f, func(int, []byte) error { count++; return nil }); err != nil {
 		return err

@@ -45,9 +45,6 @@ func Open(o Options) (*Table, error) {
 		return nil, err
 	}
 	t := &Table{options: o, file: f}
-	if f.Notice != "" {
-		t.Notices = append(t.Notices, f.Notice)
-	}
 	if t.isJSON() {
 		err = t.openJSON()
 	} else {

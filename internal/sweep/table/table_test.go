@@ -59,7 +59,6 @@ const clean = `id:text T:float city:text | "007" 1.50 "Zürich" | "100" -2.25 "a
 var savedForms = map[string]string{
 	"clean":            "id,T,city\n007,1.50,Zürich\n100,-2.25,a b\n",
 	"windows":          "\ufeffid,T,city\r\n007,1.50,Zürich\r\n100,-2.25,a b",
-	"windows-1252":     "id,T,city\n007,1.50,Z\xfcrich\n100,-2.25,a b\n",
 	"decimal commas":   "id;T;city\n007;1,50;Zürich\n100;−2,25;a b\n",
 	"semicolons":       "id;T;city\n007;1.50;Zürich\n100;-2.25;a b\n",
 	"tabs":             "id\tT\tcity\n007\t1,50\tZürich\n100\t-2,25\ta b\n",
@@ -122,6 +121,7 @@ func TestAmbiguityNamesTheSettingThatSettlesIt(t *testing.T) {
 		{"a;b\n1,234;x\n", "table_decimal", set(config.Table{Decimal: ','}), `a:float b:text | 1.234 "x"`},
 		{"a;b\n1,234;x\n", "table_decimal", set(config.Table{Decimal: '.'}), `a:int b:text | 1234 "x"`},
 		{"a;b\n1.200;2,5\n", "table_decimal", set(config.Table{Decimal: ','}), `a:int b:float | 1200 2.5`},
+		{"id,T,city\n007,1.50,Z\xfcrich\n100,-2.25,a b\n", "encoding", Options{Encoding: "windows-1252"}, clean},
 		{"a\n1,5\n2,5\n", "table_decimal", set(config.Table{Decimal: ','}), `a:float | 1.5 | 2.5`},
 		{"a,b\n\"0,1\",2\n", "types: {a: text}", Options{Types: map[string]value.Type{"a": value.Text}}, `a:text b:int | "0,1" 2`},
 		{"a,b;c\nx,y;z\n", "table_delimiter", set(config.Table{Delimiter: ';'}), `a,b:text c:text | "x,y" "z"`},
