@@ -20,8 +20,9 @@ func (b Batch) page() store.Page { return store.OpaquePage(b).Get() }
 type Column struct {
 	// Name is the name that the user gave it. A parameter and a result field may share one.
 	Name string
-	// Type is "bool", "int", "uint", "float", "text", "bytes", "time", or "json" for nested
-	// and mixed values. It is empty while the column holds only nulls.
+	// Type is "bool", "int", "uint", "float", "text", "bytes", "time", "number" for floats
+	// beside whole numbers that a float would round, or "json" for nested and mixed values.
+	// It is empty while the column holds only nulls.
 	Type string
 	// Param tells a parameter from a result field.
 	Param bool

@@ -43,6 +43,9 @@ type Table struct {
 	// Failures names the table of failures, which a campaign's functions share. Its column
 	// _function holds a driver's function, and is NULL for a sweep.
 	Failures string `json:"failures"`
+	// NaNs names the column, here and among the failures, that lists a row's NaNs. It is empty
+	// unless the database holds them as NULL, and has been given one.
+	NaNs string `json:"nans,omitempty"`
 	// Columns come in the order of an export: the parameters and then the results, each as
 	// last declared, followed by those that are no longer declared or were discovered, by name.
 	Columns []Column `json:"columns"`

@@ -174,5 +174,11 @@ func Open(ctx context.Context, address, campaign string) (Store, error) {
 	return open(ctx, address, campaign)
 }
 
+// IsNaN is a condition in SQLite for the rows in which a column's NULL stands for NaN, given
+// Table.NaNs. Both names are unquoted.
+func IsNaN(nans, column string) string {
+	return fmt.Sprintf("(%s IS NULL AND EXISTS (SELECT 1 FROM json_each(%s) WHERE value = CAST(x'%x' AS text)))", Quote(column), Quote(nans), column)
+}
+
 // Quote returns the name of a table or column as both dialects need it in SQL.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

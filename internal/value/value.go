@@ -250,6 +250,7 @@ const (
 	Int     Type = "int"  // int64
 	Uint    Type = "uint" // all of int64 and all of uint64
 	Float   Type = "float"
+	Number  Type = "number" // floats beside whole numbers that a float would round
 	Text    Type = "text"
 	Bytes   Type = "bytes"
 	Time    Type = "time"
@@ -277,6 +278,8 @@ func Widen(a, b Type) Type {
 		return b
 	case !a.IsNumber() || !b.IsNumber():
 		return JSON
+	case a == Number || b == Number:
+		return Number
 	case a == Float || b == Float:
 		return Float
 	}
@@ -284,4 +287,4 @@ func Widen(a, b Type) Type {
 }
 
 // IsNumber reports whether a column of this type holds numbers.
-func (t Type) IsNumber() bool { return t == Int || t == Uint || t == Float }
+func (t Type) IsNumber() bool { return t == Int || t == Uint || t == Float || t == Number }

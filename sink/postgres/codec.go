@@ -2,10 +2,10 @@ package postgres
 
 import (
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"math/big"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -34,6 +34,7 @@ var pgTypes = map[value.Type]pgType{
 	value.Bool:     newType(pgtype.BoolOID, pgtype.BoolCodec{}),
 	value.Int:      newType(pgtype.Int8OID, pgtype.Int8Codec{}),
 	value.Uint:     newType(pgtype.NumericOID, pgtype.NumericCodec{}),
+	value.Number:   newType(pgtype.NumericOID, pgtype.NumericCodec{}),
 	value.Float:    newType(pgtype.Float8OID, pgtype.Float8Codec{}),
 	value.Time:     newType(pgtype.TimestamptzOID, &pgtype.TimestamptzCodec{}),
 	value.JSON:     newType(pgtype.JSONBOID, &pgtype.JSONBCodec{Marshal: func(v any) ([]byte, error) { return v.(*cell).MarshalJSON() }}),
@@ -62,8 +63,6 @@ func (t *pgType) decode(c *sqlstore.Cell, raw []byte) error {
 // each value.
 type cell sqlstore.Cell
 
-var errRange = errors.New("the value is out of range")
-
 func (c *cell) BoolValue() (pgtype.Bool, error) {
 	return pgtype.Bool{Bool: c.Int != 0, Valid: true}, nil
 }
@@ -85,6 +84,11 @@ func (c *cell) BytesValue() ([]byte, error) {
 }
 
 func (c *cell) NumericValue() (pgtype.Numeric, error) {
+	if c.IsFloat {
+		var n pgtype.Numeric
+		err := n.Scan(strings.Replace(strings.TrimPrefix(strconv.FormatFloat(c.Float, 'f', -1, 64), "+"), "Inf", "Infinity", 1))
+		return n, err
+	}
 	n := big.NewInt(c.Int)
 	if c.Big {
 		n.SetUint64(uint64(c.Int))
@@ -120,20 +124,21 @@ func (c *cell) ScanTimestamptz(v pgtype.Timestamptz) error {
 }
 
 func (c *cell) ScanNumeric(v pgtype.Numeric) error {
-	if v.Int == nil || v.Exp < 0 { // NaN, an infinity or a fraction
-		return errRange
+	if v.Int != nil && v.Exp >= 0 {
+		n := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(v.Exp)), nil)
+		n.Mul(n, v.Int)
+		switch {
+		case n.IsInt64():
+			c.Int = n.Int64()
+			return nil
+		case n.IsUint64():
+			c.Int, c.Big = int64(n.Uint64()), true
+			return nil
+		}
 	}
-	n := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(v.Exp)), nil)
-	n.Mul(n, v.Int)
-	switch {
-	case n.IsInt64():
-		c.Int = n.Int64()
-	case n.IsUint64():
-		c.Int, c.Big = int64(n.Uint64()), true
-	default:
-		return errRange
-	}
-	return nil
+	f, err := v.Float64Value()
+	c.Float, c.IsFloat = f.Float64, true
+	return err
 }
 
 // encodeArguments leaves the type of text to the server, so that it serves for a UUID or JSON.

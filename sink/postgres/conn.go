@@ -77,7 +77,7 @@ func (c *conn) Scan(ctx context.Context, sql string, args []any, types []value.T
 		}
 		for r.NextRow() {
 			for i, raw := range r.Values() {
-				if columns[i].decode(&cells[i], raw) != nil {
+				if columns[i].decode(&cells[i], raw) != nil || cells[i].IsFloat && types[i] != value.Number {
 					return fmt.Errorf("%s: column %q holds a value that is not of type %s; correct or delete that row", c.db, fields[i].Name, types[i])
 				}
 			}

@@ -26,7 +26,7 @@ var dialect = sqlstore.Dialect{
 	Name: store.Postgres,
 	Types: map[value.Type]string{
 		value.Unknown: "text", value.Bool: "boolean", value.Int: "bigint", value.Uint: "numeric(20)",
-		value.Float: "double precision", value.Text: "text", value.Bytes: "bytea", value.Time: "timestamptz",
+		value.Float: "double precision", value.Number: "numeric", value.Text: "text", value.Bytes: "bytea", value.Time: "timestamptz",
 		value.JSON: "jsonb", sqlstore.ID: "uuid", sqlstore.Small: "integer",
 	},
 	Reserved: []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"},
@@ -75,6 +75,11 @@ func (c *conn) Retype(ctx context.Context, table, column string, from, to value.
 	return err
 }
 
+// wholeFloat is the float @ with all its digits if it is a whole number of 64 bits, and else NULL.
+// A plain cast to numeric keeps 15 digits.
+const wholeFloat = `CASE WHEN @ = trunc(@) AND @ >= -(2 ^ 63) AND @ < 2 ^ 63 THEN @::bigint
+	WHEN @ >= 2 ^ 63 AND @ < 2 ^ 64 THEN (@ - 2 ^ 63)::bigint + 9223372036854775808 END`
+
 // conversion returns sqlstore.Convert as an expression on @.
 func conversion(from, to value.Type) string {
 	text := "@::text"
@@ -85,12 +90,18 @@ func conversion(from, to value.Type) string {
 		text = `rtrim(rtrim(to_char(@ AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US'), '0'), '.') || 'Z'`
 	case value.Float:
 		text = "CASE WHEN abs(@) >= 1e-6 AND abs(@) < 1e21 THEN @::text::numeric::text ELSE @::text END"
+	case value.Number:
+		text = "CASE WHEN abs(@) >= 1e-6 AND abs(@) < 1e21 THEN @::text ELSE @::float8::text END"
 	case value.Bytes:
 		text = "replace(encode(@, 'base64'), chr(10), '')"
 	}
 	switch {
 	case to == value.Text:
 		return text
+	case from == value.Float && to == value.Number:
+		return "coalesce(" + wholeFloat + ", @::text::numeric)"
+	case from == value.Float && to == value.JSON:
+		return "coalesce(to_jsonb(" + wholeFloat + "), to_jsonb(@))"
 	case to != value.JSON:
 		return "@"
 	case from == value.Time || from == value.Bytes:

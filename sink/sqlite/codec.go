@@ -13,7 +13,7 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// notANumber stands for NaN, which SQLite would turn into NULL.
+// notANumber is NaN in a table of format 1, and in a column that is about to change its type.
 const notANumber = "NaN"
 
 // bind returns an argument in the form in which the tables hold it.
@@ -26,10 +26,6 @@ func bind(arg any) driver.Value {
 			return strconv.FormatUint(a, 10)
 		}
 		return int64(a)
-	case float64:
-		if math.IsNaN(a) {
-			return notANumber
-		}
 	case time.Time:
 		return a.UTC().Format(store.TimeLayout)
 	}
@@ -52,8 +48,8 @@ func decode(c *sqlstore.Cell, buffer *[]byte, t value.Type, v driver.Value) bool
 		c.Int, c.Float = v, float64(v)
 		return t.IsNumber() || t == sqlstore.Small || t == value.Bool || c.Null
 	case float64:
-		c.Float = v
-		return t == value.Float || c.Null
+		c.Float, c.IsFloat = v, true
+		return t == value.Float || t == value.Number || c.Null
 	case []byte:
 		c.Data = v
 		return t == value.Bytes || t == value.Text || c.Null
@@ -64,11 +60,12 @@ func decode(c *sqlstore.Cell, buffer *[]byte, t value.Type, v driver.Value) bool
 }
 
 func decodeText(c *sqlstore.Cell, buffer *[]byte, t value.Type, text string) bool {
+	if text == notANumber && (t == value.Float || t == value.Number) {
+		c.Float, c.IsFloat = math.NaN(), true
+		return true
+	}
 	switch t {
-	case value.Float:
-		c.Float = math.NaN()
-		return text == notANumber
-	case value.Uint:
+	case value.Uint, value.Number:
 		n, err := strconv.ParseUint(text, 10, 64)
 		c.Int, c.Big = int64(n), n > math.MaxInt64
 		return err == nil

@@ -46,15 +46,16 @@ func open(ctx context.Context, address, campaign string) (store.Store, error) {
 var dialect = sqlstore.Dialect{
 	Name: store.SQLite,
 	// A column of uint64 has no type, since INTEGER would round the upper half to floats.
+	// Nor has one of numbers, which holds each as it is.
 	Types: map[value.Type]string{
-		value.Unknown: "", value.Bool: "BOOLEAN", value.Int: "INTEGER", value.Uint: "", value.Float: "REAL",
+		value.Unknown: "", value.Bool: "BOOLEAN", value.Int: "INTEGER", value.Uint: "", value.Float: "REAL", value.Number: "",
 		value.Text: "TEXT", value.Bytes: "BLOB", value.Time: "TEXT", value.JSON: "TEXT",
 		sqlstore.ID: "TEXT", sqlstore.Small: "INTEGER",
 	},
 	Reserved:       []string{"rowid", "oid", "_rowid_"},
 	ReservedPrefix: "sqlite_",
 	FoldsCase:      true,
-	LosesMinusZero: true,
+	LosesFloats:    true,
 
 	BeginRead:  "BEGIN",
 	BeginWrite: "BEGIN IMMEDIATE",

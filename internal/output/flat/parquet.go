@@ -85,7 +85,7 @@ func leaf(t value.Type, signed bool) parquet.Node {
 		return parquet.Leaf(parquet.ByteArrayType)
 	case value.Time:
 		return parquet.Timestamp(parquet.Microsecond)
-	case value.JSON:
+	case value.JSON, value.Number: // no type of Parquet holds both floats and all of 64 bits
 		return parquet.JSON()
 	}
 	return parquet.String()
@@ -174,7 +174,7 @@ func (p *ParquetWriter) convert(i int, v value.Value) (parquet.Value, error) {
 		return parquet.DoubleValue(v.Float()), nil
 	case value.Time:
 		return parquet.Int64Value(v.Time().UnixMicro()), nil
-	case value.JSON:
+	case value.JSON, value.Number:
 		p.scratch = v.AppendJSON(p.scratch)
 		return parquet.ByteArrayValue(p.scratch[start:]), nil
 	}

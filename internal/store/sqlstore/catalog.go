@@ -17,6 +17,7 @@ type catalog struct {
 	Tables     []*layout        `json:"tables"`
 	Failures   string           `json:"failures"`        // their table, made with the first of the others
 	Signs      bool             `json:"signs,omitempty"` // the tables have signsField
+	NaNs       string           `json:"nans,omitempty"`  // the name of nansField, if the tables have it
 	Sweep      string           `json:"sweep"`
 	Total      int64            `json:"total"`
 	Forgets    int64            `json:"forgets"`
@@ -180,6 +181,7 @@ type shape struct {
 	first    int
 	columns  []int // for each field from first on, its index in the layout
 	signs    int   // the index of signsField, or 0
+	nans     int   // the index of nansField, or 0
 }
 
 func (c *catalog) shape(t *layout, failures bool) *shape {
@@ -194,6 +196,9 @@ func (c *catalog) shape(t *layout, failures bool) *shape {
 	}
 	if c.Signs {
 		s.signs, s.fields = len(s.fields), append(s.fields, signsField)
+	}
+	if c.NaNs != "" {
+		s.nans, s.fields = len(s.fields), append(s.fields, Field{c.NaNs, nansField.Type})
 	}
 	s.first = len(s.fields)
 	for _, i := range s.columns {
@@ -216,7 +221,7 @@ func (c *catalog) shapes() []*shape {
 }
 
 func (c *catalog) describeTable(t *layout, paramsOnly bool) store.Table {
-	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Failures: c.Failures}
+	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Failures: c.Failures, NaNs: c.NaNs}
 	for _, i := range t.exportOrder(paramsOnly) {
 		out.Columns = append(out.Columns, t.Columns[i].Column)
 	}

@@ -11,11 +11,12 @@ import (
 
 // A Cell is a value on its way to or from a column. The column's type says which field counts.
 type Cell struct {
-	Null  bool
-	Big   bool  // Int holds the bits of a uint64 above the largest int64
-	Int   int64 // also a bool, and a time in microseconds since 1970
-	Float float64
-	Data  []byte // text, bytes, JSON or an ID
+	Null    bool
+	Big     bool  // Int holds the bits of a uint64 above the largest int64
+	IsFloat bool  // in a column of value.Number: Float counts, not Int
+	Int     int64 // also a bool, and a time in microseconds since 1970
+	Float   float64
+	Data    []byte // text, bytes, JSON or an ID
 }
 
 var null = Cell{Null: true}
@@ -27,14 +28,13 @@ const exactFloat = 1 << 53
 type converter struct {
 	scratch []byte // behind the cells of one row
 	cleaned bool
-	rounded bool
 }
 
 // set converts a value that the type holds.
 func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 	kind := v.Kind()
 	cell.Null = kind == value.KindNull
-	cell.Big = false
+	cell.Big, cell.IsFloat = false, false
 	if cell.Null {
 		cell.Float = 0
 		return
@@ -49,8 +49,12 @@ func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 		}
 	case value.Float:
 		cell.Float = v.Float()
-		if kind != value.KindFloat && math.Abs(cell.Float) >= exactFloat {
-			c.rounded = true
+	case value.Number: // a whole float is an integer, since PostgreSQL's numeric cannot tell them apart
+		*cell = Cell{}
+		if holds(value.Uint, v, true) {
+			c.set(cell, value.Uint, v)
+		} else {
+			cell.Float, cell.IsFloat = v.Float(), true
 		}
 	case value.Bool:
 		cell.Int = 0
@@ -113,7 +117,7 @@ func (cell *Cell) appendValue(dst []byte, t value.Type) ([]byte, error) {
 	if cell.Null {
 		return value.AppendNull(dst), nil
 	}
-	switch t {
+	switch cell.typeIn(t) {
 	case value.Int, value.Uint, Small:
 		if cell.Big {
 			return value.AppendUint(dst, uint64(cell.Int)), nil
@@ -144,6 +148,17 @@ func (cell *Cell) appendValue(dst []byte, t value.Type) ([]byte, error) {
 	return value.AppendNull(dst), nil
 }
 
+// typeIn returns the type of the cell's own value, in a column of type t.
+func (cell *Cell) typeIn(t value.Type) value.Type {
+	switch {
+	case t != value.Number:
+		return t
+	case cell.IsFloat:
+		return value.Float
+	}
+	return value.Uint
+}
+
 func (cell *Cell) time() time.Time {
 	if cell.Null {
 		return time.Time{}
@@ -159,7 +174,7 @@ func (cell *Cell) Argument(t value.Type) any {
 	case cell.Big:
 		return uint64(cell.Int)
 	}
-	switch t {
+	switch cell.typeIn(t) {
 	case value.Int, value.Uint, Small:
 		return cell.Int
 	case value.Float:
@@ -185,11 +200,22 @@ func Convert(cell Cell, from, to value.Type) (Cell, error) {
 	return cell, err
 }
 
+// neededType is v's type, unless a column of type t would round v.
+func neededType(t value.Type, v value.Value) value.Type {
+	own := v.Type()
+	if t == value.Float && (own == value.Int || own == value.Uint) {
+		if n, ok := v.Int(); !ok || n < -exactFloat || n > exactFloat {
+			return value.Number
+		}
+	}
+	return own
+}
+
 // holds reports whether a column takes v as it is. A declared column is lenient, since its
 // type was chosen for all its values. A discovered one must widen on the same values
 // whichever comes first.
 func holds(t value.Type, v value.Value, declared bool) bool {
-	own := v.Type()
+	own := neededType(t, v)
 	if own == t || value.Widen(t, own) == t {
 		return true
 	}
@@ -224,5 +250,3 @@ func widenResult(column, declared value.Type) (wider value.Type, ok bool) {
 	wider = value.Widen(column, declared)
 	return wider, wider != value.JSON || column == value.JSON || column == value.Unknown
 }
-
-func isMinusZero(f float64) bool { return f == 0 && math.Signbit(f) }

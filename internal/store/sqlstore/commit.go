@@ -64,11 +64,19 @@ func (tx *transaction) storeBatch(ctx context.Context, b *store.Batch, level sea
 	if err := tx.needTables(); err != nil {
 		return err
 	}
+	if err := tx.upgrade(ctx); err != nil {
+		return err
+	}
 	p, err := newPlan(tx.catalog, tx.dialect, tx.name, b, refused)
 	if err != nil {
 		return err
 	}
 	if p.changed {
+		// A column that has become float may not hold a whole number from earlier in the batch.
+		p, err = newPlan(p.catalog, tx.dialect, tx.name, b, refused)
+		if err != nil {
+			return err
+		}
 		old := tx.catalog
 		tx.catalog, tx.edited = p.catalog, true
 		if err := tx.migrate(ctx, old); err != nil {

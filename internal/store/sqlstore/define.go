@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -15,10 +16,13 @@ func (o *owner) Define(ctx context.Context, def store.Definition, signatures []s
 		if err != nil {
 			return err
 		}
+		if err := tx.upgrade(ctx); err != nil {
+			return err
+		}
 		if fresh && len(filled) == 0 {
 			tx.dropTables()
 			tx.edit()
-			tx.Tables, tx.Failures, tx.Signs = nil, "", false
+			tx.Tables, tx.Failures, tx.Signs, tx.NaNs = nil, "", false, ""
 		}
 		old := tx.edit().clone()
 		tx.Definition = cloneDefinition(def)
@@ -28,6 +32,7 @@ func (o *owner) Define(ctx context.Context, def store.Definition, signatures []s
 				return err
 			}
 		}
+		tx.prepareForAssumed(tx.dialect)
 		forgetResultTypes(old, tx.catalog, filled)
 		if err := tx.migrate(ctx, old); err != nil {
 			return err
@@ -66,7 +71,7 @@ func (tx *transaction) declare(t *layout, sig *store.Signature, filled bool) err
 		col := &t.Columns[at]
 		col.Order, col.Type = i+1, widenParam(col.Type, p.Type)
 		if v := tx.Definition.Assume[p.Name]; !holds(col.Type, v, true) {
-			col.Type = widenParam(col.Type, v.Type())
+			col.Type = widenParam(col.Type, neededType(col.Type, v))
 		}
 	}
 	for i, r := range sig.Results {
@@ -127,9 +132,20 @@ func (tx *transaction) assume(ctx context.Context, old *catalog) error {
 			}
 			var cell Cell
 			new(converter).set(&cell, col.Type, v)
-			name := store.Quote(s.fields[s.first+i].Name)
-			where, args := s.scope([]string{name + " IS NULL"}, []any{cell.Argument(col.Type)})
-			changed, err := tx.Exec(ctx, "UPDATE "+store.Quote(s.table)+" SET "+name+" = $1"+where, args...)
+			name := s.fields[s.first+i].Name
+			set, arg := store.Quote(name)+" = $1", cell.Argument(col.Type)
+			unset := []string{store.Quote(name) + " IS NULL"}
+			if s.nans != 0 {
+				unset = append(unset, "NOT "+store.IsNaN(tx.NaNs, name))
+			}
+			switch {
+			case s.nans != 0 && math.IsNaN(cell.Float):
+				set, arg = tx.listNaN(), name
+			case s.signs != 0 && isMinusZero(cell.Float):
+				set += fmt.Sprintf(", %s = concat(%[1]s, '%d ')", signsField.Name, index)
+			}
+			where, args := s.scope(unset, []any{arg})
+			changed, err := tx.Exec(ctx, "UPDATE "+store.Quote(s.table)+" SET "+set+where, args...)
 			if err != nil {
 				return err
 			}

@@ -18,7 +18,7 @@ type Dialect struct {
 	Reserved       []string
 	ReservedPrefix string
 	FoldsCase      bool // T and t are one name
-	LosesMinusZero bool
+	LosesFloats    bool // NaN and -0; see floats.go
 	// Leases says that an owner which falls silent can be taken over.
 	Leases bool
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
@@ -88,9 +87,6 @@ func (e *encoder) load(ctx context.Context, offsets []int) error {
 	if e.cleaned {
 		e.tx.warn(warnCleaned)
 	}
-	if e.rounded {
-		e.tx.warn(warnRounded)
-	}
 	e.tx.lastSeq = e.seq
 	return nil
 }
@@ -112,6 +108,9 @@ func (e *encoder) fill(offset int) error {
 	}
 	if e.shape.signs != 0 {
 		e.fillSigns()
+	}
+	if e.shape.nans != 0 {
+		e.fillNaNs()
 	}
 	if len(e.scratch) > 2*store.MaxTaskBytes {
 		return WithKind(ErrRefused, errors.New("as JSON, the task's values take more than 512 MiB; write large data to a file and return its name"))
@@ -200,15 +199,4 @@ func (e *encoder) setValues(m *columnMap, values value.Value, check bool) {
 			e.set(&e.cells[at], t, v.value)
 		}
 	}
-}
-
-func (e *encoder) fillSigns() {
-	out := e.scratch
-	for i, index := range e.shape.columns {
-		if isMinusZero(e.cells[e.shape.first+i].Float) {
-			out = append(strconv.AppendInt(out, int64(index), 10), ' ')
-		}
-	}
-	signs := e.keep(out)
-	e.cells[e.shape.signs] = Cell{Null: len(signs) == 0, Data: signs}
 }

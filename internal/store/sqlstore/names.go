@@ -35,7 +35,9 @@ var (
 	seqField     = Field{"_seq", value.Int}
 	encodedField = Field{"_result", value.Bytes}
 	// signsField lists the columns whose 0 is -0, in a database that cannot tell them apart.
-	signsField    = Field{"_minus_zero", value.Text}
+	signsField = Field{"_minus_zero", value.Text}
+	// nansField lists by name the columns whose NULL is NaN, as JSON. catalog.NaNs has its name.
+	nansField     = Field{"_nan", value.Text}
 	functionField = Field{"_function", value.Text}
 	failureFields = []Field{{"kind", value.Text}, {"error", value.Text}, {"stderr", value.Text}, {"host", value.Text}}
 )
@@ -72,7 +74,7 @@ func (d *Dialect) namespace(taken ...string) *namespace {
 // columnNames returns a namespace in which bookkeeping has its names.
 func (d *Dialect) columnNames(more ...Field) *namespace {
 	n := d.namespace(d.Reserved...)
-	for _, f := range slices.Concat(metaFields, []Field{seqField, encodedField, signsField, functionField}, more) {
+	for _, f := range slices.Concat(metaFields, []Field{seqField, encodedField, signsField, nansField, functionField}, more) {
 		n.take(f.Name)
 	}
 	return n
@@ -112,6 +114,7 @@ func (n *namespace) distinct(name, suffix string) string {
 // names get them first, so that none is pushed aside by a name that was made up.
 func (d *Dialect) nameColumns(c *catalog, t *layout) {
 	reserved, names, params := d.columnNames(), d.columnNames(), d.namespace()
+	names.take(c.NaNs)
 	for _, col := range t.Columns {
 		names.take(col.SQL) // that of a new column is empty, which no column may be called
 		if col.Param {
@@ -141,6 +144,7 @@ func (d *Dialect) nameColumns(c *catalog, t *layout) {
 
 func (d *Dialect) nameFailureColumns(c *catalog, t *layout) {
 	reserved, names := d.columnNames(failureFields...), d.columnNames(failureFields...)
+	names.take(c.NaNs)
 	for _, f := range c.failureParams() {
 		names.take(f.Name)
 	}

@@ -47,6 +47,7 @@ type plan struct {
 
 func newPlan(c *catalog, d *Dialect, campaign string, b *store.Batch, refused map[int]string) (*plan, error) {
 	p := &plan{catalog: c.clone(), dialect: d, batch: b, bindings: make([]*binding, len(b.Signatures)), refused: refused, retried: map[value.ID]int{}}
+	p.changed = p.prepareForAssumed(d)
 	var r store.Record
 	for rest := b.Records; len(rest) > 0; {
 		offset := len(b.Records) - len(rest)
@@ -102,7 +103,7 @@ func (p *plan) bind(campaign string, sig *store.Signature) (*binding, error) {
 }
 
 func (p *plan) plainKind(t value.Type) value.Kind {
-	if t == value.Float && p.dialect.LosesMinusZero && !p.Signs {
+	if t == value.Float && p.dialect.LosesFloats {
 		return value.KindNull
 	}
 	return plainKind(t)
@@ -208,8 +209,8 @@ func (p *plan) makeRoom(b *binding, m *columnMap, values value.Value) error {
 				return fmt.Errorf("a time lies in the year %d, and the stores hold the years 1 to 9999", year)
 			}
 		case value.KindFloat:
-			if p.dialect.LosesMinusZero && !p.Signs && isMinusZero(w.value.Float()) {
-				p.Signs, p.changed = true, true
+			if p.prepareFor(p.dialect, w.value.Float()) {
+				p.changed = true
 			}
 		}
 		fits = fits && w.found
@@ -246,7 +247,8 @@ func (p *plan) extend(b *binding, m *columnMap, values value.Value) error {
 		case !w.found:
 			w.ref = columnRef{column: b.index(string(w.key), m.param)}
 		}
-		col, own := &b.Columns[w.ref.column], w.value.Type()
+		col := &b.Columns[w.ref.column]
+		own := neededType(col.Type, w.value)
 		switch wider, ok := widenResult(col.Type, own); {
 		case holds(col.Type, w.value, w.ref.declared):
 		case !w.ref.declared:

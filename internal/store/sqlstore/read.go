@@ -1,12 +1,9 @@
 package sqlstore
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -162,6 +159,12 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 		for i, place := range places {
 			cells[place] = fetched[i]
 		}
+		if s.nans != 0 && !cells[s.nans].Null {
+			if err := s.restoreNaNs(cells); err != nil {
+				d.row.Position = position(&cells[metaPosition])
+				return d.damaged(s.fields[s.nans], err)
+			}
+		}
 		if ok, err := f.passes(cells); err != nil || !ok {
 			return err
 		}
@@ -204,7 +207,7 @@ func (d *decoder) decode(c []Cell) error {
 		return nil
 	}
 	if s.signs != 0 && !c[s.signs].Null {
-		d.restoreSigns(c)
+		s.restoreSigns(c)
 	}
 	r.Cells, d.scratch = r.Cells[:0], d.scratch[:0]
 	for i := s.first; i < len(c); i++ {
@@ -220,13 +223,4 @@ func (d *decoder) decode(c []Cell) error {
 
 func (d *decoder) damaged(f Field, err error) error {
 	return fmt.Errorf("column %q of table %q cannot be read at _position %d: %w; correct or delete that row", f.Name, d.shape.table, d.row.Position, err)
-}
-
-func (d *decoder) restoreSigns(c []Cell) {
-	for word := range bytes.FieldsSeq(c[d.shape.signs].Data) {
-		index, err := strconv.Atoi(string(word))
-		if i := slices.Index(d.shape.columns, index); err == nil && i >= 0 && c[d.shape.first+i].Float == 0 {
-			c[d.shape.first+i].Float = math.Copysign(0, -1)
-		}
-	}
 }

@@ -92,6 +92,9 @@ func (s session) create(ctx context.Context, st *state, table string) error {
 
 // migrate changes the tables from what old describes to what the transaction's catalog does.
 func (tx *transaction) migrate(ctx context.Context, old *catalog) error {
+	if err := tx.keepDigits(ctx, old); err != nil {
+		return err
+	}
 	for _, table := range tx.tableNames() {
 		var err error
 		if slices.Contains(old.tableNames(), table) {
@@ -106,40 +109,51 @@ func (tx *transaction) migrate(ctx context.Context, old *catalog) error {
 	return nil
 }
 
+// keepDigits makes a column value.Number where becoming a float would round what it holds.
+func (tx *transaction) keepDigits(ctx context.Context, old *catalog) error {
+	for i, t := range old.Tables {
+		for j, was := range t.Columns {
+			col := &tx.Tables[i].Columns[j]
+			for table, name := range map[string]string{t.Name: was.SQL, old.Failures: was.FailureSQL} {
+				if name == "" || col.Type != value.Float || was.Type != value.Int && was.Type != value.Uint {
+					continue
+				}
+				large, err := tx.hasRows(ctx, table, fmt.Sprintf("%s NOT BETWEEN -%d AND %[2]d", store.Quote(name), int64(exactFloat)))
+				if err != nil {
+					return err
+				}
+				if large {
+					col.Type = value.Number
+				}
+			}
+		}
+	}
+	return nil
+}
+
 func (tx *transaction) alter(ctx context.Context, table string, old, next []Field) error {
 	types := make(map[string]value.Type, len(old))
 	for _, f := range old {
 		types[f.Name] = f.Type
 	}
+	_, listsNaNs := types[tx.NaNs]
 	for _, f := range next {
 		var err error
 		switch from, ok := types[f.Name]; {
 		case !ok:
 			_, err = tx.Exec(ctx, "ALTER TABLE "+store.Quote(table)+" ADD COLUMN "+tx.dialect.declare(f))
 		case from != f.Type:
-			err = tx.widen(ctx, table, f, from)
+			if listsNaNs && holdsFloats(from) && !holdsFloats(f.Type) {
+				tx.spellNaNs(table, f.Name)
+			}
+			tx.rewrote = tx.rewrote || from != value.Unknown
+			err = tx.Retype(ctx, table, f.Name, from, f.Type)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot give table %q the %s column %q: %w", table, cmp.Or(f.Type, "empty"), f.Name, err)
 		}
 	}
 	return nil
-}
-
-func (tx *transaction) widen(ctx context.Context, table string, f Field, from value.Type) error {
-	if f.Type == value.Float && from.IsNumber() {
-		large, err := tx.hasRows(ctx, table, fmt.Sprintf("%s NOT BETWEEN -%d AND %[2]d", store.Quote(f.Name), int64(exactFloat)))
-		if err != nil {
-			return err
-		}
-		if large {
-			tx.warn(warnRounded)
-		}
-	}
-	if from != value.Unknown {
-		tx.rewrote = true
-	}
-	return tx.Retype(ctx, table, f.Name, from, f.Type)
 }
 
 // verify finds columns that were dropped or changed by hand, before rows are written to them.

@@ -10,7 +10,7 @@ import (
 )
 
 // format is the version of all that a campaign stores. Its column in campaignsTable never changes.
-const format = 1
+const format = 2
 
 // The tables that all campaigns in a database share, and their mark.
 const (
@@ -27,10 +27,11 @@ var campaignFields = []Field{
 // A state is a campaign's row in campaignsTable.
 type state struct {
 	*catalog
-	uuid  string
-	epoch int64 // rises with each owner
-	token int64 // the owner's, or 0 after a clean end
-	run   int64 // the owner's
+	format int64
+	uuid   string
+	epoch  int64 // rises with each owner
+	token  int64 // the owner's, or 0 after a clean end
+	run    int64 // the owner's
 	counters
 }
 
@@ -69,12 +70,15 @@ func (s session) load(ctx context.Context) (*state, error) {
 	if err != nil {
 		return nil, err
 	}
-	if version != nil && version[0] > format {
+	if version == nil {
+		return nil, store.ErrNoCampaign
+	}
+	if version[0] > format {
 		return nil, fmt.Errorf("the campaign %q in %s has format %d, and this farmrun reads up to format %d; use a newer farmrun", s.name, s.db, version[0], format)
 	}
 	var st *state
 	err = s.Scan(ctx, "SELECT "+FieldList(campaignFields)+from, []any{s.name}, FieldTypes(campaignFields), func(c []Cell) error {
-		st = &state{catalog: &catalog{}, uuid: string(c[0].Data), epoch: c[1].Int, token: c[2].Int, run: c[3].Int,
+		st = &state{catalog: &catalog{}, format: version[0], uuid: string(c[0].Data), epoch: c[1].Int, token: c[2].Int, run: c[3].Int,
 			counters: counters{lastBatch: c[4].Int, lastSeq: c[5].Int, revision: c[6].Int}}
 		if err := json.Unmarshal(c[7].Data, st.catalog); err != nil {
 			return fmt.Errorf("the row of %q in %s of %s is damaged (%w); restore it from a backup", s.name, campaignsTable, s.db, err)

@@ -12,10 +12,7 @@ import (
 // guardSQL finds the campaign's row only while the owner with this UUID and epoch has it.
 const guardSQL = " WHERE name = $1 AND uuid = $2 AND epoch = $3"
 
-const (
-	warnCleaned = "some text held NUL or bytes that are not UTF-8, which are stored as U+FFFD; use a []byte field or a file to keep them exactly"
-	warnRounded = "a column of floats holds whole numbers beyond 2^53, which may have been rounded; give them as text to keep every digit"
-)
+const warnCleaned = "some text held NUL or bytes that are not UTF-8, which are stored as U+FFFD; use a []byte field or a file to keep them exactly"
 
 // A transaction is one change, made under the lock on the campaign's row. Its state is a
 // copy, which becomes the owner's on commit. Whoever changes the catalog calls edit first.

@@ -12,6 +12,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,7 +25,7 @@ import (
 )
 
 // format names the folder that -record fills. Raise it with the version of any stored format.
-const format = "format1"
+const format = "format2"
 
 // The programs and configs below made the fixtures, and so must not change.
 
@@ -131,6 +133,22 @@ func TestStoredCampaignsOfEveryFormatResume(t *testing.T) {
 				t.Errorf("the replay gave %d with %+v, want %d with no task run", answer, s, wantAnswer)
 			}
 		})
+	}
+}
+
+func TestReadingChangesNoStoredCampaign(t *testing.T) {
+	fixtures, _ := filepath.Glob("testdata/format*/sqlite")
+	var exports []string
+	for _, fixture := range fixtures {
+		path := filepath.Join(unpack(t, fixture), "store.sqlite")
+		exports = append(exports, exportSweep(t))
+		before, _ := os.ReadFile(filepath.Join(fixture, "store.sqlite"))
+		if after, err := os.ReadFile(path); err != nil || !bytes.Equal(before, after) {
+			t.Errorf("an export changed %s: %v", fixture, err)
+		}
+	}
+	if len(exports) < 2 || len(slices.Compact(exports)) != 1 || !strings.Contains(exports[0], ",NaN,") {
+		t.Errorf("want the same export of each format, with a NaN; got %q", exports)
 	}
 }
 

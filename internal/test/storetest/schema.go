@@ -165,9 +165,9 @@ func testDroppedTable(t *testing.T, b Backend) {
 func testNewerFormat(t *testing.T, b Backend) {
 	c := Start(t, b.Address(t))
 	Check(t, c.Owner.Release(t.Context(), "done"))
-	b.Exec(t, c.Address, "UPDATE farmrun_campaigns SET format = 2; ALTER TABLE farmrun_campaigns DROP COLUMN catalog")
+	b.Exec(t, c.Address, "UPDATE farmrun_campaigns SET format = 3; ALTER TABLE farmrun_campaigns DROP COLUMN catalog")
 	_, err := c.Store.Campaign(t.Context())
-	WantError(t, err, nil, "format 2", "newer farmrun")
+	WantError(t, err, nil, "format 3", "newer farmrun")
 	_, err = c.Store.Own(t.Context(), NewRun())
-	WantError(t, err, nil, "format 2")
+	WantError(t, err, nil, "format 3")
 }

@@ -67,7 +67,7 @@ func (s source) measure(ctx context.Context, t *store.Table, columns []*column) 
 		if c.numeric {
 			mean = "avg(" + c.expression + ")"
 		}
-		list = append(list, fmt.Sprintf("count(%s), count(%s), min(%[2]s), max(%[2]s), %s", store.Quote(c.SQL), c.expression, mean))
+		list = append(list, fmt.Sprintf("%s, count(%s), min(%[2]s), max(%[2]s), %s", countValues(t, c.Column), c.expression, mean))
 	}
 	return s.each(ctx, "SELECT "+strings.Join(list, ", ")+inSweep(t), func(all row) {
 		for i, c := range columns {

@@ -80,17 +80,29 @@ func (s source) squares(y string, centre float64) string {
 
 func literal(f float64) string { return "(" + strconv.FormatFloat(f, 'e', -1, 64) + ")" }
 
-// asNumber is a column as a float, or NULL where it cannot be plotted. Both stores order NaN
-// above every number.
+// asNumber is a column as a float, or NULL where it cannot be plotted. NaN is NULL already,
+// or is ordered above every number.
 func asNumber(c store.Column) string {
 	name := store.Quote(c.SQL)
 	switch c.Type {
+	case value.Number:
+		name = "CAST(" + name + " AS double precision)"
+		fallthrough
 	case value.Float:
 		return fmt.Sprintf("(CASE WHEN %s BETWEEN -%s AND %[2]s THEN %[1]s END)", name, literal(largest))
 	case value.Bool:
 		name = "CAST(" + name + " AS integer)"
 	}
 	return "CAST(" + name + " AS double precision)"
+}
+
+// countValues counts the rows in which a column has a value, NaN included.
+func countValues(t *store.Table, c store.Column) string {
+	count := "count(" + store.Quote(c.SQL) + ")"
+	if t.NaNs == "" {
+		return count
+	}
+	return count + " + count(*) FILTER (WHERE " + store.IsNaN(t.NaNs, c.SQL) + ")"
 }
 
 func asText(c store.Column) string {
