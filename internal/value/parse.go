@@ -24,18 +24,31 @@ func (e *SyntaxError) Error() string {
 // encoding/json refuses. Keys keep their order. With spelled, numbers keep their spelling.
 func ParseJSON(dst, text []byte, spelled bool) (out, rest []byte, err error) {
 	p := parser{text: text, out: dst, spelled: spelled}
+	return p.parse()
+}
+
+// ParseResult is ParseJSON for what a task printed. A whole number beyond 64 bits becomes text
+// if a float would not give its digits back.
+func ParseResult(dst, text []byte) (out, rest []byte, err error) {
+	p := parser{text: text, out: dst, keepDigits: true}
+	return p.parse()
+}
+
+func (p *parser) parse() (out, rest []byte, err error) {
+	before := p.out
 	if err := p.value(0); err != nil {
-		return dst, nil, err
+		return before, nil, err
 	}
 	p.space()
-	return p.out, text[p.at:], nil
+	return p.out, p.text[p.at:], nil
 }
 
 type parser struct {
-	text    []byte
-	at      int
-	out     []byte
-	spelled bool
+	text       []byte
+	at         int
+	out        []byte
+	spelled    bool
+	keepDigits bool
 }
 
 var words = []struct {
@@ -162,6 +175,9 @@ func (p *parser) number() error {
 	} else {
 		f, _ := strconv.ParseFloat(string(typed), 64) // too large a number is an infinity
 		number = AppendFloat(room[:0], f)
+		if p.keepDigits && !bytes.ContainsAny(typed, ".eE") && strconv.FormatFloat(f, 'f', -1, 64) != string(typed) {
+			number = AppendTextBytes(nil, typed)
+		}
 	}
 	if p.spelled {
 		p.out = AppendSpelled(p.out, number, string(typed))

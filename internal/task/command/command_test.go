@@ -144,7 +144,7 @@ func FuzzFinalObject(f *testing.F) {
 			_, _, err = value.Next(row)
 			must(t, err)
 		}
-		if want, rest, err := value.ParseJSON(nil, text, false); err == nil && len(rest) == 0 && value.Value(want).Kind() == value.KindMap {
+		if want, rest, err := value.ParseResult(nil, text); err == nil && len(rest) == 0 && value.Value(want).Kind() == value.KindMap {
 			if got, err := finalObject([]byte(string(log) + "\n" + string(text))); err != nil || !value.Equal(got, want) {
 				t.Fatal(got, err)
 			}

@@ -86,7 +86,7 @@ func finalObject(text []byte) (value.Value, error) {
 	if start < 0 || isInner(text[:start]) {
 		return nil, errNoObject
 	}
-	object, rest, err := value.ParseJSON(nil, text[start:], false)
+	object, rest, err := value.ParseResult(nil, text[start:])
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoObject, err)
 	}
