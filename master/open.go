@@ -138,9 +138,6 @@ func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
 }
 
 func (o *opened) close() {
-	if o.replay != nil {
-		o.replay.Close()
-	}
 	if o.metrics != nil {
 		o.metrics.Close()
 	}

@@ -127,6 +127,7 @@ func (d *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) er
 	f := d.Plan.Signatures[r.Function].Function
 	identify := d.identifier(r)
 	toRun := 0
+	var wanted []replayed
 	for i, p := range params {
 		point := identify(i, p)
 		t := DrivenTask{Outcome: &outcomes[i], Task: Task{Position: d.positions[r.Function], Replicate: d.replicates[point], Params: p}}
@@ -134,15 +135,16 @@ func (d *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) er
 		d.replicates[point]++
 		d.positions[r.Function]++
 		d.Total.Add(1)
-		if err := d.replay(&t, f); err != nil {
-			return err
-		}
+		wanted = d.replay(wanted, &t, f)
 		if !t.Stored {
 			toRun++
 		}
 		if !t.Stored || r.Team {
 			r.Tasks = append(r.Tasks, t)
 		}
+	}
+	if err := d.fetch(wanted); err != nil {
+		return err
 	}
 	if toRun == 0 {
 		r.Tasks = nil

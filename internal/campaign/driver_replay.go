@@ -1,23 +1,21 @@
 package campaign
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"maps"
-	"os"
+	"slices"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// A Replay is what earlier runs stored. The results wait in a file with no name, so that
-// they take no memory and a driver needs no store to go on.
+// A Replay is what earlier runs stored.
 type Replay struct {
-	tasks  map[value.ID]*storedTask
-	places map[taskPlace]*storedTask
-	file   *os.File
+	tasks   map[value.ID]*storedTask
+	places  map[taskPlace]*storedTask
+	results storedResults
 }
 
 type taskPlace struct {
@@ -25,97 +23,84 @@ type taskPlace struct {
 	position int64
 }
 
-// A storedTask tells where a task's outcome lies in the file, and what this run made of it.
+// A storedTask is a task's stored outcome, and what this run made of it.
 type storedTask struct {
-	offset    int64
-	size      int
-	position  int64 // in the store
-	asked     int64 // the position at which this run's driver asked for it, or NoPosition
-	failed    bool
-	retry     bool
-	displaced bool // this run put another task at its position
+	result    *storedResult  // nil for a failure
+	failure   *event.Failure // nil for a result, and for a failure that is to run again
+	position  int64          // in the store
+	asked     int64          // the position at which this run's driver asked for it, or NoPosition
+	displaced bool           // this run put another task at its position
 }
 
-// LoadReplay reads a campaign's results and failures. The caller must Close the Replay.
+// LoadReplay finds a campaign's results and failures.
 func LoadReplay(ctx context.Context, c *Owned) (*Replay, error) {
-	r := &Replay{tasks: map[value.ID]*storedTask{}, places: map[taskPlace]*storedTask{}}
+	r := &Replay{tasks: map[value.ID]*storedTask{}, places: map[taskPlace]*storedTask{}, results: storedResults{store: c.Store}}
 	if c.Counts == (store.Counts{}) {
 		return r, nil
 	}
-	if err := r.load(ctx, c); err != nil {
-		r.Close()
-		return nil, fmt.Errorf("reading the stored results for the driver's replay: %w", err)
-	}
-	return r, nil
-}
-
-func (r *Replay) load(ctx context.Context, c *Owned) (err error) {
-	r.file, err = os.CreateTemp("", "farmrun-replay-")
-	if err != nil {
-		return err
-	}
-	if err := os.Remove(r.file.Name()); err != nil {
-		return err
-	}
-	out := bufio.NewWriterSize(r.file, 1<<20)
-	var offset int64
 	for _, table := range c.Owner.Campaign().Tables {
 		for _, failed := range []bool{false, true} {
-			q := store.Query{Function: table.Function, Failures: failed, Outside: true, Encoded: !failed}
-			err := c.Store.Read(ctx, q, func(*store.Table) error { return nil }, func(row *store.Row) error {
-				body := row.Encoded
-				if failed {
-					body = store.AppendFailure(nil, row.Failure)
+			q := store.Query{Function: table.Function, Failures: failed, Outside: true, Encoded: true}
+			err := c.Store.Read(ctx, q, nil, func(row *store.Row) error {
+				s := &storedTask{position: row.Position, asked: store.NoPosition}
+				if !failed {
+					s.result = r.results.add(table.Function, row)
+				} else if !c.countFailure(row.Run) {
+					s.failure = &event.Failure{Kind: row.Failure.Kind, Error: row.Failure.Error} // a driver sees no more
 				}
-				r.tasks[row.ID] = &storedTask{
-					offset: offset, size: len(body), position: row.Position, asked: store.NoPosition,
-					failed: failed, retry: failed && c.countFailure(row.Run),
-				}
-				r.places[taskPlace{table.Function, row.Position}] = r.tasks[row.ID]
-				offset += int64(len(body))
-				_, err := out.Write(body)
-				return err
+				r.tasks[row.ID] = s
+				r.places[taskPlace{table.Function, row.Position}] = s
+				return nil
 			})
 			if err != nil {
-				return err
+				return nil, fmt.Errorf("reading the stored results for the driver's replay: %w", err)
 			}
 		}
 	}
-	return out.Flush()
+	r.results.sort()
+	return r, nil
 }
 
-// Close frees the file.
-func (r *Replay) Close() {
-	if r.file != nil {
-		_ = r.file.Close()
-	}
+// A replayed is a stored result that a driver has asked for, and the place for it.
+type replayed struct {
+	*storedResult
+	outcome *Outcome
 }
 
-// replay answers t from the store, unless it is new or a failure that is to run again.
-func (d *Driver) replay(t *DrivenTask, function string) error {
+// replay answers t from the store, unless it is new or a failure that is to run again. A result
+// is added to wanted, for fetch.
+func (d *Driver) replay(wanted []replayed, t *DrivenTask, function string) []replayed {
 	s := d.Replay.tasks[t.ID]
 	if s == nil {
 		if other := d.Replay.places[taskPlace{function, t.Position}]; other != nil {
 			other.displaced = true
 		}
-		return nil
+		return wanted
 	}
 	s.asked = t.Position
-	if s.retry {
-		t.Retried = true
-		return nil
-	}
-	t.Stored = true
-	if s.failed {
-		d.Failed.Add(1)
-	} else {
+	switch {
+	case s.result != nil:
+		t.Stored = true
 		d.Done.Add(1)
+		return append(wanted, replayed{s.result, t.Outcome})
+	case s.failure != nil:
+		t.Stored, t.Failure = true, s.failure
+		d.Failed.Add(1)
+	default:
+		t.Retried = true
 	}
-	body := make([]byte, s.size)
-	if _, err := d.Replay.file.ReadAt(body, s.offset); err != nil {
-		return fmt.Errorf("reading a stored result: %w", err)
+	return wanted
+}
+
+func (d *Driver) fetch(wanted []replayed) error {
+	slices.SortFunc(wanted, func(a, b replayed) int { return bySeq(a.storedResult, b.storedResult) })
+	for _, w := range wanted {
+		body, err := d.Replay.results.get(d.ctx, w.storedResult)
+		if err != nil {
+			return d.interrupted(fmt.Errorf("reading a stored result: %w", err))
+		}
+		w.outcome.Set(body, false)
 	}
-	t.Set(body, s.failed)
 	return nil
 }
 
