@@ -63,6 +63,13 @@ var dialect = sqlstore.Dialect{
 	SeqKey:     " PRIMARY KEY",
 	Temporary:  "temp",
 
+	// Only the keys are sorted, under two names that no column can have. SQLite sees that the
+	// join keeps their order.
+	Sorted: func(fields, table, where, key string) string {
+		keys := "SELECT rowid AS oid, " + key + " AS _rowid_ FROM " + table + where + " ORDER BY 2 LIMIT -1"
+		return "SELECT " + fields + " FROM (" + keys + ") AS k CROSS JOIN " + table + " AS t ON t.rowid = k.oid ORDER BY k._rowid_"
+	},
+
 	// The mark is a constraint's name, which survives ALTER TABLE and a dump.
 	Presence: `(SELECT coalesce(max(CASE WHEN instr(m.sql, %[2]s) THEN 1 ELSE 2 END), 0)
 		FROM sqlite_master m WHERE m.name = %[1]s COLLATE NOCASE AND m.type <> 'trigger')`,

@@ -33,6 +33,9 @@ type Dialect struct {
 	PreferSort   string // prepares this transaction for sorting a whole table
 	PreferRanges string // makes this transaction find a range of _seq by its index
 
+	// Sorted, if set, takes the place of a plain ORDER BY key, where that would copy whole rows.
+	// where is a WHERE clause, or empty.
+	Sorted func(fields, table, where, key string) string
 	// LockRead, if set, returns a statement that keeps a table's columns as they are, and
 	// takes no snapshot.
 	LockRead func(table string) string

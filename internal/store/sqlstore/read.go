@@ -151,7 +151,11 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 	}
 	where, args := s.scope(conditions, f.args)
 	sql := "SELECT " + FieldList(fields) + " FROM " + store.Quote(s.table) + where
-	if want.order != "" {
+	switch {
+	case want.order == "":
+	case want.order != seqField.Name && c.dialect.Sorted != nil:
+		sql = c.dialect.Sorted(FieldList(fields), store.Quote(s.table), where, want.order)
+	default:
 		sql += " ORDER BY " + want.order
 	}
 	d, cells := decoder{shape: s, want: want}, slices.Repeat([]Cell{null}, len(s.fields))
