@@ -2,7 +2,6 @@ package run
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/internal/value"
@@ -110,16 +108,6 @@ func checkStore(ctx context.Context, p *campaign.Plan, listener event.Listener) 
 		return "", err
 	}
 	defer st.Close()
-	stored, err := st.Campaign(ctx)
-	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(stored.Tables) == 0 {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	counts, err := st.Count(ctx)
-	if err != nil {
-		return "", err
-	}
 	digests := map[string]string{}
 	for _, file := range p.Shared {
 		digests[file.Name], err = share.Digest(file.Path)
@@ -127,17 +115,24 @@ func checkStore(ctx context.Context, p *campaign.Plan, listener event.Listener) 
 			return "", fmt.Errorf("%s: %w", p.Place("shared."+file.Name), err)
 		}
 	}
+	def := campaign.Define(p, event.ProgramDigest(), digests)
+	stored, err := st.Campaign(ctx)
+	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(stored.Tables) == 0 {
+		return "", st.Check(ctx, def, p.Signatures, true)
+	} else if err != nil {
+		return "", err
+	}
+	counts, err := st.Count(ctx)
+	if err != nil {
+		return "", err
+	}
 	results := counts.Done + counts.Outside
-	verdict, err := campaign.Compare(p, stored.Definition, campaign.Define(p, event.ProgramDigest(), digests), results, false)
+	verdict, err := campaign.Compare(p, stored.Definition, def, results, false)
+	if err != nil {
+		return "", err
+	}
 	for _, text := range verdict.Notices {
 		listener.Notice(text)
 	}
-	for _, table := range stored.Tables {
-		for _, signature := range p.Signatures {
-			if results > 0 && (!table.Driven || table.Function == signature.Function) {
-				err = cmp.Or(err, sqlstore.CheckResults(&table, &signature))
-			}
-		}
-	}
-	return fmt.Sprintf("; %s holds %s", st, event.Count(results, "result")), err
+	return fmt.Sprintf("; %s holds %s", st, event.Count(results, "result")), st.Check(ctx, verdict.Definition, p.Signatures, verdict.Fresh)
 }

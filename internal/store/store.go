@@ -41,6 +41,8 @@ type Store interface {
 	// row is reused, and holds nil, int64, float64, string and []byte. In both stores true is
 	// 1, and a time is text in the layout TimeLayout.
 	Select(ctx context.Context, sql string, args []any, row func([]any) error) error
+	// Check returns the refusal that Own and Define would give, apart from ErrHeld.
+	Check(ctx context.Context, def Definition, signatures []Signature, fresh bool) error
 	// Dialect returns Postgres or SQLite.
 	Dialect() string
 	// Own makes this process the campaign's only writer, creating the campaign if need be,

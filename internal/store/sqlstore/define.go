@@ -12,7 +12,10 @@ import (
 
 func (o *owner) Define(ctx context.Context, def store.Definition, signatures []store.Signature, fresh bool) error {
 	return o.change(ctx, func(tx *transaction) error {
-		filled, err := tx.filledTables(ctx)
+		if err := tx.needTables(); err != nil {
+			return err
+		}
+		filled, err := tx.filledTables(ctx, tx.catalog, tx.present)
 		if err != nil {
 			return err
 		}
@@ -22,17 +25,12 @@ func (o *owner) Define(ctx context.Context, def store.Definition, signatures []s
 		if fresh && len(filled) == 0 {
 			tx.dropTables()
 			tx.edit()
-			tx.Tables, tx.Failures, tx.Signs, tx.NaNs = nil, "", false, ""
+			tx.forgetTables()
 		}
 		old := tx.edit().clone()
-		tx.Definition = cloneDefinition(def)
-		for i := range signatures {
-			t := tx.table(tx.dialect, tx.name, &signatures[i])
-			if err := tx.declare(t, &signatures[i], filled[t.Name]); err != nil {
-				return err
-			}
+		if err := tx.define(tx.location, def, signatures, filled); err != nil {
+			return err
 		}
-		tx.prepareForAssumed(tx.dialect)
 		forgetResultTypes(old, tx.catalog, filled)
 		if err := tx.migrate(ctx, old); err != nil {
 			return err
@@ -41,14 +39,29 @@ func (o *owner) Define(ctx context.Context, def store.Definition, signatures []s
 	})
 }
 
-// filledTables returns the tables that hold a result.
-func (tx *transaction) filledTables(ctx context.Context) (map[string]bool, error) {
-	if err := tx.needTables(); err != nil {
-		return nil, err
+func (c *catalog) forgetTables() { c.Tables, c.Failures, c.Signs, c.NaNs = nil, "", false, "" }
+
+// define is the part of Define that needs no database, so that Check refuses the same.
+func (c *catalog) define(at *location, def store.Definition, signatures []store.Signature, filled map[string]bool) error {
+	c.Definition = cloneDefinition(def)
+	for i := range signatures {
+		t := c.table(at.dialect, at.name, &signatures[i])
+		if err := c.declare(at.dialect, t, &signatures[i], filled[t.Name]); err != nil {
+			return err
+		}
 	}
+	c.prepareForAssumed(at.dialect)
+	return nil
+}
+
+// filledTables returns the tables that hold a result.
+func (s session) filledTables(ctx context.Context, c *catalog, present map[string]presence) (map[string]bool, error) {
 	filled := map[string]bool{}
-	for _, t := range tx.Tables {
-		if has, err := tx.hasRows(ctx, t.Name, "true"); err != nil {
+	for _, t := range c.Tables {
+		if present[t.Name] != ours {
+			continue
+		}
+		if has, err := s.hasRows(ctx, t.Name, "true"); err != nil {
 			return nil, err
 		} else if has {
 			filled[t.Name] = true
@@ -58,9 +71,9 @@ func (tx *transaction) filledTables(ctx context.Context) (map[string]bool, error
 }
 
 // declare gives a table the columns of a signature, in its order.
-func (tx *transaction) declare(t *layout, sig *store.Signature, filled bool) error {
+func (c *catalog) declare(d *Dialect, t *layout, sig *store.Signature, filled bool) error {
 	if n := len(sig.Params) + len(sig.Results); n > store.MaxColumns {
-		return tx.checkWidth(&layout{Name: t.Name, Columns: make([]column, n)})
+		return c.checkWidth(&layout{Name: t.Name, Columns: make([]column, n)})
 	}
 	t.Function = sig.Function
 	for i := range t.Columns {
@@ -70,7 +83,7 @@ func (tx *transaction) declare(t *layout, sig *store.Signature, filled bool) err
 		at := t.index(p.Name, true)
 		col := &t.Columns[at]
 		col.Order, col.Type = i+1, widenParam(col.Type, p.Type)
-		if v := tx.Definition.Assume[p.Name]; !holds(col.Type, v, true) {
+		if v := c.Definition.Assume[p.Name]; !holds(col.Type, v, true) {
 			col.Type = widenParam(col.Type, neededType(col.Type, v))
 		}
 	}
@@ -82,30 +95,13 @@ func (tx *transaction) declare(t *layout, sig *store.Signature, filled bool) err
 		case !filled && r.Type != value.Unknown:
 			wider = r.Type
 		case !ok:
-			return retyped(r, t.Name, col.Type)
+			return fmt.Errorf("the result field %q is now %s, but table %q holds it as %s; give the field another name or its old type, or remove the stored results with farmrun forget or farmrun drop",
+				r.Name, r.Type, t.Name, col.Type)
 		}
 		col.Order, col.Type = i+1, wider
 	}
-	tx.dialect.nameColumns(tx.catalog, t)
-	return tx.checkWidth(t)
-}
-
-func retyped(field value.Column, table string, held value.Type) error {
-	return fmt.Errorf("the result field %q is now %s, but table %q holds it as %s; give the field another name or its old type, or remove the stored results with farmrun forget or farmrun drop",
-		field.Name, field.Type, table, held)
-}
-
-// CheckResults returns the error that Define would give for a result field which no longer
-// fits its column in a table that holds results.
-func CheckResults(t *store.Table, sig *store.Signature) error {
-	for _, col := range t.Columns {
-		if i := slices.IndexFunc(sig.Results, func(r value.Column) bool { return r.Name == col.Name }); i >= 0 && !col.Param {
-			if _, ok := widenResult(col.Type, sig.Results[i].Type); !ok {
-				return retyped(sig.Results[i], t.Name, col.Type)
-			}
-		}
-	}
-	return nil
+	d.nameColumns(c, t)
+	return c.checkWidth(t)
 }
 
 // forgetResultTypes tells migrate that the changed result columns of an empty table have no

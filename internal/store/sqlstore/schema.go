@@ -73,15 +73,25 @@ func (s session) execAll(ctx context.Context, statements []string) error {
 	return nil
 }
 
-// create makes one of the campaign's tables.
-func (s session) create(ctx context.Context, st *state, table string) error {
-	s.queueIf(s.dialect.LockCreate)
-	found, err := s.presence(ctx, st.mark(), table)
+// checkFree refuses to go on where something has the name of a table that is to be made.
+func (s session) checkFree(ctx context.Context, mark string, tables ...string) error {
+	found, err := s.presence(ctx, mark, tables...)
 	if err != nil {
 		return err
 	}
-	if found[table] != missing {
-		return s.presenceError(table, foreign)
+	for _, table := range tables {
+		if found[table] != missing {
+			return s.presenceError(table, foreign)
+		}
+	}
+	return nil
+}
+
+// create makes one of the campaign's tables.
+func (s session) create(ctx context.Context, st *state, table string) error {
+	s.queueIf(s.dialect.LockCreate)
+	if err := s.checkFree(ctx, st.mark(), table); err != nil {
+		return err
 	}
 	statements := s.dialect.Create(table, s.dialect.declareAll(st.fields(table)), metaFields[metaID], st.mark())
 	if table == st.Failures {
