@@ -21,7 +21,8 @@ var (
 	// ErrFenced says that a later run has taken the campaign. This one can store nothing more.
 	ErrFenced = errors.New("another run has taken over the campaign")
 	// ErrAway marks a fault that may pass, such as a lost connection, a lock or a full disk.
-	// The same call may be made again, and reconnects. Any other error is lasting.
+	// The same call may be made again, and reconnects. Any other error is lasting. A store waits for
+	// a lost connection by itself first, except in Open and in the Commit of the run's own batch.
 	ErrAway = errors.New("the store is away")
 )
 

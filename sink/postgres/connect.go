@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -25,8 +26,9 @@ const (
 )
 
 type database struct {
-	config *pgconn.Config
-	name   string
+	config  *pgconn.Config
+	name    string
+	reached atomic.Bool // a connection has been made
 }
 
 func newDatabase(address string) (*database, error) {
@@ -46,7 +48,7 @@ func newDatabase(address string) (*database, error) {
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "farmrun")
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	name := cmp.Or(config.Database, config.User)
-	return &database{config, fmt.Sprintf("PostgreSQL database %q at %s", name, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))))}, nil
+	return &database{config: config, name: fmt.Sprintf("PostgreSQL database %q at %s", name, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))))}, nil
 }
 
 // hasStrayAt finds a URL whose password would be taken in part for a host or a database,
@@ -84,6 +86,7 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 	if err != nil {
 		return nil, db.connectError(ctx, err)
 	}
+	db.reached.Store(true)
 	setup, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
 	defer cancel()
 	var pid int64
@@ -100,7 +103,8 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 }
 
 // settings returns the query that sets a session up, whatever the role's defaults are, and
-// gives its process. Settings that the server is too old for are left out.
+// gives its process. Settings that the server is too old for are left out. Scans start at
+// a table's first page, so that a read which is repeated after a cut finds its rows in the same order.
 func settings(access sqlstore.Access) string {
 	lockWait, idle := writeLockWait, clock.Lease
 	if access == sqlstore.Reading {
@@ -111,6 +115,7 @@ func settings(access sqlstore.Access) string {
 		('statement_timeout', '0'), ('transaction_timeout', '0'),
 		('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '4'),
 		('extra_float_digits', '3'), ('DateStyle', 'ISO'), ('TimeZone', 'UTC'), ('bytea_output', 'hex'), ('jit', 'off'),
+		('synchronize_seqscans', 'off'),
 		('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))
 		) AS s (name, wanted) WHERE current_setting(name, true) IS NOT NULL`, lockWait.Milliseconds(), idle.Milliseconds())
 }

@@ -25,6 +25,8 @@ const (
 var (
 	// Connections, rollbacks, resources, shutdowns, the server's files, locks, failover, timeouts.
 	transientCodes = []string{"08", "40", "53", "57", "58", "55P03", "55006", readOnlyTransaction, "25P03", "25P04"}
+	// A server that is starting or stopping, or a pooler that cannot reach it.
+	downCodes = []string{"08", "57"}
 	// Data, constraints, triggers, check options, limits.
 	refusalCodes = []string{"22", "23", "09", "27", "P0", "44", "54"}
 )
@@ -77,6 +79,9 @@ func (db *database) connectError(ctx context.Context, err error) error {
 		return sqlstore.Interrupted(ctx, db.name)
 	}
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if hasPrefixIn(downCodes, e.Code) {
+			return db.unreachable(db.serverError(e))
+		}
 		return db.serverError(e)
 	}
 	const advice = "check that the server is running, and that this host may reach it"
@@ -97,7 +102,16 @@ func (db *database) connectError(ctx context.Context, err error) error {
 	default:
 		return fmt.Errorf("cannot connect to %s: %s; check the address and its sslmode", db, strings.Join(strings.Fields(err.Error()), " "))
 	}
-	return sqlstore.WithKind(store.ErrAway, fmt.Errorf("cannot reach %s: %s; %s", db, cause, advice))
+	return db.unreachable(fmt.Errorf("cannot reach %s: %s; %s", db, cause, advice))
+}
+
+// unreachable marks a failure to connect. A server that has never answered is not waited for,
+// since its address may be wrong, and the user is still there.
+func (db *database) unreachable(err error) error {
+	if db.reached.Load() {
+		return sqlstore.WithKind(sqlstore.ErrCut, err)
+	}
+	return sqlstore.WithKind(store.ErrAway, err)
 }
 
 // classify adds the place and the kind to the error of a statement.
@@ -112,10 +126,10 @@ func (c *conn) classify(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return sqlstore.Interrupted(ctx, c.db.name)
-	case fromServer:
+	case fromServer && !c.pg.IsClosed():
 		return c.db.serverError(e)
 	case c.watchdog.gaveUp.Load():
 		err = errors.New("the server has stopped answering")
 	}
-	return sqlstore.WithKind(store.ErrAway, fmt.Errorf("lost the connection to %s: %w", c.db, err))
+	return sqlstore.WithKind(sqlstore.ErrCut, fmt.Errorf("lost the connection to %s: %w", c.db, err))
 }

@@ -43,9 +43,53 @@ func TestLostCommitReplyStoresBatchOnce(t *testing.T) {
 	storetest.Equal(t, c.Owner.Campaign().Tables, c.Describe().Tables)
 
 	proxy.LoseCommitReply()
-	storetest.WantError(t, c.Owner.Drop(t.Context()), store.ErrAway)
 	storetest.Check(t, c.Owner.Drop(t.Context()))
+	_, err := c.Store.Campaign(t.Context())
+	storetest.WantError(t, err, store.ErrNoCampaign)
 	storetest.Equal(t, proxy.LostReplies(), 3)
+}
+
+func TestForgetWithLostReplyTellsWhatItRemoved(t *testing.T) {
+	t.Parallel()
+	proxy := testbed.NewProxy(t, testbed.Database(t))
+	c := storetest.Start(t, proxy.URL())
+	c.Commit(storetest.Results(0, 3)...)
+	proxy.LoseCommitReply()
+	results, _, err := c.Owner.Forget(t.Context(), nil)
+	storetest.Check(t, err)
+	storetest.Equal(t, []int64{results, int64(proxy.LostReplies())}, []int64{3, 1})
+}
+
+func TestReadGoesOnAfterCutUnlessItsRowsChanged(t *testing.T) {
+	t.Parallel()
+	address := testbed.Database(t)
+	c := storetest.Start(t, address)
+	c.Commit(storetest.Results(0, 4)...)
+	proxy := testbed.NewProxy(t, address)
+	reader := storetest.Open(t, proxy.URL(), "c")
+	cutEach := func(step func()) {
+		for point, more := 1, true; more; point++ {
+			came := proxy.CutAt(point)
+			step()
+			more = came()
+		}
+	}
+	cutEach(func() { reader.WantRows(store.Query{}, "0 0", "1 10", "2 20", "3 30") })
+	cutEach(func() { reader.WantSelect("SELECT x FROM c ORDER BY x", "0", "1", "2", "3") })
+	cutEach(func() { reader.WantCounts(store.Counts{Done: 4}) })
+
+	c.Commit(storetest.Results(4, 20_000)...) // more than the sockets hold
+	const wide = "SELECT x, repeat('x', 2000) FROM c ORDER BY x"
+	admin := user(t, address)
+	err := reader.Store.Select(t.Context(), wide, nil, func(row []any) error {
+		if row[0] == int64(0) {
+			run(t, admin, "DELETE FROM c WHERE x = 0")
+			proxy.Cut()
+			proxy.Mend()
+		}
+		return nil
+	})
+	storetest.WantError(t, err, store.ErrAway, "rows have changed")
 }
 
 func TestOwnerOutlivesKilledServer(t *testing.T) {

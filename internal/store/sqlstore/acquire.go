@@ -34,14 +34,21 @@ func acquire(ctx context.Context, at *location, run *store.Run, onTick func()) (
 	if record.Started.IsZero() {
 		record.Started = time.Now()
 	}
-	conn, err := at.db.Connect(ctx, access)
+	c := claim{session: session{location: at}, token: rand.Int64N(1<<61) | 1<<61, run: record, isRun: run != nil}
+	var st *state
+	err := at.retry(ctx, func() (err error) {
+		c.Conn, err = at.db.Connect(ctx, access)
+		if err != nil {
+			return err
+		}
+		st, err = c.await(ctx)
+		if err != nil {
+			c.Close()
+			c.wasCut = true
+		}
+		return err
+	})
 	if err != nil {
-		return nil, nil, err
-	}
-	c := claim{session: session{conn, at}, token: rand.Int64N(1<<61) | 1<<61, run: record, isRun: run != nil}
-	st, err := c.retry(ctx)
-	if err != nil {
-		conn.Close()
 		return nil, nil, err
 	}
 	if run != nil {
@@ -53,12 +60,19 @@ func acquire(ctx context.Context, at *location, run *store.Run, onTick func()) (
 // A claim is a process's request to own a campaign.
 type claim struct {
 	session
-	token int64 // positive, and this process's alone
-	run   store.Run
-	isRun bool // false for a command such as farmrun forget
+	token  int64 // positive, and this process's alone
+	run    store.Run
+	isRun  bool // false for a command such as farmrun forget
+	wasCut bool // an earlier connection has made this claim
 }
 
-func (c claim) retry(ctx context.Context) (*state, error) {
+// await tries until the campaign is free, or is clearly another's.
+func (c claim) await(ctx context.Context) (*state, error) {
+	if c.wasCut { // the server may not have noticed, and then keeps that session's locks
+		if err := c.Evict(ctx, c.token); err != nil {
+			return nil, err
+		}
+	}
 	for deadline := time.Now().Add(deadOwnerWait); ; {
 		st, err := c.try(ctx)
 		c.Rollback()
@@ -83,6 +97,9 @@ func (c claim) try(ctx context.Context) (*state, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if st.token == c.token { // only the reply to the commit was lost
+		return st, c.Hold(ctx, c.token)
 	}
 	if live, err := c.liveOwner(ctx, st); err != nil {
 		return nil, err

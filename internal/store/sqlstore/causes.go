@@ -30,6 +30,7 @@ type group struct {
 
 func (s *campaignStore) Causes(ctx context.Context, most int) (causes []event.Cause, err error) {
 	err = s.reader.view(ctx, func(v *snapshot) error {
+		causes = nil
 		groups, err := v.groupFailures(ctx)
 		if err != nil {
 			return err

@@ -38,11 +38,15 @@ func (o *owner) Commit(ctx context.Context, b *store.Batch) (store.Receipt, erro
 	if o.finishStage(ctx, b.Number) {
 		return o.receipt(b.Number), nil
 	}
+	change := o.tryChange // the run spools its own batches while the store is away
+	if b.Run != o.Run() {
+		change = o.change
+	}
 	refused := map[int]string{}
 	// Each round searches more finely than the last or knows of one more refusal, so the loop ends.
 	for level := allAtOnce; ; level = min(level+1, oneByOne) {
 		known := len(refused)
-		err := o.change(ctx, func(tx *transaction) error { return tx.storeBatch(ctx, b, level, refused) })
+		err := change(ctx, func(tx *transaction) error { return tx.storeBatch(ctx, b, level, refused) })
 		switch {
 		case err == nil:
 			return o.receipt(b.Number), nil

@@ -7,5 +7,5 @@
 // floats.go keeps what SQLite would lose of a float, and upgrades a campaign of format 1.
 //
 // Who may write is settled in acquire.go, and kept up in lease.go. Readers need neither: they
-// work on a snapshot (snapshot.go).
+// work on a snapshot (snapshot.go). What a cut connection interrupts is repeated in retry.go.
 package sqlstore

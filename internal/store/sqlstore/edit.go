@@ -18,26 +18,34 @@ func position(c *Cell) int64 {
 }
 
 func (o *owner) Known(ctx context.Context, each func(store.Known)) error {
-	return o.change(ctx, func(tx *transaction) error {
-		for _, table := range tx.ownTables(tx.present) {
-			failed, fields := table == tx.Failures, []Field{metaFields[metaID], metaFields[metaPosition]}
-			if failed {
-				fields = append(fields, metaFields[metaRun])
-			}
-			err := tx.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(table), nil, FieldTypes(fields), func(c []Cell) error {
-				k := store.Known{ID: value.ID(c[0].Data), Position: position(&c[1]), Failed: failed}
-				if failed {
-					k.Run = c[2].Int
-				}
-				each(k)
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-		}
+	var out stream
+	give := once(&out, knownKey, func(k store.Known) error {
+		each(k)
 		return nil
 	})
+	return o.change(ctx, func(tx *transaction) error {
+		return out.try(tx.revision, func() error { return tx.scanKnown(ctx, give) })
+	})
+}
+
+func (tx *transaction) scanKnown(ctx context.Context, each func(store.Known) error) error {
+	for _, table := range tx.ownTables(tx.present) {
+		failed, fields := table == tx.Failures, []Field{metaFields[metaID], metaFields[metaPosition]}
+		if failed {
+			fields = append(fields, metaFields[metaRun])
+		}
+		err := tx.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(table), nil, FieldTypes(fields), func(c []Cell) error {
+			k := store.Known{ID: value.ID(c[0].Data), Position: position(&c[1]), Failed: failed}
+			if failed {
+				k.Run = c[2].Int
+			}
+			return each(k)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type move struct {
@@ -113,6 +121,7 @@ func (o *owner) Renumber(ctx context.Context, sweep string, total int64, moves i
 
 func (o *owner) Forget(ctx context.Context, where []store.Condition) (results, failures int64, err error) {
 	err = o.change(ctx, func(tx *transaction) error {
+		results, failures = 0, 0
 		if err := tx.checkConditions(where); err != nil {
 			return err
 		}

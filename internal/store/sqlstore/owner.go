@@ -52,8 +52,23 @@ func (o *owner) receipt(batch int64) store.Receipt {
 	return o.receipts.take(batch, o.state.lastSeq)
 }
 
-// change runs fn in a transaction that holds the guard, and commits it.
+// change runs fn in a transaction that holds the guard, and commits it. After a cut it calls fn
+// again, which must then start afresh, unless the catalog shows that the commit went through.
 func (o *owner) change(ctx context.Context, fn func(*transaction) error) error {
+	var last *transaction
+	return o.store.retry(ctx, func() error {
+		return o.tryChange(ctx, func(tx *transaction) error {
+			if last != nil && last.committing && last.edited && last.revision == tx.revision {
+				return nil
+			}
+			last = tx
+			return fn(tx)
+		})
+	})
+}
+
+// tryChange is change, but returns a cut.
+func (o *owner) tryChange(ctx context.Context, fn func(*transaction) error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.ended {

@@ -39,7 +39,8 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 		// An index only saves time, so its errors are left to the read.
 		_ = s.reader.connected(ctx, func(c session) error { return s.indexer.update(ctx, c, q.Function) })
 	}
-	return s.reader.view(ctx, func(v *snapshot) error {
+	var out stream
+	return s.reader.stream(ctx, &out, func(v *snapshot) error {
 		t, err := v.lookup(q.Function)
 		if err != nil {
 			return err
@@ -57,13 +58,13 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 		}
 		if begin != nil {
 			table := v.describeTable(t, q.Failures)
-			if err := begin(&table); err != nil {
+			if err := once(&out, tableKey, begin)(&table); err != nil {
 				return err
 			}
 		}
 		for _, part := range v.selections(q) {
 			part.cells, part.encoded, part.noMeta = !q.Encoded, q.Encoded && t.Driven && !q.Failures, q.NoMeta
-			if err := v.scanRows(ctx, shape, f, part, row); err != nil {
+			if err := v.scanRows(ctx, shape, f, part, once(&out, rowKey, row)); err != nil {
 				return err
 			}
 		}

@@ -61,6 +61,7 @@ func (s *campaignStore) Runs(ctx context.Context) (runs []store.Run, err error) 
 		if _, err := c.load(ctx); err != nil {
 			return err
 		}
+		runs = nil
 		return c.scanRuns(ctx, 1, math.MaxInt64, func(r store.Run, _ bool) { runs = append(runs, r) })
 	})
 	return runs, err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
@@ -21,11 +22,12 @@ const (
 	foreign
 )
 
-// A location is where a campaign is kept. It never changes, so every part may read it.
+// A location is where a campaign is kept. Every part may use it, from any goroutine.
 type location struct {
 	db      Database
 	dialect *Dialect
-	name    string // of the campaign
+	name    string      // of the campaign
+	gaveUp  atomic.Bool // the last call ended without a connection
 }
 
 // A session is a connection on behalf of one campaign.

@@ -29,8 +29,13 @@ func (r *reader) connect(ctx context.Context) (Conn, error) {
 	return r.db.Connect(ctx, Reading)
 }
 
-// connected lends fn a connection, and ends whatever transaction it leaves open.
+// connected lends fn a connection, and ends whatever transaction it leaves open. After a cut
+// it calls fn again, which must then start afresh.
 func (r *reader) connected(ctx context.Context, fn func(session) error) error {
+	return r.retry(ctx, func() error { return r.lend(ctx, fn) })
+}
+
+func (r *reader) lend(ctx context.Context, fn func(session) error) error {
 	conn, err := r.connect(ctx)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ type campaignStore struct {
 
 // Open returns a campaign's store, once the database has answered or is known not to exist.
 func Open(ctx context.Context, db Database, dialect *Dialect, campaign string) (store.Store, error) {
-	at := &location{db, dialect, cleanName(campaign)}
+	at := &location{db: db, dialect: dialect, name: cleanName(campaign)}
 	s := &campaignStore{location: at, reader: reader{location: at}, indexer: seqIndexer{indexed: map[string]int64{}}}
 	err := s.reader.connected(ctx, func(session) error { return nil })
 	if err != nil && !errors.Is(err, store.ErrNoCampaign) {
@@ -90,6 +90,7 @@ func (s *campaignStore) Campaign(ctx context.Context) (campaign *store.Campaign,
 
 func (s *campaignStore) Count(ctx context.Context) (n store.Counts, err error) {
 	err = s.reader.view(ctx, func(v *snapshot) error {
+		n = store.Counts{}
 		for _, table := range v.ownTables(v.present) {
 			got, err := v.ints(ctx, 2, "SELECT count(_position), count(*) FROM "+store.Quote(table))
 			if err != nil {
@@ -107,5 +108,6 @@ func (s *campaignStore) Count(ctx context.Context) (n store.Counts, err error) {
 }
 
 func (s *campaignStore) Select(ctx context.Context, sql string, args []any, row func([]any) error) error {
-	return s.reader.view(ctx, func(v *snapshot) error { return v.Select(ctx, sql, args, row) })
+	var out stream
+	return s.reader.stream(ctx, &out, func(v *snapshot) error { return v.Select(ctx, sql, args, once(&out, valuesKey, row)) })
 }

@@ -19,11 +19,12 @@ const warnCleaned = "some text held NUL or bytes that are not UTF-8, which are s
 type transaction struct {
 	session
 	state
-	present  map[string]presence
-	edited   bool        // the catalog
-	rewrote  bool        // stored rows
-	stored   batchCounts // zero unless it stores a batch
-	warnings []string
+	present    map[string]presence
+	edited     bool        // the catalog
+	rewrote    bool        // stored rows
+	stored     batchCounts // zero unless it stores a batch
+	warnings   []string
+	committing bool // its COMMIT may have been sent
 }
 
 // edit makes the catalog safe to change, and returns it as it was.
@@ -71,6 +72,7 @@ func (tx *transaction) commit(ctx context.Context) error {
 		tx.revision++
 		tx.Queue("UPDATE "+campaignsTable+" SET catalog = $2, revision = $3 WHERE name = $1", tx.name, toJSON(tx.catalog), tx.revision)
 	}
+	tx.committing = true
 	return tx.Commit(ctx)
 }
 

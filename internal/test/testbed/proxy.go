@@ -17,6 +17,8 @@ type Proxy struct {
 	url, server string
 	armed       atomic.Bool
 	lost        atomic.Int64
+	untilCut    atomic.Int64 // points
+	greeted     atomic.Bool  // a connection has been made
 	goroutines  sync.WaitGroup
 
 	mu   sync.Mutex
@@ -72,6 +74,33 @@ func (p *Proxy) LoseCommitReply() { p.armed.Store(true) }
 // LostReplies returns how often LoseCommitReply has struck, so that a test can tell that it did.
 func (p *Proxy) LostReplies() int { return int(p.lost.Load()) }
 
+// CutAt closes one connection at the nth point from now, after the next connection has been made. The
+// points are: in place of each reply, once the server has acted; between two rows of a reply; and before
+// a COMMIT reaches the server. The function that it returns calls the cut off, and tells whether it came.
+func (p *Proxy) CutAt(n int) (came func() bool) {
+	p.greeted.Store(false)
+	p.untilCut.Store(int64(n))
+	return func() bool { return p.untilCut.Swap(0) <= 0 }
+}
+
+// passPoint reports whether the connection goes on.
+func (p *Proxy) passPoint() bool { return !p.greeted.Load() || p.untilCut.Add(-1) != 0 }
+
+// passRequests copies what the client sends. A COMMIT comes alone, since the client waits before it.
+func (p *Proxy) passRequests(server io.Writer, client io.Reader) {
+	const commit = "Q\x00\x00\x00\x0bCOMMIT\x00"
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := client.Read(buffer)
+		if err != nil || string(buffer[:n]) == commit && !p.passPoint() {
+			return
+		}
+		if _, err := server.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
+
 func (p *Proxy) accept(listener net.Listener) {
 	for {
 		client, err := listener.Accept()
@@ -98,7 +127,7 @@ func (p *Proxy) serve(link context.Context, client net.Conn) {
 	defer hangUp()
 	defer context.AfterFunc(link, hangUp)()
 	p.goroutines.Go(func() {
-		_, _ = io.Copy(gate{link, server}, client)
+		p.passRequests(gate{link, server}, client)
 		hangUp()
 	})
 	p.passReplies(gate{link, client}, bufio.NewReader(server))
@@ -121,10 +150,19 @@ func (g gate) Write(data []byte) (int, error) {
 // the same CommandComplete message, and only once the commit has taken effect.
 func (p *Proxy) passReplies(client io.Writer, server *bufio.Reader) {
 	const commitComplete = "C\x00\x00\x00\x0bCOMMIT\x00"
-	for {
+	const ready, readyForCopy, row = 'Z', 'G', 'D'
+	for last := byte(ready); ; {
 		header, err := server.Peek(5)
 		if err != nil {
 			return
+		}
+		isPoint := last == ready || last == readyForCopy || last == row && header[0] == row
+		if isPoint && !p.passPoint() {
+			return
+		}
+		last = header[0]
+		if last == ready {
+			p.greeted.Store(true)
 		}
 		size := 1 + int64(binary.BigEndian.Uint32(header[1:]))
 		if size == int64(len(commitComplete)) {
