@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// So many first tasks that all fail, with no result stored before, mean a broken program.
+	// So many first tasks that all fail, with no result stored before, and as many again from all
+	// over the sweep, mean a broken program.
 	openingTasks = 100
 	// longestAssign keeps a batch within one packet, so that a worker can start on its first
 	// tasks while the rest are on their way.
@@ -64,9 +65,21 @@ func (m *master) applySchedule(effects []scheduler.Effect) {
 		}
 	}
 	if m.scheduler.Hopeless() {
-		why := fmt.Sprintf("gave up, because the first %d tasks all failed; mend the cause and run again with --retry-failed", openingTasks)
-		m.stop(event.ExitGaveUp, why, shutdown.Graceful)
+		m.openingFailed()
 	}
+}
+
+// openingFailed tries the rest of the sweep before it gives up, since the first tasks are much
+// alike: they may be the replicates of one bad point.
+func (m *master) openingFailed() {
+	if !m.tasks.sampled {
+		m.tasks.sampled = true
+		m.campaign.Remaining.Sample(m.scheduler.Reopen(openingTasks))
+		return
+	}
+	why := fmt.Sprintf("gave up, because the first %d tasks all failed, as did as many from all over the sweep; "+
+		"mend the cause and run again with --retry-failed", openingTasks)
+	m.stop(event.ExitGaveUp, why, shutdown.Graceful)
 }
 
 func (m *master) assign(e *scheduler.Effect) error {

@@ -19,6 +19,7 @@ type openTasks struct {
 	wanted  int64 // tasks that this run is to settle, as far as is known
 	settled int64 // tasks queued as results or failures
 	failed  int64
+	sampled bool // tasks were taken out of their turn, from all over the sweep
 
 	open      paged.Table[openTask]
 	failures  map[int64]failedAttempt // the last of each open task that has one

@@ -52,6 +52,8 @@ func (m *master) applyMembership(effects []membership.Effect) {
 			m.send(protocol.Reset{}, e.Ranks...)
 		case membership.Heartbeat:
 			m.send(protocol.Heartbeat{}, e.Ranks...)
+		case membership.RelayLost: // its group would idle, and in the end give the master up
+			m.stopForRelaunch(m.workers.Name(e.Ranks[0]) + ", which is a relay, was lost")
 		case membership.NoneLeft:
 			if m.scheduler != nil && !m.scheduler.Settled() {
 				m.stopForRelaunch("no worker is left")

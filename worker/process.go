@@ -12,8 +12,8 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/protocol"
-	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/worker/internal/taskprocess"
 	"github.com/farmrun/farmrun/worker/internal/taskring"
@@ -25,45 +25,69 @@ func closeAll(files ...*os.File) {
 	}
 }
 
+// filesPerSlot is how many descriptors a rank holds for a slot while its process starts.
+const filesPerSlot = 12
+
 // A process is the rank's handle on a task process. Under isolation: none it is a goroutine,
 // which cannot be killed and is left behind instead.
+//
+// Starting a process, waiting for it and removing its files may all hang on a file server. A
+// goroutine does them, since the rank's thread must never be silent.
 type process struct {
-	spec               task.Spec
 	memory             *taskring.Memory
-	wakeups, dismissal *os.File    // the rank's ends of taskprocess.Files
-	os                 *os.Process // nil for a goroutine
-	output             *output     // nil for a goroutine
+	wakeups, dismissal *os.File // the rank's ends of taskprocess.Files
+	output             *output  // nil for a goroutine
 
-	ended chan struct{}
-	end   func()                          // closes ended, once
-	state atomic.Pointer[os.ProcessState] // nil unless it has really ended
+	os         atomic.Pointer[os.Process]
+	killed     atomic.Bool
+	startError atomic.Pointer[error]
+	state      atomic.Pointer[os.ProcessState] // nil unless it has really ended
+	gone       chan struct{}                   // closed when nothing is left of it
+	ended      chan struct{}                   // closed then too, or when it is left behind
+	end        func()                          // closes ended, once
 
 	dismissed bool
-	killAt    time.Duration // once it is dismissed
-	killed    bool
+	killAt    time.Duration  // once it is dismissed
 	cause     *event.Failure // why the rank killed it
+	blamed    uint32         // the count of claims at which it did
 }
 
+// startProcess returns at once. If the fork fails, the process ends with a startError.
 func startProcess(c slotConfig) (*process, error) {
-	p := &process{spec: c.setup.Tasks.Spec, ended: make(chan struct{})}
+	p := &process{gone: make(chan struct{}), ended: make(chan struct{})}
 	p.end = sync.OnceFunc(func() {
 		close(p.ended)
 		c.rank.Waker.Wake()
 	})
 	theirs, err := p.connect(c)
-	if err == nil && c.setup.InProcess {
-		go p.serveInProcess(c, theirs)
-		return p, nil
+	var printer *os.File
+	if err == nil && !c.setup.InProcess {
+		p.output, printer, err = newOutput(os.Stderr, &p.memory.Printed)
 	}
-	if err == nil {
-		err = p.fork(theirs, c.env)
-	}
-	theirs.Close()
 	if err != nil {
+		theirs.Close()
+		close(p.gone)
 		p.close()
-		return nil, fmt.Errorf("cannot start a task process: %w", err)
+		return nil, cannotStart(c, err)
 	}
+	go func() {
+		defer p.end()
+		defer close(p.gone)
+		if !c.setup.InProcess {
+			p.run(c, theirs, printer)
+		} else if err := taskprocess.Serve(theirs, c.rank.Functions, c.env, func() {}); err != nil {
+			fmt.Fprintln(c.rank.Stderr, "farmrun:", err)
+		}
+	}()
 	return p, nil
+}
+
+func cannotStart(c slotConfig, err error) error {
+	slots := c.setup.Slots
+	if c.rank.Abort != nil { // the ranks share this process
+		slots = c.setup.HostSlots
+	}
+	return fmt.Errorf("cannot start a task process: %w", file.ExplainLimit(err, taskring.Size, 64+filesPerSlot*slots))
 }
 
 // connect makes the shared memory, with the process's first message in it, and the pipes.
@@ -88,40 +112,39 @@ func (p *process) connect(c slotConfig) (theirs taskprocess.Files, err error) {
 	return theirs, err
 }
 
-func (p *process) serveInProcess(c slotConfig, theirs taskprocess.Files) {
-	defer p.end()
-	if err := taskprocess.Serve(theirs, c.rank.Functions, c.env, func() {}); err != nil {
-		fmt.Fprintln(c.rank.Stderr, "farmrun:", err)
+// run starts the process, waits for it, and ends whatever it has left.
+func (p *process) run(c slotConfig, theirs taskprocess.Files, printer *os.File) {
+	defer p.output.close()
+	child, err := fork(theirs, printer, c.env)
+	theirs.Close()
+	closeAll(printer)
+	if err != nil {
+		err = cannotStart(c, err)
+		p.startError.Store(&err)
+		return
 	}
+	p.os.Store(child)
+	if p.killed.Load() {
+		_ = child.Kill()
+	}
+	state, _ := child.Wait() // without a state, failure says no more than that it ended
+	p.state.Store(state)
+	_ = syscall.Kill(-child.Pid, syscall.SIGKILL)
+	taskprocess.Abandon(c.setup.Tasks.Spec, p.memory)
 }
 
-func (p *process) fork(theirs taskprocess.Files, env []string) error {
+func fork(theirs taskprocess.Files, printer *os.File, env []string) (*os.Process, error) {
 	null, err := os.Open(os.DevNull)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer closeAll(null)
-	var printer *os.File
-	p.output, printer, err = newOutput(os.Stderr, &p.memory.Printed)
-	if err != nil {
-		return err
-	}
-	defer closeAll(printer)
-	p.os, err = os.StartProcess(executable(), os.Args, &os.ProcAttr{
+	return os.StartProcess(executable(), os.Args, &os.ProcAttr{
 		Env:   append(slices.Clip(env), taskprocess.Variable+"=1"),
 		Files: append([]*os.File{null, printer, printer}, theirs.List()...),
 		// In a group of its own it escapes the terminal's Ctrl-C, and dies with its children.
 		Sys: &syscall.SysProcAttr{Setpgid: true},
 	})
-	if err != nil {
-		return err
-	}
-	go func() {
-		state, _ := p.os.Wait() // without a state, failure says no more than that it ended
-		p.state.Store(state)
-		p.end()
-	}()
-	return nil
 }
 
 // executable returns this very program, even if its file has since been rebuilt.
@@ -150,21 +173,34 @@ func (p *process) dismiss(killAt time.Duration) {
 	}
 }
 
-func (p *process) killFor(cause event.Failure) {
-	p.cause = &cause
+// killFor kills the process for what it did while its count of claims was as given.
+func (p *process) killFor(cause event.Failure, claimed uint32) {
+	if p.cause == nil && p.state.Load() == nil {
+		p.cause, p.blamed = &cause, claimed
+	}
 	p.kill()
 }
 
+// killedForAnother reports whether the task for which the rank killed the process had ended by
+// then, so that the kill met the next.
+func (p *process) killedForAnother() bool {
+	claimed, _ := p.memory.Claims()
+	return p.cause != nil && p.cause.Kind == event.FailTimeout && claimed != p.blamed
+}
+
 func (p *process) kill() {
-	if p.os == nil {
+	again := p.killed.Swap(true)
+	if again {
+		return
+	}
+	if p.output == nil {
 		p.end()
 		return
 	}
-	_ = p.os.Kill()
-	if !p.killed { // one that hangs on a dead file server cannot die, and is left behind
-		p.killed = true
-		time.AfterFunc(clock.Silence/3, p.end)
+	if child := p.os.Load(); child != nil {
+		_ = child.Kill()
 	}
+	time.AfterFunc(clock.Silence/3, p.end) // one that hangs on a dead file server cannot die, and is left behind
 }
 
 // printed returns the end of what the process has printed since its last task began.
@@ -175,17 +211,13 @@ func (p *process) printed() string {
 	return p.output.since(p.memory.Mark.Load())
 }
 
-// close frees a process that has ended, and ends whatever it left running.
+// close frees a process that has ended.
 func (p *process) close() {
 	closeAll(p.dismissal, p.wakeups)
-	if p.os != nil {
-		_ = syscall.Kill(-p.os.Pid, syscall.SIGKILL)
-		taskprocess.Abandon(p.spec, p.memory)
-	}
-	if p.output != nil {
-		p.output.close()
-	}
 	if p.memory != nil {
-		p.memory.Close()
+		go func() {
+			<-p.gone
+			p.memory.Close()
+		}()
 	}
 }

@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
@@ -77,14 +75,6 @@ func (w *worker) setUp(setup *protocol.Setup) error {
 		routes[route.To] = route.Via
 	}
 	w.Endpoint.SetRoutes(routes)
-	if _, err := os.Stat(setup.Dir); err != nil {
-		return fmt.Errorf("tasks run in the config's folder, which this host cannot see: %w; keep the campaign on a shared file system", err)
-	}
-	if setup.InProcess {
-		if err := os.Chdir(setup.Dir); err != nil {
-			return err
-		}
-	}
 	for i := range setup.Slots {
 		s, err := newSlot(&w.Rank, setup, i)
 		if err != nil {

@@ -1,11 +1,13 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
@@ -17,8 +19,12 @@ import (
 	"github.com/farmrun/farmrun/worker/internal/taskring"
 )
 
-// mostFalseStarts is how many processes in a row may die before they start a task.
-const mostFalseStarts = 5
+const (
+	// mostFalseStarts is how many processes in a row may end before they start a task.
+	mostFalseStarts = 5
+	// mostShortages is the same where the host is short of processes or memory, which passes.
+	mostShortages = 9
+)
 
 var errOverwritten = errors.New("a task overwrote the memory that its process shares with the rank")
 
@@ -31,7 +37,9 @@ type slot struct {
 
 	process     *process // nil until one is needed
 	watchdog    watchdog // of that process
+	discarded   *process // one whose tasks went to others, until it has ended
 	falseStarts int
+	startAt     time.Duration // no process starts before it
 	mean        time.Duration // of a task, as the master expects
 	stopComing  bool          // so a task that dies of a signal to stop has not failed
 }
@@ -50,15 +58,35 @@ func newSlot(rank *protocol.Rank, setup *protocol.Setup, index int) (*slot, erro
 }
 
 func (s *slot) start(now time.Duration) (err error) {
-	s.process, err = startProcess(s.slotConfig)
 	s.watchdog = newWatchdog(now, s.setup.Timeout)
+	s.process, err = startProcess(s.slotConfig)
+	if errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.ENFILE) {
+		return s.falseStart(now, err)
+	}
 	return err
 }
+
+// falseStart makes the next process wait, and returns why the last one failed if there is to be none.
+func (s *slot) falseStart(now time.Duration, why error) error {
+	most := mostFalseStarts
+	if errors.Is(why, syscall.EAGAIN) || errors.Is(why, syscall.ENOMEM) || errors.Is(why, syscall.ENFILE) {
+		most = mostShortages
+	}
+	s.startAt = now + clock.Heartbeat/16<<s.falseStarts
+	s.falseStarts++
+	if s.falseStarts < most {
+		return nil
+	}
+	return why
+}
+
+// busy reports whether a process of the slot has yet to end.
+func (s *slot) busy() bool { return s.process != nil || s.discarded != nil }
 
 // ready reports whether the slot would start a task at once, or is not worth waiting for.
 func (s *slot) ready(now time.Duration) bool {
 	p := s.process
-	return p == nil || !p.dismissed && (p.memory.Ready.Load() || s.watchdog.age(now) > clock.Silence/2)
+	return s.discarded == nil && (p == nil || !p.dismissed && (p.memory.Ready.Load() || s.watchdog.age(now) > clock.Silence/2))
 }
 
 func (s *slot) accept(m *protocol.Assign, batch []byte) error {
@@ -71,10 +99,14 @@ func (s *slot) accept(m *protocol.Assign, batch []byte) error {
 
 // serve moves tasks to the process and results to the outbox, and reports whether any moved.
 func (s *slot) serve(now time.Duration, mayStart bool) (moved bool, err error) {
+	if s.discarded != nil && clock.Closed(s.discarded.ended) {
+		s.discarded.close()
+		s.discarded = nil
+	}
 	if s.process != nil {
 		moved, err = s.watch(now)
 	}
-	if err == nil && s.process == nil && s.backlog.held > 0 && mayStart && !s.outbox.holdsSignalled() {
+	if err == nil && !s.busy() && s.backlog.held > 0 && mayStart && now >= s.startAt && !s.outbox.holdsSignalled() {
 		err = s.start(now)
 	}
 	s.outbox.settleSignalled(now, s.stopComing)
@@ -99,10 +131,10 @@ func (s *slot) watch(now time.Duration) (moved bool, err error) {
 	p := s.process
 	ended := clock.Closed(p.ended) // asked first: all that it wrote before its end is then collected
 	moved, err = s.collect(now, ended)
-	if err != nil {
-		p.killFor(event.Failure{Kind: event.FailError, Error: err.Error()})
-	}
 	claimed, unclaimed := p.memory.Claims()
+	if err != nil {
+		p.killFor(event.Failure{Kind: event.FailError, Error: err.Error()}, claimed)
+	}
 	seen := observation{
 		claimed: claimed, unclaimed: unclaimed, midTask: s.backlog.fed > unclaimed, gaveResults: moved,
 		ready: p.memory.Ready.Load(), busy: p.memory.Busy.Load(),
@@ -117,7 +149,7 @@ func (s *slot) watch(now time.Duration) (moved bool, err error) {
 		s.falseStarts = mostFalseStarts // another would only take as long
 		fallthrough
 	case verdict == overdue:
-		p.killFor(event.Failure{Kind: event.FailTimeout, Error: why})
+		p.killFor(event.Failure{Kind: event.FailTimeout, Error: why}, claimed)
 	case verdict == slow:
 		if s.giveBack(math.MaxInt) > 0 {
 			s.outbox.report.Stuck = true
@@ -170,14 +202,23 @@ func (s *slot) fail(now time.Duration, r protocol.Result, failure event.Failure)
 // processEnded clears up after a process. Only the task that it had claimed loses an attempt.
 func (s *slot) processEnded(now time.Duration, midTask bool) error {
 	p := s.process
+	defer p.close()
 	failure, signal := p.failure()
-	p.close()
 	s.process = nil
 	s.outbox.dropArriving()
 	defer s.backlog.unfeed()
-	switch {
-	case midTask && p.dismissed:
-		s.outbox.report.GiveBack(protocol.KeyOf(s.backlog.pop()))
+	switch setupError := p.memory.SetupError(); {
+	case p.dismissed:
+		if midTask {
+			s.outbox.report.GiveBack(protocol.KeyOf(s.backlog.pop()))
+		}
+	case p.startError.Load() != nil:
+		return s.falseStart(now, *p.startError.Load())
+	case setupError != "" && !p.memory.Ready.Load(): // another would meet the same
+		return errors.New(setupError)
+	case setupError != "":
+		return s.falseStart(now, errors.New(setupError))
+	case p.killedForAnother(): // the next process runs it again
 	case midTask:
 		entry, took := s.backlog.pop(), s.watchdog.running(now)
 		s.falseStarts = 0
@@ -185,12 +226,9 @@ func (s *slot) processEnded(now time.Duration, midTask bool) error {
 			Key: protocol.KeyOf(entry), Started: time.Now().Add(-took).UnixMicro(), Took: took,
 			ParamsBytes: len(entry) - protocol.TaskHeader, Status: protocol.Failed, Signal: uint8(signal),
 		}, failure)
-	case !p.dismissed:
-		s.falseStarts++
-		if s.falseStarts >= mostFalseStarts {
-			return fmt.Errorf("the task process never gets to start a task (%s); "+
-				"it is a copy of the program, whose main must reach farm.Main", strings.TrimSpace(failure.Error+"\n"+failure.Stderr))
-		}
+	default:
+		return s.falseStart(now, fmt.Errorf("the task process never gets to start a task (%s); "+
+			"it is a copy of the program, whose main must reach farm.Main", strings.TrimSpace(failure.Error+"\n"+failure.Stderr)))
 	}
 	return nil
 }
@@ -244,17 +282,18 @@ func (s *slot) halt(killAt time.Duration) {
 
 // reset forgets everything: the master has given this slot's tasks to others.
 func (s *slot) reset() {
-	s.killProcess()
-	*s = slot{slotConfig: s.slotConfig, team: teamInbox{step: s.team.step}, stopComing: s.stopComing}
+	if s.process != nil {
+		s.process.dismiss(0)
+		s.process.kill()
+	}
+	*s = slot{slotConfig: s.slotConfig, team: teamInbox{step: s.team.step}, stopComing: s.stopComing, discarded: cmp.Or(s.process, s.discarded)}
 }
 
-// killProcess ends the process at once.
-func (s *slot) killProcess() {
-	if p := s.process; p != nil {
-		p.dismiss(0)
-		p.kill()
-		<-p.ended
-		p.close()
-		s.process = nil
+// close ends the slot's process, and waits for that.
+func (s *slot) close() {
+	s.reset()
+	if s.discarded != nil {
+		<-s.discarded.ended
+		s.discarded.close()
 	}
 }

@@ -75,13 +75,13 @@ func Run(self protocol.Rank) error {
 
 func (w *worker) close() {
 	for _, s := range w.slots {
-		s.killProcess()
+		s.close()
 	}
 	w.distributor.Close()
 }
 
 func (w *worker) busy() bool {
-	return slices.ContainsFunc(w.slots, func(s *slot) bool { return s.process != nil })
+	return slices.ContainsFunc(w.slots, (*slot).busy)
 }
 
 // turn does all that can be done now, and then waits until more may be.

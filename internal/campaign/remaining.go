@@ -3,6 +3,7 @@ package campaign
 import (
 	"context"
 	"slices"
+	"sort"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
@@ -23,13 +24,15 @@ type Remaining struct {
 
 	cursor   *sweep.Cursor
 	hasher   *value.Hasher
+	given    int64
 	position int64
+	sample   []int64 // positions that come out of their turn
 	skipped  spans
 	retried  spans
 	params   []byte
 }
 
-// spans is a set of positions that is asked in ascending order.
+// spans is a set of positions, in ascending order.
 type spans []span
 
 type span struct{ from, to int64 } // to is not included
@@ -46,15 +49,17 @@ func spansOf(positions []int64) (s spans) {
 	return s
 }
 
-// after returns the first position from p on that is not in the set.
+// after returns the first position from p on that is not in the set, and forgets those before it.
 func (s *spans) after(p int64) int64 {
-	for len(*s) > 0 && (*s)[0].to <= p {
-		*s = (*s)[1:]
-	}
-	if len(*s) > 0 && (*s)[0].from <= p {
-		return (*s)[0].to
+	for ; len(*s) > 0 && (*s)[0].from <= p; *s = (*s)[1:] {
+		p = max(p, (*s)[0].to)
 	}
 	return p
+}
+
+func (s spans) has(p int64) bool {
+	i := sort.Search(len(s), func(i int) bool { return s[i].to > p })
+	return i < len(s) && s[i].from <= p
 }
 
 // findRemaining reads which positions are stored. They are all that it needs: an unchanged or
@@ -94,8 +99,7 @@ func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
 // Next fills in the next task, whose Params are valid until the next call. It may be called
 // Len times.
 func (r *Remaining) Next(task *Task) error {
-	position := r.skipped.after(r.position)
-	r.position = position + 1
+	position := r.nextPosition()
 	values, replicate, err := r.cursor.At(position)
 	if err != nil {
 		return err
@@ -106,7 +110,7 @@ func (r *Remaining) Next(task *Task) error {
 		r.params = value.AppendValue(r.params, v)
 	}
 	task.Position, task.Replicate = position, replicate
-	task.Retried = r.retried.after(position) != position
+	task.Retried = r.retried.has(position)
 	task.Params = r.params
 	return nil
 }

@@ -86,7 +86,7 @@ func TestClockSkipsASuspension(t *testing.T) {
 	var c Stopwatch
 	start := time.Now()
 	for _, step := range []struct{ at, want time.Duration }{
-		{0, 0}, {300 * time.Millisecond, 300 * time.Millisecond}, {time.Hour, 1300 * time.Millisecond},
+		{0, 0}, {TickEvery, TickEvery}, {time.Hour, TickEvery + longestTick},
 	} {
 		if got := c.Tick(start.Add(step.at)); got != step.want {
 			t.Errorf("at %v the clock says %v, want %v", step.at, got, step.want)

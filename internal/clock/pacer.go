@@ -43,8 +43,12 @@ func Nap(quiet, slack time.Duration) time.Duration {
 	return max(min(quiet/4, LongestNap), min(slack, longestSlack), shortestNap)
 }
 
-// longestTick is far more than a turn of a polling loop takes.
-const longestTick = time.Second
+const (
+	// TickEvery is the longest that a running process may leave a Stopwatch without a Tick.
+	TickEvery = 100 * time.Millisecond
+	// longestTick is the most that a suspension can add to a Stopwatch.
+	longestTick = 2 * TickEvery
+)
 
 // A Stopwatch counts the time for which its loop has been running. It skips the time for which
 // the process was suspended, so a job that wakes takes no rank for dead and no task for late.

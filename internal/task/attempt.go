@@ -81,6 +81,14 @@ func SignalOf(status syscall.WaitStatus) syscall.Signal {
 	return 0
 }
 
+// A SetupError is a fault of the slot's host or settings, such as a missing folder, that a Runner
+// met before the task's own code began. It costs the task no attempt. The slot tries again after
+// a wait, and its worker gives up if the fault lasts.
+type SetupError struct{ Err error }
+
+func (e *SetupError) Error() string { return e.Err.Error() }
+func (e *SetupError) Unwrap() error { return e.Err }
+
 type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }

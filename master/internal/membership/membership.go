@@ -62,6 +62,8 @@ const (
 	Reset
 	// Heartbeat tells Ranks that the master lives.
 	Heartbeat
+	// RelayLost says that Ranks, which were just lost, pass on the messages of others.
+	RelayLost
 	// NoneLeft says that no worker can take a task.
 	NoneLeft
 )
@@ -78,6 +80,7 @@ type Membership struct {
 	cfg       Config
 	workers   []Worker // by rank; the first is the master's own place, and unused
 	counts    [states]int
+	tree      *transport.Tree // nil until Arrange
 	draining  bool
 	checkedAt time.Duration
 	beatAt    time.Duration
@@ -147,7 +150,7 @@ func (m *Membership) Step(now time.Duration) (effects []Effect) {
 		m.beatAt = now
 		add(Heartbeat, m.Ranks(Greeted, Preparing, Working, Unfit))
 	}
-	var absent, lost []int
+	var absent, lost, relays []int
 	for rank := 1; rank < len(m.workers); rank++ {
 		switch w := &m.workers[rank]; {
 		case now-w.HeardAt <= m.cfg.Silence:
@@ -157,10 +160,14 @@ func (m *Membership) Step(now time.Duration) (effects []Effect) {
 		case w.State == Preparing || w.State == Working:
 			m.set(rank, Silent)
 			lost = append(lost, rank)
+			if len(m.tree.Children(rank)) > 0 {
+				relays = append(relays, rank)
+			}
 		}
 	}
 	add(Absent, absent)
 	add(Lose, lost)
+	add(RelayLost, relays)
 	if m.Count(Unheard, Greeted, Preparing, Working) == 0 {
 		effects = append(effects, Effect{Kind: NoneLeft})
 	}
@@ -197,6 +204,7 @@ func (m *Membership) Arrange(masterHost string, fanout int) Layout {
 		fanout = len(m.workers)
 	}
 	layout.Tree = transport.NewTree(transport.Parents(layout.HostOf, fanout))
+	m.tree = layout.Tree
 	return layout
 }
 

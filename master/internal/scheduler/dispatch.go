@@ -111,6 +111,7 @@ func (s *Scheduler) assign(i int, n int64) bool {
 	}
 	if sl.held == 0 {
 		s.busy++
+		sl.began = s.now
 	}
 	sl.held += len(tasks)
 	s.held += int64(len(tasks))

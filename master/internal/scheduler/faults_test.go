@@ -66,6 +66,23 @@ func TestMendedHostIsUsedAgain(t *testing.T) {
 	}
 }
 
+func TestFewQuickFailuresLeaveNoSlotIdleBesideLongTasks(t *testing.T) {
+	for _, quick := range []int64{5, 40, 64} {
+		c := newCampaign(t, scenario{
+			hosts: 2, ranks: 64, rounds: []int64{1000}, took: always(10 * time.Minute), ending: func(a attempt) ending {
+				if a.task < quick && a.try == 1 {
+					return failsAtOnce
+				}
+				return succeeds
+			},
+			stops: []stop{{after: 5 * time.Second, kill: true}},
+		})
+		if busy := c.runOnce().computing; busy != 128 {
+			t.Errorf("after %d quick failures, %d of 128 slots were busy", quick, busy)
+		}
+	}
+}
+
 func TestFlakyCampaignSetsNoHostAsideForGood(t *testing.T) {
 	for seed := range uint64(20) {
 		c := simulate(t, scenario{
@@ -179,7 +196,7 @@ func TestFrozenRankComesBackAndItsLateResultsAreDropped(t *testing.T) {
 }
 
 func TestFrozenRelayLosesItsGroupAndAllComeBackWhenItThaws(t *testing.T) {
-	c := simulate(t, scenario{hosts: 2, ranks: 3, fanout: 2, rounds: []int64{6000}, freezes: []freeze{{0, span{time.Second, 5 * time.Second}}}})
+	c := simulate(t, scenario{hosts: 2, ranks: 3, fanout: 2, outlivesRelays: true, rounds: []int64{6000}, freezes: []freeze{{0, span{time.Second, 5 * time.Second}}}})
 	group := map[int]int{1: 1, 2: 1, 3: 1}
 	if !maps.Equal(c.losses, group) || !maps.Equal(c.returns, group) || c.runs != 1 || c.lateResults == 0 || len(c.failed()) > 0 {
 		t.Errorf("in %d runs, lost %v and took back %v, with %d late results and %d failures", c.runs, c.losses, c.returns, c.lateResults, len(c.failed()))
@@ -196,9 +213,9 @@ func TestBriefFreezeOfARelayCostsNothing(t *testing.T) {
 	}
 }
 
-func TestJobWhoseOnlyRelayIsLostIsLaunchedAgain(t *testing.T) {
-	c := simulate(t, scenario{ranks: 3, fanout: 1, rounds: []int64{900}, freezes: []freeze{{0, span{time.Second, never}}}})
-	if c.relaunches != 1 || len(c.losses) != 3 || len(c.failed()) > 0 {
+func TestJobThatLosesARelayIsLaunchedAgain(t *testing.T) {
+	c := simulate(t, scenario{hosts: 2, ranks: 3, fanout: 2, rounds: []int64{3000}, freezes: []freeze{{0, span{time.Second, never}}}})
+	if c.relaunches != 1 || c.losses[1] != 1 || len(c.failed()) > 0 {
 		t.Errorf("%d relaunches after losing %v, and %d failures", c.relaunches, c.losses, len(c.failed()))
 	}
 }

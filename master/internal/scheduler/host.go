@@ -13,12 +13,16 @@ import (
 //     then. Its failures cost no attempt, and those tasks are tried on other hosts.
 //   - When such a task succeeds elsewhere, the host is refuted and its deferred tasks run
 //     again. After a few refutations the user is told that it is set aside.
+//   - A doubted host on which a task has outlasted its failures is not failing in no time. Each
+//     of its slots gets a task, and only those that fail again must wait.
 //   - Any success ends the doubt. When all hosts are doubted, the tasks are to blame.
 const (
 	firstPatience = 5
 	refutations   = 3
 	firstProbe    = 100 * time.Millisecond
 	longestProbe  = 5 * time.Minute
+	// A task outlasts the failures of its host once it has run for this long, and twice as long as any.
+	leastSurvival = time.Second
 )
 
 type host struct {
@@ -30,6 +34,8 @@ type host struct {
 	deferred []*failingTask
 	probes   int // since it was doubted
 	probeAt  time.Duration
+
+	slowestFailure time.Duration // since its last success
 }
 
 // hostCounts sums up the hosts.
@@ -160,17 +166,25 @@ func (s *Scheduler) reviewHosts() {
 	}
 }
 
+func probeWait(earlier int) time.Duration { return min(firstProbe<<min(earlier, 20), longestProbe) }
+
 func (s *Scheduler) probe(h *host) {
-	if s.now < h.probeAt || s.fresh() == 0 && s.back.len() == 0 {
+	if s.fresh() == 0 && s.back.len() == 0 {
 		return
 	}
-	for _, i := range h.slots {
+	survives := h.refuted < refutations && slices.ContainsFunc(h.slots, func(i int) bool {
 		sl := &s.slots[i]
-		assigned := sl.live && sl.held == 0 && s.assign(i, 1)
-		if assigned {
-			h.probeAt = s.now + min(firstProbe<<min(h.probes, 20), longestProbe)
+		return sl.held > 0 && !sl.waits() && s.now-sl.began > max(leastSurvival, 2*h.slowestFailure)
+	})
+	for _, i := range h.slots {
+		switch sl := &s.slots[i]; {
+		case !sl.live || sl.held > 0:
+		case survives && s.now >= sl.probeAt:
+			s.assign(i, 1)
+		case s.now >= h.probeAt:
+			s.assign(i, 1)
+			h.probeAt = s.now + probeWait(h.probes)
 			h.probes++
-			return
 		}
 	}
 }

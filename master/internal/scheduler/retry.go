@@ -23,8 +23,6 @@ type retries struct {
 	due        fifo[int64]
 	rankSlots  map[int]int // live slots of each live rank
 	anySuccess bool
-	// Of the first Config.Opening tasks: how many have failed once, and how many for good.
-	openingTried, openingFailed int64
 }
 
 type failingTask struct {
@@ -45,14 +43,17 @@ func (s *Scheduler) Failed(i int, task int64, took time.Duration, charge int64, 
 	if !wasHeld {
 		return false
 	}
-	sl.stuck = false
+	sl.stuck, sl.began = false, s.now
+	sl.probeAt = s.now + probeWait(sl.failures)
+	sl.failures++
+	s.hosts[sl.Host].slowestFailure = max(s.hosts[sl.Host].slowestFailure, took)
 	s.estimate.observe(took, charge)
 	t := s.failing[task]
 	if t == nil {
 		t = &failingTask{task: task}
 		s.failing[task] = t
-		if task < s.cfg.Opening {
-			s.openingTried++
+		if s.opening.has(task) {
+			s.opening.tried++
 		}
 	}
 	t.last, t.charge, t.due = sl.Place, charge, s.now
@@ -96,20 +97,11 @@ func (s *Scheduler) fail(t *failingTask) {
 	delete(s.failing, t.task)
 	s.holders.Remove(t.task)
 	s.queued += t.charge
-	if t.task < s.cfg.Opening {
-		s.openingFailed++
+	if s.opening.has(t.task) {
+		s.opening.failed++
 	}
 	s.effects = append(s.effects, Effect{Kind: Fail, Task: t.task, Attempts: t.attempts})
 }
-
-// openingInDoubt holds fresh tasks back while the opening's retries are awaited. Otherwise a
-// broken program would fail its way through the whole sweep before any failure was final.
-func (s *Scheduler) openingInDoubt() bool {
-	return !s.anySuccess && s.cfg.Opening > 0 && s.openingTried == s.cfg.Opening
-}
-
-// Hopeless reports whether the opening tasks have all failed and none has succeeded.
-func (s *Scheduler) Hopeless() bool { return s.openingInDoubt() && s.openingFailed == s.cfg.Opening }
 
 func (s *Scheduler) endBackoffs() {
 	for len(s.backoffs) > 0 && s.backoffs[0].due <= s.now {

@@ -34,7 +34,9 @@ type scenario struct {
 	rowTime time.Duration // what the store takes for each record
 	outages []span        // of the store
 	freezes []freeze
-	stops   []stop // one for each of the first runs; a run that stops is resumed
+	// outlivesRelays makes the master go on after a lost relay, as the real one does while it drains.
+	outlivesRelays bool
+	stops          []stop // one for each of the first runs; a run that stops is resumed
 }
 
 type attempt struct {

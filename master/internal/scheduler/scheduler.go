@@ -43,6 +43,7 @@ type Scheduler struct {
 	back    fifo[int64]        // tasks that were given back
 	held    int64
 	retries
+	opening opening
 	hostCounts
 
 	credits
@@ -67,6 +68,9 @@ type slot struct {
 	held     int
 	stuck    bool // inside a slow task, so a batch would only wait
 	recalled bool
+	began    time.Duration // its running task, as far as the scheduler knows
+	failures int           // since its last success
+	probeAt  time.Duration // when it may next get a task, while its host is doubted
 	account
 }
 
@@ -112,6 +116,7 @@ func New(cfg Config) *Scheduler {
 	for _, l := range []*slotQueue{&s.idle, &s.refill, &s.loaded, &s.waiting} {
 		l.member = make([]bool, len(cfg.Slots))
 	}
+	s.opening = opening{to: cfg.Opening}
 	s.failing, s.rankSlots = map[int64]*failingTask{}, map[int]int{}
 	return s
 }
@@ -187,7 +192,7 @@ func (s *Scheduler) Succeeded(i int, task int64, took time.Duration, charge int6
 	if !wasHeld {
 		return 0
 	}
-	sl.stuck = false
+	sl.stuck, sl.began, sl.failures = false, s.now, 0
 	s.estimate.observe(took, charge)
 	s.queued += charge
 	s.holders.Remove(task)

@@ -50,7 +50,7 @@ func (d dice) healthy() scenario {
 
 // addFaults adds the faults that are no task's. The last rank is never lost for good.
 func (d dice) addFaults(sc *scenario) {
-	sc.fanout = pick(d, 0, 0, 1, 2, 3)
+	sc.fanout, sc.outlivesRelays = pick(d, 0, 0, 1, 2, 3), pick(d, true, false)
 	for range pick(d, 0, 0, 1, 4) {
 		f := freeze{rank: d.IntN(sc.hosts * sc.ranks), span: span{from: d.moment()}}
 		f.to = f.from + pick(d, d.moment(), silence+d.moment())

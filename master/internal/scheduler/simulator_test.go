@@ -97,7 +97,7 @@ func newCampaign(t testing.TB, sc scenario) *campaign {
 	}
 }
 
-func (c *campaign) runOnce() {
+func (c *campaign) runOnce() *run {
 	r := &run{campaign: c, lastFailure: map[int64]result{}}
 	r.loop.fire, r.writer.fire = r.turn, r.commit
 	r.start()
@@ -117,6 +117,7 @@ func (c *campaign) runOnce() {
 		r.fatalf("the scheduler calls it settled after %d of %d tasks", r.settled, r.added)
 	}
 	c.elapsed += r.now
+	return r
 }
 
 func (r *run) fatalf(format string, args ...any) {
@@ -189,8 +190,8 @@ func (r *run) applyMembership(effects []membership.Effect) {
 		case membership.Reset:
 			r.returns[e.Ranks[0]]++
 			r.ranks[e.Ranks[0]-1].down.send(message{kind: reset})
-		case membership.NoneLeft:
-			if !r.s.Settled() {
+		case membership.NoneLeft, membership.RelayLost:
+			if !r.s.Settled() && (e.Kind == membership.NoneLeft || !r.outlivesRelays) {
 				r.killed = true
 				r.relaunches++
 			}

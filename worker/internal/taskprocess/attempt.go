@@ -58,14 +58,15 @@ func (a *attempts) close() {
 	_ = a.runner.Close()
 }
 
-// run makes an attempt at an encoded task, and appends its encoded result or failure to dst.
-func (a *attempts) run(ctx context.Context, entry, dst []byte) (out []byte) {
+// run makes an attempt at an encoded task, and appends its encoded result or failure to dst. It
+// returns an error only for a fault of the set-up.
+func (a *attempts) run(ctx context.Context, entry, dst []byte) (out []byte, err error) {
 	var t protocol.Task
 	t.Read(entry)
 	timeout := a.setup.Timeout
 	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
+		var cancel func()
+		ctx, cancel = withTimeout(ctx, timeout)
 		defer cancel()
 	}
 	c := a.newContext(ctx, &t)
@@ -74,11 +75,13 @@ func (a *attempts) run(ctx context.Context, entry, dst []byte) (out []byte) {
 	if start == 0 || a.waits != a.rank.waits {
 		start = time.Since(a.epoch)
 	}
-	var err error
 	if t.Step > 0 {
 		out, err = a.callAsMember(c, &t, dst)
 	} else {
 		out, err = a.call(c, t.Params, dst)
+	}
+	if err != nil && errors.As(err, new(*task.SetupError)) {
+		return dst, err
 	}
 	a.ended = time.Since(a.epoch)
 	a.waits = a.rank.waits
@@ -97,7 +100,7 @@ func (a *attempts) run(ctx context.Context, entry, dst []byte) (out []byte) {
 		out = store.AppendFailure(dst, failureOf(err))
 	}
 	result.PutHeader(out)
-	return out
+	return out, nil
 }
 
 // TimedOut is the error of an attempt that outlasted its timeout.

@@ -60,7 +60,7 @@ func Main(functions []*task.Function) {
 }
 
 // Serve runs tasks until it is dismissed. If a task does not heed that, it calls overdue.
-// A process passes no env, and is moved to the tasks' folder.
+// It moves the process to the tasks' folder. A process of its own passes no env.
 func Serve(files Files, functions []*task.Function, env []string, overdue func()) error {
 	defer files.Close()
 	memory, err := taskring.Open(files.Memory)
@@ -77,21 +77,28 @@ func Serve(files Files, functions []*task.Function, env []string, overdue func()
 		overdue()
 	})
 	defer stopWatching()
+	rank := &rankLink{Memory: memory, wakeRank: int(files.WakeRank.Fd()), wakeups: int(files.Wakeups.Fd())}
+	if err := runTasks(ctx, begin, functions, env, rank); err != nil {
+		memory.SetSetupError(err) // the rank tells of it
+	}
+	return nil
+}
+
+// runTasks returns an error only for a fault of the set-up.
+func runTasks(ctx context.Context, begin *protocol.Begin, functions []*task.Function, env []string, rank *rankLink) error {
+	if err := os.Chdir(begin.Setup.Dir); err != nil {
+		return fmt.Errorf("tasks run in the config's folder, which this host cannot see: %w; keep the campaign on a shared file system", err)
+	}
 	if env == nil {
-		if err := os.Chdir(begin.Setup.Dir); err != nil {
-			return err
-		}
 		env = os.Environ()
 	}
-	rank := &rankLink{Memory: memory, wakeRank: int(files.WakeRank.Fd()), wakeups: int(files.Wakeups.Fd())}
 	attempts, err := newAttempts(begin, functions, env, rank)
 	if err != nil {
 		return err
 	}
 	defer attempts.close()
 	rank.announce()
-	loop(ctx, rank, attempts)
-	return nil
+	return loop(ctx, rank, attempts)
 }
 
 func readBegin(memory *taskring.Memory) (*protocol.Begin, error) {
@@ -135,31 +142,35 @@ func Abandon(spec task.Spec, memory *taskring.Memory) {
 	}
 }
 
-func loop(ctx context.Context, rank *rankLink, attempts *attempts) {
+func loop(ctx context.Context, rank *rankLink, attempts *attempts) (err error) {
 	var entry, result []byte
 	claim := rank.Claim
 	outputTaken := func() bool { return !rank.Unread.Load() }
 	for rank.await(claim) {
 		entry = rank.readTask(entry[:0])
 		if entry == nil {
-			return
+			return nil
 		}
 		if printed := rank.Printed.Load(); printed != rank.Mark.Load() {
 			rank.Mark.Store(printed)
 		}
-		result = attempts.run(ctx, entry, result[:0])
+		result, err = attempts.run(ctx, entry, result[:0])
 		if ctx.Err() != nil {
-			return // it was cut off, and whatever it returned means nothing
+			return nil // it was cut off, and whatever it returned means nothing
+		}
+		if err != nil {
+			return err
 		}
 		failed := protocol.StatusOf(result) != protocol.Succeeded
 		if failed {
 			rank.Unread.Store(true)
 		}
 		if !rank.writeResult(result) || failed && !rank.await(outputTaken) {
-			return
+			return nil
 		}
 		if cap(entry)+cap(result) > largeBuffer {
 			entry, result = nil, nil
 		}
 	}
+	return nil
 }

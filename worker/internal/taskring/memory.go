@@ -6,6 +6,7 @@
 package taskring
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -18,8 +19,9 @@ import (
 const (
 	controlSize = 16 << 10
 	taskRing    = 512 << 10
-	teamRing    = 4 << 20                               // more than a team's window, so that messages need not wait in the rank
-	size        = controlSize + 2*taskRing + 2*teamRing // pages cost nothing until they are used
+	teamRing    = 4 << 20 // more than a team's window, so that messages need not wait in the rank
+	// Size is that of the whole memory.
+	Size = controlSize + 2*taskRing + 2*teamRing // pages cost nothing until they are used
 )
 
 // Control is the words of a Memory. The comments say who writes each.
@@ -41,6 +43,17 @@ type Control struct {
 	// leftovers holds paths, each ended by NUL. It is written before group is set, and read after
 	// the process has ended.
 	leftovers [12 << 10]byte
+	// setupError is a text that ends with NUL. It is read after the process has ended.
+	setupError [2 << 10]byte
+}
+
+// SetSetupError records why the process cannot run tasks, through no fault of theirs.
+func (c *Control) SetSetupError(err error) { copy(c.setupError[:len(c.setupError)-1], err.Error()) }
+
+// SetupError returns what SetSetupError was given, or "".
+func (c *Control) SetupError() string {
+	text, _, _ := bytes.Cut(c.setupError[:], []byte{0})
+	return string(text)
 }
 
 // Track records the process group and the paths that the running attempt leaves if it is killed.
@@ -82,20 +95,20 @@ func New() (*Memory, *os.File, error) {
 		return nil, nil, fmt.Errorf("cannot make shared memory: %w", err)
 	}
 	var m *Memory
-	err = file.Truncate(size)
+	err = file.Truncate(Size)
 	if err == nil {
 		m, err = Open(file)
 	}
 	if err != nil {
 		_ = file.Close()
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("cannot make shared memory: %w", err)
 	}
 	return m, file, nil
 }
 
 // Open maps the memory in a file, which may then be closed.
 func Open(file *os.File) (*Memory, error) {
-	memory, err := unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	memory, err := unix.Mmap(int(file.Fd()), 0, Size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("cannot map shared memory: %w", err)
 	}

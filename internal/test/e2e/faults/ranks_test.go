@@ -89,6 +89,21 @@ func TestFrozenRanksLoseTheirTasks(t *testing.T) {
 	})
 }
 
+func TestJobWithAFrozenRelayIsLaunchedAgain(t *testing.T) {
+	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
+		f := newFixture(t, 60, "fanout: 3", tenth)
+		f.Launcher = l
+		f.gate(20)
+		p := f.Start("-np", "10")
+		f.awaitGate(p, 20)
+		p.Rank(1).Signal(syscall.SIGSTOP)
+		p.AwaitStderr(`rank 1 on \S+, which is a relay, was lost; launching again`)
+		f.openGate()
+		p.Expect(0)
+		f.expectNoAttemptLost()
+	})
+}
+
 func TestFrozenRankLetsTheUsersOwnLauncherExit(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
 		f := newFixture(t, 60, "", twentieth)
@@ -118,16 +133,18 @@ func TestFrozenMasterIsReplaced(t *testing.T) {
 // A job that the scheduler suspends has no silent rank and no late task when it wakes.
 func TestSuspendedRunGoesOn(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, 60, "timeout: 30s", tenth)
+	f := newFixture(t, 60, "timeout: 15s", tenth)
 	p := f.startUpTo(20)
 	all := f.Marker.Processes()
 	for _, q := range all {
 		q.Signal(syscall.SIGSTOP)
 	}
-	time.Sleep(leaseAtATenth + time.Second) // the fault itself
+	time.Sleep(16 * time.Second) // the fault itself, which outlasts the timeout and the lease
 	for _, q := range all {
 		q.Signal(syscall.SIGCONT)
 	}
+	f.gate(30) // by when a task that had timed out would have noticed
+	f.awaitGate(p, 30)
 	f.openGate()
 	if strings.Contains(p.Expect(0).Stderr(), "silent") {
 		t.Error("a rank was taken for dead")

@@ -121,6 +121,41 @@ func TestHundredFailuresAtTheStartEndTheRun(t *testing.T) {
 	f.expectNoAttemptLost()
 }
 
+func TestBadStartOfASweepDoesNotEndTheRun(t *testing.T) {
+	for name, sweep := range map[string]string{
+		"replicates of one point": "params: {n: [0, 1, 2]}\nrepeat: 250",
+		"points of one value":     "params: {n: [0, 1, 2], m: {range: [1, 250]}}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := e2e.New(t, "", "command: expr 10 / {n}\nretries: 0\n"+sweep)
+			c.Run().Expect(1, "500 of 750 tasks done, 250 failed")
+			c.ExpectEachTaskOnce(750)
+		})
+	}
+}
+
+func TestCommandThatFailsEverywhereEndsTheRunEarly(t *testing.T) {
+	t.Parallel()
+	c := e2e.New(t, "", "command: expr {n} / 0\nretries: 0\nparams: {n: [0, 1, 2]}\nrepeat: 1000000")
+	if failed := c.Run().Expect(69, "all over the sweep").Summary().Failed; failed > 20_000 {
+		t.Errorf("%d tasks failed before the run ended", failed)
+	}
+}
+
+func TestLowLimitsAreNamed(t *testing.T) {
+	for limit, want := range map[string]string{
+		"-f 4096": "ulimit -f.* is \\d+ KiB, and at least 9232 KiB are needed",
+		"-n 64":   "ulimit -n.* is 64, and about \\d+ are needed",
+	} {
+		t.Run(limit, func(t *testing.T) {
+			t.Parallel()
+			c := e2e.New(t, "", "command: echo {n}\nparams: {n: {range: [1, 100]}}\nslots: 30")
+			c.Exec("sh", "-c", "ulimit "+limit+` && exec "$@"`, "sh", c.Farmrun, "--launcher", "local", "-np", "2", e2e.Config).Expect(2, want)
+		})
+	}
+}
+
 func TestBadHostIsSetAside(t *testing.T) {
 	hosts := testbed.NewHosts(t, 3)
 	bad := hosts.Names()[2]
