@@ -78,6 +78,7 @@ func Run(self protocol.Rank, options Options) (allStopped bool) {
 // turn does all that can be done now, and reports whether any message came or went.
 func (m *master) turn(now time.Time) bool {
 	received := m.transport(func() (bool, error) { return m.self.Endpoint.Poll(m) })
+	m.transport(func() (bool, error) { return false, m.self.Endpoint.WatchRing(m.now) })
 	m.takeStopRequests()
 	m.applyShutdown(m.shutdown.Step(now))
 	m.applyMembership(m.workers.Step(m.now))

@@ -170,7 +170,7 @@ func userName() string {
 func (m *master) takeCampaign() {
 	m.opened = &m.opening.opened
 	m.slots = slotNumbers{workers: m.workers.Size(), each: m.plan.Slots}
-	m.storage = startStorage(m.opened, m.notice, m.self.Waker.Wake)
+	m.storage = startStorage(m.opened, m.sharing.token, m.notice, m.self.Waker.Wake)
 	if m.shutdown.OutOfTime() {
 		m.storage.timeIsUp()
 	}

@@ -41,7 +41,6 @@ func (m *master) applyMembership(effects []membership.Effect) {
 			}
 			m.notice(fmt.Sprintf("%s%s has been silent for %s; its tasks go to others", m.workers.Name(e.Ranks[0]), others, event.Duration(clock.Silence)))
 			m.lose(e.Ranks)
-			m.transport(func() (bool, error) { return false, m.self.Endpoint.GrowRing() })
 		case membership.Absent:
 			for _, rank := range e.Ranks {
 				m.notice(m.workers.Name(rank) + " has not reported for duty; going on without it")
@@ -154,7 +153,7 @@ func (m *master) checkLeaders(lost []int) {
 
 func (m *master) stopWorkers() {
 	m.workers.Drain()
-	m.self.Endpoint.SetRoutes(nil) // the relays are stopping too
+	m.self.Endpoint.BypassRelays() // the relays are stopping too
 	for rank := 1; rank <= m.workers.Size(); rank++ {
 		m.send(protocol.Stop{}, rank)
 	}

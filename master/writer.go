@@ -30,14 +30,16 @@ type writer struct {
 	spool     *spool.Spool
 	next      store.Batch // the next batch's number, run and signatures
 	notice    func(string)
+	publish   func(records []byte) error // the files that belong to them; may be nil
 	committed func(store.Receipt)
 	wake      func()
 
-	pending *batch      // taken from the queue, and neither stored nor spooled
-	commit  *commitCall // the commit under way
-	spooled []counts    // of each batch in the spool
-	retryAt time.Time   // no commit starts before it
-	backoff time.Duration
+	pending    *batch      // taken from the queue, and neither stored nor spooled
+	commit     *commitCall // the commit under way
+	spooled    []counts    // of each batch in the spool
+	retryAt    time.Time   // no commit starts before it
+	backoff    time.Duration
+	publishErr error
 
 	mu    sync.Mutex
 	state writerState
@@ -99,6 +101,9 @@ func (w *writer) write(ctx context.Context) error {
 	defer timer.Stop()
 	for {
 		wait, ended := w.fetch()
+		if w.publishErr != nil && w.commit == nil {
+			return w.publishErr
+		}
 		if ended && w.pending == nil && w.commit == nil && len(w.spooled) == 0 {
 			return nil
 		}
@@ -136,12 +141,34 @@ func (w *writer) write(ctx context.Context) error {
 	}
 }
 
+// take is the queue's take, for a batch whose files are in their place. One whose files cannot be
+// published is dropped, so that its tasks run again.
+func (w *writer) take() (b *batch, wait time.Duration, ended bool) {
+	b, wait, ended = w.queue.take()
+	if b == nil || w.publish == nil {
+		return b, wait, ended
+	}
+	if err := w.publish(b.records); err != nil {
+		w.publishErr = err
+		w.drop(b)
+		return nil, 0, false
+	}
+	return b, 0, false
+}
+
+func (w *writer) drop(b *batch) {
+	w.change(func(s *writerState) {
+		s.freed += b.charge
+		s.lost += b.total()
+	})
+}
+
 // fetch takes the next batch that is due and, while the store is away, spools all it can.
 func (w *writer) fetch() (wait time.Duration, ended bool) {
 	for {
 		away := w.state.away != nil
 		if w.pending == nil && (away || w.commit == nil) {
-			w.pending, wait, ended = w.queue.take()
+			w.pending, wait, ended = w.take()
 			if w.pending == nil {
 				return wait, ended
 			}
@@ -284,20 +311,19 @@ func (w *writer) releaseBatch() (t counts, wasSpooled bool) {
 // instead: the campaign's new owner is running those tasks.
 func (w *writer) spoolRest(drop bool) {
 	w.change(func(s *writerState) { s.spoolFull = true }) // the outcome tells of what did not fit
+	if drop {
+		w.publish = nil
+	}
 	for {
 		if w.pending != nil && !drop {
 			w.spoolPending()
 		}
 		if w.pending != nil {
-			t := w.pending.counts
-			w.change(func(s *writerState) {
-				s.freed += t.charge
-				s.lost += t.total()
-			})
+			w.drop(w.pending)
 		}
 		var wait time.Duration
 		var ended bool
-		w.pending, wait, ended = w.queue.take()
+		w.pending, wait, ended = w.take()
 		if ended {
 			return
 		}

@@ -241,6 +241,16 @@ func TestLastingErrorLeavesTheRestInTheSpool(t *testing.T) {
 	s.expect(perBatch, 2*perBatch, denied)
 }
 
+func TestResultsWhoseFilesAreMissingAreNeitherStoredNorSpooled(t *testing.T) {
+	s, missing := newTestWriter(t, 1<<20), errors.New("no such folder")
+	s.add(1)
+	s.faults <- pass
+	s.await("the first batch is stored", func(w writerState) bool { return w.stored.results == perBatch })
+	s.queue.with(func(*batch) { s.publish = func([]byte) error { return missing } })
+	s.add(2)
+	s.expect(perBatch, 0, missing)
+}
+
 func TestFencedWriterSpoolsNothing(t *testing.T) {
 	s := newTestWriter(t, 1<<20)
 	s.add(3)

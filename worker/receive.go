@@ -44,7 +44,7 @@ func (w *worker) Handle(origin int, encoded []byte) error {
 		w.owesReady = true
 	case *protocol.Stop:
 		w.stopping = true
-		w.Endpoint.SetRoutes(nil) // the relays are stopping too
+		w.Endpoint.BypassRelays() // the relays are stopping too
 		w.halt(clock.Kill)
 	case *protocol.TeamMessage:
 		w.passToMember(teamMessage{m.Step, encoded})

@@ -89,6 +89,9 @@ func (w *worker) turn() error {
 	now := time.Now()
 	w.now = w.stopwatch.Tick(now)
 	received, err := w.Endpoint.Poll(w)
+	if err == nil && w.setup != nil && w.setup.Relay {
+		err = w.Endpoint.WatchRing(w.now)
+	}
 	if err != nil {
 		return err
 	}

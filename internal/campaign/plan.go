@@ -162,6 +162,7 @@ func (p *Plan) planCommand() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Place("command"), err)
 	}
+	spec.UsesOut = c.UsesOut()
 	for _, warning := range c.Warnings() {
 		p.Notices = append(p.Notices, p.Place("command")+": "+warning)
 	}

@@ -44,6 +44,15 @@ type Cleaner interface {
 	RemoveUnfinished() error
 }
 
+// A Publisher is a Spec whose attempts write files that belong to their result. Only the master
+// knows which attempt's result counts, since a rank that was given up may go on working. So an
+// attempt leaves its files aside, and the master publishes them before it stores the result.
+type Publisher interface {
+	// Publish puts in their place the files that a rank wrote for a task, in the run that token
+	// stands for. It is called from several goroutines at once.
+	Publish(token string, rank int, id value.ID) error
+}
+
 var kinds = map[string]reflect.Type{}
 
 // Register lets specs of the same type as sample be sent. Call it from init.
@@ -111,6 +120,7 @@ type SlotInfo struct {
 	// Shared returns the latest piece of shared data of that name among the first so many.
 	Shared func(name string, shares int) ([]byte, error)
 
+	Token     string      // stands for the run
 	Functions []*Function // of the program
 	Env       []string    // for the programs that attempts start
 	// SharedPath returns this host's copy of one of the config's shared files.

@@ -31,12 +31,14 @@ var le = binary.LittleEndian
 type Endpoint struct {
 	link    Link
 	peers   map[int]*peer
-	busy    []*peer        // those with something to send
-	routes  map[int]int    // destination to next hop, where that is another rank
-	partial map[int][]byte // by origin: the message that is arriving in chunks
-	handler Handler        // during Poll
-	moved   bool           // a packet came during this Poll
-	sendErr error          // why a packet could not be sent
+	busy    []*peer         // those with something to send
+	routes  map[int]int     // destination to next hop, where that is another rank
+	direct  bool            // this rank's own messages ignore the routes
+	partial map[path][]byte // the messages that are arriving in chunks
+	watch   ringWatch
+	handler Handler // during Poll
+	moved   bool    // a packet came during this Poll
+	sendErr error   // why a packet could not be sent
 }
 
 // A Handler receives what arrives.
@@ -56,6 +58,9 @@ type peer struct {
 	busy                    bool              // it is in the endpoint's list
 }
 
+// A path tells apart the messages of one origin that come directly from those that come by a relay.
+type path struct{ origin, lastHop int }
+
 type frame struct {
 	origin, destination int
 	data                []byte
@@ -64,7 +69,7 @@ type frame struct {
 
 // New returns the endpoint on a link.
 func New(link Link) *Endpoint {
-	return &Endpoint{link: link, peers: map[int]*peer{}, partial: map[int][]byte{}}
+	return &Endpoint{link: link, peers: map[int]*peer{}, partial: map[path][]byte{}}
 }
 
 // Rank returns this rank's number. The master's is 0.
@@ -76,6 +81,10 @@ func (e *Endpoint) Size() int { return e.link.Size() }
 // SetRoutes sends later messages for each destination by way of its relay. They may overtake
 // earlier ones.
 func (e *Endpoint) SetRoutes(relays map[int]int) { e.routes = relays }
+
+// BypassRelays sends this rank's own later messages directly. They may overtake earlier ones. What
+// it passes on for others keeps its route, on which the first chunks of a message may have gone.
+func (e *Endpoint) BypassRelays() { e.direct = true }
 
 // Send queues a message, which the caller must not change afterwards. Messages to one rank
 // arrive in order. The protocols above bound how many can be queued.
@@ -99,13 +108,9 @@ func (e *Endpoint) SendCopy(to int, head, tail []byte) { e.Send(to, slices.Conca
 
 // CanSend reports whether a message to a rank would leave with the next Flush.
 func (e *Endpoint) CanSend(to int) bool {
-	p := e.peer(e.hop(to))
+	p := e.peer(e.hop(e.Rank(), to))
 	return len(p.queue) == 0 && p.sent-p.acked < window
 }
-
-// GrowRing is called for each rank that is given up. It enlarges the receive ring by the buffers
-// that a frozen sender may hold half-filled for ever.
-func (e *Endpoint) GrowRing() error { return e.link.GrowRing(window) }
 
 // Flushed reports whether everything that was sent has left this rank.
 func (e *Endpoint) Flushed() bool { return len(e.busy) == 0 && e.link.Flushed() }
@@ -122,15 +127,15 @@ func (e *Endpoint) peer(rank int) *peer {
 	return p
 }
 
-func (e *Endpoint) hop(destination int) int {
-	if relay, ok := e.routes[destination]; ok {
+func (e *Endpoint) hop(origin, destination int) int {
+	if relay, ok := e.routes[destination]; ok && (!e.direct || origin != e.Rank()) {
 		return relay
 	}
 	return destination
 }
 
 func (e *Endpoint) enqueue(f frame) *peer {
-	p := e.peer(e.hop(f.destination))
+	p := e.peer(e.hop(f.origin, f.destination))
 	p.queue = append(p.queue, f)
 	e.markBusy(p)
 	return p

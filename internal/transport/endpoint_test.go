@@ -24,6 +24,7 @@ type node struct {
 	inbox   [][]byte
 	senders map[int]int // packets from each
 	heard   int
+	pinned  int              // receives that frozen senders hold, less those that the ring has gained
 	got     map[int][][]byte // by origin
 }
 
@@ -42,11 +43,15 @@ func newNetwork(t testing.TB, seed uint64, ranks int) *network {
 	return net
 }
 
-func (l shuffledLink) Rank() int          { return l.rank }
-func (l shuffledLink) Size() int          { return len(l.nodes) }
-func (l shuffledLink) GrowRing(int) error { return nil }
-func (l shuffledLink) Flushed() bool      { return true }
-func (l shuffledLink) Close() error       { return nil }
+func (l shuffledLink) Rank() int     { return l.rank }
+func (l shuffledLink) Size() int     { return len(l.nodes) }
+func (l shuffledLink) Flushed() bool { return true }
+func (l shuffledLink) Close() error  { return nil }
+
+func (l shuffledLink) GrowRing(n int) error {
+	l.pinned -= n
+	return nil
+}
 
 func (l shuffledLink) Buffer() ([]byte, error) {
 	if l.random.IntN(8) == 0 {
@@ -65,7 +70,7 @@ func (l shuffledLink) Send(to int, packet []byte) error {
 }
 
 func (l shuffledLink) Poll(receive func([]byte) error) error {
-	for len(l.inbox) > 0 && l.random.IntN(4) > 0 {
+	for l.pinned < masterRing && len(l.inbox) > 0 && l.random.IntN(4) > 0 {
 		i := l.random.IntN(len(l.inbox))
 		packet := l.inbox[i]
 		l.inbox = slices.Delete(l.inbox, i, i+1)
@@ -257,7 +262,7 @@ func FuzzReceive(f *testing.F) {
 		}
 		held := 0
 		for origin := range n.nodes {
-			held += cap(n.partial[origin]) + len(slices.Concat(n.got[origin]...))
+			held += cap(n.partial[path{origin, origin}]) + len(slices.Concat(n.got[origin]...))
 		}
 		if _, err := n.Flush(); err != nil || held > 4*(len(first)+len(second)) {
 			t.Fatalf("holds %d bytes; error %v", held, err)

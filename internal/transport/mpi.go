@@ -11,7 +11,6 @@ const (
 	maxTests   = 32 // in one poll
 	fewPackets = 4
 	maxSends   = 1024 // in flight
-	maxIdle    = 64   // send buffers kept for reuse
 )
 
 // An mpiLink receives through a ring, and sends with Isend alone. The two share one table of
@@ -22,7 +21,10 @@ type mpiLink struct {
 	free     []int // slots with no request
 	ring     ring
 	sending  map[int][]byte // by slot
-	idle     [][]byte       // send buffers
+	// idle holds the send buffers that are not in use, of which maxSends is the bound. None is ever
+	// unmapped: an InfiniBand MPI keeps the pages of an address registered, and would send those
+	// again when another buffer came to lie there.
+	idle [][]byte
 }
 
 // MPI returns the link of this rank of an MPI job.
@@ -103,24 +105,16 @@ func (l *mpiLink) Poll(receive func([]byte) error) error {
 }
 
 func (l *mpiLink) finishSend(slot int) {
-	if len(l.idle) < maxIdle {
-		l.idle = append(l.idle, l.sending[slot])
-	} else {
-		mpi.Free(l.sending[slot])
-	}
+	l.idle = append(l.idle, l.sending[slot])
 	delete(l.sending, slot)
 	l.free = append(l.free, slot)
 }
 
-// Close cancels every request. Their buffers stay mapped, since a library that could not
+// Close cancels every request. All buffers stay mapped, since a library that could not
 // cancel one may still touch it.
 func (l *mpiLink) Close() (err error) {
 	for slot := range l.requests.Len() {
 		err = errors.Join(err, l.requests.Cancel(slot))
 	}
-	for _, buffer := range l.idle {
-		mpi.Free(buffer)
-	}
-	l.idle = nil
 	return err
 }

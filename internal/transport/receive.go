@@ -42,7 +42,7 @@ func (e *Endpoint) receive(packet []byte) error {
 	for wasEarly := false; frames != nil; frames, wasEarly = p.early[p.received] {
 		delete(p.early, p.received)
 		p.received++
-		if err := e.unpack(frames); err != nil {
+		if err := e.unpack(p.rank, frames); err != nil {
 			return fmt.Errorf("from rank %d: %w", sender, err)
 		}
 		if wasEarly {
@@ -55,7 +55,7 @@ func (e *Endpoint) receive(packet []byte) error {
 	return nil
 }
 
-func (e *Endpoint) unpack(frames []byte) error {
+func (e *Endpoint) unpack(sender int, frames []byte) error {
 	for len(frames) > 0 {
 		if len(frames) < frameHeader {
 			return ErrCorrupt
@@ -70,16 +70,16 @@ func (e *Endpoint) unpack(frames []byte) error {
 		if f.destination != e.Rank() {
 			f.data = slices.Clone(f.data)
 			e.enqueue(f)
-		} else if err := e.deliver(f); err != nil {
+		} else if err := e.deliver(path{f.origin, sender}, f); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *Endpoint) deliver(f frame) error {
+func (e *Endpoint) deliver(by path, f frame) error {
 	e.handler.Heard(f.origin)
-	message, chunked := e.partial[f.origin]
+	message, chunked := e.partial[by]
 	if !chunked && !f.more {
 		return e.handler.Handle(f.origin, f.data)
 	}
@@ -91,9 +91,9 @@ func (e *Endpoint) deliver(f frame) error {
 	}
 	message = append(message, f.data...)
 	if f.more {
-		e.partial[f.origin] = message
+		e.partial[by] = message
 		return nil
 	}
-	delete(e.partial, f.origin)
+	delete(e.partial, by)
 	return e.handler.Handle(f.origin, message)
 }

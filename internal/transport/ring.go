@@ -1,6 +1,11 @@
 package transport
 
-import "github.com/farmrun/farmrun/internal/transport/mpi"
+import (
+	"time"
+
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/transport/mpi"
+)
 
 // The number of buffers that a ring starts with.
 const (
@@ -32,4 +37,27 @@ func (r *ring) deliver(slot int, receive func(packet []byte) error) error {
 		return err
 	}
 	return r.requests.Irecv(slot, buffer)
+}
+
+// A ringWatch is the state of WatchRing.
+type ringWatch struct {
+	growAt time.Duration
+	added  int
+}
+
+// WatchRing is for a rank whose peers send heartbeats, after each Poll. A sender that freezes may
+// leave a window of receives half-filled for ever, so a few can take the whole ring. Nobody is heard
+// then, and the ring doubles, well before the healthy peers would be given up.
+func (e *Endpoint) WatchRing(now time.Duration) error {
+	w := &e.watch
+	if e.moved {
+		w.growAt = now + 2*clock.Heartbeat
+	}
+	more := min(masterRing+w.added, window*len(e.peers)-w.added)
+	if now < w.growAt || more == 0 {
+		return nil
+	}
+	w.growAt = now + clock.Heartbeat/2
+	w.added += more
+	return e.link.GrowRing(more)
 }

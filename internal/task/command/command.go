@@ -4,6 +4,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -91,6 +92,9 @@ func baseEnv(env []string, dir string) []string {
 // Warnings returns what looks like a mistake in the command, but may be meant.
 func (c *Command) Warnings() []string { return c.warnings }
 
+// UsesOut reports whether the command names {_out}.
+func (c *Command) UsesOut() bool { return c.plan.uses(fromOut) }
+
 // Results returns the columns of the list that Run appends. Under output: json it appends a map,
 // and none is known.
 func (c *Command) Results() (columns []value.Column) {
@@ -118,7 +122,7 @@ type attempt struct {
 }
 
 // Run makes one attempt and appends its result to dst. When t ends it stops the command and
-// fails. Every error is a *task.Error, and no process of the attempt outlives the call.
+// fails. Every error is a *task.Error or a *task.SetupError, and no process of the attempt outlives the call.
 func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, error) {
 	a := &attempt{Context: t}
 	for _, item := range params.Items() {
@@ -127,6 +131,9 @@ func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, 
 	result, err := c.run(a, dst)
 	_ = removeTrees(a.folders.leftovers()) // no reason to fail a task; RemoveUnfinished tries again
 	t.Track(0, nil)
+	if errors.As(err, new(*task.SetupError)) {
+		return dst, err
+	}
 	if err != nil {
 		return dst, a.process.failure(err)
 	}
@@ -140,7 +147,7 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 	if len(a.params) != len(c.spec.Params) {
 		return nil, fmt.Errorf("the task has %d parameters, and the command expects %d", len(a.params), len(c.spec.Params))
 	}
-	if err := c.makeFolders(&a.folders, a.ID); err != nil {
+	if err := c.makeFolders(&a.folders, a.Context); err != nil {
 		return nil, err
 	}
 	argv, err := c.arguments(a)
@@ -164,7 +171,7 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dst, a.folders.publish()
+	return dst, a.folders.keepOut()
 }
 
 func stopped(ctx context.Context) error { return fmt.Errorf("stopped: %w", context.Cause(ctx)) }
@@ -172,7 +179,7 @@ func stopped(ctx context.Context) error { return fmt.Errorf("stopped: %w", conte
 func init() { task.Register(new(Spec)) }
 
 // A Spec describes a campaign's command. It has one of Line, Args and FromParam, and is a
-// task.Spec and a task.Cleaner.
+// task.Spec, a task.Cleaner and a task.Publisher.
 type Spec struct {
 	Line      string   // a shell line
 	Args      []string // a program and its arguments
@@ -181,12 +188,16 @@ type Spec struct {
 	MaxOutput int64    // the most bytes of stdout
 	Dir       string   // the config's folder, where the command runs
 	Campaign  string
+	UsesOut   bool // as a Command has found
 	Params    []string
 	Shared    map[string]string // each name's path on this host
 	Env       []string          // nil stands for this process's own
 }
 
-var _ task.Cleaner = (*Spec)(nil)
+var _ interface {
+	task.Cleaner
+	task.Publisher
+} = (*Spec)(nil)
 
 // Open prepares the command with a slot's environment, and its host's copies of the shared files.
 func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) {
@@ -202,7 +213,15 @@ func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) {
 	}
 	// An MPI program that inherits the launcher's descriptors takes itself for one of our ranks.
 	mpi.CloseOnExec()
-	return New(local)
+	c, err := New(local)
+	if err != nil || !c.plan.uses(fromScratch) {
+		return c, err
+	}
+	scratch, err := c.makeScratch() // a host that has none is best refused at once
+	if err != nil {
+		return nil, err
+	}
+	return c, os.Remove(scratch)
 }
 
 // Abandon kills the processes of an attempt whose task process has died, and removes its folders.

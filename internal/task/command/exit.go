@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/task"
 )
 
@@ -47,7 +48,11 @@ func (p *process) startError(err error) error {
 	_, dirErr := os.Stat(p.dir)
 	switch {
 	case dirErr != nil:
-		return fmt.Errorf("cannot enter the config's folder on this host: %w", dirErr)
+		return &task.SetupError{Err: fmt.Errorf("cannot enter the config's folder on this host: %w", dirErr)}
+	case errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ENOMEM):
+		return &task.SetupError{Err: fmt.Errorf("cannot start a command: %w; the host is short of memory, or of processes (`ulimit -u`)", err)}
+	case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):
+		return &task.SetupError{Err: fmt.Errorf("cannot start a command: %w", file.ExplainLimit(err, 0, 64))}
 	case errors.Is(err, syscall.E2BIG):
 		remedy = "; pass long values in a file"
 	case errors.Is(err, syscall.EACCES):

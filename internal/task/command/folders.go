@@ -2,22 +2,19 @@ package command
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/farmrun/farmrun/internal/file"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
 // unfinishedFolder lies beside the finished folders, since a rename is atomic only within a file system.
-// The folders in it are called RANDOM-PID-HOST, after the process that owns them.
 const unfinishedFolder = ".unfinished"
 
 // OutFolder returns the folder that holds the files of all of a campaign's tasks.
@@ -27,38 +24,43 @@ func OutFolder(dir, campaign string) string {
 
 // folders are those of one attempt. The ones that its command does not use are "".
 type folders struct {
-	scratch    string      // {_scratch}
-	unfinished string      // {_out}
-	final      string      // where {_out} goes when the attempt succeeds
-	stored     string      // final, relative to the config's folder
-	earlier    fs.FileInfo // what was at final when the attempt began, or nil
+	scratch    string // {_scratch}
+	unfinished string // {_out}
+	stored     string // where {_out} is published, relative to the config's folder
 }
 
-func (c *Command) makeFolders(f *folders, id value.ID) (err error) {
-	if c.plan.uses(fromScratch) {
-		parent := c.system.absolute(cmp.Or(c.system.getenv("TMPDIR"), "/tmp"))
-		f.scratch, err = os.MkdirTemp(parent, "farmrun-scratch-")
-		if err != nil {
-			return fmt.Errorf("cannot make {_scratch}: %w; set TMPDIR to a folder on this host", err)
-		}
-	}
-	if !c.plan.uses(fromOut) {
-		return nil
-	}
+func (s *Spec) storedFolder(id value.ID) string {
 	name := id.String()
-	f.stored = filepath.Join(OutFolder("", c.spec.Campaign), name[:2], name)
-	f.final = filepath.Join(c.spec.Dir, f.stored)
-	f.earlier, _ = os.Lstat(f.final)
-	f.unfinished = unfinishedName(filepath.Join(OutFolder(c.spec.Dir, c.spec.Campaign), unfinishedFolder))
-	if err := os.MkdirAll(f.unfinished, 0o777); err != nil {
-		return fmt.Errorf("cannot make {_out}: %w", err)
+	return filepath.Join(OutFolder("", s.Campaign), name[:2], name)
+}
+
+// unpublishedFolder is one attempt's alone, since a rank runs a task once at a time.
+func (s *Spec) unpublishedFolder(token string, rank int, id value.ID) string {
+	return filepath.Join(OutFolder(s.Dir, s.Campaign), unfinishedFolder, fmt.Sprintf("%s-%d-%.12s", id, rank, token))
+}
+
+// makeFolders fails with a task.SetupError: no folder depends on the task's parameters.
+func (c *Command) makeFolders(f *folders, t *task.Context) (err error) {
+	if c.plan.uses(fromScratch) {
+		f.scratch, err = c.makeScratch()
+	}
+	if err != nil || !c.plan.uses(fromOut) {
+		return err
+	}
+	f.stored, f.unfinished = c.spec.storedFolder(t.ID), c.spec.unpublishedFolder(t.Token, t.Rank, t.ID)
+	// One may be there from an attempt whose result the master has dropped.
+	if err := errors.Join(removeTree(f.unfinished), os.MkdirAll(f.unfinished, 0o777)); err != nil {
+		return &task.SetupError{Err: fmt.Errorf("cannot make {_out}: %w; the config's folder must be writable, and have room", err)}
 	}
 	return nil
 }
 
-func unfinishedName(parent string) string {
-	host, _ := os.Hostname()
-	return filepath.Join(parent, fmt.Sprintf("%s-%d-%s", rand.Text()[:12], os.Getpid(), file.SafeName(host)))
+func (c *Command) makeScratch() (string, error) {
+	dir, err := os.MkdirTemp(c.system.absolute(cmp.Or(c.system.getenv("TMPDIR"), "/tmp")), "farmrun-scratch-")
+	if err != nil {
+		return "", &task.SetupError{Err: fmt.Errorf("cannot make {_scratch}: %w; set TMPDIR to a folder on this host", err)}
+	}
+	return dir, nil
 }
 
 func (f *folders) leftovers() (paths []string) {
@@ -77,40 +79,45 @@ func removeTrees(paths []string) (err error) {
 	return err
 }
 
-// publish moves the attempt's files to their final place. A folder that was there before
-// the attempt began has lost its result, to a kill or to forget, and is replaced. One that
-// has appeared since is that of another attempt at the same task, whose result is ahead of ours, and stays.
-func (f *folders) publish() error {
+// keepOut leaves a successful attempt's {_out} to the master, in a state in which it can be moved.
+func (f *folders) keepOut() error {
 	if f.unfinished == "" {
 		return nil
 	}
-	err := errors.Join(syncTree(f.unfinished), os.MkdirAll(filepath.Dir(f.final), 0o777))
-	if err == nil {
-		err = f.removeEarlier()
+	info, err := os.Lstat(f.unfinished)
+	if err == nil && !info.IsDir() {
+		err = errors.New("it is no longer a folder")
+	}
+	if err == nil && info.Mode()&0o200 == 0 {
+		err = os.Chmod(f.unfinished, info.Mode()|0o200)
 	}
 	if err == nil {
-		err = os.Rename(f.unfinished, f.final)
+		err = syncTree(f.unfinished)
 	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if err != nil {
 		return fmt.Errorf("cannot keep {_out}: %w", err)
 	}
-	if info, err := os.Stat(f.final); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
-		return fmt.Errorf("cannot keep {_out}: %s is not a folder", f.final)
-	}
+	f.unfinished = ""
 	return nil
 }
 
-// removeEarlier renames before it removes, so that no half-removed folder is ever in view.
-func (f *folders) removeEarlier() error {
-	now, _ := os.Lstat(f.final)
-	if now == nil || f.earlier == nil || !os.SameFile(now, f.earlier) || !now.ModTime().Equal(f.earlier.ModTime()) {
+// Publish moves an attempt's {_out} to its lasting place. What is there has lost its result, to a
+// kill or to forget. It is renamed before it is removed, so that no half-removed folder is in view.
+func (s *Spec) Publish(token string, rank int, id value.ID) error {
+	if !s.UsesOut {
 		return nil
 	}
-	aside := unfinishedName(filepath.Dir(f.unfinished))
-	if err := os.Rename(f.final, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	from, to := s.unpublishedFolder(token, rank, id), filepath.Join(s.Dir, s.storedFolder(id))
+	_, err := os.Lstat(from)
+	if err == nil {
+		earlier := from + "-earlier"
+		_ = os.Rename(to, earlier) // mostly there is none
+		err = errors.Join(os.MkdirAll(filepath.Dir(to), 0o777), os.Rename(from, to))
+		_ = removeTree(earlier) // RemoveUnfinished tries again
 	}
-	_ = removeTree(aside)
+	if err != nil {
+		return fmt.Errorf("cannot keep the {_out} that rank %d wrote: %w; every host must see the same config's folder, with room in it", rank, err)
+	}
 	return nil
 }
 
@@ -147,28 +154,12 @@ func removeTree(root string) error {
 	return os.RemoveAll(root)
 }
 
-// RemoveUnfinished removes the unfinished folders of dead attempts. It takes those of other hosts
-// for dead, so the campaign's owner calls it before its first attempt and after its last.
+// RemoveUnfinished removes the folders of all attempts that were not published.
 func (s *Spec) RemoveUnfinished() error {
-	parent := filepath.Join(OutFolder(s.Dir, s.Campaign), unfinishedFolder)
-	entries, err := os.ReadDir(parent)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil
+	out := OutFolder(s.Dir, s.Campaign)
+	if err := removeTree(filepath.Join(out, unfinishedFolder)); err != nil && !errors.Is(err, syscall.ENOTDIR) {
+		return err
 	}
-	for _, e := range entries {
-		if !ownerIsAlive(e.Name()) {
-			err = errors.Join(err, removeTree(filepath.Join(parent, e.Name())))
-		}
-	}
-	_ = syscall.Rmdir(parent)
-	_ = syscall.Rmdir(filepath.Dir(parent))
-	return err
-}
-
-func ownerIsAlive(name string) bool {
-	_, owner, _ := strings.Cut(name, "-")
-	digits, ownerHost, _ := strings.Cut(owner, "-")
-	pid, _ := strconv.Atoi(digits)
-	host, _ := os.Hostname()
-	return pid > 0 && ownerHost == file.SafeName(host) && syscall.Kill(pid, 0) == nil
+	_ = syscall.Rmdir(out) // if nothing was ever published
+	return nil
 }

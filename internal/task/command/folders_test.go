@@ -1,12 +1,13 @@
 package command
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
-	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/value"
 )
 
 const final = "c.out/ab/ab000000-0000-0000-0000-000000000000"
@@ -23,6 +24,11 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 	}
 }
 
+func publish(c *Command, rank int) error {
+	c.spec.UsesOut = c.UsesOut()
+	return c.spec.Publish("", rank, value.ID{0xab})
+}
+
 func TestOutShowsOneWholeAttempt(t *testing.T) {
 	dir, tmp := t.TempDir(), t.TempDir()
 	c := open(t, Spec{Line: "touch {_out}/{x} {_scratch}/f; chmod 500 {_scratch}; test {x} != bad", Output: "none", Dir: dir, Env: []string{"TMPDIR=" + tmp}})
@@ -34,36 +40,40 @@ func TestOutShowsOneWholeAttempt(t *testing.T) {
 		if got, failure := run(c, name); got != final {
 			t.Fatal(got, failure)
 		}
+		must(t, publish(c, 5))
 		wantFiles(t, filepath.Join(dir, final), name)
 	}
 	wantFiles(t, tmp)
 	wantFiles(t, filepath.Join(dir, "c.out", unfinishedFolder))
 }
 
-func TestFirstOfTwoAttemptsAtATaskKeepsItsFolder(t *testing.T) {
+func TestOnlyTheAttemptThatTheMasterChoosesIsPublished(t *testing.T) {
 	spec := Spec{Line: "touch {_out}/{x}; echo {}", Output: "json", Dir: t.TempDir()}
-	slow, quick := open(t, spec), open(t, spec)
-	for _, name := range []string{"quick", "quick again"} {
-		var failure *event.Failure
-		var got string
-		a := newTask(t.Context(), func(int, []string) { got, failure = run(quick, name) })
-		if _, late := runTask(slow, a, "slow"); late != nil || got != `{"_out":"`+final+`"}` {
-			t.Fatal(got, failure, late)
+	c := open(t, spec)
+	for _, order := range [][]int{{1, 2}, {2, 1}} {
+		for _, rank := range order {
+			a := newTask(t.Context(), nil)
+			a.Rank = rank
+			if got, failure := runTask(c, a, fmt.Sprint("by", rank)); got != `{"_out":"`+final+`"}` {
+				t.Fatal(got, failure)
+			}
 		}
-		wantFiles(t, filepath.Join(spec.Dir, final), name)
+		must(t, publish(c, 2))
+		wantFiles(t, filepath.Join(spec.Dir, final), "by2")
 	}
+	if publish(c, 3) == nil {
+		t.Error("files that no attempt wrote were published")
+	}
+	wantFiles(t, filepath.Join(spec.Dir, final), "by2")
 }
 
-func TestOnlyTheUnfinishedFoldersOfTheDeadAreRemoved(t *testing.T) {
+func TestOnlyUnpublishedFoldersAreRemoved(t *testing.T) {
 	dir := t.TempDir()
 	spec := Spec{Dir: dir, Campaign: "c"}
 	must(t, spec.RemoveUnfinished())
-	parent := filepath.Join(dir, "c.out", unfinishedFolder)
-	live := unfinishedName(parent)
-	for _, path := range []string{live, filepath.Join(parent, "A-1-elsewhere", "sub"), filepath.Join(dir, final)} {
+	for _, path := range []string{filepath.Join(dir, "c.out", unfinishedFolder, "A-1-elsewhere", "sub"), filepath.Join(dir, final)} {
 		must(t, os.MkdirAll(path, 0o700))
 	}
 	must(t, spec.RemoveUnfinished())
-	wantFiles(t, parent, filepath.Base(live))
-	wantFiles(t, filepath.Join(dir, "c.out"), unfinishedFolder, "ab")
+	wantFiles(t, filepath.Join(dir, "c.out"), "ab")
 }

@@ -45,7 +45,7 @@ type attempts struct {
 func newAttempts(begin *protocol.Begin, functions []*task.Function, env []string, rank *rankLink) (_ *attempts, err error) {
 	a := &attempts{setup: &begin.Setup, rank: rank, shared: share.NewReader(begin.SharedDir)}
 	a.slot = task.SlotInfo{
-		Seed: a.setup.Seed, Rank: begin.Rank, Slot: begin.Slot, Functions: functions, Env: env,
+		Seed: a.setup.Seed, Rank: begin.Rank, Slot: begin.Slot, Token: a.setup.Token, Functions: functions, Env: env,
 		Shared: a.shared.Get, Track: rank.Track,
 		SharedPath: func(name string) (string, error) { return a.shared.Path(name, a.setup.Files) },
 	}

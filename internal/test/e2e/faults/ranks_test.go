@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -87,6 +88,33 @@ func TestFrozenRanksLoseTheirTasks(t *testing.T) {
 		}
 		f.expectNoAttemptLost()
 	})
+}
+
+// The frozen rank's command ends first, and it is the other's result that is stored.
+func TestFilesAndRowAreOfOneAttempt(t *testing.T) {
+	c := e2e.New(t, "", `command: sh task.sh {_out} $FARM_RANK`+"\nparams: {n: 1}")
+	c.Write("task.sh", "echo $2 | tee $1/rank; touch started$2; until [ -e go$2 ]; do sleep 0.02; done; touch ended$2")
+	c.Launcher, c.Env = e2e.Under(testbed.MPIs(t)[0]), []string{tenth}
+	exists := func(name string) func() bool {
+		return func() bool {
+			_, err := os.Stat(c.Path(name))
+			return err == nil
+		}
+	}
+	p := c.Start("-np", "3")
+	p.Await("rank 1 runs the task", exists("started1"))
+	p.Rank(1).Signal(syscall.SIGSTOP)
+	p.Await("rank 2 runs it", exists("started2"))
+	c.Write("go1", "")
+	p.Await("the first attempt ends", exists("ended1"))
+	p.Rank(1).Signal(syscall.SIGCONT)
+	p.AwaitStderr("is back")
+	c.Write("go2", "")
+	p.Expect(0)
+	row := c.Query("SELECT stdout, _out FROM " + e2e.Results)[0]
+	if file := c.Read(row[1] + "/rank"); strings.TrimSpace(row[0]) != "2" || file != "2\n" {
+		t.Errorf("the row is of rank %q, and the file of rank %q", row[0], file)
+	}
 }
 
 func TestJobWithAFrozenRelayIsLaunchedAgain(t *testing.T) {

@@ -143,6 +143,22 @@ func TestCommandThatFailsEverywhereEndsTheRunEarly(t *testing.T) {
 	}
 }
 
+func TestMissingScratchFolderIsChargedToNoTask(t *testing.T) {
+	t.Parallel()
+	c := e2e.New(t, "", "command: ls {_scratch}; test {n} != 3 || rm -r tmp\nparams: {n: {range: [1, 20]}}")
+	c.Env = []string{"TMPDIR=" + c.Path("tmp"), tenth}
+	c.Run("-np", "2").Expect(2, `cannot make {_scratch}: .*tmp.*set TMPDIR`)
+	for _, code := range []int{69, 0} { // the third task removes it
+		if err := os.Mkdir(c.Path("tmp"), 0o777); err != nil {
+			t.Fatal(err)
+		}
+		if failed := c.Run("-np", "2").Expect(code).Summary().Failed; failed > 0 {
+			t.Errorf("%d tasks failed", failed)
+		}
+	}
+	c.ExpectEachTaskOnce(20)
+}
+
 func TestLowLimitsAreNamed(t *testing.T) {
 	for limit, want := range map[string]string{
 		"-f 4096": "ulimit -f.* is \\d+ KiB, and at least 9232 KiB are needed",
