@@ -14,7 +14,7 @@ import (
 const (
 	// So many first tasks that all fail, with no result stored before, and as many again from all
 	// over the sweep, mean a broken program.
-	openingTasks = 100
+	trialTasks = 100
 	// longestAssign keeps a batch within one packet, so that a worker can start on its first
 	// tasks while the rest are on their way.
 	longestAssign = 192 << 10
@@ -28,8 +28,8 @@ func (m *master) startTasks() {
 		rank, _ := m.slots.place(slot)
 		cfg.Slots[slot] = scheduler.Place{Rank: rank, Host: m.layout.HostOf[rank]}
 	}
-	if m.campaign.Counts.Done == 0 && m.tasks.wanted > openingTasks {
-		cfg.Opening = openingTasks
+	if m.campaign.Counts.Done == 0 && m.tasks.wanted > trialTasks {
+		cfg.Trial = trialTasks
 	}
 	m.scheduler = scheduler.New(cfg)
 	m.stall = newStallWatch(m.slots.count(), m.now)
@@ -46,7 +46,7 @@ func (m *master) applySchedule(effects []scheduler.Effect) {
 		switch e := &effects[i]; e.Kind {
 		case scheduler.Assign:
 			if err := m.assign(e); err != nil {
-				m.stop(event.ExitGaveUp, err.Error(), shutdown.Abandoning)
+				m.stop(event.ExitGaveUp, err.Error(), shutdown.WorkersLost)
 				m.scheduler = nil // it holds tasks that were never made
 				return
 			}
@@ -64,21 +64,21 @@ func (m *master) applySchedule(effects []scheduler.Effect) {
 			m.notice(fmt.Sprintf("host %s is in use again", m.layout.Hosts[e.Host]))
 		}
 	}
-	if m.scheduler.Hopeless() {
-		m.openingFailed()
+	if m.scheduler.TrialFailed() {
+		m.trialFailed()
 	}
 }
 
-// openingFailed tries the rest of the sweep before it gives up, since the first tasks are much
+// trialFailed tries the rest of the sweep before it gives up, since the first tasks are much
 // alike: they may be the replicates of one bad point.
-func (m *master) openingFailed() {
+func (m *master) trialFailed() {
 	if !m.tasks.sampled {
 		m.tasks.sampled = true
-		m.campaign.Remaining.Sample(m.scheduler.Reopen(openingTasks))
+		m.campaign.Remaining.Sample(m.scheduler.NewTrial(trialTasks))
 		return
 	}
 	why := fmt.Sprintf("gave up, because the first %d tasks all failed, as did as many from all over the sweep; "+
-		"mend the cause and run again with --retry-failed", openingTasks)
+		"mend the cause and run again with --retry-failed", trialTasks)
 	m.stop(event.ExitGaveUp, why, shutdown.Graceful)
 }
 

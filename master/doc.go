@@ -10,9 +10,9 @@
 //	             receive.go --events--> membership --effects--> workers.go
 //	                  |                 scheduler  --effects--> dispatch.go
 //	          results |                 shutdown   --effects--> stop.go
-//	                  v                     ^
-//	              queue.go                  | room
-//	- - - - - - - - - | - - - - - - - - - - | - - - - the writer's goroutine
+//	                  v
+//	              queue.go             storage.go: tells the scheduler of freed charge
+//	- - - - - - - - - | - - - - - - - - - - ^ - - - - the writer's goroutine
 //	                  +-----> writer.go ----+
 //	                           |     \
 //	                         store   spool

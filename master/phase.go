@@ -51,12 +51,12 @@ func (m *master) nextPhase(now time.Time) phase {
 		over = m.workers.Count(membership.Preparing) == 0 || age > clock.Silence
 	case phaseRunning:
 		if m.rounds != nil {
-			over = stopping || m.rounds.returned() || m.rounds.limited && m.quiet()
+			over = stopping || m.rounds.returned() || m.rounds.limited && m.noResultDue()
 		} else {
-			over = stopping || m.quiet()
+			over = stopping || m.noResultDue()
 		}
 	case phaseDraining:
-		over = givenUp || m.quiet()
+		over = givenUp || m.noResultDue()
 	case phaseStoppingDriver:
 		over = m.rounds == nil || m.rounds.returned() || age > clock.Kill || m.storage.outOfTime()
 	case phaseStoring:
@@ -104,7 +104,7 @@ func (m *master) enter(p phase) {
 	}
 }
 
-// quiet reports whether no worker owes a result.
-func (m *master) quiet() bool {
+// noResultDue reports whether no worker owes a result.
+func (m *master) noResultDue() bool {
 	return m.scheduler == nil || m.scheduler.Settled() && m.runningStep() == nil
 }

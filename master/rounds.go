@@ -134,7 +134,7 @@ func (m *master) advanceBlocking() {
 	case r == nil:
 	case r.Team:
 		// A step needs every worker. Its results bring no credit, so it waits for room first.
-		if m.quiet() && m.scheduler.Queued() < m.plan.Queue/2 && m.workers.Count(membership.Preparing) == 0 {
+		if m.noResultDue() && m.scheduler.Queued() < m.plan.Queue/2 && m.workers.Count(membership.Preparing) == 0 {
 			m.beginStep(1)
 		}
 	case m.sharing.err != nil: // later tasks would run without their data on some hosts
@@ -153,7 +153,7 @@ func (m *master) noteDriverReturn() {
 	}
 	m.rounds.complete = true
 	m.rounds.stop()
-	if !m.quiet() {
+	if !m.noResultDue() {
 		m.scheduler.Drain()
 		m.halt(clock.Kill)
 	}

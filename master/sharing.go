@@ -53,6 +53,9 @@ func (s *sharing) add(piece share.Piece, obsolete []share.Piece) {
 	s.sendNext()
 }
 
+// stop starts no further piece.
+func (s *sharing) stop() { s.queued = nil }
+
 func (s *sharing) sendNext() {
 	for ; len(s.awaited) == 0 && len(s.queued) > 0 && s.err == nil; s.queued = s.queued[1:] {
 		s.awaited = slices.Clone(s.leaders)
@@ -62,7 +65,7 @@ func (s *sharing) sendNext() {
 
 // handle takes the messages about shared data, and ignores all others.
 func (s *sharing) handle(rank int, msg any, tail []byte) {
-	holds, ok := msg.(*protocol.Holds)
+	holds, ok := msg.(*protocol.PieceHeld)
 	if !ok {
 		s.distributor.Handle(rank, msg, tail)
 		return

@@ -22,7 +22,7 @@ func (m *master) stop(code int, reason string, urgency shutdown.Urgency) {
 
 // stopForRelaunch ends a job whose ranks have failed, so that new ones can go on.
 func (m *master) stopForRelaunch(reason string) {
-	m.stopFor(shutdown.Cause{Code: event.ExitGaveUp, Reason: reason, Relaunch: true}, shutdown.Abandoning)
+	m.stopFor(shutdown.Cause{Code: event.ExitGaveUp, Reason: reason, Relaunch: true}, shutdown.WorkersLost)
 }
 
 // stopForSignal takes a signal that reached a rank. SIGTERM is also how a launcher ends a job
@@ -56,10 +56,11 @@ func (m *master) applyShutdown(effects []shutdown.Effect) {
 			cause := m.shutdown.Cause()
 			m.opening.cancel(errors.New(cause.Reason))
 			m.workers.Drain()
+			m.sharing.stop()
 			if m.scheduler != nil {
 				m.scheduler.Drain()
 			}
-			if e.Within > 0 && !m.quiet() && !cause.Relaunch {
+			if e.Within > 0 && !m.noResultDue() && !cause.Relaunch {
 				m.notice(fmt.Sprintf("%s; running tasks have %s to finish", cause.Reason, event.Duration(e.Within)))
 			}
 		case shutdown.Halt:

@@ -121,7 +121,7 @@ func (m *master) watchStorage(now time.Time) {
 		}
 	}
 	if errors.Is(err, store.ErrFenced) { // the campaign's new owner is running those tasks
-		m.stop(event.ExitGaveUp, err.Error(), shutdown.Abandoning)
+		m.stop(event.ExitGaveUp, err.Error(), shutdown.WorkersLost)
 	} else if err != nil {
 		m.stop(event.ExitGaveUp, err.Error(), shutdown.Prompt)
 	}

@@ -105,11 +105,11 @@ func (m *master) setUpWorkers() {
 	m.layout = m.workers.Arrange(m.self.Host, p.Fanout)
 	setup := protocol.Setup{
 		Tasks: protocol.Spec{Spec: p.Spec}, Dir: p.Dir, Seed: p.Seed, Timeout: p.Timeout,
-		Pull:  min(p.Queue/2/int64(m.slots.count()), 1<<20),
-		Slots: p.Slots, CPUs: p.CPUs, GPUs: p.GPUs,
+		MostAsked: min(p.Queue/2/int64(m.slots.count()), 1<<20),
+		Slots:     p.Slots, CPUs: p.CPUs, GPUs: p.GPUs,
 		Token: m.sharing.token, Files: len(m.files), Workers: m.workers.Size(),
 		InProcess: m.options.InProcess || p.Isolation == "none",
-		Warm:      p.Driven() || m.tasks.wanted >= int64(m.slots.count()),
+		StartNow:  p.Driven() || m.tasks.wanted >= int64(m.slots.count()),
 	}
 	ranksOn, earlier := map[string]int{}, map[string]int{}
 	for rank := 1; rank <= m.workers.Size(); rank++ {

@@ -208,7 +208,7 @@ func (p *process) printed() string {
 	if p.output == nil {
 		return ""
 	}
-	return p.output.since(p.memory.Mark.Load())
+	return p.output.since(p.memory.PrintedAtStart.Load())
 }
 
 // close frees a process that has ended.

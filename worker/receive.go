@@ -81,7 +81,7 @@ func (w *worker) setUp(setup *protocol.Setup) error {
 			return err
 		}
 		w.slots = append(w.slots, s)
-		if setup.Warm {
+		if setup.StartNow {
 			if err := s.start(w.now); err != nil {
 				return err
 			}

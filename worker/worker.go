@@ -163,7 +163,7 @@ func (w *worker) serveSlots() (slack time.Duration, moved bool) {
 }
 
 func (w *worker) sendReport(s *slot) {
-	s.outbox.send(s.index, w.setup.Pull, func(report protocol.Report, results []byte) {
+	s.outbox.send(s.index, w.setup.MostAsked, func(report protocol.Report, results []byte) {
 		w.sentAt = w.now
 		w.Endpoint.SendCopy(protocol.MasterRank, protocol.Encode(report, 0), results)
 	})

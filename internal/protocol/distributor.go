@@ -92,9 +92,9 @@ func (d *Distributor) Handle(origin int, msg any, tail []byte) {
 	case *Chunk:
 		if t := d.deliveries[m.Number]; t != nil {
 			d.fail(m.Number, t.Receive(tail))
-			d.send(t.parent, Got{Number: m.Number, Bytes: t.Received()})
+			d.send(t.parent, ChunkAck{Number: m.Number, Bytes: t.Received()})
 		}
-	case *Got:
+	case *ChunkAck:
 		if t := d.deliveries[m.Number]; t != nil {
 			t.Acked(origin, m.Bytes)
 		}
@@ -113,7 +113,7 @@ func (d *Distributor) fail(number int, err error) {
 		t.Close()
 		delete(d.deliveries, number)
 	}
-	d.send(MasterRank, Holds{Number: number, Error: fmt.Sprintf("host %s: %v", d.host, err)})
+	d.send(MasterRank, PieceHeld{Number: number, Error: fmt.Sprintf("host %s: %v", d.host, err)})
 }
 
 // Pump sends what may be sent now.
@@ -126,7 +126,7 @@ func (d *Distributor) Pump() error {
 		}
 		if t.Complete() && !t.told {
 			t.told = true
-			d.send(MasterRank, Holds{Number: number})
+			d.send(MasterRank, PieceHeld{Number: number})
 		}
 		if t.Done() {
 			t.Close()

@@ -19,7 +19,7 @@ var kinds = []reflect.Type{
 	reflect.TypeFor[Hello](), reflect.TypeFor[Setup](), reflect.TypeFor[Begin](), reflect.TypeFor[Ready](),
 	reflect.TypeFor[Recall](), reflect.TypeFor[Heartbeat](), reflect.TypeFor[Halt](), reflect.TypeFor[Reset](),
 	reflect.TypeFor[Signalled](), reflect.TypeFor[Fault](), reflect.TypeFor[Stop](), reflect.TypeFor[Bye](),
-	reflect.TypeFor[Share](), reflect.TypeFor[Chunk](), reflect.TypeFor[Got](), reflect.TypeFor[Holds](),
+	reflect.TypeFor[Share](), reflect.TypeFor[Chunk](), reflect.TypeFor[ChunkAck](), reflect.TypeFor[PieceHeld](),
 	reflect.TypeFor[Unshare](),
 }
 

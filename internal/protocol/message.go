@@ -20,9 +20,9 @@ type Setup struct {
 	Dir     string // where tasks run
 	Seed    int64
 	Timeout time.Duration
-	// Pull is the most credit that a slot asks for at once, unless one result needs more.
-	Pull  int64
-	Tasks Spec // what they run
+	// MostAsked is the most credit that a slot asks for at once, unless one result needs more.
+	MostAsked int64
+	Tasks     Spec // what they run
 
 	Token   string // names the run's folder of shared data on each host
 	Files   int    // the pieces of shared data that came from the config
@@ -33,7 +33,7 @@ type Setup struct {
 	Slots, CPUs, GPUs    int
 	FirstSlot, HostSlots int  // this rank's place among the slots of its host
 	InProcess            bool // isolation: none
-	Warm                 bool // start the task processes now: there is work for all
+	StartNow             bool // start the task processes now: there is work for all
 }
 
 // A Route names a rank that is reached by way of a relay.
@@ -100,7 +100,7 @@ type Signalled struct{ Signal syscall.Signal }
 // Fault says that the worker cannot work at all.
 type Fault struct{ Error string }
 
-// Stop ends a worker. It is sent only when every task is accounted for.
+// Stop ends a worker. It is sent when every task is accounted for, or left to the next run.
 type Stop struct{}
 
 // Bye answers Stop, when the worker's processes have ended.
@@ -116,14 +116,14 @@ type Share struct {
 // Chunk is followed by the next bytes of a piece.
 type Chunk struct{ Number int }
 
-// Got tells the sender of a piece how much of it has arrived.
-type Got struct {
+// ChunkAck tells the sender of a piece how much of it has arrived.
+type ChunkAck struct {
 	Number int
 	Bytes  int64
 }
 
-// Holds tells the master that a host has the whole of a piece, or why it cannot.
-type Holds struct {
+// PieceHeld tells the master that a host has the whole of a piece, or why it cannot.
+type PieceHeld struct {
 	Number int
 	Error  string
 }

@@ -60,7 +60,7 @@ const (
 	Absent
 	// Reset tells Ranks, which are back after a silence, to forget all that they hold.
 	Reset
-	// Heartbeat tells Ranks that the master lives.
+	// Heartbeat tells Ranks that the master lives, once in each Config.Silence.
 	Heartbeat
 	// RelayLost says that Ranks, which were just lost, pass on the messages of others.
 	RelayLost

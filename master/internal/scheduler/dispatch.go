@@ -2,7 +2,7 @@ package scheduler
 
 // fresh returns how many tasks may be handed out for the first time.
 func (s *Scheduler) fresh() int64 {
-	if s.openingInDoubt() || len(s.failing) > mostFailing {
+	if s.trialPending() || len(s.failing) > mostFailing {
 		return 0
 	}
 	return s.total - s.holders.Added()

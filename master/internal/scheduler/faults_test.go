@@ -22,7 +22,7 @@ func TestBadHostEatsNothingAndIsSetAside(t *testing.T) {
 		for _, bad := range []int{1, 3} {
 			t.Run(fmt.Sprintf("%d of 4 hosts, %d retries", bad, retries), func(t *testing.T) {
 				c := simulate(t, scenario{
-					hosts: 4, ranks: 4, retries: retries, opening: 100, rounds: []int64{1000},
+					hosts: 4, ranks: 4, retries: retries, trial: 100, rounds: []int64{1000},
 					took: always(100 * ms), ending: badHosts(bad),
 				})
 				if failed := c.failed(); len(failed) > 0 {
@@ -112,24 +112,24 @@ func TestAStretchOfBadTasksIsNotBlamedOnHosts(t *testing.T) {
 func TestCampaignWhoseFirstHundredFailGivesUp(t *testing.T) {
 	for _, hosts := range []int{1, 3} {
 		for _, retries := range []int{0, 2} {
-			sc := scenario{hosts: hosts, ranks: 3, retries: retries, opening: 100, rounds: []int64{1e9}, ending: badHosts(hosts)}
-			if c := simulate(t, sc); !c.hopeless || c.stored < 100 || len(c.histories) > 1000 || c.elapsed > 10*time.Second {
+			sc := scenario{hosts: hosts, ranks: 3, retries: retries, trial: 100, rounds: []int64{1e9}, ending: badHosts(hosts)}
+			if c := simulate(t, sc); !c.trialFailed || c.stored < 100 || len(c.histories) > 1000 || c.elapsed > 10*time.Second {
 				t.Errorf("%d hosts, %d retries: hopeless %v after %v, with %d tasks tried and %d stored",
-					hosts, retries, c.hopeless, c.elapsed, len(c.histories), c.stored)
+					hosts, retries, c.trialFailed, c.elapsed, len(c.histories), c.stored)
 			}
 		}
 	}
 }
 
 func TestOneSuccessInTheFirstHundredKeepsTheCampaignGoing(t *testing.T) {
-	c := simulate(t, scenario{ranks: 3, retries: 1, opening: 100, rounds: []int64{300}, ending: func(a attempt) ending {
+	c := simulate(t, scenario{ranks: 3, retries: 1, trial: 100, rounds: []int64{300}, ending: func(a attempt) ending {
 		if a.task == 99 && a.try == 2 {
 			return succeeds
 		}
 		return fails
 	}})
-	if c.hopeless || len(c.failed()) != 299 {
-		t.Errorf("hopeless %v, with %d failures", c.hopeless, len(c.failed()))
+	if c.trialFailed || len(c.failed()) != 299 {
+		t.Errorf("hopeless %v, with %d failures", c.trialFailed, len(c.failed()))
 	}
 }
 

@@ -11,14 +11,14 @@ import (
 //   - A final failure is deferred until its host has a success.
 //   - A host whose last few attempts all failed is doubted. It gets only a probe now and
 //     then. Its failures cost no attempt, and those tasks are tried on other hosts.
-//   - When such a task succeeds elsewhere, the host is refuted and its deferred tasks run
-//     again. After a few refutations the user is told that it is set aside.
+//   - When such a task succeeds elsewhere, the doubt is confirmed and its deferred tasks run
+//     again. After a few confirmations the user is told that it is set aside.
 //   - A doubted host on which a task has outlasted its failures is not failing in no time. Each
 //     of its slots gets a task, and only those that fail again must wait.
 //   - Any success ends the doubt. When all hosts are doubted, the tasks are to blame.
 const (
 	firstPatience = 5
-	refutations   = 3
+	confirmations = 3
 	firstProbe    = 100 * time.Millisecond
 	longestProbe  = 5 * time.Minute
 	// A task outlasts the failures of its host once it has run for this long, and twice as long as any.
@@ -26,14 +26,14 @@ const (
 )
 
 type host struct {
-	slots    []int
-	live     int
-	streak   int // failed attempts since its last success
-	patience int // the streak at which it is doubted
-	refuted  int
-	deferred []*failingTask
-	probes   int // since it was doubted
-	probeAt  time.Duration
+	slots     []int
+	live      int
+	streak    int // failed attempts since its last success
+	patience  int // the streak at which it is doubted
+	confirmed int
+	deferred  []*failingTask
+	probes    int // since it was doubted
+	probeAt   time.Duration
 
 	slowestFailure time.Duration // since its last success
 }
@@ -69,8 +69,8 @@ func (s *Scheduler) changeHost(index int, change func(*host)) {
 	}
 }
 
-// chargeHost notes a failure against its host, and reports whether it should cost no attempt.
-func (s *Scheduler) chargeHost(t *failingTask) bool {
+// countHostFailure notes a failure against its host, and reports whether it should cost no attempt.
+func (s *Scheduler) countHostFailure(t *failingTask) bool {
 	if len(s.hosts) == 1 {
 		return false
 	}
@@ -82,7 +82,7 @@ func (s *Scheduler) chargeHost(t *failingTask) bool {
 		return true
 	}
 	for _, other := range t.failedOn { // it fails here too, so that host deserves its next probe
-		if doubted := &s.hosts[other]; doubted.refuted == 0 {
+		if doubted := &s.hosts[other]; doubted.confirmed == 0 {
 			doubted.probes, doubted.probeAt = 0, s.now
 		}
 	}
@@ -121,7 +121,7 @@ func (s *Scheduler) trust(index int) { s.clearDoubt(index, firstPatience) }
 
 func (s *Scheduler) clearDoubt(index, patience int) {
 	s.changeHost(index, func(h *host) {
-		if h.refuted >= refutations {
+		if h.confirmed >= confirmations {
 			s.effects = append(s.effects, Effect{Kind: Restore, Host: index})
 		}
 		s.settleDeferred(h, true)
@@ -129,23 +129,23 @@ func (s *Scheduler) clearDoubt(index, patience int) {
 	})
 }
 
-func (s *Scheduler) refute(index int) {
+func (s *Scheduler) confirmDoubt(index int) {
 	h := &s.hosts[index]
 	if !h.doubted() {
 		return
 	}
 	s.settleDeferred(h, false)
-	h.refuted++
-	if h.refuted == refutations {
+	h.confirmed++
+	if h.confirmed == confirmations {
 		s.effects = append(s.effects, Effect{Kind: SetAside, Host: index})
-	} else if h.refuted < refutations {
+	} else if h.confirmed < confirmations {
 		h.probeAt = s.now
 	}
 }
 
 func (s *Scheduler) reviewHosts() {
 	if s.trusted == 0 && len(s.doubts) > 0 {
-		blameless := slices.DeleteFunc(slices.Clone(s.doubts), func(i int) bool { return s.hosts[i].refuted > 0 })
+		blameless := slices.DeleteFunc(slices.Clone(s.doubts), func(i int) bool { return s.hosts[i].confirmed > 0 })
 		if len(blameless) == 0 {
 			blameless = slices.Clone(s.doubts)
 		}
@@ -172,7 +172,7 @@ func (s *Scheduler) probe(h *host) {
 	if s.fresh() == 0 && s.back.len() == 0 {
 		return
 	}
-	survives := h.refuted < refutations && slices.ContainsFunc(h.slots, func(i int) bool {
+	survives := h.confirmed < confirmations && slices.ContainsFunc(h.slots, func(i int) bool {
 		sl := &s.slots[i]
 		return sl.held > 0 && !sl.waits() && s.now-sl.began > max(leastSurvival, 2*h.slowestFailure)
 	})

@@ -192,7 +192,7 @@ func (r *run) checkFairness(effects []Effect) {
 	if idle == nobody || r.draining {
 		return
 	}
-	heldBack := s.openingInDoubt() || len(s.failing) > mostFailing
+	heldBack := s.trialPending() || len(s.failing) > mostFailing
 	if s.back.len() > 0 || int64(len(r.tasks)) < r.added && !heldBack {
 		r.fatalf("slot %d starves while tasks are ready", idle)
 	}

@@ -52,12 +52,12 @@ func (s *Scheduler) Failed(i int, task int64, took time.Duration, charge int64, 
 	if t == nil {
 		t = &failingTask{task: task}
 		s.failing[task] = t
-		if s.opening.has(task) {
-			s.opening.tried++
+		if s.trial.has(task) {
+			s.trial.tried++
 		}
 	}
 	t.last, t.charge, t.due = sl.Place, charge, s.now
-	hostIsDoubted := s.chargeHost(t)
+	hostIsDoubted := s.countHostFailure(t)
 	if hostIsDoubted {
 		s.due.push(task)
 		return true
@@ -88,7 +88,7 @@ func (s *Scheduler) recovered(task int64) int {
 	}
 	delete(s.failing, task)
 	for _, host := range t.failedOn {
-		s.refute(host)
+		s.confirmDoubt(host)
 	}
 	return t.attempts + 1
 }
@@ -97,8 +97,8 @@ func (s *Scheduler) fail(t *failingTask) {
 	delete(s.failing, t.task)
 	s.holders.Remove(t.task)
 	s.queued += t.charge
-	if s.opening.has(t.task) {
-		s.opening.failed++
+	if s.trial.has(t.task) {
+		s.trial.failed++
 	}
 	s.effects = append(s.effects, Effect{Kind: Fail, Task: t.task, Attempts: t.attempts})
 }

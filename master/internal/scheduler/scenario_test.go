@@ -23,7 +23,7 @@ type scenario struct {
 	fanout              int // 0 for no relays
 	queue               int64
 	retries             int
-	opening             int64
+	trial               int64
 
 	rounds []int64 // each is added when those before it have settled
 	took   func(task int64) time.Duration

@@ -21,9 +21,9 @@ type Config struct {
 	Slots   []Place
 	Queue   int64 // the most charge that may be queued or promised
 	Retries int
-	// Opening is how many of the first tasks must all fail, with no success anywhere, for
-	// the campaign to be hopeless. Zero never gives up.
-	Opening int64
+	// Trial is how many of the first tasks must all fail, with no success anywhere, for
+	// the trial to fail. Zero never gives up.
+	Trial int64
 }
 
 // A Place tells where a slot is. Hosts are numbered from 0.
@@ -43,7 +43,7 @@ type Scheduler struct {
 	back    fifo[int64]        // tasks that were given back
 	held    int64
 	retries
-	opening opening
+	trial trial
 	hostCounts
 
 	credits
@@ -116,7 +116,7 @@ func New(cfg Config) *Scheduler {
 	for _, l := range []*slotQueue{&s.idle, &s.refill, &s.loaded, &s.waiting} {
 		l.member = make([]bool, len(cfg.Slots))
 	}
-	s.opening = opening{to: cfg.Opening}
+	s.trial = trial{to: cfg.Trial}
 	s.failing, s.rankSlots = map[int64]*failingTask{}, map[int]int{}
 	return s
 }

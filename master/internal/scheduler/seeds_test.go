@@ -83,7 +83,7 @@ func TestFaultsLoseNoTask(t *testing.T) {
 	eachSeed(t, func(t *testing.T, d dice) {
 		sc := d.healthy()
 		d.addFaults(&sc)
-		sc.retries, sc.opening = pick(d, 0, 2), pick[int64](d, 0, 10)
+		sc.retries, sc.trial = pick(d, 0, 2), pick[int64](d, 0, 10)
 		part, how := pick(d, 0, 0.05, 0.5, 1), pick(d, fails, failsForGood, crashes)
 		ofTask, ofHost := pick(d, flaky, broken)(sc.seed+2, part, how), badHosts(pick(d, 0, d.IntN(sc.hosts+1)))
 		mendedAt := pick(d, never, d.moment())
@@ -101,7 +101,7 @@ func TestBadHostsFailNoTaskOfALongCampaign(t *testing.T) {
 	eachSeed(t, func(t *testing.T, d dice) {
 		sc := d.healthy()
 		sc.hosts, sc.ranks, sc.slots = 2+d.IntN(3), 1+d.IntN(2), 1+d.IntN(2)
-		sc.rounds, sc.retries, sc.opening = []int64{120}, pick(d, 0, 2), pick[int64](d, 0, 100)
+		sc.rounds, sc.retries, sc.trial = []int64{120}, pick(d, 0, 2), pick[int64](d, 0, 100)
 		sc.ending = badHosts(1 + d.IntN(sc.hosts-1))
 		c := simulate(t, sc)
 		if failed := c.failed(); len(failed) > 0 {

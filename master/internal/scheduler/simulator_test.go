@@ -26,10 +26,10 @@ type campaign struct {
 	t      testing.TB
 	random *rand.Rand
 
-	histories []history // by task, for those that were ever handed out
-	stored    int64
-	elapsed   time.Duration
-	hopeless  bool
+	histories   []history // by task, for those that were ever handed out
+	stored      int64
+	elapsed     time.Duration
+	trialFailed bool
 
 	runs, steps     int
 	setAside        map[int]bool // hosts, as of now
@@ -79,7 +79,7 @@ type run struct {
 func simulate(t testing.TB, sc scenario) *campaign {
 	t.Helper()
 	c := newCampaign(t, sc)
-	for c.stored < c.tasks() && !c.hopeless {
+	for c.stored < c.tasks() && !c.trialFailed {
 		if c.runs > len(c.stops)+c.relaunches {
 			t.Fatalf("a run ended by itself with %d of %d tasks stored\n%v", c.stored, c.tasks(), c.scenario)
 		}
@@ -128,8 +128,8 @@ func (r *run) fatalf(format string, args ...any) {
 func (r *run) start() {
 	sc := &r.scenario
 	cfg := Config{Queue: sc.queue, Retries: sc.retries}
-	if r.stored == 0 && sc.rounds[0] > sc.opening {
-		cfg.Opening = sc.opening
+	if r.stored == 0 && sc.rounds[0] > sc.trial {
+		cfg.Trial = sc.trial
 	}
 	for rank := range sc.hosts * sc.ranks {
 		r.ranks = append(r.ranks, newRank(r, Place{Rank: rank + 1, Host: rank / sc.ranks}))
@@ -239,8 +239,8 @@ func (r *run) turn() {
 	for r.drive() {
 		r.step()
 	}
-	if r.s.Hopeless() {
-		r.hopeless = true
+	if r.s.TrialFailed() {
+		r.trialFailed = true
 		r.drain(time.Second)
 	}
 	r.urge(r.s.Waiters() > 0 || r.draining || r.s.Settled())

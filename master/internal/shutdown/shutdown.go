@@ -46,8 +46,8 @@ const (
 	Graceful Urgency = iota
 	// Prompt cuts running tasks off, and leaves the store its time.
 	Prompt
-	// Abandoning is Prompt where the workers can no longer be waited for.
-	Abandoning
+	// WorkersLost is Prompt where the workers can no longer be waited for.
+	WorkersLost
 	// Immediate leaves a second for everything.
 	Immediate
 )
@@ -93,7 +93,7 @@ func (s *Shutdown) Stop(now time.Time, cause Cause, urgency Urgency) []Effect {
 	switch urgency {
 	case Graceful:
 		grace = s.cfg.Grace
-	case Abandoning:
+	case WorkersLost:
 		s.abandoned = true
 	case Immediate:
 		rest = time.Second

@@ -63,7 +63,7 @@ func TestStepsComeInOrderAndInTime(t *testing.T) {
 			"0s drain(10s), 10s halt(2s), 15.1s leave, 20s spool(0s), 25.1s exit"},
 		"a second Ctrl-C": {0, map[time.Duration]request{0: {bySignal, Graceful}, time.Second: {bySignal, Immediate}},
 			"0s drain(10s), 1s halt(167ms), 1.4s leave, 1.7s spool(0s), 2.1s exit"},
-		"lost ranks": {0, map[time.Duration]request{0: {lostRank, Abandoning}},
+		"lost ranks": {0, map[time.Duration]request{0: {lostRank, WorkersLost}},
 			"0s drain(0s), 0s halt(2s), 0s leave, 10s spool(0s), 15.1s exit"},
 		"the walltime": {10 * time.Minute, nil,
 			"9m0s drain(24s), 9m24s halt(2s), 9m32.1s leave, 9m40s spool(0s), 9m48.1s exit"},
@@ -75,7 +75,7 @@ func TestStepsComeInOrderAndInTime(t *testing.T) {
 }
 
 func TestRankLostDuringAStopIsNoReasonToLaunchAgain(t *testing.T) {
-	_, s := transcript(0, map[time.Duration]request{0: {bySignal, Graceful}, time.Second: {lostRank, Abandoning}})
+	_, s := transcript(0, map[time.Duration]request{0: {bySignal, Graceful}, time.Second: {lostRank, WorkersLost}})
 	if o := (Ending{Cause: s.Cause(), Unfinished: true}).Outcome(); o.Relaunch || o.Code != event.ExitStopped {
 		t.Errorf("the outcome is %+v", o)
 	}

@@ -151,8 +151,8 @@ func loop(ctx context.Context, rank *rankLink, attempts *attempts) (err error) {
 		if entry == nil {
 			return nil
 		}
-		if printed := rank.Printed.Load(); printed != rank.Mark.Load() {
-			rank.Mark.Store(printed)
+		if printed := rank.Printed.Load(); printed != rank.PrintedAtStart.Load() {
+			rank.PrintedAtStart.Store(printed)
 		}
 		result, err = attempts.run(ctx, entry, result[:0])
 		if ctx.Err() != nil {
