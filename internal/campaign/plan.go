@@ -154,6 +154,10 @@ func (p *Plan) planCommand() error {
 		Line: p.Command.Line, Args: p.Command.Args, FromParam: p.Commands != "", Output: p.Output, MaxOutput: p.MaxOutput,
 		Dir: p.Dir, Campaign: p.Name, Params: p.Names, Shared: map[string]string{},
 	}
+	spec.Types = map[string]value.Type{}
+	for _, column := range p.Sweep.Columns() {
+		spec.Types[column.Name] = column.Type
+	}
 	for _, shared := range p.Shared {
 		spec.Shared[shared.Name] = shared.Path // each task process puts in its own host's copy
 	}

@@ -143,9 +143,10 @@ type Failure struct {
 	Host   string
 }
 
-// A Cause is a group of failures whose errors differ at most in their numbers.
+// A Cause is a group of failures whose errors differ at most in numbers other than a status.
 type Cause struct {
 	Count   int64
+	Varied  bool    // the errors do differ
 	Failure Failure // the group's first in the sweep
 	Params  string  // of that one, as "T=1.5 size=16"
 }

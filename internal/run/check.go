@@ -55,7 +55,7 @@ func listTasks(cfg *config.Config, to io.Writer) error {
 			if i > 0 {
 				line = append(line, ',')
 			}
-			line = v.AppendJSON(append(value.QuoteJSON(line, []byte(columns[i].Name)), ':'))
+			line = v.AppendTaskJSON(append(value.QuoteJSON(line, []byte(columns[i].Name)), ':'), columns[i].Type)
 		}
 		if _, err := out.Write(append(line, '}', '\n')); err != nil {
 			return err

@@ -3,6 +3,7 @@ package value
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"math"
 	"slices"
@@ -10,38 +11,52 @@ import (
 	"unicode/utf8"
 )
 
+// A jsonStyle is one of the ways in which a value is written as JSON.
+type jsonStyle int
+
+const (
+	stored jsonStyle = iota
+	asText           // may become a text parameter, and so part of an identity: it never changes
+	forTask
+	asTyped
+)
+
 // AppendJSON appends v as standard JSON that both stores accept, and that is the same for
 // equal values: keys are sorted, NaN and the infinities are strings, -0 is 0, bytes are
-// base64, and NUL and bytes that are not UTF-8 become U+FFFD.
-func (v Value) AppendJSON(dst []byte) []byte { return v.appendJSON(dst, false) }
+// base64, and text has been through CleanText.
+func (v Value) AppendJSON(dst []byte) []byte { return v.appendJSON(dst, stored) }
 
-// TypedJSON differs from AppendJSON in keeping the order of keys and the digits of numbers.
-func (v Value) TypedJSON() []byte { return v.appendJSON(nil, true) }
+// AppendTaskJSON appends v as a task gets it. It differs from AppendJSON in that a float reads
+// back as a float, 1.0 and not 1, as does a whole number in a column of floats.
+func (v Value) AppendTaskJSON(dst []byte, column Type) []byte {
+	if n, whole := v.Int(); whole && column == Float && v.Kind() == KindInt && -1<<53 <= n && n <= 1<<53 {
+		return appendFloatJSON(dst, float64(n))
+	}
+	return v.appendJSON(dst, forTask)
+}
 
-func (v Value) appendJSON(dst []byte, asTyped bool) []byte {
+// TypedJSON differs from AppendTaskJSON in keeping the order of keys and the digits of numbers.
+func (v Value) TypedJSON() []byte { return v.appendJSON(nil, asTyped) }
+
+func appendFloatJSON(dst []byte, f float64) []byte {
+	start := len(dst)
+	dst = FormatFloat(dst, f)
+	if bytes.ContainsAny(dst[start:], ".e") {
+		return dst
+	}
+	return append(dst, ".0"...)
+}
+
+func (v Value) appendJSON(dst []byte, style jsonStyle) []byte {
 	switch v.Kind() {
 	case KindNull:
 		return append(dst, "null"...)
 	case KindBool:
 		return v.AppendPlain(dst)
 	case KindInt, KindUint, KindFloat:
-		if asTyped && json.Valid(v.AppendPlain(nil)) {
-			return v.AppendPlain(dst)
-		}
-		f := v.Float()
-		if math.IsNaN(f) || math.IsInf(f, 0) {
-			return append(FormatFloat(append(dst, '"'), f), '"')
-		}
-		// A whole float keeps all its digits: above 2^53 its shortest text is another integer.
-		if n, ok := v.Int(); ok {
-			return strconv.AppendInt(dst, n, 10)
-		}
-		if n, ok := v.Uint(); ok {
-			return strconv.AppendUint(dst, n, 10)
-		}
-		return v.appendNumber(dst)
+		return v.appendNumberJSON(dst, style)
 	case KindText:
-		return QuoteJSON(dst, v.Data())
+		return style.quote(dst, v.Data())
 	case KindBytes:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v.Data()), '"')
 	case KindTime:
@@ -52,12 +67,12 @@ func (v Value) appendJSON(dst []byte, asTyped bool) []byte {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = item.appendJSON(dst, asTyped)
+			dst = item.appendJSON(dst, style)
 		}
 		return append(dst, ']')
 	}
 	entries := v.entries()
-	if !asTyped {
+	if style != asTyped {
 		entries = sortEntries(entries)
 	}
 	dst = append(dst, '{')
@@ -65,9 +80,36 @@ func (v Value) appendJSON(dst []byte, asTyped bool) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = e.item.appendJSON(append(QuoteJSON(dst, e.key), ':'), asTyped)
+		dst = e.item.appendJSON(append(style.quote(dst, e.key), ':'), style)
 	}
 	return append(dst, '}')
+}
+
+func (v Value) appendNumberJSON(dst []byte, style jsonStyle) []byte {
+	f := v.Float()
+	switch {
+	case style == asTyped && v.spelled() && json.Valid(v.AppendPlain(nil)):
+		return v.AppendPlain(dst)
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return append(FormatFloat(append(dst, '"'), f), '"')
+	case v.Kind() == KindFloat && (style == forTask || style == asTyped):
+		return appendFloatJSON(dst, f)
+	}
+	// A whole float keeps all its digits: above 2^53 its shortest text is another integer.
+	if n, ok := v.Int(); ok {
+		return strconv.AppendInt(dst, n, 10)
+	}
+	if n, ok := v.Uint(); ok {
+		return strconv.AppendUint(dst, n, 10)
+	}
+	return v.appendNumber(dst)
+}
+
+func (style jsonStyle) quote(dst, text []byte) []byte {
+	if style == asText { // has U+FFFD for each byte that text cannot hold
+		text = bytes.ReplaceAll([]byte(string(bytes.Runes(text))), []byte{0}, []byte("\uFFFD"))
+	}
+	return QuoteJSON(dst, text)
 }
 
 type entry struct {
@@ -112,18 +154,21 @@ func QuoteJSON(dst, text []byte) []byte {
 	return append(dst, '"')
 }
 
-// CleanText replaces each byte that a text column cannot hold (NUL, and what is not UTF-8)
-// with U+FFFD, and reports whether there was one. Clean text is returned as it is.
+// CleanText spells out each byte that a text column cannot hold (NUL, and what is not UTF-8),
+// as in \xb0, and reports whether there was one. Clean text is returned as it is.
 func CleanText(text []byte) (clean []byte, changed bool) {
 	if utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 {
 		return text, false
 	}
 	clean = make([]byte, 0, len(text)+8)
-	for _, r := range string(text) {
-		if r == 0 {
-			r = utf8.RuneError
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		if r == 0 || r == utf8.RuneError && size == 1 {
+			clean = hex.AppendEncode(append(clean, `\x`...), text[:1])
+		} else {
+			clean = append(clean, text[:size]...)
 		}
-		clean = utf8.AppendRune(clean, r)
+		text = text[size:]
 	}
 	return clean, true
 }

@@ -42,7 +42,7 @@ func TestJSONOfAwkwardValues(t *testing.T) {
 		`9223372036854775808`:              float(1 << 63),
 		`[0.000001,1e-07,1e+21]`:           list(float(1e-6), float(1e-7), float(1e21)),
 		`1.1`:                              AppendSpelled(nil, float(1.1), "1.10"),
-		"\"a\ufffd\ufffdé\"":               text("a\x00\xffé"),
+		`"a\\x00\\xffé"`:                   text("a\x00\xffé"),
 		`"\"\\\n\t\u000d<"`:                text("\"\\\n\t\r<"),
 		`"AP8="`:                           AppendBytes(nil, []byte{0, 255}),
 		`"1970-01-01T00:00:00.000000005Z"`: AppendTime(nil, time.Unix(0, 5).In(time.FixedZone("", 7200))),
@@ -149,4 +149,24 @@ func FuzzParseJSON(f *testing.F) {
 			t.Fatalf("got %#v, want %#v", plain(out), want)
 		}
 	})
+}
+
+func TestTaskGetsAFloatAsAFloat(t *testing.T) {
+	var v Value
+	v, _, err := ParseJSON(nil, []byte(`{"b": [1, 1.0, -0.0, 1e3, 1e21, 1.10, NaN], "a": "\u0000"}`), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range [][2]string{
+		{string(v.AppendTaskJSON(nil, JSON)), `{"a":"\\x00","b":[1,1.0,-0.0,1000.0,1e+21,1.1,"NaN"]}`},
+		{string(v.TypedJSON()), `{"b":[1,1.0,-0.0,1000.0,1e+21,1.1,"NaN"],"a":"\\x00"}`},
+		{string(Value(AppendInt(nil, 2)).AppendTaskJSON(nil, Float)), "2.0"},
+		{string(Value(AppendInt(nil, 1<<53+1)).AppendTaskJSON(nil, Float)), "9007199254740993"},
+		// Identities depend on this one.
+		{v.String(), "{\"a\":\"\uFFFD\",\"b\":[1,1,0,1000,1e+21,1.1,\"NaN\"]}"},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %s, want %s", c[0], c[1])
+		}
+	}
 }

@@ -206,7 +206,7 @@ func (v Value) AppendPlain(dst []byte) []byte {
 	case KindTime:
 		return v.Time().UTC().AppendFormat(dst, time.RFC3339Nano)
 	}
-	return v.AppendJSON(dst)
+	return v.appendJSON(dst, asText)
 }
 
 // String returns what AppendPlain appends.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/zeebo/xxh3"
 
@@ -16,16 +17,27 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
+// numbers matches a number. One that says how something ended is a cause of its own, and its
+// match, which alone starts with a letter, includes the word before it.
 var numbers = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`0x[0-9a-fA-F]+|[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?`)
+	return regexp.MustCompile(`(?i:status|code|signal|errno)[ :=]+[0-9]+|0x[0-9a-fA-F]+|[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?`)
 })
+
+func maskNumber(match []byte) []byte {
+	if unicode.IsLetter(rune(match[0])) {
+		return match
+	}
+	return []byte{0}
+}
 
 // A group keeps no text, so that a million different errors take little memory.
 type group struct {
-	count int64
-	shape *shape
-	first int64 // its lowest position
-	id    value.ID
+	count  int64
+	shape  *shape
+	first  int64 // its lowest position
+	id     value.ID
+	text   uint64 // the hash of its latest error
+	varied bool
 }
 
 func (s *campaignStore) Causes(ctx context.Context, most int) (causes []event.Cause, err error) {
@@ -37,7 +49,7 @@ func (s *campaignStore) Causes(ctx context.Context, most int) (causes []event.Ca
 		}
 		for _, g := range groups[:max(0, min(most, len(groups)))] {
 			f := &filter{sql: []string{"_id = $1"}, args: []any{g.id.String()}}
-			cause := event.Cause{Count: g.count}
+			cause := event.Cause{Count: g.count, Varied: g.varied}
 			err := v.scanRows(ctx, g.shape, f, selection{cells: true}, func(r *store.Row) error {
 				cause.Failure, cause.Params = r.Failure, g.shape.describeParams(r)
 				return nil
@@ -62,8 +74,11 @@ func (v *snapshot) groupFailures(ctx context.Context) ([]group, error) {
 		s := v.shape(t, true)
 		where, args := s.scope([]string{"_position IS NOT NULL"}, nil)
 		err := v.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(s.table)+where, args, FieldTypes(fields), func(c []Cell) error {
-			key := xxh3.Hash128Seed(numbers().ReplaceAllLiteral(c[3].Data, []byte{0}), xxh3.Hash(c[2].Data))
+			key := xxh3.Hash128Seed(numbers().ReplaceAllFunc(c[3].Data, maskNumber), xxh3.Hash(c[2].Data))
 			g := groups[key]
+			text := xxh3.Hash(c[3].Data)
+			g.varied = g.varied || g.count > 0 && text != g.text
+			g.text = text
 			g.count++
 			if g.count == 1 || c[1].Int < g.first {
 				g.shape, g.first, g.id = s, c[1].Int, value.ID(c[0].Data)

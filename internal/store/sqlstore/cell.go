@@ -94,7 +94,7 @@ func (c *converter) json(v value.Value) []byte {
 		v = value.AppendTime(nil, v.Time().Truncate(time.Microsecond))
 	}
 	text := c.keep(v.AppendJSON(c.scratch))
-	if !c.cleaned && bytes.Contains(text, []byte("\uFFFD")) {
+	if !c.cleaned && bytes.Contains(text, []byte(`\\x`)) {
 		c.inspect(v)
 	}
 	return text

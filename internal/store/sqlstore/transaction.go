@@ -12,7 +12,7 @@ import (
 // guardSQL finds the campaign's row only while the owner with this UUID and epoch has it.
 const guardSQL = " WHERE name = $1 AND uuid = $2 AND epoch = $3"
 
-const warnCleaned = "some text held NUL or bytes that are not UTF-8, which are stored as U+FFFD; use a []byte field or a file to keep them exactly"
+const warnCleaned = "some text held NUL or bytes that are not UTF-8, which are spelt out, as in \\xb0; use a []byte field or a file to keep them exactly"
 
 // A transaction is one change, made under the lock on the campaign's row. Its state is a
 // copy, which becomes the owner's on commit. Whoever changes the catalog calls edit first.

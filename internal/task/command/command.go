@@ -163,7 +163,7 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 		line = a.params[c.line].String()
 	}
 	a.process = process{path: path, argv: argv, env: c.environment(a), dir: c.spec.Dir, buffer: c.buffer,
-		maxOutput: c.spec.MaxOutput, merge: c.spec.Output == outputNone, forks: hasAmpersand(line)}
+		maxOutput: c.spec.MaxOutput, discard: c.spec.Output == outputNone, forks: hasAmpersand(line)}
 	if err := a.process.run(a, func(group int) { a.Track(group, a.folders.leftovers()) }); err != nil {
 		return nil, err
 	}
@@ -190,8 +190,9 @@ type Spec struct {
 	Campaign  string
 	UsesOut   bool // as a Command has found
 	Params    []string
-	Shared    map[string]string // each name's path on this host
-	Env       []string          // nil stands for this process's own
+	Types     map[string]value.Type // of each parameter's column
+	Shared    map[string]string     // each name's path on this host
+	Env       []string              // nil stands for this process's own
 }
 
 var _ interface {

@@ -73,7 +73,11 @@ func TestFailuresSayWhy(t *testing.T) {
 	}{
 		{Spec{Line: "echo out; seq 100000 >&2; exit 3"}, event.FailExit, "exit status 3", "99999\n100000\n"},
 		{Spec{Line: "echo complaint; exit 1"}, event.FailExit, "exit status 1", "complaint\n"},
-		{Spec{Line: "echo a; echo b >&2; kill -KILL $$", Output: "none"}, event.FailSignal, "SIGKILL", "a\nb\n"},
+		{Spec{Line: "echo a; echo b >&2; kill -KILL $$", Output: "none"}, event.FailSignal, "SIGKILL", "a\n[the end of stderr]\nb\n"},
+		{Spec{Line: "echo cause; echo banner >&2; exit 1"}, event.FailExit, "status 1", "[the end of stdout]\ncause\n[the end of stderr]\nbanner\n"},
+		{Spec{Line: "seq 9999; echo cause >&2; exit 1"}, event.FailExit, "status 1", "9999\n[the end of stderr]\ncause\n"},
+		{Spec{Line: `printf '\260C' >&2; exit 1`}, event.FailExit, "status 1", "\xb0C"},
+		{Spec{Line: `printf 'a\000b'`}, event.FailError, "> {_out}/FILE", ""},
 		{Spec{Line: "no-such-program {x}"}, event.FailExit, "not found", "not found\n"},
 		{Spec{Args: []string{"no-such-program"}}, event.FailError, "not on the PATH", ""},
 		{Spec{Line: "yes", MaxOutput: 1000}, event.FailError, "limit of 1000 B", ""},

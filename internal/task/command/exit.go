@@ -65,7 +65,7 @@ func (p *process) startError(err error) error {
 
 // failure adds to an attempt's error how the program ended, and the end of what it printed.
 func (p *process) failure(err error) *task.Error {
-	e := &task.Error{Failure: event.Failure{Kind: event.FailError, Error: err.Error(), Stderr: p.stderr.String()}}
+	e := &task.Error{Failure: event.Failure{Kind: event.FailError, Error: err.Error(), Stderr: p.printed(err)}}
 	if exit, ok := errors.AsType[exitError](err); ok {
 		status := syscall.WaitStatus(exit)
 		e.Signal = task.SignalOf(status)
@@ -74,9 +74,17 @@ func (p *process) failure(err error) *task.Error {
 			e.Failure.Kind = event.FailSignal
 		}
 	}
-	if (e.Failure.Stderr == "" || errors.Is(err, errNoObject)) && len(p.stdout) > 0 {
-		end := tail{p.stdout} // many programs complain on stdout
-		e.Failure.Stderr += "[the end of stdout]\n" + end.String()
-	}
 	return e
+}
+
+// printed returns the ends of both streams, which share the room: many programs complain on stdout.
+func (p *process) printed(err error) string {
+	const marks = 64
+	stdout, stderr := &p.tails[0], &p.tails[1]
+	if len(stdout.data) == 0 || errors.Is(err, errBinary) {
+		return stderr.last(tailBytes)
+	}
+	room := tailBytes - marks
+	out := stdout.last(max(room/2, room-len(stderr.data)))
+	return event.JoinStreams(out, stderr.last(room-len(out)))
 }

@@ -60,7 +60,11 @@ func (a *attempt) fill(ph placeholder) string {
 	case fromScratch:
 		return a.folders.scratch
 	}
-	return a.params[ph.param].String()
+	v := a.params[ph.param]
+	if v.Type() == value.JSON {
+		return string(v.AppendTaskJSON(nil, value.JSON))
+	}
+	return v.String()
 }
 
 // seed returns the first 31 bits of the task's random stream.
@@ -109,7 +113,7 @@ func (c *Command) environment(a *attempt) []string {
 		if i > 0 {
 			params = append(params, ',')
 		}
-		params = a.params[i].AppendJSON(append(value.QuoteJSON(params, []byte(name)), ':'))
+		params = a.params[i].AppendTaskJSON(append(value.QuoteJSON(params, []byte(name)), ':'), c.spec.Types[name])
 	}
 	env := append(make([]string, 0, len(c.system.env)+len(taskVariables)), c.system.env...)
 	for i, text := range [len(taskVariables)]string{string(append(params, '}')), a.ID.String(),

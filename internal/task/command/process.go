@@ -34,7 +34,7 @@ type process struct {
 	argv, env []string
 	dir       string
 	maxOutput int64
-	merge     bool   // stdout goes with stderr
+	discard   bool   // stdout is no part of the result
 	forks     bool   // it may leave a process that has neither its group nor its pipes
 	buffer    []byte // of readBytes
 
@@ -42,8 +42,8 @@ type process struct {
 	polls     [2]unix.PollFd // stdout and stderr; poll skips one that has ended, whose Fd is -1
 	stop      context.CancelFunc
 	stdout    []byte
-	stderr    tail
-	overLimit bool // stdout has passed maxOutput
+	tails     [2]tail // of stdout and stderr
+	overLimit bool    // stdout has passed maxOutput
 }
 
 // run returns once the program and all that it has started are gone.
@@ -81,9 +81,6 @@ func (p *process) start() (pipes []int, err error) {
 		pipes = append(pipes, ends[0])
 		files = append(files, uintptr(ends[1]))
 		p.polls[i] = unix.PollFd{Fd: int32(ends[0]), Events: unix.POLLIN}
-	}
-	if p.merge {
-		files[1] = files[2]
 	}
 	attr := &syscall.ProcAttr{Dir: p.dir, Env: p.env, Sys: processAttributes(), Files: files}
 	p.pid, err = syscall.ForkExec(p.path, p.argv, attr)
@@ -205,12 +202,12 @@ func (p *process) read(timeout time.Duration) bool {
 			continue
 		}
 		n, err := unix.Read(int(poll.Fd), p.buffer)
+		p.tails[i].add(p.buffer[:max(n, 0)])
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case n <= 0:
 			poll.Fd = -1
-		case i > 0:
-			p.stderr.add(p.buffer[:n])
+		case i > 0 || p.discard:
 		case p.overLimit || int64(len(p.stdout)+n) > p.maxOutput:
 			p.overLimit = true
 			p.stop()

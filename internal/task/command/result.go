@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// tailBytes is how much of its stderr a failure keeps.
+// tailBytes is how much a failure keeps of what the command printed.
 const tailBytes = 8 << 10
 
 // A tail is the end of a stream.
@@ -24,9 +26,13 @@ func (t *tail) add(b []byte) {
 	t.data = append(t.data, b[max(0, len(b)-tailBytes):]...)
 }
 
-func (t *tail) String() string {
-	b := t.data[max(0, len(t.data)-tailBytes):]
-	for i := 1; i < utf8.UTFMax && len(b) > 0 && !utf8.RuneStart(b[0]); i++ {
+// last returns up to n bytes of the end, less any part of a character that the cut leaves.
+func (t *tail) last(n int) string {
+	if len(t.data) <= n {
+		return string(t.data)
+	}
+	b := t.data[len(t.data)-n:]
+	for i := 1; i < utf8.UTFMax && !utf8.RuneStart(b[0]); i++ {
 		b = b[1:]
 	}
 	return string(b)
@@ -36,6 +42,9 @@ func (t *tail) String() string {
 func appendResult(dst []byte, output string, stdout []byte, out string) ([]byte, error) {
 	if output == outputJSON {
 		return appendObject(dst, stdout, out)
+	}
+	if output == outputText && bytes.IndexByte(stdout, 0) >= 0 {
+		return nil, errBinary
 	}
 	columns := 0
 	if out != "" {
@@ -75,7 +84,10 @@ func appendObject(dst, stdout []byte, out string) ([]byte, error) {
 	return dst, nil
 }
 
-var errNoObject = errors.New("stdout does not end with a JSON object, as output: json asks")
+var (
+	errNoObject = errors.New("stdout does not end with a JSON object, as output: json asks")
+	errBinary   = errors.New("stdout holds a NUL byte, and so is not text; keep it in a file, with > {_out}/FILE, or set output: none")
+)
 
 const blanks = " \t\r\n"
 
@@ -86,7 +98,7 @@ func finalObject(text []byte) (value.Value, error) {
 	if start < 0 || isInner(text[:start]) {
 		return nil, errNoObject
 	}
-	object, rest, err := value.ParseResult(nil, text[start:])
+	object, rest, err := value.ParseResult(nil, spellStrayBytes(text[start:]))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoObject, err)
 	}
@@ -94,6 +106,40 @@ func finalObject(text []byte) (value.Value, error) {
 		return nil, errNoObject
 	}
 	return object, nil
+}
+
+// escapes matches an escaped backslash, a pair of surrogates, and then the lone surrogate that
+// Python writes for a byte that is not UTF-8.
+var escapes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\\\\|\\ud[89ab]..\\ud[c-f]..|\\udc[89a-f][0-9a-f]`)
+})
+
+// spellStrayBytes does to the strings of a JSON text what value.CleanText does, before the
+// reading of their escapes can turn a stray byte into U+FFFD.
+func spellStrayBytes(text []byte) []byte {
+	const lone = `\udc`
+	if bytes.Contains(text, []byte(lone)) {
+		text = escapes().ReplaceAllFunc(text, func(escape []byte) []byte {
+			if digits, ok := bytes.CutPrefix(escape, []byte(lone)); ok {
+				return append([]byte(`\\x`), digits...)
+			}
+			return escape
+		})
+	}
+	if utf8.Valid(text) {
+		return text
+	}
+	var spelt []byte
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		if r == utf8.RuneError && size == 1 {
+			spelt = fmt.Appendf(spelt, `\\x%02x`, text[0])
+		} else {
+			spelt = append(spelt, text[:size]...)
+		}
+		text = text[size:]
+	}
+	return spelt
 }
 
 // openingBrace matches text's last byte by reading backwards, so that the braces and quotes

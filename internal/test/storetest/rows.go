@@ -61,7 +61,7 @@ func testRetry(t *testing.T, b Backend) {
 	second[0] = retried(failure(0, "new\x00"))
 	c.Commit(append(second, failure(2000, "replaced at once"), retried(Result(2000)))...)
 	c.WantCounts(store.Counts{Done: 1200, Failed: 1})
-	c.WantSelect("SELECT x, error FROM c_failures", "0 new\uFFFD")
+	c.WantSelect("SELECT x, error FROM c_failures", `0 new\x00`)
 }
 
 func known(c *Campaign) map[value.ID]store.Known {

@@ -32,8 +32,8 @@ func testColumnNames(t *testing.T, b Backend) {
 	for _, col := range table.Columns {
 		names, sql = append(names, col.Name), append(sql, col.SQL)
 	}
-	Equal(t, names, []string{"T", "t", "t_2", "error", "", "$1?", "T", "_id", "a\"\uFFFD", "rowid", "xmin", long + "a", long + "b"})
-	want := []string{"T", "t", "t_2", "error", "unnamed", "$1?", "T_result", "_id_result", "a\"\uFFFD", "rowid", "xmin_result"}
+	Equal(t, names, []string{"T", "t", "t_2", "error", "", "$1?", "T", "_id", `a"\x00`, "rowid", "xmin", long + "a", long + "b"})
+	want := []string{"T", "t", "t_2", "error", "unnamed", "$1?", "T_result", "_id_result", `a"\x00`, "rowid", "xmin_result"}
 	if c.Store.Dialect() == store.SQLite {
 		want[1], want[9], want[10] = "t_3", "rowid_result", "xmin"
 	}

@@ -75,10 +75,10 @@ func testConversions(t *testing.T, b Backend) {
 
 func testDirtyText(t *testing.T, b Backend) {
 	c := Open(t, b.Address(t), "c").Own().Define(Signature("", "s:text j:json"))
-	Equal(t, c.Commit(record(0, list(), list(text("\uFFFD"), list(text("\uFFFD"))))).Warnings, nil)
+	Equal(t, c.Commit(record(0, list(), list(text("\uFFFD"), list(text(`\x00`))))).Warnings, nil)
 	Equal(t, len(c.Commit(record(1, list(), list(text("a"), list(text("\x00"))))).Warnings), 1)
 	Equal(t, c.Commit(record(2, list(), list(text("\xffb\x00"), nil))).Warnings, nil)
-	c.WantRows(store.Query{}, "\"\uFFFD\" [\"\uFFFD\"]", "\"a\" [\"\uFFFD\"]", "\"\uFFFDb\uFFFD\" null")
+	c.WantRows(store.Query{}, "\"\uFFFD\" "+`["\\x00"]`, `"a" ["\\x00"]`, `"\\xffb\\x00" null`)
 	Equal(t, len(c.Own().Commit(record(3, list(), list(text("\xff"), nil))).Warnings), 1)
 }
 

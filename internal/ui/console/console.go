@@ -197,15 +197,26 @@ func Causes(causes []event.Cause) string {
 	for _, cause := range causes {
 		f := cause.Failure
 		fmt.Fprintf(&b, "  %s (%s): %s\n", event.Count(cause.Count, "failure"), f.Kind, brief(f.Error))
-		fmt.Fprintf(&b, "    such as %s on %s\n", brief(cause.Params), f.Host)
-		if f.Kind == event.FailExit && strings.TrimSpace(f.Stderr) != "" {
-			lines := strings.Split(strings.TrimSpace(f.Stderr), "\n")
-			for _, line := range lines[max(0, len(lines)-3):] {
+		fmt.Fprintf(&b, "    such as %s", brief(cause.Params))
+		if f.Host != "" { // a result that the store has refused has none
+			fmt.Fprintf(&b, " on %s", f.Host)
+		}
+		if cause.Varied {
+			b.WriteString("; the others' numbers differ")
+		}
+		b.WriteString("\n")
+		if f.Kind == event.FailExit || f.Kind == event.FailError || f.HasStdout() { // else it may be a stack
+			for line := range strings.Lines(f.Printed(lastLines)) {
 				fmt.Fprintf(&b, "    | %s\n", brief(line))
 			}
 		}
 	}
 	return Printable(b.String())
+}
+
+func lastLines(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-3):], "\n")
 }
 
 func brief(text string) string {

@@ -69,3 +69,10 @@ func TestCausesAreBriefAndCannotSteerTheTerminal(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestRefusedResultIsSummedUpWithoutAHost(t *testing.T) {
+	got := Causes([]event.Cause{{Count: 1, Params: "T=1", Failure: event.Failure{Kind: event.FailRefused, Error: "too wide"}}})
+	if want := "  1 failure (refused): too wide\n    such as T=1\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -142,7 +142,9 @@ func (p *page) addCauses(ctx context.Context, s source) (err error) {
 	p.Unlisted = p.Failed
 	for i, c := range p.Causes {
 		p.Unlisted -= c.Count
-		p.Causes[i].Failure.Stderr = shorten(c.Failure.Stderr[max(0, len(c.Failure.Stderr)-stderrShown):], stderrShown)
+		p.Causes[i].Failure.Stderr = c.Failure.Printed(func(text string) string {
+			return shorten(text[max(0, len(text)-stderrShown):], stderrShown)
+		})
 	}
 	return err
 }

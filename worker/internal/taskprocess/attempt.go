@@ -172,6 +172,8 @@ func failureOf(err error) event.Failure {
 	if known, ok := errors.AsType[*task.Error](err); ok {
 		failure = known.Failure
 	}
+	clean, _ := value.CleanText([]byte(failure.Error))
+	failure.Error = string(clean)
 	if len(failure.Error) > longestError {
 		failure.Error = strings.ToValidUTF8(failure.Error[:longestError], "") + "…"
 	}

@@ -92,14 +92,14 @@ func TestCampaignRunsAcrossThreeHosts(t *testing.T) {
 func TestAwkwardNamesAndValuesSurvive(t *testing.T) {
 	const long = "a_name_that_goes_on_for_longer_than_postgresql_allows_any_name_to_be_"
 	const row = `300,0.5,1,"'); DROP TABLE sweep; --"",",2,3,300.5,-9223372036854775808,NaN,Infinity,-Infinity,-0,5e-324,` +
-		`18446744073709551615,AP8K,a�b�é,"{""a"":[],""b"":[1,2]}",` + "\n"
+		`18446744073709551615,AP8K,a\x00b\xffé,"{""a"":[],""b"":[1,2]}",` + "\n"
 	const want = "T,t,xmin,select," + long + "1," + long + "2,T,least int,nan,up,down,zero,tiny,largest,bytes,text,nested,rowid\n" + row + row
 	e2e.EachStore(t, func(t *testing.T, store string) {
 		c := e2e.New(t, taskProgram, "task: awkward\nrepeat: 2\nparams:\n  T: 300\n  t: 0.5\n  xmin: 1\n"+
 			`  select: "'); DROP TABLE sweep; --\","`+"\n  "+long+"1: 2\n  "+long+"2: 3")
 		c.Store = store
 		p := c.Run("-np", "3").Expect(0)
-		expect(t, "warnings", strings.Count(p.Stderr(), "U+FFFD"), 1)
+		expect(t, "warnings", strings.Count(p.Stderr(), "spelt out"), 1)
 		expect(t, "export", c.Do("export").Expect(0).Stdout(), want)
 		expectRows(t, c, `SELECT DISTINCT "T", "T_result", largest, bytes FROM sweep`, "300|300.5|18446744073709551615|\x00\xff\n")
 		expect(t, "ran again", c.Run("-np", "2").Expect(0).Summary().Ran, 0)
