@@ -49,6 +49,7 @@ func TestRunRefusesWhatCannotWork(t *testing.T) {
 		{"params: {i: 1}", options{channel}, `function "channel"`},
 		{"params: {i: 1}", options{one, farm.Sink("mine", nil)}, "needs a kind of its own, and an opener"},
 		{"params:\n  i: 1\n  j: 2", options{one}, `example.yaml:3: parameter "j"`},
+		{"name: forgot", options{one}, `no parameter for the field "i" of one`},
 		{"params: {i: [1, 300]}", options{one}, "300"},
 		{"params: {i: 1}\nassume: {i: 0.5}", options{one}, "example.yaml:2:"},
 	} {
@@ -60,6 +61,27 @@ func TestRunRefusesWhatCannotWork(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOptionalFieldsNeedNoParameter(t *testing.T) {
+	type Inner struct{ Deep int }
+	type params struct {
+		*Inner
+		Pointer *int
+		Empty   int `json:"empty,omitempty"`
+		Zero    int `json:",omitzero"`
+	}
+	summary, err := run(t.Context(), t, "name: optional", farm.Func("f", func(_ context.Context, p params) (bool, error) { return p == params{}, nil }))
+	if err != nil || summary.Done != 1 {
+		t.Errorf("%+v, %v", summary, err)
+	}
+}
+
+func TestStrayByteInAGoErrorIsSpeltOut(t *testing.T) {
+	_, err := run(t.Context(), t, "params: {i: 1}", farm.Func("f", func(context.Context, numbered) (int, error) {
+		return 0, farm.Permanent(errors.New("25 \xb0C" + strings.Repeat("!", 5000)))
+	}))
+	expectExit(t, err, 1, `25 \xb0C`)
 }
 
 func TestRunNamesAFailureAndRestoresTheWorkingDirectory(t *testing.T) {

@@ -14,7 +14,8 @@ type Task[P, R any] struct{ typed *task.Typed[P, R] }
 // Func makes a task function. Its name is part of the identity of every task, so renaming
 // it makes a campaign start again.
 //
-// P is a struct, whose fields get the parameters of their names, or a map[string]any. R is
+// P is a struct, whose fields get the parameters of their names, or a map[string]any. A
+// field needs a parameter unless it is a pointer, or is tagged omitempty or omitzero. R is
 // a struct or a map, whose fields or keys become columns, or any one value, which becomes
 // the column "result". A field's name is its json tag, else its Go name.
 //

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/config"
@@ -141,8 +142,9 @@ func (p *Plan) planFunction() error {
 			}
 		}
 	}
-	for _, field := range binding.Unset() {
-		p.Notices = append(p.Notices, fmt.Sprintf("the field %q of %s has no parameter in %s, and stays zero", field, f.Name, p.Show(p.Path)))
+	if unset := binding.Unset(); len(unset) > 0 {
+		return fmt.Errorf("%s: there is no parameter for the field %s of %s; add it to `params`, or let it stay zero with the tag `json:\"%s,omitempty\"`",
+			p.Place("params"), event.List(unset, 10, strconv.Quote), f.Name, unset[0])
 	}
 	p.Spec = &task.SweepFunction{Name: f.Name, Params: p.Names}
 	p.Signatures = []store.Signature{{Function: f.Name, Params: params, Results: f.Results}}

@@ -117,5 +117,8 @@ func (b *Binding[T]) Types() []value.Type {
 	return types
 }
 
-// Unset returns the names of the fields that have no parameter, and so stay zero.
-func (b *Binding[T]) Unset() []string { return b.row.unmatched(b.fields) }
+// Unset returns the names of the fields that have no parameter and need one: all but
+// pointers, and those that are tagged omitempty or omitzero.
+func (b *Binding[T]) Unset() []string {
+	return slices.DeleteFunc(b.row.unmatched(b.fields), func(name string) bool { return b.row.fields[b.row.byName[name]].optional })
+}

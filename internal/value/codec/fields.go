@@ -17,6 +17,8 @@ type field struct {
 	typ    reflect.Type
 	shape  *shape
 	direct direct
+	// optional says that a sweep need not have a parameter for it.
+	optional bool
 }
 
 func (b builder) fillStruct(s *shape) error {
@@ -71,7 +73,8 @@ func listFields(t reflect.Type, index []int, outer []reflect.Type) ([]field, err
 	var all []field
 	for f := range t.Fields() {
 		tag := f.Tag.Get("json")
-		name, _, _ := strings.Cut(tag, ",")
+		name, options, _ := strings.Cut(tag, ",")
+		optional := f.Type.Kind() == reflect.Pointer || slices.ContainsFunc(strings.Split(options, ","), isOmit)
 		at := slices.Concat(index, f.Index)
 		switch inner := embeddedStruct(f); {
 		case tag == "-":
@@ -83,18 +86,23 @@ func listFields(t reflect.Type, index []int, outer []reflect.Type) ([]field, err
 			if len(promoted) > 0 && !f.IsExported() && f.Type.Kind() == reflect.Pointer {
 				return nil, fmt.Errorf("field %s of %s is a pointer to an unexported struct, which cannot be filled; embed the struct itself", f.Name, t)
 			}
-			all = append(all, promoted...)
+			for _, p := range promoted {
+				p.optional = p.optional || optional
+				all = append(all, p)
+			}
 		case f.IsExported():
 			if name == "" {
 				name = f.Name
 			}
-			all = append(all, field{name: name, goName: f.Name, index: at, typ: f.Type})
+			all = append(all, field{name: name, goName: f.Name, index: at, typ: f.Type, optional: optional})
 		case inner != nil:
 			return nil, fmt.Errorf("field %s of %s is unexported but has a json tag; give it an exported name", f.Name, t)
 		}
 	}
 	return all, nil
 }
+
+func isOmit(option string) bool { return option == "omitempty" || option == "omitzero" }
 
 // embeddedStruct returns the struct that f embeds if its fields are promoted, or else nil.
 func embeddedStruct(f reflect.StructField) reflect.Type {

@@ -18,16 +18,16 @@ import (
 // Step says what the task numbered I does. Each of the other fields names a task, from 1.
 type Step struct {
 	I      int    `json:"i"`
-	Hold   int    `json:"hold"`  // this one and later ones wait for the file "open"
-	Spin   int    `json:"spin"`  // keeps every core busy until then
-	Fail   int    `json:"fail"`  // returns an error, until the file "mended" exists
-	Flaky  int    `json:"flaky"` // fails in its first attempt
-	Panic  int    `json:"panic"`
-	Refuse int    `json:"refuse"` // returns a permanent error
-	Hang   int    `json:"hang"`   // waits for the end of its context
-	Sleep  int    `json:"sleep"`  // milliseconds, for every task
-	Pad    int    `json:"pad"`    // bytes in every result
-	Load   string `json:"load"`   // only makes the task's message large
+	Hold   int    `json:"hold,omitempty"`  // this one and later ones wait for the file "open"
+	Spin   int    `json:"spin,omitempty"`  // keeps every core busy until then
+	Fail   int    `json:"fail,omitempty"`  // returns an error, until the file "mended" exists
+	Flaky  int    `json:"flaky,omitempty"` // fails in its first attempt
+	Panic  int    `json:"panic,omitempty"`
+	Refuse int    `json:"refuse,omitempty"` // returns a permanent error
+	Hang   int    `json:"hang,omitempty"`   // waits for the end of its context
+	Sleep  int    `json:"sleep,omitempty"`  // milliseconds, for every task
+	Pad    int    `json:"pad,omitempty"`    // bytes in every result
+	Load   string `json:"load,omitempty"`   // only makes the task's message large
 }
 
 type StepResult struct {

@@ -24,8 +24,8 @@ import (
 
 type params struct {
 	I   int `json:"i"`
-	Ms  int `json:"ms"`
-	Pad int `json:"pad"`
+	Ms  int `json:"ms,omitempty"`
+	Pad int `json:"pad,omitempty"`
 }
 
 type result struct {
