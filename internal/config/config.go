@@ -34,15 +34,6 @@ func (c Command) String() string {
 	return value.Value(list).String()
 }
 
-// A Table is a file of parameter rows. Every setting that is zero is detected.
-type Table struct {
-	Path      string
-	Format    string // csv or json
-	Delimiter byte
-	Decimal   byte
-	Header    int // the header's line
-}
-
 // A Shared is a file that is delivered to every host.
 type Shared struct{ Name, Path string }
 

@@ -51,7 +51,7 @@ func (p *parser) parse(text []byte) (*node, error) {
 		case root.isNull():
 			root = n
 		case !n.isNull():
-			return nil, n.errorf("a second YAML document starts here; a config is one campaign, so remove the --- or split the file")
+			return nil, n.errorf("a second YAML document starts here; only one is read, so remove the --- or split the file")
 		}
 	}
 }
@@ -66,7 +66,7 @@ func (p *parser) convert(y *yaml.Node, depth int) (*node, error) {
 	case depth > maxNesting:
 		return nil, n.errorf("lists and maps nest deeper than the limit of %d, or an alias contains itself", maxNesting)
 	case p.nodes > maxNodes || p.text > maxText:
-		return nil, n.errorf("aliases expand past the limit of 1,000,000 values or 16 MiB; put long lists in a table")
+		return nil, n.errorf("aliases expand past the limit of 1,000,000 values or 16 MiB; put long lists in a CSV or JSON table")
 	case y.Style&yaml.TaggedStyle != 0 && !strings.Contains(" !!str !!int !!float !!bool !!null !!seq !!map ", " "+y.Tag+" "):
 		return nil, n.errorf("YAML tags are not supported; put text that starts with ! in quotes")
 	case y.Kind == yaml.MappingNode:

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"errors"
 	"io"
 	"math"
 	"slices"
 	"strconv"
 
+	"github.com/farmrun/farmrun/internal/config/literal"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -115,7 +115,7 @@ var needsQuotes = [256]bool{',': true, '"': true, '\n': true, '\r': true, ';': t
 // appendField quotes empty text, which tells it from null. (encoding/csv cannot, and needs
 // a string for each cell.)
 func appendField(dst, text []byte, guard bool) []byte {
-	guard = guard && isFormula(text)
+	guard = guard && literal.IsFormula(text)
 	quote := len(text) == 0 || string(text) == `\.` || // which ends the data for PostgreSQL's COPY
 		slices.ContainsFunc(text, func(c byte) bool { return needsQuotes[c] })
 	if quote {
@@ -134,33 +134,4 @@ func appendField(dst, text []byte, guard bool) []byte {
 		}
 		dst, text = append(append(dst, text[:i+1]...), '"'), text[i+1:]
 	}
-}
-
-// isFormula reports whether a spreadsheet might evaluate text. It does not evaluate a number
-// that a command printed, or a lone sign such as a DNA strand's.
-func isFormula(text []byte) bool {
-	if len(text) > 0 && (text[0] == '\t' || text[0] == '\r') {
-		return true
-	}
-	for len(text) > 0 && text[0] <= ' ' {
-		text = text[1:]
-	}
-	if len(text) == 0 {
-		return false
-	}
-	switch text[0] {
-	case '=', '@':
-		return true
-	case '+', '-':
-		return len(text) > 1 && !isDecimal(text)
-	}
-	return false
-}
-
-func isDecimal(text []byte) bool {
-	if len(bytes.TrimLeft(text, "0123456789+-.eE")) > 0 { // ParseFloat also takes Inf and hexadecimal
-		return false
-	}
-	_, err := strconv.ParseFloat(string(text), 64)
-	return !errors.Is(err, strconv.ErrSyntax)
 }

@@ -2,6 +2,8 @@ package table
 
 import (
 	"bytes"
+	"regexp"
+	"sync"
 
 	"github.com/farmrun/farmrun/internal/config/literal"
 	"github.com/farmrun/farmrun/internal/value"
@@ -31,13 +33,19 @@ type column struct {
 	sum, last             float64    // of its numbers
 	asPoint, asComma      value.Type // its numbers' type with each decimal mark
 
-	word      firstCell // neither a number nor true or false
-	missing   firstCell // NA
-	nonFinite firstCell
-	pointOnly firstCell // 1.5
-	commaOnly firstCell // 1,5
-	either    firstCell // 1,234 or 1.234, a number with both marks but not the same one
-	grouped   firstCell // 1.234.567, which may as well be a version; or 1,234,567, a list
+	word              firstCell // neither a number nor true or false
+	missing           firstCell // NA
+	nonFinite         firstCell
+	cellError         firstCell // #DIV/0!
+	idLike            firstCell // 1E5
+	negative          firstCell // (1.5) or 1.5-, as accountants write it
+	negatives         int64
+	fractions         bool      // a number has a decimal mark
+	filled, notDigits bool      // a cell is not empty; one has more than digits
+	pointOnly         firstCell // 1.5
+	commaOnly         firstCell // 1,5
+	either            firstCell // 1,234 or 1.234, a number with both marks but not the same one
+	grouped           firstCell // 1.234.567, which may as well be a version; or 1,234,567, a list
 
 	finalType value.Type
 	decimal   byte
@@ -54,12 +62,34 @@ func isMissing(cell []byte) bool {
 	return false
 }
 
+// notAvailable is the one error of a spreadsheet that, among numbers, stands for an empty cell.
+const notAvailable = "#N/A"
+
+// cellErrors matches what Excel, LibreOffice and Google Sheets write for a formula that failed, in
+// several languages, and for a column that was too narrow.
+var cellErrors = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(#[¡¿]?(\p{Lu}{3,}|DIV/0|ДЕЛ/0|DEEL/0)[!?]|#N/[ABD]|#NV|#Н/Д|#{4,}|Err:5\d\d)$`)
+})
+
+func isCellError(cell []byte) bool {
+	return len(cell) > 2 && (cell[0] == '#' || cell[0] == 'E' && cell[1] == 'r') && cellErrors().Match(cell)
+}
+
+func (t *Table) cellError(cell firstCell, column string) error {
+	return t.errorf(cell.line, "%q in column %q is a spreadsheet's error; correct or empty the cell, or if it is a value set types: {%[2]s: text}", cell.text, column)
+}
+
 func (c *column) observe(line int, cell []byte) {
+	c.filled = c.filled || len(cell) > 0
+	c.notDigits = c.notDigits || !isDigits(cell)
 	if len(cell) == 0 || c.declared != value.Unknown && !c.declared.IsNumber() {
 		return
 	}
 	if isNumber := c.observeNumber(line, cell); isNumber {
 		return
+	}
+	if isCellError(cell) && (!c.cellError.seen() || c.cellError.text == notAvailable && string(cell) != notAvailable) {
+		c.cellError = firstCell{line, string(cell)}
 	}
 	if _, ok := literal.Bool(cell); ok {
 		c.bools++
@@ -70,6 +100,10 @@ func (c *column) observe(line int, cell []byte) {
 	} else if c.declared == value.Unknown {
 		c.words++
 		c.word.see(line, cell)
+		if isAccountingNegative(cell) {
+			c.negatives++
+			c.negative.see(line, cell)
+		}
 	}
 }
 
@@ -90,6 +124,9 @@ func (c *column) observeNumber(line int, cell []byte) bool {
 	case !isPoint && !isComma:
 		return false
 	case !hasMarks:
+		if point == value.Float && isIDLike(cell) {
+			c.idLike.see(line, cell)
+		}
 	case isPoint && isComma:
 		c.either.see(line, cell)
 	case point != value.Float && comma != value.Float:
@@ -100,6 +137,7 @@ func (c *column) observeNumber(line int, cell []byte) bool {
 		c.commaOnly.see(line, cell)
 	}
 	c.numbers++
+	c.fractions = c.fractions || hasMarks
 	c.sum, c.last = c.sum+number, number
 	c.asPoint, c.asComma = value.Widen(c.asPoint, point), value.Widen(c.asComma, comma)
 	return true
@@ -126,6 +164,12 @@ func (d *delimited) chooseTypes() error {
 		d.Columns = append(d.Columns, value.Column{Name: c.name, Type: c.finalType})
 		switch {
 		case c.declared != value.Unknown:
+		case c.finalType == value.Text && c.cellError.seen():
+			return d.cellError(c.cellError, c.name)
+		case c.numbers > 0 && c.negative.seen() && c.negatives == c.words:
+			return d.errorf(c.negative.line, "%q in column %q may be a negative number; write it with a minus in front, or set types: {%[2]s: text}", c.negative.text, c.name)
+		case c.finalType == value.Float && c.idLike.seen() && !c.fractions:
+			return d.errorf(c.idLike.line, "%q in column %q may be an identifier, or a number with an exponent; set types: {%[2]s: text} or {%[2]s: float}", c.idLike.text, c.name)
 		case c.finalType != value.Text && c.missing.seen():
 			d.notef(c.missing.line, "%s in column %q is read as an empty cell; to keep it, set types: {%[2]s: text}", c.missing.text, c.name)
 		case c.word.seen() && c.numbers >= c.words && !looksNumeric(c.word.text):
@@ -196,7 +240,7 @@ func (c *column) appendCell(dst, cell []byte) ([]byte, error) {
 	case len(cell) == 0:
 		return value.AppendNull(dst), nil
 	case c.finalType == value.Text:
-		return value.AppendTextBytes(dst, cell), nil
+		return value.AppendTextBytes(dst, literal.Unguard(cell)), nil
 	case c.finalType == value.JSON:
 		return literal.AppendJSON(dst, cell), nil
 	}

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/config/literal"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -18,6 +20,9 @@ type delimited struct {
 	*Table
 	delimiter byte
 	header    []string // as in the file, with "" over a column that has no name
+	namedBy   string   // where the names come from, for messages
+	from      int      // the line of the header, or with none that of the first row
+	hasHeader bool
 	columns   []*column
 	noted     []string // the kinds of skipping that have a notice
 }
@@ -29,18 +34,32 @@ func (t *Table) openCSV() error {
 	} else if err != nil {
 		return err
 	}
-	d := &delimited{Table: t, delimiter: l.delimiter, header: l.rows[l.header].cells}
+	d := &delimited{Table: t, delimiter: l.delimiter, header: l.rows[l.header].cells, hasHeader: true}
 	t.Header = l.rows[l.header].line
 	t.each = d.read
-	if l.header > 0 {
+	d.from = t.Header
+	d.namedBy = fmt.Sprintf("the header on line %d", t.Header)
+	if t.options.Columns != nil {
+		d.header = t.options.Columns
+		d.namedBy = "table_columns"
+		d.from = l.from
+		d.hasHeader = t.options.Header != 0
+	} else if l.header > 0 {
 		t.notef(t.Header, "this line is read as the header, and what is above it as a title; if that is wrong, set table_header")
 	}
 	if err := d.nameColumns(); err != nil {
 		return err
 	}
 	var firstRow, total int
-	err = d.rows(func(line int, cells [][]byte) error {
+	var comment firstCell
+	onlyComments := true
+	err = d.rows(func(s *splitter) error {
+		line, cells := s.line, s.cells
 		t.Len++
+		if s.comment {
+			comment.see(line, cells[0])
+		}
+		onlyComments = onlyComments && s.comment
 		firstRow = cmp.Or(firstRow, line)
 		total = 0
 		if isTotal(cells) {
@@ -54,6 +73,10 @@ func (t *Table) openCSV() error {
 	if err != nil {
 		return err
 	}
+	if comment.seen() && !onlyComments && t.options.Comments == config.CommentsUnset {
+		return t.errorf(comment.line, "this row starts with %q, so it may be commented out; set table_comments to true to skip such rows, or to false to run them", comment.text)
+	}
+	d.settleRowNames()
 	if err := errors.Join(d.checkUnits(firstRow), d.checkTotal(total)); err != nil {
 		return err
 	}
@@ -69,6 +92,7 @@ func (d *delimited) nameColumns() error {
 			d.header[at] = ""
 			continue
 		}
+		name = parameterName(string(literal.Unguard([]byte(name))))
 		if err := d.checkName(d.Header, name); err != nil {
 			return err
 		}
@@ -82,16 +106,36 @@ func (d *delimited) nameColumns() error {
 		return d.tooWide(d.Header)
 	case len(d.columns) == 0:
 		return d.errorf(d.Header, "the header names no column; name them, or set table_header")
+	case d.header[0] == "":
+		d.columns = slices.Insert(d.columns, 0, &column{name: rowNames, declared: d.options.Types[rowNames]})
 	}
 	return nil
 }
 
+// settleRowNames drops an unnamed first column that only numbers the rows, or is empty.
+func (d *delimited) settleRowNames() {
+	switch c := d.columns[0]; {
+	case d.header[0] != "":
+	case c.notDigits:
+		d.notef(d.Header, "the first column has no name, so it is read as the row names that pandas and R write: the parameter %q", c.name)
+	default:
+		if c.filled {
+			d.notef(d.Header, "the first column has no name, so it is skipped as the row numbers that pandas and R write; to keep it, name it")
+		}
+		d.columns = d.columns[1:]
+	}
+}
+
 // rows visits the rows that hold data, each with at least the header's named cells.
-func (d *delimited) rows(visit func(line int, cells [][]byte) error) error {
-	s, err := d.split(d.delimiter, d.Header)
-	if err == nil {
+func (d *delimited) rows(visit func(*splitter) error) error {
+	s, err := d.split(d.delimiter, d.from)
+	if err != nil {
+		return err
+	}
+	if d.hasHeader {
 		err = s.next()
 	}
+	s.skipComments = d.options.Comments == config.CommentsSkipped
 	for err == nil {
 		err = s.next()
 		if err != nil || d.skips(s.line, s.cells) {
@@ -99,7 +143,9 @@ func (d *delimited) rows(visit func(line int, cells [][]byte) error) error {
 		}
 		err = d.checkRow(s.line, s.cells)
 		if err == nil {
-			err = visit(s.line, s.cells)
+			err = visit(s)
+		} else if s.comment {
+			err = fmt.Errorf("%w; if this line is a comment, set table_comments: true", err)
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -125,23 +171,22 @@ func (d *delimited) skips(line int, cells [][]byte) bool {
 
 func (d *delimited) checkRow(line int, cells [][]byte) error {
 	if width := used(d.header); len(cells) < width {
-		return d.errorf(line, "this row has %d of the %d cells that the header on line %d names; add the missing ones, even if empty, or remove the row", len(cells), width, d.Header)
+		return d.errorf(line, "this row has %d of the %d cells that %s names; add the missing ones, even if empty, or remove the row", len(cells), width, d.namedBy)
 	}
 	if n := used(cells); n > len(d.header) {
 		remedy := "put a cell that holds the delimiter in double quotes"
 		if d.delimiter == ',' && len(d.header) == 1 {
 			remedy += ", or for numbers such as 1,5 set table_decimal: comma"
 		}
-		return d.errorf(line, "this row has %d cells, but the header on line %d has %d; %s; if that line is not the header, set table_header", n, d.Header, len(d.header), remedy)
+		if d.options.Columns != nil {
+			return d.errorf(line, "this row has %d cells, but table_columns has %d; name each column, or %s", n, len(d.header), remedy)
+		}
+		return d.errorf(line, "this row has %d cells, but %s has %d; name each column, R's row names too, or %s; if that line is not the header, set table_header", n, d.namedBy, len(d.header), remedy)
 	}
 	for at, name := range d.header[:min(len(d.header), len(cells))] {
-		if name != "" || len(cells[at]) == 0 {
-			continue
+		if at > 0 && name == "" && len(cells[at]) > 0 {
+			return d.errorf(line, "column %d has a value but no name in %s; name it or remove it; if that line is not the header, set table_header", at+1, d.namedBy)
 		}
-		if at > 0 || len(bytes.Trim(cells[0], "0123456789")) > 0 {
-			return d.errorf(line, "column %d has a value but no name in the header on line %d; name it or remove it; if that line is not the header, set table_header", at+1, d.Header)
-		}
-		d.noteOnce(d.Header, "the first column has no name, so it is skipped as the row numbers that pandas and R write; to keep it, name it")
 	}
 	return nil
 }
@@ -155,7 +200,8 @@ func (d *delimited) noteOnce(line int, text string) {
 
 func (d *delimited) read(visit Visitor) error {
 	values := make([]value.Value, len(d.columns))
-	return d.rows(func(line int, cells [][]byte) (err error) {
+	return d.rows(func(s *splitter) (err error) {
+		line, cells := s.line, s.cells
 		for i, c := range d.columns {
 			values[i], err = c.appendCell(values[i][:0], cells[c.at])
 			if err != nil {

@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/config"
@@ -15,20 +17,69 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// objects is a table of JSON objects, in a list or one after another.
+// objects is a table whose rows name their cells: JSON objects or YAML maps.
 type objects struct {
 	*Table
+	rows    func(objectVisitor) error
 	index   map[string]int
 	guesses []literal.Guess
 	lastRow []int64 // for each column, the last row that had its key
+
+	nonFinite map[int]string // by column: a cell such as "NaN", which its guess has not seen
 }
 
-func (t *Table) openJSON() error {
-	o := &objects{Table: t, index: map[string]int{}}
-	t.each = o.read
-	entries, uneven, onlyNested := 0, 0, true
+type objectVisitor = func(line int, row value.Value) error
+
+// maxYAML bounds a YAML table, which the library can only parse whole.
+const maxYAML = 2 << 20
+
+func (t *Table) openYAML() error {
+	text, err := io.ReadAll(io.LimitReader(t.file.Reader(), maxYAML+1))
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", t.file.Name, err)
+	}
+	if len(text) > maxYAML {
+		return fmt.Errorf("%s is larger than the limit of %d MiB for a YAML table; save it as CSV or JSON Lines", t.file.Name, maxYAML>>20)
+	}
+	rows, err := config.ParseRows(t.file.Name, string(text))
+	if err != nil {
+		return err
+	}
+	return t.openObjects(func(visit objectVisitor) error {
+		for _, row := range rows {
+			if err := visit(row.Line, row.Value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// eachJSON visits the objects of a list, or those that stand one after another.
+func (t *Table) eachJSON(visit objectVisitor) error {
 	in := &objectReader{Table: t, in: t.file.Reader(), line: 1}
+	count, first, onlyNested := 0, 0, false
 	err := in.each(func(line int, row value.Value) error {
+		count++
+		if count == 1 {
+			first, onlyNested = line, row.Len() > 0
+			for _, cell := range row.Entries() {
+				onlyNested = onlyNested && cell.Type() == value.JSON
+			}
+		}
+		return visit(line, row)
+	})
+	if err == nil && count == 1 && !in.listed && onlyNested && strings.EqualFold(filepath.Ext(t.options.Path), ".json") {
+		return t.errorf(first, `this is one object of lists or maps, not a list of rows; write [{"a": 1}, {"a": 2}] (pandas: orient="records"), or if it is one row put it in [ ]`)
+	}
+	return err
+}
+
+func (t *Table) openObjects(rows func(objectVisitor) error) error {
+	o := &objects{Table: t, rows: rows, index: map[string]int{}, nonFinite: map[int]string{}}
+	t.each = o.read
+	entries, uneven := 0, 0
+	err := rows(func(line int, row value.Value) error {
 		t.Len++
 		if t.Len == 1 {
 			t.Header, entries = line, row.Len()
@@ -37,7 +88,6 @@ func (t *Table) openJSON() error {
 			if err := o.observe(line, key, cell); err != nil {
 				return err
 			}
-			onlyNested = onlyNested && cell.Type() == value.JSON
 		}
 		if row.Len() != entries || len(t.Columns) != entries {
 			uneven = cmp.Or(uneven, line)
@@ -49,17 +99,12 @@ func (t *Table) openJSON() error {
 		return err
 	case t.Len > 0 && len(t.Columns) == 0:
 		return t.errorf(t.Header, "the objects have no keys; give each its parameters")
-	case t.Len == 1 && !in.listed && onlyNested && strings.EqualFold(filepath.Ext(t.options.Path), ".json"):
-		return t.errorf(t.Header, `this is one object of lists or maps, not a list of rows; write [{"a": 1}, {"a": 2}] (pandas: orient="records"), or if it is one row put it in [ ]`)
 	case uneven != 0:
 		t.notef(uneven, "this row's keys are not those of the first; a key that a row lacks is null in it")
 	}
 	for i := range t.Columns {
 		if c := &t.Columns[i]; c.Type == value.Unknown {
-			c.Type = o.guesses[i].Type()
-			if o.guesses[i].Mixed() {
-				t.notef(t.Header, "%q is text in some rows, so it is read as text in all; to keep each value as it is, set types: {%[1]s: json}", c.Name)
-			}
+			c.Type = o.chooseType(i)
 		}
 	}
 	return nil
@@ -68,7 +113,10 @@ func (t *Table) openJSON() error {
 func (o *objects) observe(line int, key []byte, cell value.Value) error {
 	i, known := o.index[string(key)]
 	if !known {
-		name := string(key)
+		name := parameterName(string(key))
+		if slices.ContainsFunc(o.Columns, func(c value.Column) bool { return c.Name == name }) {
+			return o.errorf(line, "the keys %q and %q would both be the parameter %[1]q; rename or remove one", name, "_"+name)
+		}
 		if err := o.checkName(line, name); err != nil {
 			return err
 		}
@@ -76,7 +124,7 @@ func (o *objects) observe(line int, key []byte, cell value.Value) error {
 		if i == config.MaxParams {
 			return o.tooWide(line)
 		}
-		o.index[name] = i
+		o.index[string(key)] = i
 		o.Columns = append(o.Columns, value.Column{Name: name, Type: o.options.Types[name]})
 		o.guesses, o.lastRow = append(o.guesses, literal.Guess{}), append(o.lastRow, 0)
 	}
@@ -84,8 +132,37 @@ func (o *objects) observe(line int, key []byte, cell value.Value) error {
 		return o.errorf(line, "this row has the key %q twice; remove one", key)
 	}
 	o.lastRow[i] = o.Len
+	if cell.Kind() == value.KindText && o.Columns[i].Type == value.Unknown {
+		if isCellError(cell.Data()) {
+			return o.cellError(firstCell{line, cell.String()}, o.Columns[i].Name)
+		}
+		if isExportedFloat(cell.Data()) {
+			o.nonFinite[i] = cell.String()
+			return nil
+		}
+	}
 	o.guesses[i].Add(longIntAsText(cell))
 	return nil
+}
+
+// isExportedFloat recognises the floats that JSON lacks, which an export writes as strings.
+func isExportedFloat(text []byte) bool {
+	return string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity"
+}
+
+// chooseType returns the type of a column that "types" leaves open.
+func (o *objects) chooseType(i int) value.Type {
+	guess := &o.guesses[i]
+	if text, ok := o.nonFinite[i]; ok {
+		if guess.Type().IsNumber() {
+			return value.Float
+		}
+		guess.Add(value.AppendText(nil, text))
+	}
+	if guess.Mixed() {
+		o.notef(o.Header, "%q is text in some rows, so it is read as text in all; to keep each value as it is, set types: {%[1]s: json}", o.Columns[i].Name)
+	}
+	return guess.Type()
 }
 
 // longIntAsText gives back as text a whole number that was too long for 64 bits, and so read as a float.
@@ -102,8 +179,7 @@ func longIntAsText(cell value.Value) value.Value {
 
 func (o *objects) read(visit Visitor) error {
 	values := make([]value.Value, len(o.Columns))
-	in := &objectReader{Table: o.Table, in: o.file.Reader(), line: 1}
-	return in.each(func(line int, row value.Value) (err error) {
+	return o.rows(func(line int, row value.Value) (err error) {
 		for i := range values {
 			values[i] = value.AppendNull(values[i][:0])
 		}
@@ -127,7 +203,7 @@ type objectReader struct {
 	text, parsed []byte
 }
 
-func (r *objectReader) each(visit func(line int, row value.Value) error) error {
+func (r *objectReader) each(visit objectVisitor) error {
 	for {
 		c, _, err := r.in.ReadRune()
 		switch {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/farmrun/farmrun/internal/config"
 )
 
 // The layout is judged from the start of the file.
@@ -21,6 +23,8 @@ type sampleRow struct {
 	line  int
 	cells []string
 	gap   bool // an empty row follows
+
+	quoted int // how many cells at its start are in quotes
 }
 
 func (r sampleRow) filled() (n int) {
@@ -52,10 +56,13 @@ func (r sampleRow) fits(row sampleRow) bool {
 type layout struct {
 	delimiter byte
 	rows      []sampleRow
+	from      int   // the first line that was read
 	header    int   // in rows; those before it are titles
 	err       error // what ended the sample early
 
 	decimalComma bool // table_decimal says so, and so one column of 1,5 is not two
+	skipComments bool // table_comments says so
+	named        int  // how many columns table_columns names
 }
 
 // findLayout settles the delimiter and the header. With no row at all it returns io.EOF.
@@ -70,6 +77,11 @@ func (t *Table) findLayout() (*layout, error) {
 			tied = l
 		}
 	}
+	if best.width() <= 1 && best.err != nil && len(delimiters) > 1 {
+		if spaced := t.sample(' ', from); spaced.isEven() || spaced.width() > 1 && spaced.rows[0].quoted > 1 { // "a" "b", as R writes it
+			best, tied = spaced, nil
+		}
+	}
 	switch {
 	case len(best.rows) == 0 && best.err != nil:
 		return nil, best.err
@@ -77,15 +89,18 @@ func (t *Table) findLayout() (*layout, error) {
 		return nil, io.EOF
 	case tied != nil && !t.prefers(best.delimiter, tied.delimiter):
 		return nil, t.errorf(best.rows[best.header].line, "both %q and %q could separate the cells; set table_delimiter", best.delimiter, tied.delimiter)
-	case best.width() == 1 && len(delimiters) > 1:
+	case best.width() == 1 && len(t.options.Columns) > 1 && len(delimiters) > 1:
+		best = t.sample(' ', from)
+	case best.width() == 1 && t.options.Columns == nil && len(delimiters) > 1:
 		if spaced := t.sample(' ', from); spaced.isRegular() {
-			if row := spaced.rows[len(spaced.rows)-1]; row.numbers() < len(row.cells) {
+			fromR := spaced.rows[spaced.header].cells[0] == "" && spaced.width() > 2
+			if row := spaced.rows[len(spaced.rows)-1]; row.numbers() < len(row.cells) && !fromR {
 				return nil, t.errorf(row.line, "this may be one column, or several separated by spaces; set table_delimiter to comma or to space")
 			}
 			best = spaced
 		}
 	}
-	if t.options.Header != 0 {
+	if t.options.Header != 0 || t.options.Columns != nil {
 		return best, nil
 	}
 	return best, t.checkHeader(best)
@@ -113,20 +128,21 @@ func (t *Table) candidates() (delimiters string, from int) {
 }
 
 func (t *Table) sample(delimiter byte, from int) *layout {
-	l := &layout{delimiter: delimiter, decimalComma: t.options.Decimal == ','}
+	l := &layout{delimiter: delimiter, from: from, named: len(t.options.Columns), decimalComma: t.options.Decimal == ',', skipComments: t.options.Comments == config.CommentsSkipped}
 	s, err := t.split(delimiter, from)
 	for size := 0; err == nil && len(l.rows) < sampleRows && size < sampleBytes; {
 		err = s.next()
 		if err != nil {
 			break
 		}
+		s.skipComments = s.skipComments || l.skipComments && !s.comment // the header may start with # too
 		if used(s.cells) == 0 {
 			if len(l.rows) > 0 {
 				l.rows[len(l.rows)-1].gap = true
 			}
 			continue
 		}
-		row := sampleRow{line: s.line}
+		row := sampleRow{line: s.line, quoted: s.quoted}
 		for _, cell := range s.cells {
 			row.cells = append(row.cells, string(cell))
 		}
@@ -140,8 +156,24 @@ func (t *Table) sample(delimiter byte, from int) *layout {
 	if !errors.Is(err, io.EOF) {
 		l.err = err
 	}
-	if t.options.Header == 0 {
+	first := slices.IndexFunc(l.rows, func(r sampleRow) bool { return !r.isComment() })
+	if t.options.Header != 0 {
+		first = min(0, len(l.rows)-1)
+	}
+	switch {
+	case t.options.Columns != nil && t.options.Header == 0:
+		l.header = max(first, 0) // a row of data shows the delimiter as well
+	case first >= 0 && l.hasRowNames(first):
+		l.header = first
+		l.rows[first].cells = slices.Insert(l.rows[first].cells, 0, "")
+	case t.options.Header == 0:
 		l.header = l.findHeader()
+		if l.header > 0 {
+			above := l.rows[l.header-1]
+			if above.isComment() && above.filled() == l.width() && l.width() > 1 && l.likeData() != "" {
+				l.header-- // as NumPy writes a header
+			}
+		}
 	}
 	return l
 }
@@ -176,7 +208,7 @@ func (l *layout) isTitle(i, header int) bool {
 	if names.numbers()*2 >= names.filled() && !names.isComment() {
 		return false
 	}
-	if row.isComment() && (strings.HasPrefix(row.cells[0], "# ") || len(row.cells) != len(names.cells)) {
+	if row.isComment() && (l.skipComments && names.numbers() == 0 || strings.HasPrefix(row.cells[0], "# ") || len(row.cells) != len(names.cells)) {
 		return true
 	}
 	apart := slices.ContainsFunc(l.rows[i:header], func(r sampleRow) bool { return r.gap })
@@ -202,6 +234,9 @@ func (l *layout) score() int {
 		return math.MinInt
 	}
 	score := 0
+	if l.width() == l.named {
+		score++
+	}
 	for _, row := range l.rows[l.header:] {
 		if l.rows[l.header].fits(row) {
 			score++
@@ -212,41 +247,14 @@ func (l *layout) score() int {
 	return score
 }
 
-// isRegular reports whether every row has the same several cells, some of them numbers.
-func (l *layout) isRegular() bool {
-	rows := l.rows[l.header:]
-	return l.width() > 1 && l.err == nil && len(rows) > 1 &&
-		!slices.ContainsFunc(rows[1:], func(r sampleRow) bool { return len(r.cells) != l.width() || r.numbers() == 0 })
+// isEven reports whether every row has the same several cells.
+func (l *layout) isEven() bool {
+	return l.width() > 1 && l.err == nil &&
+		!slices.ContainsFunc(l.rows[l.header+1:], func(r sampleRow) bool { return len(r.cells) != l.width() && !r.isComment() })
 }
 
-// checkHeader refuses a header that may well be data, or a title.
-func (t *Table) checkHeader(l *layout) error {
-	header, below := l.rows[l.header], l.rows[l.header+1:]
-	if header.numbers() == header.filled() {
-		return t.errorf(header.line, "the first row holds numbers, not the columns' names; add a header, or if this is it set table_header: %d", header.line)
-	}
-	if len(below) < 2 {
-		return nil
-	}
-	doubt := func(first, second sampleRow) error {
-		return t.errorf(first.line, "this line may be the header, or a title above the header on line %d; set table_header to %d or %[1]d", second.line, first.line)
-	}
-	hasNumbers := slices.ContainsFunc(below, func(r sampleRow) bool { return r.numbers() > 0 })
-	if l.header > 0 {
-		title := l.rows[l.header-1]
-		if !hasNumbers && !title.gap && !title.isComment() && len(title.cells) == 1 && !strings.Contains(title.cells[0], " ") {
-			return doubt(title, header) // it may head one column of text with commas
-		}
-		if !hasNumbers && title.isComment() && title.filled() > 1 && title.filled() == header.filled() {
-			return doubt(title, header)
-		}
-	}
-	if below[0].numbers() > 0 || len(below[0].cells) != len(header.cells) {
-		return nil
-	}
-	allNumbers := !slices.ContainsFunc(below[1:], func(r sampleRow) bool { return r.numbers() < len(r.cells) })
-	if header.gap && !below[0].gap && (l.width() == 1 || hasNumbers) || allNumbers && l.width() == 1 && len(below) > 2 && strings.Contains(header.cells[0], " ") {
-		return doubt(header, below[0])
-	}
-	return nil
+// isRegular reports whether the layout is even, and every row has a number.
+func (l *layout) isRegular() bool {
+	return l.isEven() && len(l.rows) > l.header+1 &&
+		!slices.ContainsFunc(l.rows[l.header+1:], func(r sampleRow) bool { return r.numbers() == 0 && !r.isComment() })
 }

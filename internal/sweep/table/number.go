@@ -72,5 +72,30 @@ func looksNumeric(cell string) bool {
 	text := []byte(cell)
 	_, point := appendNumber(nil, text, '.')
 	_, comma := appendNumber(nil, text, ',')
-	return point || comma || len(text) > 0 && len(bytes.Trim(text, "0123456789")) == 0
+	return point || comma || len(text) > 0 && isDigits(text)
+}
+
+// isDigits reports whether a cell holds nothing but digits, if anything.
+func isDigits[T string | []byte](cell T) bool {
+	for i := range len(cell) {
+		if cell[i]-'0' > 9 {
+			return false
+		}
+	}
+	return true
+}
+
+// isIDLike reports whether a number with an exponent is written as no program and few people
+// would write one: 1E5 may be a plate's well, and 1234e56 a hash.
+func isIDLike(cell []byte) bool {
+	at := bytes.IndexAny(cell, "eE")
+	if at < 0 || !isDigits(cell[:at]) || !isDigits(cell[at+1:]) {
+		return false
+	}
+	return cell[at] == 'E' || at >= 3 && len(cell) >= 7
+}
+
+func isAccountingNegative(cell []byte) bool {
+	last := len(cell) - 1
+	return cell[last] == '-' && looksNumeric(string(cell[:last])) || cell[0] == '(' && cell[last] == ')' && looksNumeric(string(cell[1:last]))
 }

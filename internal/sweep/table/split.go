@@ -3,7 +3,9 @@ package table
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/file"
@@ -19,6 +21,12 @@ type splitter struct {
 	line  int      // on which the last row starts
 	cells [][]byte // of the last row, valid until the next
 	text  []byte   // the cells, end to end
+
+	quoted       int  // how many cells at the start of the last row are in quotes
+	comment      bool // the last row starts with #
+	skipComments bool
+
+	wellQuoted *regexp.Regexp // made when it is first needed
 }
 
 // split returns a splitter whose first row starts on the given line.
@@ -35,10 +43,16 @@ func (t *Table) split(delimiter byte, from int) (*splitter, error) {
 // next reads a row, or returns io.EOF.
 func (s *splitter) next() error {
 	rest, err := s.lines.Next()
+	for err == nil && s.skipComments && s.isComment(rest) {
+		rest, err = s.lines.Next()
+	}
 	if err != nil {
 		return err
 	}
 	s.line = s.lines.Number
+	s.quoted = 0
+	s.comment = s.isComment(rest)
+	rest = s.doubleEscapedQuotes(rest)
 	s.text, s.cells = s.text[:0], s.cells[:0]
 	for more := true; more; {
 		start := len(s.text)
@@ -61,6 +75,32 @@ func (s *splitter) next() error {
 		}
 	}
 	return nil
+}
+
+// isComment reports whether a line starts with #, other than in a spreadsheet's #N/A and its kin.
+func (s *splitter) isComment(line []byte) bool {
+	line = bytes.TrimLeft(line, " ")
+	if len(line) == 0 || line[0] != '#' {
+		return false
+	}
+	first, rest := s.field(line)
+	return len(rest) == 0 && bytes.HasPrefix(first, []byte("##")) || !isCellError(file.Trim(first))
+}
+
+// doubleEscapedQuotes turns the \" of R's write.table into CSV's "", in a line that makes sense only so.
+func (s *splitter) doubleEscapedQuotes(line []byte) []byte {
+	if !bytes.Contains(line, []byte(`\"`)) {
+		return line
+	}
+	if s.wellQuoted == nil {
+		delimiter := fmt.Sprintf(`\x%02x`, s.delimiter)
+		cell := ` *("([^"]|"")*"|[^"` + delimiter + `]*) *`
+		s.wellQuoted = regexp.MustCompile(`^` + cell + `(` + delimiter + cell + `)*$`)
+	}
+	if doubled := bytes.ReplaceAll(line, []byte(`\"`), []byte(`""`)); !s.wellQuoted.Match(line) && s.wellQuoted.Match(doubled) {
+		return doubled
+	}
+	return line
 }
 
 // field splits line before its first delimiter.
@@ -90,12 +130,15 @@ func (s *splitter) cell(line []byte) (rest []byte, err error) {
 		return rest, nil
 	}
 	start, opened := len(s.text), s.lines.Number
-	after, err := s.quoted(line[bytes.IndexByte(line, '"')+1:])
+	after, err := s.readQuoted(line[bytes.IndexByte(line, '"')+1:])
 	if err != nil {
 		return nil, err
 	}
 	extra, after := s.field(after)
 	if len(file.Trim(extra)) == 0 {
+		if s.quoted == len(s.cells) {
+			s.quoted++
+		}
 		return after, nil
 	}
 	if s.delimiter == '\t' && s.lines.Number == opened { // most writers of TSV never quote
@@ -105,8 +148,8 @@ func (s *splitter) cell(line []byte) (rest []byte, err error) {
 	return nil, s.t.errorf(opened, `the quoted cell that starts here is followed by %.20q; close its quotes, and write a quote inside it as ""`, extra)
 }
 
-// quoted reads to the closing quote, on this line or a later one, and returns what follows it.
-func (s *splitter) quoted(line []byte) (rest []byte, err error) {
+// readQuoted reads to the closing quote, on this line or a later one, and returns what follows it.
+func (s *splitter) readQuoted(line []byte) (rest []byte, err error) {
 	for opened := s.lines.Number; ; {
 		inside, after, closed := bytes.Cut(line, []byte(`"`))
 		s.text = append(s.text, inside...)

@@ -1,5 +1,5 @@
-// Package table reads a file of parameter rows (CSV with any delimiter, JSON or JSON Lines)
-// as people save it, and gives each column a type. Where a file can be read in two ways it
+// Package table reads a file of parameter rows (CSV with any delimiter, JSON, JSON Lines or
+// YAML) as people save it, and gives each column a type. Where a file can be read in two ways it
 // does not guess, but names the setting that decides.
 package table
 
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/config"
@@ -45,13 +46,18 @@ func Open(o Options) (*Table, error) {
 		return nil, err
 	}
 	t := &Table{options: o, file: f}
-	if t.isJSON() {
-		err = t.openJSON()
-	} else {
+	switch format := t.format(); {
+	case format == "csv":
 		err = t.openCSV()
+	case o.Columns != nil:
+		err = fmt.Errorf("%s is read as %s, whose rows name their own columns; remove table_columns, or set table_format: csv", f.Name, strings.ToUpper(format))
+	case format == "json":
+		err = t.openObjects(t.eachJSON)
+	default:
+		err = t.openYAML()
 	}
 	if err == nil && t.Len == 0 {
-		err = fmt.Errorf("%s has no rows, so there would be no task; give it a header and a row for each case", f.Name)
+		err = fmt.Errorf("%s has no rows, so there would be no task; give it a header and a row for each case, or if it has no header set table_columns", f.Name)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -71,18 +77,23 @@ func (t *Table) Each(visit Visitor) error {
 // Close releases the file.
 func (t *Table) Close() error { return t.file.Close() }
 
-func (t *Table) isJSON() bool {
+func (t *Table) format() string {
 	if t.options.Format != "" {
-		return t.options.Format == "json"
-	}
-	switch strings.ToLower(filepath.Ext(t.options.Path)) {
-	case ".json", ".jsonl", ".ndjson":
-		return true
+		return t.options.Format
 	}
 	head, _ := io.ReadAll(io.LimitReader(t.file.Reader(), 1024)) // the next read meets the same error
 	start := strings.Join(strings.Fields(string(head)), "")
-	return strings.HasPrefix(start, `{"`) || strings.HasPrefix(start, "[{")
+	switch extension := strings.ToLower(filepath.Ext(t.options.Path)); {
+	case extension == ".json", extension == ".jsonl", extension == ".ndjson", strings.HasPrefix(start, `{"`), strings.HasPrefix(start, `[{"`):
+		return "json"
+	case extension == ".yaml", extension == ".yml", strings.HasPrefix(start, "[{"), regexp.MustCompile(yamlStart).Match(head):
+		return "yaml"
+	}
+	return "csv"
 }
+
+// yamlStart matches the first item of a list of maps, after any comments.
+const yamlStart = `^(\s*(#.*|---)\n)*\s*-\s+(\{|[^\s,;]+:\s)`
 
 func (t *Table) errorf(line int, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", t.file.Name, line, fmt.Errorf(format, args...))

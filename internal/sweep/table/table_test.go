@@ -75,6 +75,10 @@ var savedForms = map[string]string{
 	"joined files":     "id,T,city\n007,1.50,Zürich\n\ufeffid,T,city\n100,-2.25,a b\n",
 	"row numbers":      ",id,T,city\n0,007,1.50,Zürich\n1,100,-2.25,a b\n",
 	"kept zeros":       "id,T,city\n=\"007\",１．５０,Zürich\n100,-2.25,a b\n",
+	"yaml":             "# cases\n---\n- id: 007\n  T: 1.50\n  city: Zürich\n- {city: a b, T: -2.25, id: 100}\n",
+	"windows yaml":     "\ufeff-\r\n  id: '007'\r\n  T: 1.50 # warm\r\n  city: Zürich\r\n\r\n- {id: 100, T: -2.25, city: a b}",
+	"flow yaml":        "[{id: 007, T: 1.50, city: Zürich}, {id: 100, T: -2.25, city: a b}]",
+	"write.table":      `"id" "T" "city"` + "\n" + `"1" "007" 1.50 "Zürich"` + "\n" + `"2" "100" -2.25 "a b"`,
 	"json":             `[{"id": "007", "T": 1.50, "city": "Z\u00fcrich"},` + "\n" + `{"T": -2.25, "id": 100, "city": "a b"}]`,
 	"json lines":       `{"id": "007", "T": 1.50, "city": "Zürich"}` + "\r\n\r\n" + `{"id": "100", "T": -2.25, "city": "a b"}`,
 }
@@ -99,7 +103,16 @@ func TestCellsGetTheirColumnsType(t *testing.T) {
 		"a,b\n\" x\n\"\"y\"\" \",5\" nail\n":     `a:text b:text | " x\n\"y\" " "5\" nail"`,
 		"a\tb\n\"x\" y\t1\n":                     `a:text b:int | "\"x\" y" 1`,
 		"# a b\n1  2.5\n 3\t4\n":                 `a:int b:float | 1 2.5 | 3 4`,
-		"colour,n\n#ff0000,1\nred,2\n":           `colour:text n:int | "#ff0000" 1 | "red" 2`,
+		"colour,n\n#ff0000,1\n#00ff00,2\n":       `colour:text n:int | "#ff0000" 1 | "#00ff00" 2`,
+		"colour,n\n\"#ff0000\",1\nred,2\n":       `colour:text n:int | "#ff0000" 1 | "red" 2`,
+		"#T,n\n1,2\n":                            `#T:int n:int | 1 2`,
+		"# a,b,n\nx,y,1\nz,w,2\n":                `a:text b:text n:int | "x" "y" 1 | "z" "w" 2`,
+		"a,b\n#N/A,x\n2,y\n":                     `a:int b:text | null "x" | 2 "y"`,
+		"a,b,c\n1e5,1.0E+05,1E5\n2,2,0.5\n":      `a:float b:float c:float | 1e5 1.0E+05 1E5 | 2 2 0.5`,
+		"n,2020\n1,5\n":                          `n:int 2020:int | 1 5`,
+		"'=a,_out\n'-v,'-O2 -g'\n'@x,'y\n":       `=a:text out:text | "-v" "'-O2 -g'" | "@x" "'y"`,
+		`a,b` + "\n" + `"C:\x\",1`:               `a:text b:int | "C:\\x\\" 1`,
+		`{"a":"NaN","b":"NaN"} {"a":1,"b":"x"}`:  `a:float b:text | NaN "NaN" | 1 "x"`,
 		"a,b,c\nx,,\ny,z,w\nu,v,t\n":             `a:text b:text c:text | "x" null null | "y" "z" "w" | "u" "v" "t"`,
 		"name\nSan Jose\nOslo\n":                 `name:text | "San Jose" | "Oslo"`,
 		"op,n\nmin,1\nmax,1\nsum,1\n":            `op:text n:int | "min" 1 | "max" 1 | "sum" 1`,
@@ -113,6 +126,9 @@ func TestCellsGetTheirColumnsType(t *testing.T) {
 
 func TestAmbiguityNamesTheSettingThatSettlesIt(t *testing.T) {
 	set := func(t config.Table) Options { return Options{Table: t} }
+	typed := func(t value.Type) Options { return Options{Types: map[string]value.Type{"a": t}} }
+	named := func(names ...string) Options { return set(config.Table{Columns: names}) }
+	skipped, read := set(config.Table{Comments: config.CommentsSkipped}), set(config.Table{Comments: config.CommentsRead})
 	for _, c := range []struct {
 		content, setting string
 		options          Options
@@ -128,6 +144,30 @@ func TestAmbiguityNamesTheSettingThatSettlesIt(t *testing.T) {
 		{"name T\nx 1\ny 2\n", "table_delimiter", set(config.Table{Delimiter: ' '}), `name:text T:int | "x" 1 | "y" 2`},
 		{"Cases\n\nid\nx\ny\n", "table_header", set(config.Table{Header: 3}), `id:text | "x" | "y"`},
 		{"# a,b\nx,y\nz,w\nu,v\n", "table_header", set(config.Table{Header: 1}), `a:text b:text | "x" "y" | "z" "w" | "u" "v"`},
+		{"colour,n\n#ff0000,1\nred,2\n", "table_comments", read, `colour:text n:int | "#ff0000" 1 | "red" 2`},
+		{"a\tb\nx\t1\n#y\t2\n", "table_comments", skipped, `a:text b:int | "x" 1`},
+		{"a\n# not yet\nx\n", "table_comments", skipped, `a:text | "x"`},
+		{"#a,b\nx,1\n#y,2\n", "table_comments", skipped, `#a:text b:int | "x" 1`},
+		{"a,b\nx,1\n# one, two, three\n# and, \"more\ny,2\n", "table_comments", skipped, `a:text b:int | "x" 1 | "y" 2`},
+		{"x,1\ny,2\n", "table_columns", named("a", "b"), `a:text b:int | "x" 1 | "y" 2`},
+		{"x,1\n", "table_columns", named("a", "b"), `a:text b:int | "x" 1`},
+		{"1\n2\n", "table_columns", named("a"), `a:int | 1 | 2`},
+		{"# by hand\n1 2.5\n3 4\n", "table_columns", named("a", "b"), `a:int b:float | 1 2.5 | 3 4`},
+		{"s1\tx\ns2\ty\n", "table_columns", named("a", "b"), `a:text b:text | "s1" "x" | "s2" "y"`},
+		{"x.fq\ny.fq\n", "table_columns", named("a"), `a:text | "x.fq" | "y.fq"`},
+		{"x,on\ny,off\nz,on\n", "table_columns", named("a", "b"), `a:text b:text | "x" "on" | "y" "off" | "z" "on"`},
+		{"1,5;2,5\n3,5;4,5\n", "table_delimiter", named("a", "b"), `a:float b:float | 1.5 2.5 | 3.5 4.5`},
+		{"\"x y\" 1\n\"z\" 2\n", "table_columns", named("a", "b"), `a:text b:int | "x y" 1 | "z" 2`},
+		{"a,2020\nx,5\n", "table_header", set(config.Table{Header: 1}), `a:text 2020:int | "x" 5`},
+		{"a,a\nx,5\n", "rename", set(config.Table{Header: 1, Columns: []string{"a", "b"}}), `a:text b:int | "x" 5`},
+		{"a\n12\n1E5\n", `:3: "1E5" in column "a" may be an identifier`, typed(value.Text), `a:text | "12" | "1E5"`},
+		{"a\n12\n1E5\n", "{a: float}", typed(value.Float), `a:float | 12 | 1E5`},
+		{"a\n1234e56\n", "types: {a: text}", typed(value.Text), `a:text | "1234e56"`},
+		{"a\n1\n#DIV/0!\n", `:3: "#DIV/0!" in column "a" is a spreadsheet's error`, typed(value.Text), `a:text | "1" | "#DIV/0!"`},
+		{"a\nx\n#N/A\n", "types: {a: text}", typed(value.Text), `a:text | "x" | "#N/A"`},
+		{"a\n#N/A\n1\nErr:502\n", `:4: "Err:502"`, typed(value.Text), `a:text | "#N/A" | "1" | "Err:502"`},
+		{`{"a":1} {"a":"#WERT!"}`, "types: {a: text}", typed(value.Text), `a:text | "1" | "#WERT!"`},
+		{"a\n1.5\n(2.25)\n3-\n", `:3: "(2.25)" in column "a" may be a negative`, typed(value.Text), `a:text | "1.5" | "(2.25)" | "3-"`},
 		{"1,2\n3,4\n", "table_header", set(config.Table{Header: 1}), `1:int 2:int | 3 4`},
 		{"name\nSmith, Jo\nDoe, Al\nRoe, Bo\n", "table_header", set(config.Table{Header: 1, Delimiter: '\t'}), `name:text | "Smith, Jo" | "Doe, Al" | "Roe, Bo"`},
 	} {
@@ -155,6 +195,10 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"a;b\n1,5;x\n2.5;y\n":          "use one decimal mark",
 		"a,b\nm,s\n1,2\n3,4\n":         ":2: this row looks like units",
 		"a,b\nx,1\ny,2\nTotal,3\n":     ":4: this row holds the total",
+		"out,_out\nx,y\n":              `columns 1 and 2 are both named "out"`,
+		`{"out":1,"_out":2}`:           `the keys "out" and "_out"`,
+		"- a: 1\n- 2\n":                `:2: this row is "2", but must be a map`,
+		"- a: 1\n  a: 2\n":             `:2: "a" is given twice`,
 		"a,b\n":                        "has no rows",
 		"":                             "has no rows",
 		strings.Repeat("c,", 1002):     "more columns than the limit",
