@@ -168,6 +168,9 @@ func (t *Table) sample(delimiter byte, from int) *layout {
 		l.rows[first].cells = slices.Insert(l.rows[first].cells, 0, "")
 	case t.options.Header == 0:
 		l.header = l.findHeader()
+		if l.header < first && !l.rows[l.header].fits(l.rows[first]) {
+			l.header = first // the comment does not name these columns
+		}
 		if l.header > 0 {
 			above := l.rows[l.header-1]
 			if above.isComment() && above.filled() == l.width() && l.width() > 1 && l.likeData() != "" {
