@@ -75,7 +75,11 @@ func readFile(path string) (*Snapshot, error) {
 
 // parseFile returns the node of each setting in the file.
 func parseFile(path, text string) (map[string]any, error) {
-	root, err := (&parser{source: path, isFile: true}).parse(plainIndents(text))
+	p := &parser{source: path, isFile: true}
+	if err := p.checkJSONComments(text); err != nil {
+		return nil, err
+	}
+	root, err := p.parse(plainIndents(text))
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,7 @@ func (p *parser) at(line int) *node {
 }
 
 func (p *parser) parse(text []byte) (*node, error) {
+	text = joinSurrogates(text)
 	root := p.at(1)
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node

@@ -35,7 +35,11 @@ func Encodings() []string { return slices.Sorted(maps.Keys(encodings)) }
 
 // Reader returns the text from its start, as valid UTF-8 with LF line ends.
 func (f *Text) Reader() *bufio.Reader {
-	decode := transform.Chain(unicode.BOMOverride(f.encoding.NewDecoder()), &lineEnds{}, encoding.UTF8Validator)
+	var decoder transform.Transformer = f.encoding.NewDecoder()
+	if f.encoding != encodings["utf-32le"] { // whose mark starts with that of UTF-16
+		decoder = unicode.BOMOverride(decoder)
+	}
+	decode := transform.Chain(decoder, &lineEnds{}, encoding.UTF8Validator)
 	return bufio.NewReaderSize(transform.NewReader(f.raw(), decode), 64<<10)
 }
 
@@ -62,7 +66,7 @@ func (f *Text) checkIsText() error {
 		text, err := in.ReadSlice('\n')
 		switch {
 		case bytes.IndexByte(text, 0) >= 0:
-			return fmt.Errorf("%s:%d: a NUL byte: this is not UTF-8 text; %sutf-16le", f.Name, line, remedy)
+			return fmt.Errorf("%s:%d: a NUL byte; remove it, or if this is not UTF-8 text, %sutf-16le", f.Name, line, remedy)
 		case err == nil:
 			line++
 		case errors.Is(err, io.EOF):

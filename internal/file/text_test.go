@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
@@ -57,6 +58,7 @@ func TestEverySavedFormReadsAsTheCleanText(t *testing.T) {
 		"16le unmarked": {unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "utf-16le"},
 		"16be unmarked": {unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "utf-16be"},
 		"32le":          {utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), "utf-32le"},
+		"32le marked":   {utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), "utf-32le"},
 		"32be":          {utf32.UTF32(utf32.BigEndian, utf32.UseBOM), "utf-32be"},
 	} {
 		for _, text := range []string{
@@ -102,4 +104,20 @@ func TestWhatIsNotTextIsRefusedWithItsCause(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func FuzzText(f *testing.F) {
+	for _, seed := range []string{"\ufeffa\r\r\nb\r\x1a", "\xff\xfea\x00\r\x00", "a\n\xe9"} {
+		f.Add(seed, uint8(0))
+	}
+	f.Fuzz(func(t *testing.T, content string, pick uint8) {
+		names := Encodings()
+		got, err := read(save(t, content), TextOptions{Name: "in", Encoding: names[int(pick)%len(names)]})
+		if err != nil && !strings.HasPrefix(err.Error(), "in") {
+			t.Errorf("the error does not name the file: %v", err)
+		}
+		if !utf8.ValidString(got) || strings.ContainsAny(got, "\r\x00") {
+			t.Errorf("got %q", got)
+		}
+	})
 }

@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 // DefaultRanks gives the number of ranks when -np is absent: the master, and as many workers
@@ -56,8 +59,8 @@ func nodesToFill(user options) (nodes []Node, err error) {
 		if len(nodes) == 0 {
 			err = fmt.Errorf("the launcher's host list %q names no host", list)
 		}
-	} else if file, ok := user.hostFile(); ok {
-		nodes, err = readHosts(file)
+	} else if name, ok := user.hostFile(); ok {
+		nodes, err = readHosts(name)
 	} else if user.namesHosts() {
 		return nil, fmt.Errorf("cannot count the cores of the hosts that the launcher's options %q choose", []string(user))
 	} else if alloc, ok := Allocation(); ok {
@@ -130,7 +133,12 @@ func visibleGPUs() (n int, set bool) {
 }
 
 func readHosts(path string) ([]Node, error) {
-	text, err := os.ReadFile(path)
+	f, err := file.OpenText(path, file.TextOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("the host file: %w", err)
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(f.Reader())
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the host file: %w", err)
 	}
@@ -146,7 +154,7 @@ func readHosts(path string) ([]Node, error) {
 func parseHosts(text string) []Node {
 	var nodes []Node
 	index := map[string]int{}
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.Lines(text) {
 		line, _, _ = strings.Cut(line, "#")
 		fields := strings.Fields(line)
 		if len(fields) == 0 {

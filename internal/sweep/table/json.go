@@ -194,6 +194,8 @@ func (o *objects) read(visit Visitor) error {
 	})
 }
 
+const noComments = "JSON has no comments; remove this one"
+
 // An objectReader cuts the objects out of a file, so that only one is in memory at a time.
 type objectReader struct {
 	*Table
@@ -218,6 +220,8 @@ func (r *objectReader) each(visit objectVisitor) error {
 		case c == ' ' || c == '\t' || c == ',' || c == '\u00a0':
 		case c == '[' && !r.open, c == ']' && r.open:
 			r.listed, r.open = true, !r.open
+		case c == '/' || c == '#':
+			return r.errorf(r.line, noComments)
 		case c != '{':
 			return r.errorf(r.line, `each row must be a JSON object, such as {"a": 1}, but this one starts with %q; if the file is not JSON, set table_format: csv`, c)
 		default:
@@ -267,7 +271,14 @@ func (r *objectReader) object() error {
 		return r.tooLong(start)
 	case bad:
 		before := bytes.TrimRight(r.text[:syntax.Offset], "\n")
-		return r.errorf(start+bytes.Count(before, []byte("\n")), "not valid JSON: expected %s after %q", syntax.Want, before[max(0, len(before)-20):])
+		line := start + bytes.Count(before, []byte("\n"))
+		switch rest := r.text[syntax.Offset:]; {
+		case bytes.IndexAny(rest, "/#") == 0:
+			return r.errorf(start+bytes.Count(r.text[:syntax.Offset], []byte("\n")), noComments)
+		case bytes.IndexAny(rest, "]}") == 0 && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
+			return r.errorf(line, "JSON allows no comma before %c; remove it", rest[0])
+		}
+		return r.errorf(line, "not valid JSON: expected %s after %q", syntax.Want, before[max(0, len(before)-20):])
 	case err != nil:
 		return r.errorf(start, "%w", err)
 	}

@@ -200,6 +200,9 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		`{"out":1,"_out":2}`:           `the keys "out" and "_out"`,
 		"- a: 1\n- 2\n":                `:2: this row is "2", but must be a map`,
 		"- a: 1\n  a: 2\n":             `:2: "a" is given twice`,
+		"{\"a\":1}\n// b\n":            ":2: JSON has no comments",
+		"[{\"a\":1,\n// b\n}]":         ":2: JSON has no comments",
+		"{\"a\":1}\n{\"a\":2,}":        ":2: JSON allows no comma before }",
 		"a,b\n":                        "has no rows",
 		"":                             "has no rows",
 		strings.Repeat("c,", 1002):     "more columns than the limit",
@@ -227,10 +230,17 @@ func TestDeclaredTypesOverruleGuesses(t *testing.T) {
 func FuzzTable(f *testing.F) {
 	for _, content := range savedForms {
 		f.Add(content, byte(0))
+		f.Add(content, byte(0x30))
 	}
 	path := filepath.Join(f.TempDir(), "t.csv")
 	f.Fuzz(func(t *testing.T, content string, setting byte) {
 		o := Options{Table: config.Table{Path: path, Delimiter: "\x00,; "[setting&3], Decimal: "\x00\x00.,"[setting>>2&3], Header: int(setting >> 6)}}
+		if setting&0x10 != 0 {
+			o.Columns = []string{"a", "b", "c"}
+		}
+		if setting&0x20 != 0 {
+			o.Comments = config.CommentsSkipped
+		}
 		if _, err := show(t, content, o); err != nil && !strings.HasPrefix(err.Error(), "t.csv") {
 			t.Errorf("the error does not name the file: %v", err)
 		}
