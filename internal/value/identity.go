@@ -128,6 +128,8 @@ func (v Value) AppendCanonical(dst []byte) []byte {
 	case KindTime:
 		t := v.Time()
 		return binary.AppendUvarint(binary.AppendVarint(append(dst, 't'), t.Unix()), uint64(t.Nanosecond()))
+	case KindArray:
+		return v.Array().appendCanonical(dst)
 	case KindList:
 		dst = append(dst, '[')
 		for _, item := range v.Items() {

@@ -61,6 +61,8 @@ func (v Value) appendJSON(dst []byte, style jsonStyle) []byte {
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v.Data()), '"')
 	case KindTime:
 		return append(v.AppendPlain(append(dst, '"')), '"')
+	case KindArray:
+		return v.Array().List().appendJSON(dst, style)
 	case KindList:
 		dst = append(dst, '[')
 		for i, item := range v.Items() {

@@ -40,6 +40,7 @@ var formats = func() (f [256]format) {
 	f[0xc2], f[0xc3] = format{kind: KindBool, size: 1}, format{kind: KindBool, size: 1}
 	f[floatPrefix] = format{kind: KindFloat, size: 9}
 	f[extPrefix] = format{kind: KindTime, lengthBytes: 1}
+	f[arrayPrefix] = format{kind: KindArray, lengthBytes: 4}
 	for i, n := range []uint8{1, 2, 4, 8} {
 		f[0xcc+i], f[0xd0+i] = format{kind: KindInt, size: 1 + n}, format{kind: KindInt, size: 1 + n}
 	}
@@ -98,6 +99,8 @@ func measure(b []byte, depth int) (int, error) {
 		return header + length, nil
 	case KindTime:
 		return measureExtension(b, extHeader+length)
+	case KindArray:
+		return measureArray(b, arrayHeader+length)
 	case KindMap:
 		length *= 2
 	}

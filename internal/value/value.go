@@ -31,17 +31,18 @@ const (
 	KindTime
 	KindList
 	KindMap // keys are text
+	KindArray
 )
 
 func (k Kind) String() string {
 	return [...]string{"null", "true or false", "a whole number", "a whole number", "a number",
-		"text", "bytes", "a time", "a list", "a map"}[k]
+		"text", "bytes", "a time", "a list", "a map", "an array"}[k]
 }
 
 // IsNumber reports whether the kind is one of the three kinds of number.
 func (k Kind) IsNumber() bool { return k >= KindInt && k <= KindFloat }
 
-// Both extensions use the ext 8 format: 0xc7, length, type, payload.
+// These extensions use the ext 8 format: 0xc7, length, type, payload.
 const (
 	extPrefix  = 0xc7
 	extHeader  = 3
@@ -148,7 +149,7 @@ func (v Value) Len() int {
 
 // Body returns the items of a list, or the alternating keys and values of a map, for Next.
 func (v Value) Body() []byte {
-	if len(v) == 0 || formats[v[0]].kind < KindList {
+	if len(v) == 0 || formats[v[0]].kind < KindList || v[0] == arrayPrefix {
 		return nil
 	}
 	return v[1+formats[v[0]].lengthBytes:]
@@ -188,7 +189,7 @@ func (v Value) Entries() iter.Seq2[[]byte, Value] {
 }
 
 // AppendPlain appends v as a command or a text field receives it: a number as it was typed,
-// text and bytes as they are, nothing for null, and JSON for a list or a map.
+// text and bytes as they are, nothing for null, and JSON for a list, a map or an array.
 func (v Value) AppendPlain(dst []byte) []byte {
 	if v.spelled() {
 		_, spelling, _ := Next(v[extHeader:])
@@ -265,7 +266,7 @@ type Column struct {
 
 // Type returns the narrowest column type that holds v.
 func (v Value) Type() Type {
-	return [...]Type{Unknown, Bool, Int, Uint, Float, Text, Bytes, Time, JSON, JSON}[v.Kind()]
+	return [...]Type{Unknown, Bool, Int, Uint, Float, Text, Bytes, Time, JSON, JSON, JSON}[v.Kind()]
 }
 
 // Widen returns the narrowest type that holds the values of both a and b. The order in

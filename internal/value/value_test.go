@@ -163,6 +163,10 @@ func rebuild(v Value) Value {
 		entries = AppendValue(AppendTextBytes(entries, key), rebuild(item))
 	}
 	_, _, _ = v.String(), v.Type(), v.Kind().String()
+	if a := v.Array(); a != nil {
+		again, _ := AppendArray(nil, a.Element(), a.Shape(), a.Data())
+		return again
+	}
 	return [...]Value{
 		KindNull: AppendNull(nil), KindBool: AppendBool(nil, v.Bool()),
 		KindInt: integer(n), KindUint: unsigned(u), KindFloat: float(v.Float()),
@@ -177,6 +181,7 @@ func FuzzNext(f *testing.F) {
 	}
 	f.Add([]byte(parse(f, `{"a": [1, -200, 2.5, NaN, 18446744073709551615], "b": {"c": null}, "a": true}`)))
 	f.Add([]byte(list(AppendSpelled(nil, float(1.1), "1.10"), AppendTime(nil, time.Unix(1e9, 5).UTC()), AppendBytes(nil, []byte{0}))))
+	f.Add([]byte(list(array(f, Element{'f', 2}, "\x00\xbe\x01\x7c", 2, 1), array(f, Element{'b', 1}, "", 0, 3))))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		v, rest, err := Next(input)
 		if err != nil {
