@@ -12,11 +12,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/libpq"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 )
 
 const (
 	insufficientPrivilege = "42501"
+	protocolViolation     = "08P01" // also every error of PgBouncer's own
 	readOnlyTransaction   = "25006"
 	tooManyConnections    = "53300"
 )
@@ -41,6 +43,7 @@ var remedies = map[string]string{
 	"53100":               "free some space on the server",
 	"55P03":               "another session is using the table; pg_stat_activity shows which",
 	readOnlyTransaction:   "connect to the primary server",
+	"22P05":               "the database's encoding lacks a character; use a database made with createdb -E UTF8 -T template0",
 	"2BP01":               "drop what depends on it first",
 }
 
@@ -64,7 +67,7 @@ func (db *database) serverError(e *pgconn.PgError) error {
 	}
 	err := fmt.Errorf("%s: %w%s", db, e, advice)
 	switch {
-	case hasPrefixIn(transientCodes, e.Code) && e.Code != "08P01":
+	case hasPrefixIn(transientCodes, e.Code) && e.Code != protocolViolation:
 		return sqlstore.WithKind(store.ErrAway, err)
 	case e.Code == "22P03" || e.Code == "22P04": // not one row's fault
 		return fmt.Errorf("%w; if a column's type was changed by hand, change it back", err)
@@ -79,10 +82,16 @@ func (db *database) connectError(ctx context.Context, err error) error {
 		return sqlstore.Interrupted(ctx, db.name)
 	}
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if e.Code == protocolViolation && db.address.RuntimeParams["options"] != "" {
+			return db.unreachable(fmt.Errorf("%w; a pooler may refuse options and PGOPTIONS, so give each setting by itself, as in ?search_path=mine", db.serverError(e)))
+		}
 		if hasPrefixIn(downCodes, e.Code) {
 			return db.unreachable(db.serverError(e))
 		}
 		return db.serverError(e)
+	}
+	if errors.Is(err, libpq.ErrKerberos) {
+		return fmt.Errorf("cannot connect to %s: %w", db, libpq.ErrKerberos)
 	}
 	const advice = "check that the server is running, and that this host may reach it"
 	var cause string
@@ -92,7 +101,7 @@ func (db *database) connectError(ctx context.Context, err error) error {
 	case errors.As(err, &lookup):
 		cause = lookup.Error()
 	case pgconn.Timeout(err) || errors.Is(err, context.DeadlineExceeded):
-		cause = "no answer within " + db.config.ConnectTimeout.String()
+		cause = "no answer within " + db.address.ConnectTimeout.String()
 	case errors.As(err, &network):
 		cause = strings.TrimPrefix(network.Err.Error(), "connect: ")
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/libpq"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -19,7 +20,9 @@ func open(ctx context.Context, address, campaign string) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sqlstore.Open(ctx, db, &dialect, campaign)
+	d := dialect
+	d.Holds = func(r rune) bool { return holds(*db.encoding.Load(), r) }
+	return sqlstore.Open(ctx, db, &d, campaign)
 }
 
 var dialect = sqlstore.Dialect{
@@ -49,7 +52,7 @@ var dialect = sqlstore.Dialect{
 	// The catalog is read as a table, since its cache may miss what another session just made.
 	Presence: `(SELECT coalesce(max(CASE WHEN EXISTS (SELECT 1 FROM pg_description d WHERE d.objoid = c.oid
 		AND d.classoid = 'pg_class'::regclass AND d.description = %[2]s) THEN 1 ELSE 2 END), 0)::bigint
-		FROM pg_class c WHERE c.relname = %[1]s AND pg_table_is_visible(c.oid))`,
+		FROM pg_class c WHERE c.relname = %[1]s AND ` + libpq.InReach + `)`,
 	Create: func(table string, columns []string, marked sqlstore.Field, mark string) []string {
 		table, column := store.Quote(table), store.Quote(marked.Name)
 		return []string{

@@ -81,9 +81,9 @@ func (w *watchdog) stop() {
 
 // isActive reports whether the server says, within the timeout, that the session is not waiting for us.
 func (db *database) isActive(ctx context.Context, pid int64, timeout time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, min(db.config.ConnectTimeout, timeout))
+	ctx, cancel := context.WithTimeout(ctx, min(db.address.ConnectTimeout, timeout))
 	defer cancel()
-	pg, err := pgconn.ConnectConfig(ctx, db.config)
+	pg, err := pgconn.ConnectConfig(ctx, db.address.Config)
 	if err != nil {
 		return code(err) == tooManyConnections // the server lives, and that is all we can know
 	}

@@ -44,7 +44,7 @@ func format1(t *testing.T) (address string) {
 
 func TestKillAtAnyStatementOfTheUpgradeSpoilsNothing(t *testing.T) {
 	t.Parallel()
-	db := &copyingDisk{database: database{pathOf(format1(t)), "c"}, t: t}
+	db := &copyingDisk{database: database{path: pathOf(format1(t)), campaign: "c"}, t: t}
 	s, err := sqlstore.Open(t.Context(), db, &dialect, "c")
 	storetest.Check(t, err)
 	(&storetest.Campaign{T: t, Store: s}).Own().Define(floats)

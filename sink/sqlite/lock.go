@@ -30,9 +30,34 @@ func tryLock(f *os.File, how int) (bool, error) {
 	case errors.Is(err, syscall.EWOULDBLOCK):
 		return false, nil
 	case err != nil:
-		return false, fmt.Errorf("cannot lock %s: %w; put the store on a file system that has locks, or use PostgreSQL", f.Name(), err)
+		return false, noLocks(f.Name(), err)
 	}
 	return true, nil
+}
+
+func noLocks(path string, err error) error {
+	return fmt.Errorf("cannot lock %s: %w; put the store on a file system that has locks (Lustre needs the mount option flock, "+
+		"and NFS its lock service), or use PostgreSQL", path, err)
+}
+
+// checkLocks tries the kind of lock that SQLite takes, since SQLite reports a lack of them as a
+// busy file or a bad disk. It uses a file of its own: closing any descriptor of the store's would
+// drop the locks of this process's connections.
+func (db *database) checkLocks() error {
+	if db.hasLocks.Load() {
+		return nil
+	}
+	f, err := os.CreateTemp(filepath.Dir(db.lockPath()), ".farmrun-lock-")
+	if err != nil {
+		return nil // a reader need not be able to write here
+	}
+	defer os.Remove(f.Name())
+	defer f.Close()
+	if err := syscall.FcntlFlock(f.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
+		return noLocks(db.path, err)
+	}
+	db.hasLocks.Store(true)
+	return nil
 }
 
 func (c *conn) Hold(context.Context, int64) error {

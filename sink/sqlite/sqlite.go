@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -40,7 +41,7 @@ func open(ctx context.Context, address, campaign string) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sqlstore.Open(ctx, &database{path, campaign}, &dialect, campaign)
+	return sqlstore.Open(ctx, &database{path: path, campaign: campaign}, &dialect, campaign)
 }
 
 var dialect = sqlstore.Dialect{
@@ -83,6 +84,7 @@ var dialect = sqlstore.Dialect{
 type database struct {
 	path     string
 	campaign string
+	hasLocks atomic.Bool // checkLocks has passed
 }
 
 func (db *database) String() string { return "SQLite file " + db.path }
@@ -90,6 +92,9 @@ func (db *database) String() string { return "SQLite file " + db.path }
 func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlstore.Conn, error) {
 	file, err := db.find(access)
 	if err != nil {
+		return nil, err
+	}
+	if err := db.checkLocks(); err != nil {
 		return nil, err
 	}
 	// A reader opens the file for writing where it may, so that the last one to leave can

@@ -171,7 +171,7 @@ func TestEditedCellIsNamed(t *testing.T) {
 }
 
 func TestFullDiskCostsNoRow(t *testing.T) {
-	db := &smallDisk{database: database{pathOf(newAddress(t)), "c"}}
+	db := &smallDisk{database: database{path: pathOf(newAddress(t)), campaign: "c"}}
 	s, err := sqlstore.Open(t.Context(), db, &dialect, "c")
 	storetest.Check(t, err)
 	defer func() { storetest.Check(t, s.Close()) }()

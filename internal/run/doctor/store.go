@@ -17,6 +17,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/store/libpq"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -74,7 +75,7 @@ func timeCommits(commit func() error) (finding, error) {
 
 // tryPostgres makes and drops its table within each transaction, so that even a kill leaves nothing.
 func tryPostgres(ctx context.Context, st store.Store, address string, campaign *store.Campaign) ([]finding, error) {
-	conn, err := pgconn.Connect(ctx, address)
+	conn, err := libpq.Connect(ctx, address)
 	if err != nil {
 		return nil, fmt.Errorf("%s took one connection but not a second, and a run needs several: %w", st, err)
 	}
@@ -100,8 +101,8 @@ func missingRights(ctx context.Context, conn *pgconn.PgConn, campaign *store.Cam
 			tables = append(tables, table.Name, table.Failures)
 		}
 	}
-	const lacking = `SELECT string_agg(p, ', ') FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) p
-		WHERE NOT has_table_privilege(to_regclass($1::text), p)`
+	const lacking = `SELECT string_agg(p, ', ') FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) p, pg_class c
+		WHERE c.oid = to_regclass($1::text) AND NOT has_table_privilege(c.oid, p) AND ` + libpq.InReach
 	for _, table := range slices.Compact(slices.Sorted(slices.Values(tables))) {
 		result := conn.ExecParams(ctx, lacking, [][]byte{[]byte(store.Quote(table))}, nil, nil, nil).Read()
 		if result.Err != nil {

@@ -19,6 +19,8 @@ type Dialect struct {
 	ReservedPrefix string
 	FoldsCase      bool // T and t are one name
 	LosesFloats    bool // NaN and -0; see floats.go
+	// Holds, if set, reports whether the database's encoding has a character.
+	Holds func(rune) bool
 	// Leases says that an owner which falls silent can be taken over.
 	Leases bool
 

@@ -151,7 +151,7 @@ func (e *encoder) fillFailure(offset int) {
 	}
 	f.Error, f.Stderr = f.Error[:min(len(f.Error), maxFailureText)], f.Stderr[max(0, len(f.Stderr)-maxFailureText):]
 	for i, text := range [...]string{string(f.Kind), f.Error, f.Stderr, f.Host} {
-		e.cells[metaEnd+i].Data, _ = value.CleanText([]byte(text))
+		e.cells[metaEnd+i].Data = []byte(e.tx.dialect.spell(text))
 	}
 	e.cells[metaEnd+len(failureFields)] = Cell{Null: !e.shape.Driven, Data: []byte(cleanName(e.shape.Function))}
 	if !e.omitParams && len(e.record.Params) <= store.MaxTaskBytes {

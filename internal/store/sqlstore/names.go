@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -45,6 +46,26 @@ var (
 func cleanName(name string) string {
 	clean, _ := value.CleanText([]byte(name))
 	return string(clean)
+}
+
+// spell writes each character that the database's encoding lacks as JSON would, such as \u20ac.
+// It is for farmrun's own records, which must be stored whatever they quote. JSON keeps its meaning.
+func (d *Dialect) spell(text string) string {
+	text = cleanName(text)
+	if d.Holds == nil {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if d.Holds(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }
 
 // fit joins a name and a suffix. If they are too long it cuts the name and adds its hash.
@@ -122,7 +143,7 @@ func (d *Dialect) nameColumns(c *catalog, t *layout) {
 		}
 	}
 	for i := range t.Columns {
-		if col := &t.Columns[i]; col.SQL == "" && len(col.Name) <= maxName && names.take(col.Name) {
+		if col := &t.Columns[i]; col.SQL == "" && len(col.Name) <= maxName && d.spell(col.Name) == col.Name && names.take(col.Name) {
 			col.SQL = col.Name
 		}
 	}
@@ -134,9 +155,9 @@ func (d *Dialect) nameColumns(c *catalog, t *layout) {
 		case col.Param && reserved.has(col.Name):
 			col.SQL = names.distinct(col.Name, "_param")
 		case !col.Param && (reserved.has(col.Name) || params.has(col.Name)):
-			col.SQL = names.distinct(col.Name, "_result")
+			col.SQL = names.distinct(d.spell(col.Name), "_result")
 		default:
-			col.SQL = names.distinct(col.Name, "")
+			col.SQL = names.distinct(d.spell(col.Name), "")
 		}
 	}
 	d.nameFailureColumns(c, t)

@@ -23,8 +23,9 @@ var runFields = []Field{
 func (s session) insertRun(ctx context.Context, r *store.Run) error {
 	sql := fmt.Sprintf("INSERT INTO %s (name, %s) VALUES ($1, $2, $3, NULL, %s, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '', $14)",
 		runsTable, FieldList(runFields), s.dialect.Now)
-	_, err := s.Exec(ctx, sql, s.name, r.Number, r.Started, cleanName(r.Host), int64(r.PID), cleanName(r.User), cleanName(r.Job),
-		cleanName(r.Config), cleanName(r.Program), cleanName(r.Version), cleanName(r.Transport), int64(r.Workers),
+	spell := s.dialect.spell
+	_, err := s.Exec(ctx, sql, s.name, r.Number, r.Started, spell(r.Host), int64(r.PID), spell(r.User), spell(r.Job),
+		spell(r.Config), spell(r.Program), spell(r.Version), spell(r.Transport), int64(r.Workers),
 		progressJSON(r.Progress), clock.Lease.Seconds())
 	return err
 }

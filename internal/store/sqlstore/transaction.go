@@ -70,7 +70,7 @@ func (tx *transaction) commit(ctx context.Context) error {
 	}
 	if tx.edited {
 		tx.revision++
-		tx.Queue("UPDATE "+campaignsTable+" SET catalog = $2, revision = $3 WHERE name = $1", tx.name, toJSON(tx.catalog), tx.revision)
+		tx.Queue("UPDATE "+campaignsTable+" SET catalog = $2, revision = $3 WHERE name = $1", tx.name, tx.dialect.spell(toJSON(tx.catalog)), tx.revision)
 	}
 	tx.committing = true
 	return tx.Commit(ctx)
