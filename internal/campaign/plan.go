@@ -154,7 +154,7 @@ func (p *Plan) planFunction() error {
 func (p *Plan) planCommand() error {
 	spec := &command.Spec{
 		Line: p.Command.Line, Args: p.Command.Args, FromParam: p.Commands != "", Output: p.Output, MaxOutput: p.MaxOutput,
-		Dir: p.Dir, Campaign: p.Name, Params: p.Names, Shared: map[string]string{},
+		Pipefail: p.Pipefail, Dir: p.Dir, Campaign: p.Name, Params: p.Names, Shared: map[string]string{},
 	}
 	spec.Types = map[string]value.Type{}
 	for _, column := range p.Sweep.Columns() {
@@ -169,8 +169,15 @@ func (p *Plan) planCommand() error {
 		return fmt.Errorf("%s: %w", p.Place("command"), err)
 	}
 	spec.UsesOut = c.UsesOut()
+	place := p.Place("command")
+	if spec.FromParam {
+		place = p.Place("commands")
+	}
+	if err := p.checkCommand(c); err != nil {
+		return err
+	}
 	for _, warning := range c.Warnings() {
-		p.Notices = append(p.Notices, p.Place("command")+": "+warning)
+		p.Notices = append(p.Notices, place+": "+warning)
 	}
 	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: c.Results()}}
 	return nil

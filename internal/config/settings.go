@@ -26,6 +26,7 @@ type Config struct {
 	Commands  string
 	Output    string // text, json or none
 	MaxOutput int64
+	Pipefail  bool
 
 	Params   []Param
 	Table    Table
@@ -90,6 +91,7 @@ var settings = sync.OnceValue(func() []setting {
 		{"commands", "", "", "A file of shell lines, one task each.", path(func(c *Config) *string { return &c.Commands })},
 		{"output", "text", "", "What becomes of a command's stdout.", choice(func(c *Config) *string { return &c.Output }, "text", "json", "none")},
 		{"max_output", "16MiB", "", "The most stdout that a command may write.", size(func(c *Config) *int64 { return &c.MaxOutput }, 1, 250<<20)},
+		{"pipefail", "true", "", "Whether a pipeline fails when any of its commands does, unless that died of a closed pipe.", boolean(func(c *Config) *bool { return &c.Pipefail })},
 		{"params", "", "", "The sweep: the product of all entries, the last varying fastest.", form{readParams, mapOf(paramSchema())}},
 		{"table", "", "", "A CSV, TSV, JSON, JSON Lines or YAML file with a set of parameters in each row.", path(func(c *Config) *string { return &c.Table.Path })},
 		{"table_format", "", "auto", "The table's format: csv with any delimiter; json, which includes JSON Lines; or yaml.", choice(func(c *Config) *string { return &c.Table.Format }, "csv", "json", "yaml")},

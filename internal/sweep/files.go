@@ -108,6 +108,9 @@ func eachCommand(f *file.Text, visit visitor) error {
 		if len(command) == 0 {
 			first = lines.Number
 			if bytes.HasPrefix(file.Trim(line), []byte("#")) {
+				if err := checkComment(string(line)); err != nil {
+					return fmt.Errorf("%s:%d: %w", f.Name, first, err)
+				}
 				continue
 			}
 		}

@@ -37,10 +37,11 @@ const (
 type Command struct {
 	spec     Spec
 	system   *system
-	plan     plan // nil under FromParam
+	plan     plan // empty under FromParam
 	line     int  // the parameter that holds the line, under FromParam
 	warnings []string
-	buffer   []byte // for each attempt's reads in turn
+	warned   map[string]bool // the job variables that warnings name
+	buffer   []byte          // for each attempt's reads in turn
 }
 
 // New checks the command and works out how to run it. It starts no attempt and leaves no file.
@@ -58,7 +59,7 @@ func New(s Spec) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Command{spec: s, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir)), buffer: make([]byte, readBytes)}
+	c := &Command{spec: s, warned: map[string]bool{}, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir)), buffer: make([]byte, readBytes)}
 	if s.FromParam {
 		c.line = slices.Index(s.Params, lineParam)
 		if c.line < 0 {
@@ -117,6 +118,7 @@ func (*Command) Close() error { return nil }
 type attempt struct {
 	*task.Context
 	params  []value.Value // in the order of Spec.Params
+	note    string        // of its plan
 	folders folders
 	process process
 }
@@ -135,7 +137,7 @@ func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, 
 		return dst, err
 	}
 	if err != nil {
-		return dst, a.process.failure(err)
+		return dst, a.process.failure(a.explain(err))
 	}
 	return result, nil
 }
@@ -184,6 +186,7 @@ type Spec struct {
 	Line      string   // a shell line
 	Args      []string // a program and its arguments
 	FromParam bool     // the line is the parameter "command", and has no placeholders
+	Pipefail  bool     // a pipeline fails when any of its commands does
 	Output    string   // text (the default), json or none
 	MaxOutput int64    // the most bytes of stdout
 	Dir       string   // the config's folder, where the command runs

@@ -1,10 +1,12 @@
 package command
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -25,15 +27,23 @@ func (c *Command) arguments(a *attempt) ([]string, error) {
 		if err := checkArgument("the line", line); err != nil {
 			return nil, err
 		}
-		p = c.system.planVerbatim(line)
+		var err error
+		p, err = c.system.planVerbatim(line, c.spec.Pipefail)
+		if err != nil {
+			return nil, err
+		}
 	}
-	argv := make([]string, len(p))
-	for i, t := range p {
+	a.note = p.note
+	argv := make([]string, len(p.args))
+	for i, t := range p.args {
 		argv[i] = t.texts[0]
 		for j, ph := range t.placeholders {
 			text := applyModifier(a.fill(ph), ph.modifier)
 			if ph.integer && !isInteger(text) {
 				return nil, fmt.Errorf("%s is %.40q, but stands in shell arithmetic, which takes only plain whole numbers", ph.typed, text)
+			}
+			if err := ph.checkCode(text); err != nil {
+				return nil, err
 			}
 			argv[i] += text + t.texts[j+1]
 			if err := checkArgument(ph.typed, argv[i]); err != nil {
@@ -42,6 +52,14 @@ func (c *Command) arguments(a *attempt) ([]string, error) {
 		}
 	}
 	return argv, nil
+}
+
+// explain adds the plan's note to the error of a command that exited with a failure.
+func (a *attempt) explain(err error) error {
+	if exit, ok := errors.AsType[exitError](err); ok && syscall.WaitStatus(exit).Exited() {
+		return fmt.Errorf("%w%s", err, a.note)
+	}
+	return err
 }
 
 // fill returns the text that a placeholder stands for in this attempt.

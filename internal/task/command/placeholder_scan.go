@@ -24,6 +24,9 @@ const (
 
 var modifiers = []string{"name", "stem", "dir"}
 
+// codeModifier may follow one of the others.
+const codeModifier = "code"
+
 // A placeholder is one use of a name in a command.
 type placeholder struct {
 	typed    string // with its braces
@@ -32,6 +35,8 @@ type placeholder struct {
 	shared   string
 	modifier string
 	integer  bool // the shell will do arithmetic with it
+	inCode   bool // a second interpreter will parse it
+	asCode   bool // the user asks for that, with :code
 }
 
 // A template is text with a placeholder after each piece but the last.
@@ -100,12 +105,17 @@ func (s *scanner) scan(text string) template {
 
 func (s *scanner) lookUp(typed string) (placeholder, bool) {
 	inner := typed[1 : len(typed)-1]
+	asCode := false
+	if _, isName := s.known[inner]; !isName {
+		inner, asCode = strings.CutSuffix(inner, ":"+codeModifier)
+	}
 	p, ok := s.known[inner]
 	if name, modifier := cutModifier(inner); !ok && slices.Contains(modifiers, modifier) {
 		p, ok = s.known[name]
 		p.modifier = modifier
 	}
 	p.typed = typed
+	p.asCode = asCode
 	return p, ok
 }
 
@@ -141,9 +151,9 @@ func (s *scanner) warnOfMisspelling(typed string) {
 	case !ok:
 	case modifier == "":
 		s.warn("%s in the command is no placeholder and stays as it is; did you mean {%s}?", typed, near)
-	case slices.Contains(modifiers, modifier):
+	case slices.Contains(modifiers, modifier) || modifier == codeModifier:
 		s.warn("%s in the command is no placeholder and stays as it is; did you mean {%s:%s}?", typed, near, modifier)
 	default:
-		s.warn("%s in the command is no placeholder and stays as it is; after the colon may come name, stem or dir", typed)
+		s.warn("%s in the command is no placeholder and stays as it is; after the colon may come name, stem or dir, and code", typed)
 	}
 }

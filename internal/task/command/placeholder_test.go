@@ -160,7 +160,7 @@ func TestCheapestShellIsChosen(t *testing.T) {
 		`env "a b" --n={x} '{x}'`: "env", `cd a && env {x} > log 2>&1`: posixShell, `exit 3`: posixShell,
 		`source env.sh; env`: "bash", `env $RANDOM`: "bash", `echo {x} > f`: "bash",
 	} {
-		if got := open(t, Spec{Line: line, Env: []string{"PATH=/usr/bin:/bin"}}).plan[0].texts[0]; got != want {
+		if got := open(t, Spec{Line: line, Env: []string{"PATH=/usr/bin:/bin"}}).plan.args[0].texts[0]; got != want {
 			t.Errorf("%s runs through %s, want %s", line, got, want)
 		}
 	}
@@ -185,8 +185,8 @@ func FuzzPlaceholders(f *testing.F) {
 		if whole != line {
 			t.Fatalf("the pieces make %q", whole)
 		}
-		p, _, _ := system.planLine(parsed)
-		if slices.ContainsFunc(p, func(t template) bool { return len(t.texts) != len(t.placeholders)+1 }) {
+		p, _, _ := system.planLine(parsed, true)
+		if slices.ContainsFunc(p.args, func(t template) bool { return len(t.texts) != len(t.placeholders)+1 }) {
 			t.Fatalf("a lopsided plan: %v", p)
 		}
 	})

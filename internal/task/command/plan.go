@@ -15,13 +15,20 @@ const (
 
 // A plan is the arguments of the program to run, which may be a shell, with their placeholders
 // not yet filled.
-type plan []template
+type plan struct {
+	args []template
+	note string // follows the exit status in a failure
+}
+
+func (p plan) has(matches func(placeholder) bool) bool {
+	return slices.ContainsFunc(p.args, func(t template) bool { return slices.ContainsFunc(t.placeholders, matches) })
+}
 
 func (p plan) uses(s source) bool {
-	return slices.ContainsFunc(p, func(t template) bool {
-		return slices.ContainsFunc(t.placeholders, func(ph placeholder) bool { return ph.source == s })
-	})
+	return p.has(func(ph placeholder) bool { return ph.source == s })
 }
+
+var errNoBash = errors.New("only bash can tell which command of a pipeline failed, and this host has none; install it, or set pipefail: false")
 
 func (s *system) shell(wantBash bool) []string {
 	if wantBash || s.functions {
@@ -37,41 +44,53 @@ func (s *system) shell(wantBash bool) []string {
 func (s *system) shellPlan(wantBash bool, script string, placeholders []placeholder) plan {
 	var p plan
 	for _, arg := range append(s.shell(wantBash), "-c", "--", script, shellName) {
-		p = append(p, literal(arg))
+		p.args = append(p.args, literal(arg))
 	}
 	for _, ph := range placeholders {
-		p = append(p, template{texts: []string{"", ""}, placeholders: []placeholder{ph}})
+		p.args = append(p.args, template{texts: []string{"", ""}, placeholders: []placeholder{ph}})
 	}
 	return p
 }
 
 // planLine chooses the cheapest way to run a line. It names a program that seems to be missing.
-func (s *system) planLine(line template) (p plan, missing string, err error) {
+func (s *system) planLine(line template, pipefail bool) (p plan, missing string, err error) {
 	d, err := parseLine(line)
 	if err != nil {
-		return nil, "", fmt.Errorf("the command is not a valid shell line: %w", err)
+		return plan{}, "", fmt.Errorf("the command is not a valid shell line: %w", err)
 	}
 	if words := d.words(); words != nil && !s.isFunction(words[0].texts[0]) {
 		if s.has(words[0].texts[0]) {
-			return words, "", nil
+			return plan{args: words}, "", nil
 		}
 		missing = words[0].texts[0]
 	}
-	script, placeholders, err := d.script()
-	if err != nil {
-		return nil, "", err
+	status := d.rewriteStatus(pipefail)
+	if status.hasPipeline && s.shell(true)[0] == posixShell {
+		return plan{}, "", errNoBash
 	}
-	return s.shellPlan(d.needsBash(), script, placeholders), missing, nil
+	script, placeholders, err := d.script(status.edits)
+	if err != nil {
+		return plan{}, "", err
+	}
+	p = s.shellPlan(status.needsBash || d.needsBash(), script, placeholders)
+	p.note = status.note()
+	return p, missing, nil
 }
 
 // planVerbatim plans a line that has no placeholders. One that the parser refuses is left for the
-// shell to judge.
-func (s *system) planVerbatim(line string) plan {
-	p, _, err := s.planLine(literal(line))
-	if err != nil {
-		return s.shellPlan(true, line, nil)
+// shell to judge, with the shell's own options in place of our rewriting.
+func (s *system) planVerbatim(line string, pipefail bool) (plan, error) {
+	p, _, err := s.planLine(literal(line), pipefail)
+	if err == nil || errors.Is(err, errNoBash) {
+		return p, err
 	}
-	return p
+	if hasSeveralLines(line) {
+		line = stopAtFailure + line
+	}
+	if pipefail && strings.Contains(line, "|") {
+		line = "set -o pipefail; " + line
+	}
+	return s.shellPlan(true, line, nil), nil
 }
 
 // shellAccepts asks the shell itself, which reads some lines that the parser cannot.
@@ -90,9 +109,10 @@ func (c *Command) planSpec(spec Spec, scan *scanner) error {
 		return fmt.Errorf("the command is longer than %d bytes; put it in a script", maxArgument)
 	case len(spec.Args) > 0:
 		for _, arg := range spec.Args {
-			c.plan = append(c.plan, scan.scan(arg))
+			c.plan.args = append(c.plan.args, scan.scan(arg))
 		}
-		if len(c.plan[0].placeholders) == 0 && !c.system.has(spec.Args[0]) {
+		markCodeInList(c.plan.args)
+		if len(c.plan.args[0].placeholders) == 0 && !c.system.has(spec.Args[0]) {
 			missing = spec.Args[0]
 		}
 	case strings.TrimSpace(spec.Line) == "":
@@ -102,12 +122,12 @@ func (c *Command) planSpec(spec Spec, scan *scanner) error {
 	default:
 		var err error
 		line := scan.scan(spec.Line)
-		c.plan, missing, err = c.system.planLine(line)
+		c.plan, missing, err = c.system.planLine(line, spec.Pipefail)
+		if err != nil && len(line.placeholders) == 0 && c.system.shellAccepts(spec.Line) {
+			c.plan, err = c.system.planVerbatim(spec.Line, spec.Pipefail)
+		}
 		if err != nil {
-			if len(line.placeholders) > 0 || !c.system.shellAccepts(spec.Line) {
-				return err
-			}
-			c.plan = c.system.planVerbatim(spec.Line)
+			return err
 		}
 	}
 	if missing != "" {

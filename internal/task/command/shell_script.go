@@ -69,6 +69,7 @@ func parseLine(line template) (*parsedLine, error) {
 	d.file = file
 	if len(line.placeholders) > 0 {
 		d.locate()
+		d.markCode()
 	}
 	return d, nil
 }
@@ -202,8 +203,9 @@ type edit struct {
 	text     string
 }
 
-// script returns the text for the shell, and the placeholders that are its arguments.
-func (d *parsedLine) script() (string, []placeholder, error) {
+// script returns the text for the shell, and the placeholders that are its arguments. It makes
+// the given insertions too.
+func (d *parsedLine) script(insertions []edit) (string, []placeholder, error) {
 	var edits []edit
 	var placeholders []placeholder
 	var b strings.Builder
@@ -231,7 +233,8 @@ func (d *parsedLine) script() (string, []placeholder, error) {
 		}
 		edits = append(edits, more...)
 	}
-	slices.SortFunc(edits, func(a, b edit) int { return a.from - b.from })
+	edits = slices.Concat(insertions, edits)
+	slices.SortStableFunc(edits, func(a, b edit) int { return a.from - b.from })
 	at := 0
 	for _, e := range edits {
 		if e.from < at {
