@@ -169,12 +169,12 @@ func (p *Plan) planCommand() error {
 		return fmt.Errorf("%s: %w", p.Place("command"), err)
 	}
 	spec.UsesOut = c.UsesOut()
+	if err := p.checkCommand(c); err != nil {
+		return err
+	}
 	place := p.Place("command")
 	if spec.FromParam {
 		place = p.Place("commands")
-	}
-	if err := p.checkCommand(c); err != nil {
-		return err
 	}
 	for _, warning := range c.Warnings() {
 		p.Notices = append(p.Notices, place+": "+warning)

@@ -47,6 +47,13 @@ func choice(field func(*Config) *string, choices ...string) form {
 	return into(field, object{"enum": choices}, func(_ *Config, key string, n *node) (string, error) { return n.oneOf(key, choices) })
 }
 
+func boolean(field func(*Config) *bool) form {
+	return into(field, object{"type": "boolean"}, func(_ *Config, key string, n *node) (bool, error) {
+		word, err := n.oneOf(key, []string{"true", "false"})
+		return word == "true", err
+	})
+}
+
 func (n *node) oneOf(name string, choices []string) (string, error) {
 	if word := strings.ToLower(n.text); slices.Contains(choices, word) {
 		return word, nil

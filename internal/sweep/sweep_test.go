@@ -142,6 +142,26 @@ func TestFilesGiveTasks(t *testing.T) {
 	expect(t, tasks(t, open(t, "table: t\nparams: {k: [1, 2]}", "t", "a;b\n1,50;x\n")), "1.50 x 1, 1.50 x 2")
 }
 
+func TestAnotherFarmsDirectiveIsRefused(t *testing.T) {
+	for line, want := range map[string]string{
+		"#DISBATCH PREFIX cd a ;":     "before each line",
+		"#DISBATCH suffix &> log":     "after each line",
+		"#DISBATCH BARRIER":           "second campaign",
+		"#DISBATCH REPEAT 9 ./sim":    "range",
+		"#DISBATCH PERENGINE START a": "job script",
+		"#SWARM -t 4":                 "cpus",
+	} {
+		_, err := try(t, "commands: run", "run", "echo a\r\n"+line+"\r\necho b\r\n")
+		for _, part := range []string{"run:2: ", want, "a space after the #"} {
+			if err == nil || !strings.Contains(err.Error(), part) {
+				t.Errorf("%s: %v, want %q", line, err, part)
+			}
+		}
+	}
+	comments := "#SBATCH -n 4\n#PBS -l a\n# DISBATCH BARRIER\n#swarm -f run\n#DISBATCH\n#\necho a\n"
+	expect(t, tasks(t, open(t, "commands: run", "run", comments)), "echo a")
+}
+
 func bigTable(rows int) string {
 	var text strings.Builder
 	text.WriteString("id,x,name\n")

@@ -52,7 +52,7 @@ func TestParameterSurvivesEveryQuotingForm(t *testing.T) {
 	dir := t.TempDir()
 	var commands []*Command
 	for _, line := range quotingForms {
-		commands = append(commands, open(t, Spec{Line: line, Dir: dir}))
+		commands = append(commands, open(t, Spec{Line: line, Dir: dir, Pipefail: true}))
 	}
 	check := func(t interface{ Fatalf(string, ...any) }, text string) {
 		for i, c := range commands {
@@ -174,6 +174,11 @@ func FuzzPlaceholders(f *testing.F) {
 	for _, line := range quotingForms {
 		f.Add(line)
 	}
+	for _, lines := range []map[string]string{pipelines, severalLines, backgroundJobs} {
+		for line := range lines {
+			f.Add(line)
+		}
+	}
 	system := newSystem("/", nil)
 	f.Fuzz(func(t *testing.T, line string) {
 		scan, _ := newScanner([]string{"x", "a b"}, nil)
@@ -188,6 +193,10 @@ func FuzzPlaceholders(f *testing.F) {
 		p, _, _ := system.planLine(parsed, true)
 		if slices.ContainsFunc(p.args, func(t template) bool { return len(t.texts) != len(t.placeholders)+1 }) {
 			t.Fatalf("a lopsided plan: %v", p)
+		}
+		if d, err := parseLine(parsed); err == nil { // neither may panic
+			d.strayBrace()
+			d.variables()
 		}
 	})
 }
