@@ -113,15 +113,24 @@ func (r *statusRewrite) leave(n, parent syntax.Node) {
 	switch n := n.(type) {
 	case *syntax.File:
 		if r.waitingEnds[n] {
-			r.insert(len(r.text), "\n"+waitForJobs)
+			r.waitAfter(n.Stmts[len(n.Stmts)-1])
 		}
 	case *syntax.Subshell:
 		if r.waitingEnds[n] {
-			r.insert(offset(n.Rparen), "\n"+waitForJobs)
+			r.waitAfter(n.Stmts[len(n.Stmts)-1])
 		}
 	case *syntax.Stmt:
 		r.leaveStatement(n, parent)
 	}
+}
+
+// waitAfter puts the wait on the statement's own line, since the next may belong to a here-document.
+func (r *statusRewrite) waitAfter(last *syntax.Stmt) {
+	if last.Semicolon.IsValid() {
+		r.insert(offset(last.Semicolon)+1, " "+waitForJobs+";")
+		return
+	}
+	r.insert(endOf(last), "; "+waitForJobs)
 }
 
 func (r *statusRewrite) leaveStatement(s *syntax.Stmt, parent syntax.Node) {

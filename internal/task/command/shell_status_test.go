@@ -70,8 +70,8 @@ func TestFailureInAPipelineFailsTheTask(t *testing.T) {
 }
 
 var severalLines = map[string]string{
-	"cd runs\necho finished {x}\n":                         exited(1),
-	"cd runs && echo {x}\necho finished\n":                 exited(1),
+	"cd -P runs\necho finished {x}\n":                      exited(1),
+	"cd -P runs && echo {x}\necho finished\n":              exited(1),
 	"env false\nenv true":                                  exited(1),
 	"(exit 3) && env true\nenv true":                       exited(3),
 	"(exit 3) | cat\necho finished":                        exited(3),
@@ -102,6 +102,8 @@ var backgroundJobs = map[string]string{
 	`cd . && ( (sleep 0.3; echo {x}) & )`:                    "v",
 	`echo a | while read v; do (sleep 0.3; echo $v) & done`:  "a",
 	"(sleep 0.3; cat) <<EOF &\n{x}\nEOF":                     "v",
+	"( (cat; exit 3) <<EOF &)\n{x}\nEOF":                     exited(3),
+	`if true; then (exit 3) & fi; # why`:                     exited(3),
 	`(exit 3) &`:                                             exited(3),
 	`(exit 3) & env true &`:                                  exited(3),
 	"(exit 3) | cat &\nenv true &\n":                         exited(3),
