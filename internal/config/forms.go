@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/farmrun/farmrun/internal/config/literal"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -48,10 +49,15 @@ func choice(field func(*Config) *string, choices ...string) form {
 }
 
 func boolean(field func(*Config) *bool) form {
-	return into(field, object{"type": "boolean"}, func(_ *Config, key string, n *node) (bool, error) {
-		word, err := n.oneOf(key, []string{"true", "false"})
-		return word == "true", err
-	})
+	return into(field, object{"type": "boolean"}, func(_ *Config, key string, n *node) (bool, error) { return n.boolean(key) })
+}
+
+func (n *node) boolean(name string) (bool, error) {
+	b, ok := literal.Bool([]byte(n.text))
+	if !ok {
+		return false, n.errorf("%s must be true or false, not %v", name, n)
+	}
+	return b, nil
 }
 
 func (n *node) oneOf(name string, choices []string) (string, error) {

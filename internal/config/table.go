@@ -3,7 +3,6 @@ package config
 import (
 	"slices"
 
-	"github.com/farmrun/farmrun/internal/config/literal"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -29,9 +28,9 @@ const (
 )
 
 func readTableComments(c *Config, key string, n *node) error {
-	skipped, ok := literal.Bool([]byte(n.text))
-	if !ok {
-		return n.errorf("%s must be true or false, not %v", key, n)
+	skipped, err := n.boolean(key)
+	if err != nil {
+		return err
 	}
 	c.Table.Comments = CommentsRead
 	if skipped {
