@@ -176,7 +176,7 @@ func (m *master) takeCampaign() {
 	}
 	m.tasks = newOpenTasks()
 	if remaining := m.campaign.Remaining; remaining != nil {
-		m.tasks.wanted = min(remaining.Len, cmp.Or(m.options.Limit, remaining.Len))
+		m.tasks.wanted = min(remaining.Len, max(0, cmp.Or(m.options.Limit, remaining.Len)-m.campaign.RanInCall))
 		m.tasks.next = func(f *freshTask) error {
 			f.shares = len(m.files)
 			return remaining.Next(&f.Task)

@@ -96,7 +96,7 @@ func (m *master) startDriver() {
 		m.stop(event.ExitRefused, err.Error(), shutdown.Prompt)
 		return
 	}
-	m.rounds = &rounds{limit: m.options.Limit, driver: campaign.StartDriver(campaign.DriverConfig{
+	m.rounds = &rounds{limit: m.options.Limit, taken: m.campaign.RanInCall, driver: campaign.StartDriver(campaign.DriverConfig{
 		Plan: m.plan, Replay: m.replay, Workers: m.workers.Size(), Files: m.files, Wake: m.self.Waker.Wake, Notice: m.notice,
 		Cache: m.sharing.cache, Reader: share.NewReader(share.Dir(m.sharing.token, m.self.Host)),
 	})}

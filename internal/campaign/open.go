@@ -19,6 +19,7 @@ type OpenOptions struct {
 	// Relaunches is how many launches the same call has made before this one, and FirstRun the
 	// number of the first of their runs, or 0 if none got that far.
 	Relaunches, FirstRun int64
+	Limited              bool // the call has a --limit, towards which its earlier launches count
 }
 
 // Owned is a campaign that this process owns, and so may write to.
@@ -30,6 +31,7 @@ type Owned struct {
 	Counts  store.Counts // before the run
 	// FailedInCall counts the tasks that have failed in earlier launches by the same call.
 	FailedInCall int64
+	RanInCall    int64      // the tasks that those launches stored; counted only under a limit
 	Remaining    *Remaining // nil under a driver
 
 	plan     *Plan
@@ -88,6 +90,9 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 	comparison := Comparison{Definition: def, Fresh: true}
 	if len(c.Owner.Campaign().Tables) > 0 {
 		if err := c.storeSpool(ctx); err != nil {
+			return err
+		}
+		if err := c.followEarlierLaunches(ctx, def); err != nil {
 			return err
 		}
 		c.Counts, err = c.Store.Count(ctx)

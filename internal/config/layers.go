@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -181,19 +180,8 @@ type Snapshot struct {
 	Notices   []string // about the variables and the flags
 }
 
-// maxSnapshot bounds a Snapshot's JSON, which waits in the launcher's stdin until rank 0 has
-// started. MPICH's launcher ends the job if that fills a pipe of 64 KiB, and the flags and
-// variables are in the request a second time.
-const maxSnapshot = 30 << 10
-
-// Snapshot returns what c was loaded from, or nil if that is too large to send to rank 0,
-// which must then read the file itself.
-func (c *Config) Snapshot() *Snapshot {
-	if encoded, err := json.Marshal(c.snapshot); err != nil || len(encoded) > maxSnapshot {
-		return nil
-	}
-	return c.snapshot
-}
+// Snapshot returns what c was loaded from.
+func (c *Config) Snapshot() *Snapshot { return c.snapshot }
 
 // An override is the text that a flag or a variable gives to a setting.
 type override struct {

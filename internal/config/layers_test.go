@@ -86,6 +86,6 @@ func TestSnapshotOutlivesTheFileAndTheVariables(t *testing.T) {
 	}
 }
 
-func TestLargeConfigHasNoSnapshot(t *testing.T) {
-	expect(t, mustLoad(t, strings.Repeat("#", maxSnapshot), Overrides{}).Snapshot() == nil, true)
+func TestLargestConfigHasASnapshot(t *testing.T) {
+	expect(t, len(mustLoad(t, strings.Repeat("#", maxFileSize-1), Overrides{}).Snapshot().Text) >= maxFileSize-1, true)
 }

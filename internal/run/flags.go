@@ -25,7 +25,8 @@ type Request struct {
 	Dir       string // the working directory, from which relative paths start
 
 	RetryFailed, KeepResults bool
-	Limit                    int64
+	Limit                    int64 // on a relaunch, less what the supervisor has heard of, but at least 1
+	CallLimit                int64 // --limit as given, of which rank 0 finds the exact rest in the store
 	Relaunches, FirstRun     int64
 	Started, Deadline        time.Time
 	Thorough                 bool // a check also looks at the store, and gives its notices

@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"sync/atomic"
 	"syscall"
@@ -19,6 +18,7 @@ import (
 // signals to the launcher come out.
 type jobWatcher struct {
 	job       *launch.Job
+	sender    *requestSender
 	listener  event.Listener
 	stdout    *lineWatcher
 	stderr    *jobStderr
@@ -49,7 +49,7 @@ func (w *jobWatcher) watch(request Request, stopper *stopper) {
 		defer close(reports)
 		readReports(w.job.Stdout, w.stdout, func(r report) { reports <- r })
 	}()
-	_ = json.NewEncoder(w.job.Stdin).Encode(&request) // if the job has died already, its reports end
+	w.sender = sendRequest(w.job.Stdin, request)
 	if stopper.request != nil {
 		w.onStop(*stopper.request)
 	}
@@ -89,6 +89,8 @@ func (w *jobWatcher) onReport(r report) {
 		w.listener.Progress(*r.Progress)
 	case r.Outcome != nil:
 		w.result.outcome = r.Outcome
+	case r.NextPart:
+		w.sender.sendPart()
 	case r.Unclean:
 		w.stderr.muted.Store(true)
 	}
@@ -96,7 +98,7 @@ func (w *jobWatcher) onReport(r report) {
 
 // onStop asks rank 0 to stop. A signal to the launcher would kill it within a second.
 func (w *jobWatcher) onStop(stop master.StopRequest) {
-	_ = json.NewEncoder(w.job.Stdin).Encode(stop)
+	w.sender.sendStop(stop)
 	w.deadlines.onStop(w.age(), stop.AtOnce)
 }
 

@@ -66,7 +66,7 @@ func TestNextJobGoesOnFromTheEarlierOnes(t *testing.T) {
 		t.Errorf("a pause of %v after none", pause)
 	}
 	for limit, want := range map[int64]int64{0: 0, 10: 6, 4: 1} {
-		if r := rules.request(Request{Limit: limit}); r.Limit != want || r.Relaunches != 2 || r.FirstRun != 7 {
+		if r := rules.request(Request{Limit: limit}); r.Limit != want || r.CallLimit != limit || r.Relaunches != 2 || r.FirstRun != 7 {
 			t.Errorf("--limit %d: %+v", limit, r)
 		}
 	}

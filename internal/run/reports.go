@@ -7,12 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"strings"
 	"sync/atomic"
 
 	"github.com/farmrun/farmrun/internal/event"
-	"github.com/farmrun/farmrun/master"
 )
 
 // The supervisor and rank 0 talk in lines of JSON through the launcher's stdin and stdout,
@@ -27,6 +24,7 @@ type report struct {
 	Progress *event.Progress `json:",omitempty"`
 	Outcome  *event.Outcome  `json:",omitempty"`
 	Unclean  bool            `json:",omitempty"` // the job cannot end by itself
+	NextPart bool            `json:",omitempty"` // rank 0 asks for more of the config
 }
 
 // send makes one write, which os.File keeps apart from those of other goroutines.
@@ -41,34 +39,6 @@ type reporter struct{}
 func (reporter) Notice(text string)        { report{Notice: text}.send() }
 func (reporter) Progress(p event.Progress) { report{Progress: &p}.send() }
 func reportOutcome(o event.Outcome)        { report{Outcome: &o}.send() }
-
-// receiveRequest reads the request, takes on its environment, and passes on the stops that
-// follow it for as long as the process lives.
-func receiveRequest() (*Request, <-chan master.StopRequest, error) {
-	lines := json.NewDecoder(os.Stdin)
-	var r Request
-	if err := lines.Decode(&r); err != nil {
-		return nil, nil, fmt.Errorf("rank 0 got no request on stdin (%w); do not give the launcher a flag that redirects stdin", err)
-	}
-	for _, entry := range r.Overrides.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		_ = os.Setenv(name, value)
-	}
-	_ = os.Chdir(r.Dir) // on a host that lacks it, loading the config says what is missing
-	stops := make(chan master.StopRequest, 4)
-	go func() {
-		for {
-			var stop master.StopRequest
-			if lines.Decode(&stop) != nil {
-				// Either farmrun was killed, or the launcher is ending a job that has lost a rank.
-				stops <- master.StopRequest{Reason: "the MPI job is being ended", AtOnce: true, Relaunch: true}
-				return
-			}
-			stops <- stop
-		}
-	}()
-	return &r, stops, nil
-}
 
 // readReports sorts a job's stdout into reports and all else, until it ends.
 func readReports(from io.Reader, other io.Writer, each func(report)) {

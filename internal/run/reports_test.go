@@ -1,10 +1,15 @@
 package run
 
 import (
+	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/master"
 )
 
 func TestReportsAreSortedFromWhatADriverPrints(t *testing.T) {
@@ -19,5 +24,24 @@ func TestReportsAreSortedFromWhatADriverPrints(t *testing.T) {
 	}
 	if other.String() != "half a line\n\x1enot a mark at all\n"+long+"end" {
 		t.Errorf("%d other bytes: %.60q", other.Len(), &other)
+	}
+}
+
+func TestStopBetweenThePartsOfAConfigIsKept(t *testing.T) {
+	snapshot := &config.Snapshot{Text: strings.Repeat("é<", 3*partSize)}
+	var stdin bytes.Buffer
+	sender := sendRequest(&stdin, Request{Limit: 3, Overrides: config.Overrides{Snapshot: snapshot}})
+	sender.sendStop(master.StopRequest{Reason: "early"})
+	r, stops, err := readRequest(json.NewDecoder(&stdin), func() {
+		sender.sendPart()
+		if stdin.Len() > 48<<10 {
+			t.Errorf("%d bytes wait in stdin", stdin.Len())
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r.Limit != 3 || r.Overrides.Snapshot.Text != snapshot.Text || !slices.Equal(stops, []master.StopRequest{{Reason: "early"}}) {
+		t.Errorf("limit %d, %d bytes of config, stops %v", r.Limit, len(r.Overrides.Snapshot.Text), stops)
 	}
 }

@@ -16,6 +16,7 @@ type Ending struct {
 	Cause      *Cause // nil unless the run was stopped
 	Unfinished bool   // tasks are left, or the driver has not returned
 	Config     string // as the user would type it
+	RanEarlier int64  // tasks of earlier launches that count towards --limit
 
 	StoreError string // why the writer gave up, and what became of the results
 	Unstored   int64  // results that were spooled or lost
@@ -58,7 +59,7 @@ func (e Ending) ofTasks() event.Outcome {
 	case e.Unfinished && e.Cause != nil:
 		return end(cause.Code, cause.Reason)
 	case e.Unfinished:
-		return end(event.ExitStopped, fmt.Sprintf("stopped after %s (--limit); run again to go on", event.Count(e.Summary.Ran, "task")))
+		return end(event.ExitStopped, fmt.Sprintf("stopped after %s (--limit); run again to go on", event.Count(e.RanEarlier+e.Summary.Ran, "task")))
 	case e.SharingError:
 		return end(event.ExitGaveUp, e.DriverError.Error())
 	case e.DriverError != nil:

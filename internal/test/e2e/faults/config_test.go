@@ -1,15 +1,18 @@
 package faults_test
 
 import (
+	"os"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/farmrun/farmrun/internal/test/e2e"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 func TestRelaunchKeepsTheConfigThatTheRunBeganWith(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
-		f := newFixture(t, 30, "")
+		f := newFixture(t, 30, strings.Repeat("# more than a pipe holds\n", 10_000))
 		f.Launcher = l
 		p := f.startUpTo(10)
 		f.Write(e2e.Config, "half: [edited")
@@ -19,4 +22,62 @@ func TestRelaunchKeepsTheConfigThatTheRunBeganWith(t *testing.T) {
 		p.Expect(0)
 		f.expectComplete(0)
 	})
+}
+
+// killJob kills the one process that holds all ranks of a local job.
+func (f *fixture) killJob(p *e2e.Process) {
+	f.t.Helper()
+	for _, q := range testbed.Descendants(p.PID) {
+		if q.Parent == p.PID {
+			q.Signal(syscall.SIGKILL)
+		}
+	}
+	p.AwaitStderr("launching again")
+}
+
+func TestRelaunchStopsAtFilesThatChangedMeanwhile(t *testing.T) {
+	t.Parallel()
+	for message, change := range map[string]func(*fixture){
+		"files that make the sweep": func(f *fixture) { f.Write("ms.txt", "0\n1\n") },
+		"a shared file has changed": func(f *fixture) { f.Write("data", "new") },
+		"the program was rebuilt": func(f *fixture) {
+			f.must(os.WriteFile(f.Path("new"), []byte(f.Read("program")+"more"), 0o755))
+			f.must(os.Rename(f.Path("new"), f.Path("program")))
+		},
+	} {
+		t.Run(message, func(t *testing.T) {
+			f := newFixture(t, 30, "  ms: {lines: ms.txt}\ntypes: {ms: int}\nshared: {data: data}")
+			f.Write("ms.txt", "0\n")
+			f.Write("data", "old")
+			f.Exec("cp", f.Program, "program").Expect(0)
+			f.gate(10)
+			p := f.start("--keep-results", "--set", "program=program")
+			f.awaitGate(p, 10)
+			p.AwaitStderr("running 30 tasks")
+			f.awaitStored(p)
+			stored := f.Stored()
+			change(f)
+			f.killJob(p)
+			f.openGate()
+			p.Expect(69, message+".* since this run began")
+			f.expect("results", f.Stored(), stored)
+		})
+	}
+}
+
+// The job dies with every task of its limit finished, and none of them reported as stored.
+func TestLimitHoldsOverARelaunch(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 30, "")
+	proxy := f.proxy()
+	f.gate(0)
+	p := f.start("--limit", "1")
+	p.Await("the task waits", func() bool { return len(f.journal("wait")) == 1 })
+	proxy.Cut()
+	f.openGate()
+	p.Await("its result is spooled", func() bool { return f.spoolSize() > 0 })
+	f.killJob(p)
+	proxy.Mend()
+	f.expect("tasks in the summary", int(p.Expect(75, "stopped after 1 task ").Summary().Ran), 1)
+	f.expect("results", f.Stored(), 1)
 }
