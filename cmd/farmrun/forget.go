@@ -37,6 +37,9 @@ func forgetCommand() *cobra.Command {
 			return err
 		}
 		return withOwner(ctx, st, func(owner store.Owner) error {
+			if _, err := campaign.StoreSpool(ctx, cfg, owner, notice); err != nil {
+				return err
+			}
 			results, failures, err := store.CountWhere(ctx, st, owner.Campaign(), conditions)
 			if err != nil {
 				return err

@@ -34,9 +34,8 @@ type Owned struct {
 	RanInCall    int64      // the tasks that those launches stored; counted only under a limit
 	Remaining    *Remaining // nil under a driver
 
-	plan     *Plan
-	notice   func(string)
-	unplaced bool // rows were stored that may belong to the sweep but have no position
+	plan   *Plan
+	notice func(string)
 }
 
 // countFailure counts a stored failure from the given run, and reports whether its task is to
@@ -89,7 +88,8 @@ func (c *Owned) notify(texts ...string) {
 func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 	comparison := Comparison{Definition: def, Fresh: true}
 	if len(c.Owner.Campaign().Tables) > 0 {
-		if err := c.storeSpool(ctx); err != nil {
+		c.Batches, err = StoreSpool(ctx, c.plan.Config, c.Owner, c.notice)
+		if err != nil {
 			return err
 		}
 		if err := c.followEarlierLaunches(ctx, def); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/spool"
@@ -16,30 +17,34 @@ const (
 	holdsResult
 )
 
-// storeSpool commits what earlier runs spooled and the store lacks.
-func (c *Owned) storeSpool(ctx context.Context) error {
-	campaign := c.Owner.Campaign()
+// StoreSpool commits what earlier runs spooled and the store lacks, as the owner's first batches,
+// and returns how many they were. Whoever removes rows calls it first, since a spool from before
+// that is discarded.
+func StoreSpool(ctx context.Context, cfg *config.Config, owner store.Owner, notice func(string)) (batches int64, err error) {
+	campaign := owner.Campaign()
 	var spooled idSet
-	notices, remove, err := c.readSpool(func(_ spool.Header, b *store.Batch) error {
+	notices, remove, err := readSpool(cfg, campaign, func(_ spool.Header, b *store.Batch) error {
 		return eachRecord(b, func(r *store.Record) { spooled.add(r.ID, holdsNothing) })
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
-	c.notify(notices...)
+	for _, text := range notices {
+		notice(text)
+	}
 	spooled.sort()
 	if len(spooled.items) == 0 {
-		return remove()
+		return 0, remove()
 	}
-	if err := c.Owner.Known(ctx, func(k store.Known) {
+	if err := owner.Known(ctx, func(k store.Known) {
 		if i, ok := spooled.find(k.ID); ok {
 			spooled.items[i].number = holds(k.Failed)
 		}
 	}); err != nil {
-		return err
+		return 0, err
 	}
 	var stored int64
-	_, _, err = c.readSpool(func(h spool.Header, b *store.Batch) error {
+	_, _, err = readSpool(cfg, campaign, func(h spool.Header, b *store.Batch) error {
 		var records []byte
 		if err := eachRecord(b, func(r *store.Record) {
 			i, _ := spooled.find(r.ID)
@@ -49,7 +54,6 @@ func (c *Owned) storeSpool(ctx context.Context) error {
 			}
 			if h.Sweep != campaign.Sweep {
 				r.Position = store.NoPosition
-				c.unplaced = true
 			}
 			r.Retried = *held == holdsFailure
 			*held = holds(r.Failed)
@@ -57,17 +61,25 @@ func (c *Owned) storeSpool(ctx context.Context) error {
 		}); err != nil || len(records) == 0 {
 			return err
 		}
-		c.Batches++
-		receipt, err := c.Owner.Commit(ctx, &store.Batch{Number: c.Batches, Run: b.Run, Signatures: b.Signatures, Records: records})
-		c.notify(receipt.Warnings...)
+		if h.Sweep != campaign.Sweep && owner.Campaign().Sweep != "" {
+			// With no sweep on record, a run finds every row's position anew.
+			if err := owner.Renumber(ctx, "", campaign.Total, nil); err != nil {
+				return err
+			}
+		}
+		batches++
+		receipt, err := owner.Commit(ctx, &store.Batch{Number: batches, Run: b.Run, Signatures: b.Signatures, Records: records})
+		for _, text := range receipt.Warnings {
+			notice(text)
+		}
 		stored += receipt.Results + receipt.Failures
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("storing the spool in %s: %w", c.plan.Show(StateDir(c.plan.Config)), err)
+		return 0, fmt.Errorf("storing the spool in %s: %w", cfg.Show(StateDir(cfg)), err)
 	}
-	c.notify("stored " + event.Count(stored, "result") + " from an earlier run's spool")
-	return remove()
+	notice("stored " + event.Count(stored, "result") + " from an earlier run's spool")
+	return batches, remove()
 }
 
 func holds(failed bool) int64 {
@@ -77,11 +89,10 @@ func holds(failed bool) int64 {
 	return holdsResult
 }
 
-// readSpool leaves out what was spooled before a forget, which it might undo.
-func (c *Owned) readSpool(each func(spool.Header, *store.Batch) error) (notices []string, remove func() error, err error) {
-	campaign := c.Owner.Campaign()
+// readSpool leaves out what was spooled before rows were removed without it, which it might undo.
+func readSpool(cfg *config.Config, campaign *store.Campaign, each func(spool.Header, *store.Batch) error) (notices []string, remove func() error, err error) {
 	stale := false
-	notices, remove, err = spool.Recover(StateDir(c.plan.Config), c.plan.Name, campaign.UUID, func(h spool.Header, b *store.Batch) error {
+	notices, remove, err = spool.Recover(StateDir(cfg), cfg.Name, campaign.UUID, func(h spool.Header, b *store.Batch) error {
 		if h.Forgets != campaign.Forgets {
 			stale = true
 			return nil
@@ -89,7 +100,7 @@ func (c *Owned) readSpool(each func(spool.Header, *store.Batch) error) (notices 
 		return each(h, b)
 	})
 	if stale {
-		notices = append(notices, "the spool dates from before `farmrun forget`, so its tasks run again")
+		notices = append(notices, "the spool dates from before a table was dropped, or `farmrun forget` was run in another folder, so its tasks run again")
 	}
 	return notices, remove, err
 }

@@ -69,7 +69,7 @@ func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
 	var retried []int64
 	c.Counts = store.Counts{}
 	known := c.Owner.Known
-	if c.unplaced || c.Owner.Campaign().Sweep != c.fingerprint() {
+	if c.Owner.Campaign().Sweep != c.fingerprint() {
 		known = func(ctx context.Context, each func(store.Known)) error { return c.renumber(ctx, rows, each) }
 	}
 	err := known(ctx, func(k store.Known) {

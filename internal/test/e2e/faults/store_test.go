@@ -172,6 +172,21 @@ func TestSpoolOutlivesTheRun(t *testing.T) {
 	}
 }
 
+func TestForgettingTwoRowsKeepsTheRestOfTheSpool(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 100, "", tenth)
+	proxy := f.proxy()
+	p := f.startUpTo(20)
+	proxy.Cut()
+	f.openGate()
+	p.Expect(69, "safe in")
+	proxy.Mend()
+	f.Do("forget", "--where", "i = 1", "--yes").Expect(0, "from an earlier run's spool", "removed 1 result")
+	f.Do("forget", "--where", "i = 100", "--yes").Expect(0, "removed 1 result")
+	f.expect("tasks that ran again", int(f.resume().Summary().Ran), 2)
+	f.expectNoAttemptLost()
+}
+
 func TestLostStoreAtTheWalltimeLeavesASpool(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 100, "walltime: "+walltime.String())
