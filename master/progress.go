@@ -81,9 +81,13 @@ func (m *master) reportProgress(now time.Time) {
 }
 
 func (m *master) storedProgress(seconds float64) store.Progress {
-	return store.Progress{
+	p := store.Progress{
 		Slots: int64(m.slots.count()), Ran: m.tasks.settled, Rate: m.meter.rate(), Seconds: max(seconds, 0), StoreWait: m.meter.storeWait,
 	}
+	if m.rounds != nil {
+		p.Submitted = m.rounds.driver.Total.Load()
+	}
+	return p
 }
 
 func (m *master) summary() event.Summary {

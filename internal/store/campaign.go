@@ -81,9 +81,10 @@ type Run struct {
 
 // Progress is what a run last said of itself.
 type Progress struct {
-	Slots int64   `json:"slots"`
-	Ran   int64   `json:"ran"`
-	Rate  float64 `json:"rate"` // tasks a second, lately
+	Slots     int64   `json:"slots"`
+	Ran       int64   `json:"ran"`
+	Submitted int64   `json:"submitted,omitempty"` // the tasks that a driver has asked for so far
+	Rate      float64 `json:"rate"`                // tasks a second, lately
 	// Seconds counts from the first dispatch. StoreWait is the slot-seconds of that time
 	// which were spent waiting for room in the queue.
 	Seconds   float64 `json:"seconds"`

@@ -36,9 +36,15 @@ func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, er
 	return o, nil
 }
 
-func (o *owner) Report(p store.Progress)                   { o.lease.progress.Store(&p) }
 func (o *owner) Run() int64                                { return o.lease.run }
 func (o *owner) Stage(ctx context.Context, b *store.Batch) { o.stages.add(ctx, b) }
+
+func (o *owner) Report(p store.Progress) {
+	before := o.lease.progress.Swap(&p)
+	if p.Submitted != before.Submitted { // the round's first commit may be hours away
+		o.lease.renewNow()
+	}
+}
 
 func (o *owner) Campaign() *store.Campaign {
 	o.mu.Lock()

@@ -96,6 +96,8 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 
 func (s *Status) addRun(r *store.Run) {
 	s.Run = &Run{r.Number, r.Host, r.PID, r.User, r.Job, r.Workers, r.Started, r.Seen, r.Outcome}
+	s.Total = max(s.Total, r.Progress.Submitted)
+	s.Left = s.Total - s.Done - s.Failed
 	s.Rate = r.Progress.Rate
 	if s.Running {
 		s.Run.Outcome = "running"

@@ -145,6 +145,20 @@ func TestStoppedDriverIsExit75HoweverItReturns(t *testing.T) {
 	}
 }
 
+func TestStatusCountsWhatIsLeftOfARound(t *testing.T) {
+	e2e.EachStore(t, func(t *testing.T, store string) {
+		c := newCampaign(t, "driver: end, how: rounds")
+		c.Store = store
+		hold(t, c)
+		p := c.Start("-np", "3")
+		p.Await("status shows the one task that is held", func() bool {
+			return strings.Contains(c.Do("status").Wait().Stdout(), "5 in all, 4 done, 0 failed, 1 left")
+		})
+		p.KillAll()
+		expectCounts(t, c.Do("status", "--json").Expect(0), 5, 4, 0, 0)
+	})
+}
+
 func TestLimitStopsADriverWithinARound(t *testing.T) {
 	c := newCampaign(t, "driver: words, texts: {value: [a b c, d e f, g]}")
 	p := c.Run("-np", "3", "--limit", "4").Expect(75, "--limit")
