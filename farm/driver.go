@@ -13,32 +13,34 @@ import (
 	"github.com/farmrun/farmrun/internal/value/codec"
 )
 
-// Driver makes fn the source of the campaign's tasks, in place of a sweep. It runs on the
-// master, in the config's folder, and what it prints reaches the run's stdout.
+// Driver makes fn the source of the campaign's tasks, in place of a sweep. It runs in a
+// child of the master, in the config's folder, and what it prints reaches the run's stdout.
 //
 // A campaign resumes by running its driver again from the start: stored results and
 // failures come back without running. It reaches the same answer if what it submits depends
 // only on its parameters, its results and [Rand], and not on the order in which things finish.
 //
 // When the run stops, ctx ends and every call fails; fn should then return. To fail, it
-// returns an error: os.Exit and log.Fatal look like the death of the job, which is launched again.
+// returns an error. os.Exit and log.Fatal count as one, except under `isolation: none`, where
+// fn runs in the master itself.
 func Driver(fn func(context.Context, *Campaign) error) Option {
 	return optionFunc(func(p *campaign.Program) {
 		if p.Driver != nil || fn == nil {
 			p.Errors = append(p.Errors, errors.New("a program can have one driver, which must not be nil"))
 		}
-		p.Driver = func(ctx context.Context, d *campaign.Driver) error { return fn(ctx, &Campaign{d}) }
+		p.Driver = func(ctx context.Context, d *campaign.DriverClient) error { return fn(ctx, &Campaign{d}) }
 	})
 }
 
 // A Campaign is a driver's handle on its run. It is safe for concurrent use.
-type Campaign struct{ driver *campaign.Driver }
+type Campaign struct{ driver *campaign.DriverClient }
 
 // Params fills the struct or map that v points to from the config's params. A parameter with
 // no field is an error, and a field with no parameter keeps its value.
 func (c *Campaign) Params(v any) error {
-	if err := codec.DecodeMap(c.driver.Plan.Constants, v, true); err != nil {
-		return fmt.Errorf("%s: %w", c.driver.Plan.Place("params"), err)
+	constants, place := c.driver.Params()
+	if err := codec.DecodeMap(constants, v, true); err != nil {
+		return fmt.Errorf("%s: %w", place, err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"errors"
 	"os"
 
 	"github.com/farmrun/farmrun/internal/campaign"
@@ -92,13 +93,15 @@ func (r *rounds) next(f *freshTask) error {
 }
 
 func (m *master) startDriver() {
+	startDir, _ := os.Getwd() // without one, the driver's process starts in the config's folder
 	if err := os.Chdir(m.plan.Dir); err != nil {
 		m.stop(event.ExitRefused, err.Error(), shutdown.Prompt)
 		return
 	}
 	m.rounds = &rounds{limit: m.options.Limit, taken: m.campaign.RanInCall, driver: campaign.StartDriver(campaign.DriverConfig{
 		Plan: m.plan, Replay: m.replay, Workers: m.workers.Size(), Files: m.files, Wake: m.self.Waker.Wake, Notice: m.notice,
-		Cache: m.sharing.cache, Reader: share.NewReader(share.Dir(m.sharing.token, m.self.Host)),
+		Cache: m.sharing.cache, SharedDir: share.Dir(m.sharing.token, m.self.Host),
+		InProcess: m.options.InProcess || m.plan.Isolation == "none", StartDir: startDir,
 	})}
 	m.tasks.next = m.rounds.next
 }
@@ -149,6 +152,10 @@ func (m *master) advanceBlocking() {
 // store and the sinks no deadline.
 func (m *master) noteDriverReturn() {
 	if m.rounds == nil || m.rounds.complete || !m.rounds.returned() {
+		return
+	}
+	if err := m.rounds.driver.Err; errors.Is(err, campaign.ErrDriverKilled) {
+		m.stopForRelaunch(err.Error())
 		return
 	}
 	m.rounds.complete = true

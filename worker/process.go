@@ -139,23 +139,12 @@ func fork(theirs taskprocess.Files, printer *os.File, env []string) (*os.Process
 		return nil, err
 	}
 	defer closeAll(null)
-	return os.StartProcess(executable(), os.Args, &os.ProcAttr{
+	return os.StartProcess(file.Executable(), os.Args, &os.ProcAttr{
 		Env:   append(slices.Clip(env), taskprocess.Variable+"=1"),
 		Files: append([]*os.File{null, printer, printer}, theirs.List()...),
 		// In a group of its own it escapes the terminal's Ctrl-C, and dies with its children.
 		Sys: &syscall.SysProcAttr{Setpgid: true},
 	})
-}
-
-// executable returns this very program, even if its file has since been rebuilt.
-func executable() string {
-	const self = "/proc/self/exe"
-	path, _ := os.Executable()
-	running, err := os.Stat(self)
-	if named, _ := os.Stat(path); err != nil || os.SameFile(running, named) {
-		return path // which, unlike self, gives the process its name in ps
-	}
-	return self
 }
 
 // wake tells the process that the memory has changed, if it is waiting for that.

@@ -2,34 +2,35 @@ package campaign
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
 // DriverConfig is what a driver needs from the master.
 type DriverConfig struct {
-	Plan    *Plan
-	Replay  *Replay
-	Workers int
-	Files   []share.Piece // the config's shared files
-	Cache   func() (*share.Cache, error)
-	Reader  *share.Reader
-	Wake    func()
-	Notice  func(string)
+	Plan      *Plan
+	Replay    *Replay
+	Workers   int
+	Files     []share.Piece // the config's shared files
+	Cache     func() (*share.Cache, error)
+	SharedDir string // this host's
+	// InProcess runs the driver function in a goroutine. Otherwise it has a process of its own,
+	// which starts in StartDir, as the master's did.
+	InProcess bool
+	StartDir  string
+	Wake      func()
+	Notice    func(string)
 }
 
-// A Driver runs the user's driver function, and turns its calls into Requests. Its methods may be called from any goroutine.
+// A Driver starts the user's driver function, and turns its calls into Requests. Its methods may be called from any goroutine.
 type Driver struct {
 	DriverConfig
 	Requests chan *Request
@@ -47,12 +48,8 @@ type Driver struct {
 	positions  []int64 // the next of each function
 	sharing
 
-	calls      atomic.Int64 // of Run, now
-	overlapped atomic.Bool  // Run was once called from two goroutines at a time
+	overlapped atomic.Bool // tasks were once asked for from two goroutines at a time
 }
-
-// driverID sets the driver's own random stream, and so never changes.
-var driverID = value.ID{'d', 'r', 'i', 'v', 'e', 'r'}
 
 var errStopping = fmt.Errorf("the run is stopping: %w", context.Canceled)
 
@@ -65,17 +62,10 @@ func StartDriver(cfg DriverConfig) *Driver {
 	}
 	d.pieces.Store(int64(len(cfg.Files)))
 	d.ctx, d.cancel = context.WithCancel(context.Background())
-	slot := &task.SlotInfo{Seed: d.Plan.Seed, Shared: d.shared}
 	go func() {
 		defer d.Wake()
 		defer close(d.Returned)
-		defer func() {
-			if p := recover(); p != nil {
-				d.Err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-			}
-		}()
-		d.Err = errors.New("its goroutine was ended") // stays if the driver calls runtime.Goexit
-		d.Err = d.Plan.Program.Driver(&task.Context{Context: d.ctx, SlotInfo: slot, ID: driverID}, d)
+		d.Err = d.run()
 	}()
 	return d
 }
@@ -83,39 +73,22 @@ func StartDriver(cfg DriverConfig) *Driver {
 // Stop ends the driver's context, and fails its calls from now on.
 func (d *Driver) Stop() { d.cancel() }
 
-// Run runs one task of f for each of params or, for a team's function, one for each worker.
-func (d *Driver) Run(ctx context.Context, f *task.Function, params []value.Value) ([]Outcome, error) {
-	function := slices.Index(d.Plan.Program.Functions, f)
-	if function < 0 {
-		return nil, fmt.Errorf("the function %q was not passed to farm.Main, so the workers do not have it", f.Name)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, d.interrupted(err)
-	}
-	calls := d.calls.Add(1)
-	if calls > 1 {
-		d.overlapped.Store(true)
-	}
-	defer d.calls.Add(-1)
-	if f.Team {
+// submitTasks asks for one task of a function for each of params or, for a team's function, one
+// for each worker. The outcomes are set once the request is done.
+func (d *Driver) submitTasks(function int, params []value.Value) (*Request, []Outcome, error) {
+	r := &Request{Function: function, Team: d.Plan.Program.Functions[function].Team, Done: make(chan struct{})}
+	if r.Team {
 		params = slices.Repeat(params, d.Workers)
 	}
 	outcomes := make([]Outcome, len(params))
-	r := &Request{Function: function, Team: f.Team, Done: make(chan struct{})}
 	if err := d.submit(r, params, outcomes); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if r.Tasks == nil {
-		return outcomes, nil
-	}
-	if err := d.await(ctx, r); err != nil {
-		return nil, err
-	}
-	return outcomes, nil
+	return r, outcomes, nil
 }
 
 // submit gives each task its identity and position, answers those that are stored, and sends the
-// master the rest. It leaves r.Tasks nil if nothing has to run.
+// master the rest. If nothing has to run, r is done at once.
 func (d *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -147,7 +120,7 @@ func (d *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) er
 		return err
 	}
 	if toRun == 0 {
-		r.Tasks = nil
+		close(r.Done)
 		return nil
 	}
 	d.open = append(slices.DeleteFunc(d.open, fulfilled), r)
@@ -196,24 +169,13 @@ func (d *Driver) send(r *Request) error {
 	}
 }
 
-func (d *Driver) await(ctx context.Context, r *Request) error {
+func (d *Driver) await(r *Request) error {
 	select {
 	case <-r.Done:
 		return r.Err
-	case <-ctx.Done():
-		return d.interrupted(ctx.Err())
 	case <-d.ctx.Done():
 		return errStopping
 	}
-}
-
-// interrupted returns errStopping if the run is ending, and else err, which comes from a context
-// that the driver made.
-func (d *Driver) interrupted(err error) error {
-	if d.ctx.Err() == nil {
-		return err
-	}
-	return errStopping
 }
 
 // A Request is something that a driver asks of the master, which takes them in order and

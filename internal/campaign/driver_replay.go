@@ -96,8 +96,10 @@ func (d *Driver) fetch(wanted []replayed) error {
 	slices.SortFunc(wanted, func(a, b replayed) int { return bySeq(a.storedResult, b.storedResult) })
 	for _, w := range wanted {
 		body, err := d.Replay.results.get(d.ctx, w.storedResult)
-		if err != nil {
-			return d.interrupted(fmt.Errorf("reading a stored result: %w", err))
+		if d.ctx.Err() != nil {
+			return errStopping
+		} else if err != nil {
+			return fmt.Errorf("reading a stored result: %w", err)
 		}
 		w.outcome.Set(body, false)
 	}

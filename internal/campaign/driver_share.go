@@ -1,9 +1,7 @@
 package campaign
 
 import (
-	"bytes"
-	"context"
-	"os"
+	"io"
 	"slices"
 	"sync/atomic"
 
@@ -27,32 +25,8 @@ type superseded struct {
 	by int // the number of the next piece of its name
 }
 
-// Share puts data on every host, for the tasks that are submitted from now on.
-func (d *Driver) Share(ctx context.Context, name string, data []byte) error {
-	r := &Request{Done: make(chan struct{})}
-	if err := d.submitPiece(r, name, data); err != nil {
-		return err
-	}
-	return d.await(ctx, r)
-}
-
-// shared is farm.Shared for the driver. Data that the driver itself shared is copied, not mapped:
-// sharing the name again removes the piece, and the driver may still hold the bytes.
-func (d *Driver) shared(name string, _ int) ([]byte, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	pieces := int(d.pieces.Load())
-	if _, own := d.latest[name]; !own {
-		return d.Reader.Get(name, pieces)
-	}
-	path, err := d.Reader.Path(name, pieces)
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(path)
-}
-
-func (d *Driver) submitPiece(r *Request, name string, data []byte) error {
+// submitPiece asks for data to be put on every host, for the tasks that are submitted from now on.
+func (d *Driver) submitPiece(r *Request, name string, data io.Reader) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.ctx.Err() != nil {
@@ -62,7 +36,7 @@ func (d *Driver) submitPiece(r *Request, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	piece, err := cache.Put(int(d.pieces.Load()), name, "", bytes.NewReader(data))
+	piece, err := cache.Put(int(d.pieces.Load()), name, "", data)
 	if err != nil {
 		return err
 	}

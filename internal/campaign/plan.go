@@ -27,7 +27,7 @@ const commandFunction = "command"
 type Program struct {
 	Functions []*task.Function
 	Sinks     map[string]sink.Opener
-	Driver    func(ctx context.Context, d *Driver) error
+	Driver    func(ctx context.Context, c *DriverClient) error
 	Errors    []error // mistakes made in registering
 }
 

@@ -23,3 +23,14 @@ func OfEachProcess(name string) iter.Seq2[int, []byte] {
 		}
 	}
 }
+
+// Executable returns this very program, even if its file has since been rebuilt.
+func Executable() string {
+	const self = "/proc/self/exe"
+	path, _ := os.Executable()
+	running, err := os.Stat(self)
+	if named, _ := os.Stat(path); err != nil || os.SameFile(running, named) {
+		return path // which, unlike self, gives the process its name in ps
+	}
+	return self
+}

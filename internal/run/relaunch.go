@@ -67,7 +67,7 @@ func (r *relaunchRules) jobEnded(job jobResult, stop *master.StopRequest) decisi
 	case !o.Relaunch || r.withoutProgress >= maxWithoutProgress:
 		o.Code, o.Message = event.ExitGaveUp, "gave up, as launching again does not help: "+o.Message
 		if job.outcome == nil {
-			o.Message += ". Look above for a crash, or for os.Exit or log.Fatal in a driver, a sink or a task under `isolation: none`"
+			o.Message += ". Look above for a crash, or for os.Exit or log.Fatal in a sink, or in a driver or a task under `isolation: none`"
 		}
 	default:
 		r.relaunches++

@@ -44,6 +44,7 @@ func roleEnv(role string) []string { return []string{roleVariable + "=" + role} 
 // it does that process's work and exits.
 func PlayRole(program *campaign.Program) {
 	worker.ServeIfTaskProcess(program.Functions)
+	campaign.ServeIfDriverProcess(program)
 	role := os.Getenv(roleVariable)
 	if role == "" {
 		return

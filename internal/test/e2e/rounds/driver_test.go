@@ -128,6 +128,32 @@ func TestFailedDriverIsExit1AndKeepsItsResults(t *testing.T) {
 	}
 }
 
+func TestDriverThatExitsIsExit1AndKeepsItsResults(t *testing.T) {
+	run := func(t *testing.T, l e2e.Launcher, how string, messages ...string) {
+		c := newCampaign(t, "driver: end, how: "+how)
+		c.Launcher = l
+		p := c.Run("-np", "2").Expect(1, messages...)
+		expect(t, "stdout", printed(p), []string{"[0 -1 -2]"})
+		expect(t, "results", c.Number("SELECT count(*) FROM sweep_negate"), 3)
+		c.ExpectNoProcess()
+	}
+	run(t, e2e.Launcher{}, "exit 0", "the driver failed.*exit status 0")
+	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
+		run(t, e2e.Under(m), "fatal", "it diverged", "the driver failed.*exit status 1")
+	})
+}
+
+func TestKilledDriverIsLaunchedAgain(t *testing.T) {
+	p := newCampaign(t, "driver: end, how: killed").Run("-np", "2").Expect(0, "driver's process was killed.*launching again")
+	expectCounts(t, p, 3, 3, 0, 3)
+}
+
+func TestDriverRunsInTheMasterWithoutIsolation(t *testing.T) {
+	c := newCampaign(t, "driver: end, how: exit 0", "isolation: none")
+	c.Env = []string{"FARMRUN_TIME_SCALE=0.2"}
+	c.Run("-np", "2").Expect(69, "os.Exit.*isolation: none")
+}
+
 func TestStoppedDriverIsExit75HoweverItReturns(t *testing.T) {
 	t.Parallel()
 	for _, how := range []string{"rounds", "context's error", "nil", "uncancellable"} {

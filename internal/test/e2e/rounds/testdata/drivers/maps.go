@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/farmrun/farmrun/farm"
@@ -133,6 +135,14 @@ func end(ctx context.Context, c *farm.Campaign, s settings) error {
 		return errors.New("it diverged")
 	case "panic":
 		panic("it diverged")
+	case "fatal":
+		log.Fatal("it diverged")
+	case "exit 0":
+		os.Exit(0)
+	case "killed":
+		_ = os.WriteFile("mended", nil, 0o644)
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		time.Sleep(time.Hour)
 	case "half a line":
 		fmt.Print("no newline")
 	case "rounds":
