@@ -10,7 +10,8 @@ import (
 )
 
 // followEarlierLaunches makes a relaunch go on with just the campaign that its call began, and
-// counts what the call has run. The config is the same, but the files that it names are read anew.
+// counts what the call has run. The config is the same, but shared files and the program are read
+// anew, as are the sweep's files where the supervisor could not copy them.
 func (c *Owned) followEarlierLaunches(ctx context.Context, def store.Definition) (err error) {
 	if c.Options.Relaunches == 0 || c.Options.FirstRun == c.Owner.Run() {
 		return nil

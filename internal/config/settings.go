@@ -18,6 +18,8 @@ const MaxSamples = 100_000_000
 // A limit that is not set is zero.
 type Config struct {
 	Path, Dir string
+	// SweepCopies is no setting: it is where sweep.Copy has saved the sweep's files for this run, or "".
+	SweepCopies string
 
 	Name      string
 	Program   string

@@ -40,7 +40,7 @@ func (f *Text) Reader() *bufio.Reader {
 		decoder = unicode.BOMOverride(decoder)
 	}
 	decode := transform.Chain(decoder, &lineEnds{}, encoding.UTF8Validator)
-	return bufio.NewReaderSize(transform.NewReader(f.raw(), decode), 64<<10)
+	return bufio.NewReaderSize(transform.NewReader(f.Raw(), decode), 64<<10)
 }
 
 var otherFormats = []struct{ magic, what string }{
@@ -55,7 +55,7 @@ var otherFormats = []struct{ magic, what string }{
 // checkIsText reads the whole file, so that what is not text is refused by its line before
 // any of it is used.
 func (f *Text) checkIsText() error {
-	head, _ := io.ReadAll(io.LimitReader(f.raw(), 8)) // the next read meets the same error
+	head, _ := io.ReadAll(io.LimitReader(f.Raw(), 8)) // the next read meets the same error
 	for _, other := range otherFormats {
 		if strings.HasPrefix(string(head), other.magic) {
 			return fmt.Errorf("%s is %s", f.Name, other.what)

@@ -108,7 +108,8 @@ func (f *Text) Unchanged() error {
 	return nil
 }
 
-func (f *Text) raw() io.Reader { return io.NewSectionReader(f.file, 0, f.opened.Size()) }
+// Raw reads the file's bytes as they are.
+func (f *Text) Raw() io.Reader { return io.NewSectionReader(f.file, 0, f.opened.Size()) }
 
 // lineEnds turns CRLF, CR, and the CRCRLF of a file converted twice into LF. It drops the
 // byte-order marks that start lines (joined files have several) and DOS's final Ctrl-Z.

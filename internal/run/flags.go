@@ -23,6 +23,8 @@ type Request struct {
 	Config    string
 	Overrides config.Overrides
 	Dir       string // the working directory, from which relative paths start
+	// SweepCopies is the folder in which the supervisor keeps the sweep's files as they were, or "".
+	SweepCopies string
 
 	RetryFailed, KeepResults bool
 	Limit                    int64 // on a relaunch, less what the supervisor has heard of, but at least 1
@@ -38,6 +40,7 @@ func (r *Request) Load() (*config.Config, error) {
 	cfg, err := config.Load(r.Config, r.Overrides)
 	if err == nil {
 		r.Overrides.Snapshot = cfg.Snapshot()
+		cfg.SweepCopies = r.SweepCopies
 	}
 	return cfg, err
 }

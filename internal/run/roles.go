@@ -81,7 +81,9 @@ func launchedRank(program *campaign.Program, flags *Flags) int {
 		program = new(campaign.Program)
 	}
 	p := dedicatedProcess(program)
+	removeBuildRecord := launch.TakeBuildRecord()
 	options := func() master.Options {
+		removeBuildRecord()
 		c := console.New(os.Stderr, flags.Quiet)
 		if cfg, err := flags.Load(); err == nil { // else the master tells of it
 			flags.Deadline = walltimeEnd(cfg, flags.Started)
@@ -102,18 +104,18 @@ func execProgram(flags *Flags) error {
 	if err != nil || cfg.Program == "" {
 		return err
 	}
-	binary, err := build(context.Background(), cfg)
+	binary, err := build(context.Background(), cfg, mpi.LaunchID())
 	if err != nil {
 		return err
 	}
 	return fmt.Errorf("cannot run %s: %w", binary, syscall.Exec(binary, append([]string{binary}, Arguments()...), os.Environ()))
 }
 
-func build(ctx context.Context, cfg *config.Config) (string, error) {
+func build(ctx context.Context, cfg *config.Config, launchID string) (string, error) {
 	if err := cfg.CheckFiles(); err != nil {
 		return "", err
 	}
-	binary, err := launch.Build(ctx, cfg.Program)
+	binary, err := launch.BuildOnce(ctx, cfg.Program, launchID)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", cfg.Place("program"), err)
 	}

@@ -9,11 +9,14 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/run/launch"
+	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/ui/console"
+	"github.com/farmrun/farmrun/master"
 )
 
 // A supervisor is the process that the user started. It shows what its jobs report, and is the
@@ -35,6 +38,8 @@ func (s *supervisor) supervise(flags *Flags, useConfigProgram bool) event.Outcom
 	request := flags.Request
 	cfg, binary, err := s.prepare(&request, useConfigProgram)
 	if err == nil && s.stopper.poll() == nil {
+		removeCopies := copySweep(cfg, &request)
+		defer removeCopies()
 		if checked := s.check(cfg, binary, request); checked.Code != event.ExitDone {
 			err = errors.New(checked.Message)
 		}
@@ -50,8 +55,8 @@ func (s *supervisor) supervise(flags *Flags, useConfigProgram bool) event.Outcom
 		return event.Refusal(err)
 	}
 	var rules relaunchRules
-	for {
-		result := s.runJob(spec, rules.request(request))
+	for job := spec; ; job = s.withoutDownHosts(spec, cfg, request) {
+		result := s.runJob(job, rules.request(request))
 		next := rules.jobEnded(result, s.stopper.poll())
 		if !next.relaunch {
 			return next.outcome
@@ -59,6 +64,39 @@ func (s *supervisor) supervise(flags *Flags, useConfigProgram bool) event.Outcom
 		s.console.Notice(next.outcome.Message)
 		s.stopper.sleep(next.pause)
 	}
+}
+
+// copySweep saves the sweep's files, so that every job of the run has the same tasks. It goes
+// without where it cannot: the check tells of a fault in the files, and a relaunch of a change.
+func copySweep(cfg *config.Config, request *Request) (remove func()) {
+	if !sweep.ReadsFiles(cfg) {
+		return func() {}
+	}
+	dir, remove := launch.TempDir(campaign.StateDir(cfg), cfg.Name+".sweep-")
+	if dir == "" || sweep.Copy(cfg, dir) != nil {
+		remove() // it may have filled the disk
+		return func() {}
+	}
+	request.SweepCopies = dir
+	return remove
+}
+
+// withoutDownHosts starts from all hosts each time, so that one which has come back is used again.
+func (s *supervisor) withoutDownHosts(spec launch.Spec, cfg *config.Config, request Request) launch.Spec {
+	ctx, cancel := signal.NotifyContext(context.Background(), protocol.StopSignals...)
+	defer cancel()
+	if s.stopper.poll() != nil {
+		return spec
+	}
+	if end := request.Deadline; !end.IsZero() {
+		defer time.AfterFunc(time.Until(end)-master.Margin(request.Started, end), cancel).Stop()
+	}
+	spec, down := launch.WithoutDownHosts(ctx, spec, cfg.Slots, cfg.CPUs, cfg.GPUs)
+	if len(down) > 0 {
+		s.console.Notice(fmt.Sprintf("the launcher cannot start the program on %s; going on without %s, with %s",
+			event.List(down, 6, func(host string) string { return host }), event.Count(int64(len(down)), "host"), event.Count(int64(spec.Ranks), "rank")))
+	}
+	return spec
 }
 
 // prepare loads the config, and finds the binary that the ranks run: the config's program, or this one.
@@ -75,7 +113,7 @@ func (s *supervisor) prepare(request *Request, useConfigProgram bool) (cfg *conf
 	defer cancel()
 	slow := time.AfterFunc(2*time.Second, func() { s.console.Notice("building " + cfg.Show(cfg.Program)) })
 	defer slow.Stop()
-	binary, err = build(ctx, cfg)
+	binary, err = build(ctx, cfg, "")
 	return cfg, binary, err
 }
 

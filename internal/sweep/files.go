@@ -36,7 +36,7 @@ type visitor = func(line int, text []byte) error
 
 // addFile reads the file twice, first to learn how much memory its index needs.
 func (s *Sweep) addFile(p config.Param, column int, each func(*file.Text, visitor) error) error {
-	f, err := file.OpenText(p.Path, file.TextOptions{Name: s.cfg.Show(p.Path), Encoding: s.cfg.Encoding})
+	f, err := file.OpenText(s.source(p.Path), file.TextOptions{Name: s.cfg.Show(p.Path), Encoding: s.cfg.Encoding})
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Place, err)
 	}
@@ -136,7 +136,7 @@ func eachCommand(f *file.Text, visit visitor) error {
 func endsInEscape(line []byte) bool { return (len(line)-len(bytes.TrimRight(line, `\`)))%2 == 1 }
 
 func (s *Sweep) addGlob(p config.Param, column int) error {
-	matches, err := glob(s.cfg.Dir, p.Path)
+	matches, err := s.matches(p.Path)
 	if err != nil {
 		return fmt.Errorf("%s: parameter %q: %w", p.Place, p.Name, err)
 	}

@@ -19,7 +19,9 @@ func (s *Sweep) addTable() error {
 		return nil
 	}
 	name := cfg.Show(cfg.Table.Path)
-	t, err := table.Open(table.Options{Table: cfg.Table, Name: name, Encoding: cfg.Encoding, Types: cfg.Types})
+	settings := cfg.Table
+	settings.Path = s.source(settings.Path)
+	t, err := table.Open(table.Options{Table: settings, Name: name, Encoding: cfg.Encoding, Types: cfg.Types})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%s: %w", cfg.Place("table"), err)
 	} else if err != nil {

@@ -18,6 +18,11 @@ import (
 // itself, or what go build makes of a package directory. The same source in the same place
 // gives the same bytes, and a binary that was returned is never changed, as ranks may be running it.
 func Build(ctx context.Context, program string) (binary string, err error) {
+	return BuildOnce(ctx, program, "")
+}
+
+// BuildOnce is Build for the ranks of one launch, of which only one builds. With no launchID, each does.
+func BuildOnce(ctx context.Context, program, launchID string) (binary string, err error) {
 	program, err = filepath.Abs(program)
 	if err != nil {
 		return "", err
@@ -27,7 +32,7 @@ func Build(ctx context.Context, program string) (binary string, err error) {
 	case err != nil:
 		return "", fmt.Errorf("program %s: %w; it must be a Go package directory or a built program", program, errors.Unwrap(err))
 	case info.IsDir():
-		return buildPackage(ctx, program)
+		return buildPackage(ctx, program, launchID)
 	case strings.HasSuffix(program, ".go"):
 		return "", fmt.Errorf("program %s is a Go file; name its directory instead", program)
 	case info.Mode()&0o111 == 0:
@@ -36,7 +41,7 @@ func Build(ctx context.Context, program string) (binary string, err error) {
 	return program, nil
 }
 
-func buildPackage(ctx context.Context, dir string) (string, error) {
+func buildPackage(ctx context.Context, dir, launchID string) (string, error) {
 	usesCgo, err := checkPackage(dir)
 	if err != nil {
 		return "", err
@@ -50,6 +55,19 @@ func buildPackage(ctx context.Context, dir string) (string, error) {
 		return "", err
 	}
 	defer bin.close()
+	compile := func() (string, error) { return compilePackage(ctx, dir, usesCgo, bin) }
+	if launchID == "" {
+		return compile()
+	}
+	return bin.once(ctx, launchID, compile)
+}
+
+func compilePackage(ctx context.Context, dir string, usesCgo bool, bin *binaryCache) (string, error) {
+	if bin.latest != "" {
+		// go build leaves an output that is up to date alone, and unlinks any other before
+		// it writes. Without the link the build is only slower.
+		_ = os.Link(bin.latest, bin.draft)
+	}
 	compile := func(env ...string) (string, error) {
 		// A version-control stamp would give the same source different bytes. -trimpath would
 		// compile every dependency again, which takes minutes.
@@ -137,11 +155,6 @@ func openBinaryCache(pkg string) (*binaryCache, error) {
 		}
 	}
 	c.scan()
-	if c.latest != "" {
-		// go build leaves an output that is up to date alone, and unlinks any other before
-		// it writes. Without the link the build is only slower.
-		_ = os.Link(c.latest, c.draft)
-	}
 	return c, nil
 }
 
@@ -154,18 +167,19 @@ func (c *binaryCache) makeDraft() error {
 	return err
 }
 
-// scan finds the latest binary, and removes old ones and the drafts of killed builds.
+// scan finds the latest binary, and removes old ones and what killed builds have left.
 func (c *binaryCache) scan() {
 	entries, _ := os.ReadDir(c.dir) // without the list the build is only slower
 	var newest time.Time
 	for _, entry := range entries {
 		path := filepath.Join(c.dir, entry.Name())
 		info, err := entry.Info()
+		isRecord := filepath.Ext(path) == recordExtension
 		switch {
 		case err != nil || entry.Name() == ".gitignore":
-		case time.Since(info.ModTime()) > binaryLifetime:
+		case time.Since(info.ModTime()) > binaryLifetime, isRecord && time.Since(info.ModTime()) > buildWait:
 			_ = os.RemoveAll(path) // the next build tries again
-		case !entry.IsDir() && info.ModTime().After(newest):
+		case !entry.IsDir() && !isRecord && info.ModTime().After(newest):
 			c.latest, newest = path, info.ModTime()
 		}
 	}

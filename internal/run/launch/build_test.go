@@ -102,3 +102,29 @@ func TestBuildExplainsWhatIsWrong(t *testing.T) {
 	_, err := Build(t.Context(), module(t, printing("hi")))
 	wantError(t, err, "install Go")
 }
+
+func TestRanksOfOneLaunchShareABuildAndItsError(t *testing.T) {
+	t.Setenv(recordVariable, "")
+	dir := module(t, "package main\nfunc main() { missing() }")
+	_, err := BuildOnce(t.Context(), dir, "first")
+	wantError(t, err, "undefined: missing")
+	write(t, dir, "main.go", printing("mended"))
+	_, err = BuildOnce(t.Context(), dir, "first")
+	wantError(t, err, "undefined: missing")
+
+	early, err := BuildOnce(t.Context(), dir, "second")
+	if err != nil {
+		t.Fatal(err)
+	}
+	write(t, dir, "main.go", printing("edited"))
+	if late, err := BuildOnce(t.Context(), dir, "second"); late != early {
+		t.Errorf("one rank got %s, and a later one %s, %v", early, late, err)
+	}
+	built(t, early, "mended")
+	TakeBuildRecord()()
+	next, err := BuildOnce(t.Context(), dir, "second")
+	if err != nil {
+		t.Fatal(err)
+	}
+	built(t, next, "edited")
+}

@@ -193,8 +193,7 @@ func Hosts(userArgs []string) []string {
 // OnHosts rewrites userArgs to put one rank on each of the hosts, beside other such jobs.
 // It reports false for a launcher whose flags are not known.
 func (l *Launcher) OnHosts(userArgs, hosts []string) ([]string, bool) {
-	args := options(userArgs).without("n", "np", "ntasks", "H", "host", "hosts", "hostfile", "machinefile", "f", "machine",
-		"map-by", "N", "npernode", "ppn", "perhost", "w", "nodelist", "nodes", "ntasks-per-node", "m", "distribution")
+	args := options(userArgs).withoutPlacement()
 	list := strings.Join(hosts, ",")
 	switch l.Family {
 	case OpenMPI:
@@ -206,6 +205,12 @@ func (l *Launcher) OnHosts(userArgs, hosts []string) ([]string, bool) {
 	default:
 		return nil, false
 	}
+}
+
+// withoutPlacement leaves out the options that say how many ranks run where.
+func (o options) withoutPlacement() []string {
+	return o.without("n", "np", "ntasks", "H", "host", "hosts", "hostfile", "machinefile", "f", "machine",
+		"map-by", "N", "npernode", "ppn", "perhost", "w", "nodelist", "nodes", "ntasks-per-node", "m", "distribution")
 }
 
 // without leaves out the named options, each of which takes a value.

@@ -51,7 +51,7 @@ func Start(ctx context.Context, spec Spec, stderr io.Writer) (*Job, error) {
 	}
 	if l := spec.Launcher; l != nil {
 		if l.OneHost(spec.LauncherArgs) {
-			j.scratch = newScratchDir()
+			j.scratch = newScratchDir(scratchParent, scratchPrefix)
 		}
 		if j.scratch != nil {
 			env = append(env, l.scratchEnv(j.scratch.path)...)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -14,9 +15,9 @@ const (
 	scratchPrefix = "farmrun-job-"
 )
 
-// A scratchDir holds the shared memory of a job on one host, which a killed job would leave
-// behind. If farmrun is killed too, a shell that waits for its end removes the folder, and
-// failing that the user's next run.
+// A scratchDir holds files that a killed job would leave behind, such as the shared memory of
+// a job on one host. If farmrun is killed too, a shell that waits for its end removes the folder,
+// and failing that the user's next run.
 type scratchDir struct {
 	path    string
 	lock    *os.File // held while the folder is in use
@@ -24,17 +25,31 @@ type scratchDir struct {
 	stdin   io.Closer // the cleaner's, at whose end it removes the folder
 }
 
+// TempDir makes a folder that does not outlast this process. Its path is "" where there is no place for one.
+func TempDir(parent, prefix string) (path string, remove func()) {
+	_ = os.MkdirAll(parent, 0o777) // failing that, so does the next step
+	s := newScratchDir(parent, prefix)
+	if s != nil {
+		path = s.path
+	}
+	return path, s.remove
+}
+
 // newScratchDir returns nil where there is no place for one.
-func newScratchDir() *scratchDir {
-	old, _ := filepath.Glob(filepath.Join(scratchParent, scratchPrefix+"*"))
-	for _, path := range old {
+func newScratchDir(parent, prefix string) *scratchDir {
+	old, _ := os.ReadDir(parent)
+	for _, entry := range old {
+		path := filepath.Join(parent, entry.Name())
+		if !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
 		if info, err := os.Lstat(path); err == nil && info.IsDir() && time.Since(info.ModTime()) > time.Second {
 			if lock := lockDir(path); lock != nil {
 				(&scratchDir{path: path, lock: lock}).remove()
 			}
 		}
 	}
-	path, err := os.MkdirTemp(scratchParent, scratchPrefix)
+	path, err := os.MkdirTemp(parent, prefix)
 	if err != nil {
 		return nil
 	}

@@ -119,10 +119,16 @@ func (w *Network) writeAgent() error {
 	}
 	script += `*) echo "agent: no such host: $1" >&2; exit 255 ;;
 esac
+[ ! -e "$0.refuses-$pid" ] || { echo "agent: connect to host $1: Connection refused" >&2; exit 255; }
 shift
 exec nsenter --target "$pid" --net --uts --ipc --mount sh -c "$*"
 `
 	return os.WriteFile(w.Agent(), []byte(script), 0o755)
+}
+
+// Refuse makes the agent fail to reach host i from now on, as ssh does when a host is down.
+func (w *Network) Refuse(i int) error {
+	return os.WriteFile(fmt.Sprintf("%s.refuses-%d", w.Agent(), w.hosts[i].cmd.Process.Pid), nil, 0o644)
 }
 
 // Close removes the hosts. It does not end the commands that run on them.

@@ -97,21 +97,26 @@ func loadFile(name string) (*library, error) {
 	return bind(handle)
 }
 
-// launcherProgram finds the launcher or its daemon among this process's ancestors. There
-// may be shells or wrappers in between.
 func launcherProgram() string {
+	_, exe := launcherProcess()
+	return exe
+}
+
+// launcherProcess finds the launcher or its daemon among this process's ancestors, and gives its
+// folder in /proc. There may be shells or wrappers in between.
+func launcherProcess() (folder, program string) {
 	known := []string{"orterun", "orted", "prte", "prted", "prterun", "mpirun", "mpiexec", "hydra_pmi_proxy"}
 	for pid, depth := os.Getppid(), 0; pid > 1 && depth < 8; depth++ {
 		proc := "/proc/" + strconv.Itoa(pid)
 		if exe, err := os.Readlink(proc + "/exe"); err == nil && slices.Contains(known, filepath.Base(exe)) {
-			return exe
+			return proc, exe
 		}
 		status, _ := os.ReadFile(proc + "/status") // on failure, pid becomes 0
 		_, rest, _ := strings.Cut(string(status), "\nPPid:")
 		parent, _, _ := strings.Cut(rest, "\n")
 		pid, _ = strconv.Atoi(strings.TrimSpace(parent))
 	}
-	return ""
+	return "", ""
 }
 
 // LibraryBeside gives the library of the installation that a launcher belongs to, or "".

@@ -35,6 +35,11 @@ func TestSlurm(t *testing.T) {
 	t.Run("IdleCoresGetAWarning", func(t *testing.T) { idleCoresGetAWarning(t, s) })
 	t.Run("LongCampaignFinishesOverSeveralJobs", func(t *testing.T) { longCampaignFinishesOverSeveralJobs(t, s) })
 	t.Run("CancelledJobStaysCancelled", func(t *testing.T) { cancelledJobStaysCancelled(t, s) })
+	t.Run("SrunBuildsOnce", func(t *testing.T) { srunBuildsOnce(t, s) })
+	for _, m := range testbed.MPIs(t)[:2] {
+		t.Run("JobGoesOnWithoutAFailedNode/"+m.Name, func(t *testing.T) { jobGoesOnWithoutAFailedNode(t, s, m, "mpirun") })
+	}
+	t.Run("JobGoesOnWithoutAFailedNode/srun", func(t *testing.T) { jobGoesOnWithoutAFailedNode(t, s, testbed.MPIs(t)[0], "srun") })
 }
 
 // withModule makes a campaign whose environment is as after `module load`: farmrun and this

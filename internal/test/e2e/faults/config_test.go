@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,15 +13,20 @@ import (
 
 func TestRelaunchKeepsTheConfigThatTheRunBeganWith(t *testing.T) {
 	eachMPI(t, func(t *testing.T, l e2e.Launcher) {
-		f := newFixture(t, 30, strings.Repeat("# more than a pipe holds\n", 10_000))
+		f := newFixture(t, 30, "  ms: {lines: ms.txt}\ntypes: {ms: int}\n"+strings.Repeat("# more than a pipe holds\n", 10_000))
+		f.Write("ms.txt", "0\n")
 		f.Launcher = l
 		p := f.startUpTo(10)
 		f.Write(e2e.Config, "half: [edited")
+		f.Write("ms.txt", "1\n2\n")
 		p.Rank(0).Signal(syscall.SIGKILL)
 		p.AwaitStderr("launching again")
 		f.openGate()
 		p.Expect(0)
 		f.expectComplete(0)
+		f.expect("tasks of the edited sweep", f.count(e2e.Results+" WHERE ms <> 0"), 0)
+		copies, _ := filepath.Glob(f.Path(".farm/*.sweep-*"))
+		f.expect("copies that are left", len(copies), 0)
 	})
 }
 
@@ -38,7 +44,10 @@ func (f *fixture) killJob(p *e2e.Process) {
 func TestRelaunchStopsAtFilesThatChangedMeanwhile(t *testing.T) {
 	t.Parallel()
 	for message, change := range map[string]func(*fixture){
-		"files that make the sweep": func(f *fixture) { f.Write("ms.txt", "0\n1\n") },
+		"files that make the sweep": func(f *fixture) {
+			f.must(os.RemoveAll(f.Path(".farm"))) // with the copies
+			f.Write("ms.txt", "0\n1\n")
+		},
 		"a shared file has changed": func(f *fixture) { f.Write("data", "new") },
 		"the program was rebuilt": func(f *fixture) {
 			f.must(os.WriteFile(f.Path("new"), []byte(f.Read("program")+"more"), 0o755))
