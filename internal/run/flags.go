@@ -27,8 +27,7 @@ type Request struct {
 	SweepCopies string
 
 	RetryFailed, KeepResults bool
-	Limit                    int64 // on a relaunch, less what the supervisor has heard of, but at least 1
-	CallLimit                int64 // --limit as given, of which rank 0 finds the exact rest in the store
+	Limit                    int64 // for all launches together
 	Relaunches, FirstRun     int64
 	Started, Deadline        time.Time
 	Thorough                 bool // a check also looks at the store, and gives its notices

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -49,8 +48,8 @@ func (p *process) masterOptions(r *Request, listener event.Listener, ended func(
 			}
 			return made, err
 		},
-		Resume: campaign.OpenOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.CallLimit > 0},
-		Limit:  cmp.Or(r.CallLimit, r.Limit), Started: r.Started, Deadline: r.Deadline, Listener: listener, Ended: ended,
+		Resume: campaign.OpenOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.Limit > 0},
+		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, Listener: listener, Ended: ended,
 	}
 }
 

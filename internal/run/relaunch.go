@@ -80,10 +80,6 @@ func (r *relaunchRules) jobEnded(job jobResult, stop *master.StopRequest) decisi
 // request returns what the next job is asked for, given what the user asked for.
 func (r *relaunchRules) request(asked Request) Request {
 	asked.Relaunches, asked.FirstRun = r.relaunches, r.firstRun
-	if asked.Limit > 0 {
-		asked.CallLimit = asked.Limit
-		asked.Limit = max(1, asked.Limit-r.totals.Ran)
-	}
 	return asked
 }
 

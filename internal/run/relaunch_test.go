@@ -65,10 +65,8 @@ func TestNextJobGoesOnFromTheEarlierOnes(t *testing.T) {
 	if pause := rules.jobEnded(second, nil).pause; pause != clock.Heartbeat/2 {
 		t.Errorf("a pause of %v after none", pause)
 	}
-	for limit, want := range map[int64]int64{0: 0, 10: 6, 4: 1} {
-		if r := rules.request(Request{Limit: limit}); r.Limit != want || r.CallLimit != limit || r.Relaunches != 2 || r.FirstRun != 7 {
-			t.Errorf("--limit %d: %+v", limit, r)
-		}
+	if r := rules.request(Request{Limit: 10}); r.Limit != 10 || r.Relaunches != 2 || r.FirstRun != 7 {
+		t.Errorf("the next request is %+v", r)
 	}
 }
 
