@@ -127,7 +127,7 @@ func (m *master) setUpWorkers() {
 		m.send(setup, rank)
 	}
 	ranksOn[m.self.Host]++
-	if warning := m.options.IdleWarning(ranksOn, p.Slots, p.CPUs, p.GPUs); warning != "" {
+	if warning := m.options.IdleWarning(ranksOn, p.Slots, p.CPUs, p.GPUs); warning != "" && m.options.Resume.Relaunches == 0 { // a relaunch may lack a host
 		m.notice(warning)
 	}
 }

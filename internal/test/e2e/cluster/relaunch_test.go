@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/test/e2e"
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
@@ -56,20 +57,21 @@ func jobGoesOnWithoutAFailedNode(t *testing.T, s *testbed.Slurm, m testbed.MPI, 
 	c := withModule(t, s, m, `command: "touch here.{i}; until [ -e go ]; do sleep 0.05; done; hostname"
 params: {i: {range: [1, 4]}}`)
 	library, _ := libraryOf(m)
-	c.Env = append(c.Env, library)
-	setState := func(state string) {
-		if out, err := s.Try("scontrol", "update", "NodeName="+s.Names()[1], "State="+state, "Reason=test"); err != nil {
-			t.Fatal(err, out)
-		}
-	}
+	c.Env = append(c.Env, library, clock.ScaleVariable+"=0.2") // MPICH waits for the node for as long as it is let
 	job := submit(t, s, c, "--no-kill", "--wrap", "farmrun sweep.yaml --json --launcher "+launcher)
 	testbed.Eventually(t, "both nodes run tasks", func() bool { started, _ := filepath.Glob(c.Path("here.*")); return len(started) == 4 })
-	setState("DOWN")
-	defer setState("RESUME")
+	node := "NodeName=" + s.Names()[1]
+	if out, err := s.Try("scontrol", "update", node, "State=DOWN", "Reason=test"); err != nil {
+		t.Fatal(err, out)
+	}
+	defer func() { _, _ = s.Try("scontrol", "update", node, "State=RESUME") }() // unless it has registered again by itself
 	testbed.Eventually(t, "the job has died", func() bool { return strings.Contains(c.Read("job.log"), "launching again") })
 	c.Write("go", "")
 	if state, _ := awaitEnd(t, s, job); state != "COMPLETED" || !strings.Contains(c.Read("job.log"), "going on without 1 host, with 3 ranks") {
 		t.Fatalf("the job is %s, and should have gone on with 3 ranks", state)
 	}
 	expectTasksOnHosts(t, c, "[[4]]")
+	if strings.Contains(c.Read("job.log"), "are idle") {
+		t.Error("the failed node's cores were called idle")
+	}
 }
