@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
 )
 
 // Replace replaces path with what fill writes. It keeps the permissions of an existing file,
@@ -125,6 +126,18 @@ func CheckTarget(target string, protected []string) error {
 	dir := filepath.Dir(target)
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no folder %s; create it first", dir)
+	}
+	return nil
+}
+
+// CheckFolder reports why no file can be made at path, even if its missing folders are made first.
+func CheckFolder(path string) error {
+	dir := filepath.Dir(path)
+	for _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(dir) {
+		dir = filepath.Dir(dir)
+	}
+	if err := unix.Access(dir, unix.W_OK); err != nil {
+		return fmt.Errorf("cannot write in %s: %w", dir, err)
 	}
 	return nil
 }

@@ -4,13 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/output/flat"
@@ -43,12 +39,8 @@ func checkFileSink(path, campaign string) error {
 	if _, _, err := inspect(path, campaign, ""); err != nil {
 		return err
 	}
-	dir := filepath.Dir(path)
-	for _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(dir) {
-		dir = filepath.Dir(dir)
-	}
-	if err := unix.Access(dir, unix.W_OK); err != nil {
-		return fmt.Errorf("cannot write in %s: %w; give the sink another path", dir, err)
+	if err := file.CheckFolder(path); err != nil {
+		return fmt.Errorf("%w; give the sink another path", err)
 	}
 	return nil
 }

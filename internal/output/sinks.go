@@ -93,6 +93,9 @@ func resolve(cfg *config.Config, sinks []config.Sink, custom map[string]sink.Ope
 		if other := paths[e.path]; problem == nil && e.path != "" && other != nil {
 			problem = fmt.Errorf("the sink at %v writes %s too; give each its own path", other.Place, e.path)
 		}
+		if path, ok := strings.CutPrefix(cfg.Store, store.SQLite+":"); ok && problem == nil && e.path == file.Resolve(path) {
+			problem = fmt.Errorf("%s is the store; give the sink another path", e.path)
+		}
 		if problem != nil {
 			err = errors.Join(err, e.withPlace(problem))
 			continue

@@ -40,7 +40,8 @@ func newDatabase(text string) (*database, error) {
 	return &database{address: a, name: fmt.Sprintf("PostgreSQL database %q at %s", cmp.Or(a.Database, a.User), place)}, nil
 }
 
-func (db *database) String() string { return db.name }
+func (db *database) String() string       { return db.name }
+func (db *database) CheckWritable() error { return nil }
 
 func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlstore.Conn, error) {
 	c := &conn{db: db}

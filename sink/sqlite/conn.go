@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -26,6 +27,8 @@ type conn struct {
 	lock   *os.File
 	queue  []statement
 	insert preparedInsert
+	// immutable says that SQLite takes the file for one that nobody writes.
+	immutable bool
 }
 
 type statement struct {
@@ -73,9 +76,9 @@ func (c *conn) query(ctx context.Context, sql string, args []any, row func(names
 			return sqlstore.Interrupted(ctx, c.db.String())
 		}
 		if err := rows.Next(values); errors.Is(err, io.EOF) {
-			return nil
+			return c.checkUnchanged()
 		} else if err != nil {
-			return c.db.classify(ctx, err)
+			return cmp.Or(c.checkUnchanged(), c.db.classify(ctx, err))
 		}
 		if err := row(names, values); err != nil {
 			return err
@@ -123,7 +126,8 @@ func (c *conn) Rollback() {
 // IndexSeq has nothing to do: _seq is the key by which SQLite keeps the rows.
 func (c *conn) IndexSeq(context.Context, string) error { return nil }
 
-func (c *conn) Ping(context.Context) bool { return leadsTo(c.db.path, c.file) }
+// Ping declines an immutable connection, which would not see a run that has started since.
+func (c *conn) Ping(context.Context) bool { return !c.immutable && leadsTo(c.db.path, c.file) }
 func (c *conn) Broken() bool              { return c.raw == nil }
 
 func (c *conn) Close() {

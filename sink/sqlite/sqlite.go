@@ -90,6 +90,10 @@ type database struct {
 func (db *database) String() string { return "SQLite file " + db.path }
 
 func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlstore.Conn, error) {
+	unwritable := db.CheckWritable()
+	if access == sqlstore.Creating && unwritable != nil {
+		return nil, unwritable
+	}
 	file, err := db.find(access)
 	if err != nil {
 		return nil, err
@@ -100,11 +104,16 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 	// A reader opens the file for writing where it may, so that the last one to leave can
 	// remove the journal.
 	address := url.URL{Scheme: "file", Path: db.path, RawQuery: "mode=rw&_dqs=0"}
+	// One who may not would fail to make the log's files, or leave some that the owner cannot use.
+	immutable := access == sqlstore.Reading && unwritable != nil && !db.inUse()
+	if immutable {
+		address.RawQuery = "immutable=1&_dqs=0"
+	}
 	raw, err := new(sqlite.Driver).Open(address.String())
 	if err != nil {
 		return nil, db.classify(ctx, err)
 	}
-	c := &conn{db: db, raw: raw.(rawConn), file: file}
+	c := &conn{db: db, raw: raw.(rawConn), file: file, immutable: immutable}
 	if err := c.setUp(ctx, access); err != nil {
 		c.Close()
 		return nil, err

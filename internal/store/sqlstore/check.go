@@ -10,6 +10,9 @@ import (
 
 // Check takes the steps of Own and Define that can refuse, on a snapshot.
 func (s *campaignStore) Check(ctx context.Context, def store.Definition, signatures []store.Signature, fresh bool) error {
+	if err := s.db.CheckWritable(); err != nil {
+		return err
+	}
 	err := s.reader.view(ctx, func(v *snapshot) error { return v.check(ctx, def, signatures, fresh) })
 	if !errors.Is(err, store.ErrNoCampaign) {
 		return err

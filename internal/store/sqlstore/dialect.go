@@ -65,6 +65,9 @@ const (
 type Database interface {
 	// Connect returns store.ErrNoCampaign if there is no database and it may not make one.
 	Connect(ctx context.Context, access Access) (Conn, error)
+	// CheckWritable reports what is sure to keep a run from writing, as far as that can be told
+	// without a connection.
+	CheckWritable() error
 	String() string
 }
 
