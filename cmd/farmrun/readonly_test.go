@@ -15,6 +15,7 @@ import (
 
 func TestReadOnlyStoreOfFormat1IsReadAndLeftAlone(t *testing.T) {
 	const nobody = 65534
+	const check = "check --set name=new --set command=echo --store sqlite:sweep.db" // refuses, as a run would
 	dir := t.TempDir()
 	storetest.Check(t, os.Chmod(filepath.Dir(dir), 0o755))
 	for name, from := range map[string]string{
@@ -32,13 +33,13 @@ func TestReadOnlyStoreOfFormat1IsReadAndLeftAlone(t *testing.T) {
 
 	for _, mode := range []os.FileMode{0o555, 0o777} {
 		storetest.Check(t, os.Chmod(dir, mode))
-		for args, want := range map[string]string{"export": ",NaN,", "status": "8 done", "report -o -": "</html>"} {
+		for args, want := range map[string]string{"export": ",NaN,", "status": "8 done", "report -o -": "</html>", check: "cannot write to SQLite file"} {
 			cmd := exec.CommandContext(t.Context(), "./farmrun", append(strings.Fields(args), "sweep.yaml")...)
 			cmd.Dir = dir
 			if os.Getuid() == 0 { // who may write anywhere
 				cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 			}
-			if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
+			if out, err := cmd.CombinedOutput(); (err != nil) != (args == check) || !strings.Contains(string(out), want) {
 				t.Errorf("%s in a folder of mode %o: %v\n%.500s", args, mode, err, out)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/output"
+	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/task"
@@ -64,11 +65,23 @@ func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
 	default:
 		err = p.planFunction()
 	}
+	if err == nil {
+		err = p.checkSize()
+	}
 	if err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
+}
+
+// checkSize leaves room for the rest of a task process's first message, which must fit in 4 MiB.
+func (p *Plan) checkSize() error {
+	const mostMiB = 3
+	if len(protocol.Encode(protocol.Setup{Tasks: protocol.Spec{Spec: p.Spec}}, 0)) > mostMiB<<20 {
+		return fmt.Errorf("%s: the command and the parameters' names take more than %d MiB; put large data in a `shared` file", p.Place("command"), mostMiB)
+	}
+	return nil
 }
 
 // Close frees the sweep.
