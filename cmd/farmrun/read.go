@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,6 +67,7 @@ func exportCommand() *cobra.Command {
 			ctx, cancel = signal.NotifyContext(ctx, protocol.StopSignals...)
 			defer cancel()
 		}
+		debug.SetGCPercent(25) // the heap is a few rows' buffers, which cost nothing to scan
 		o.Protected = protected(cfg)
 		_, err := output.Export(ctx, st, o, os.Stdout)
 		return err
