@@ -12,16 +12,34 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/ui/report"
 	"github.com/farmrun/farmrun/internal/ui/status"
 )
 
 // These commands only read what is stored. Those that change it are in forget.go.
+
+// withSweep is withStore for a command that shows what the config asks for, whichever sweep ran last.
+func withSweep(cmd *cobra.Command, do func(context.Context, *config.Config, store.Store) error) *cobra.Command {
+	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
+		asked, err := sweep.New(cfg)
+		if err == nil {
+			defer asked.Close()
+			return do(ctx, cfg, campaign.Under(st, asked))
+		}
+		if _, absent := st.Campaign(ctx); absent != nil {
+			return err
+		}
+		notice(fmt.Sprintf("going by the sweep as it last ran, since the config's cannot be made: %v", err)) // results outlive their inputs
+		return do(ctx, cfg, st)
+	})
+}
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,7 +49,7 @@ func statusCommand() *cobra.Command {
   farmrun status sweep.yaml --json | jq .left`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object")
-	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
+	return withSweep(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
 		s, err := status.Read(ctx, cfg, st)
 		if err != nil {
 			return err
@@ -61,7 +79,7 @@ func exportCommand() *cobra.Command {
 	flags.BoolVar(&o.Meta, "meta", false, "add the bookkeeping columns")
 	flags.BoolVar(&o.Raw, "raw", false, "in CSV, do not guard text that a spreadsheet would take for a formula")
 	flags.StringVar(&o.Function, "function", "", "under a driver, the function whose table to write")
-	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
+	return withSweep(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
 		if o.Path != "" { // so that an interrupted export removes its half-written file
 			var cancel context.CancelFunc
 			ctx, cancel = signal.NotifyContext(ctx, protocol.StopSignals...)
@@ -69,9 +87,24 @@ func exportCommand() *cobra.Command {
 		}
 		debug.SetGCPercent(25) // the heap is a few rows' buffers, which cost nothing to scan
 		o.Protected = protected(cfg)
-		_, err := output.Export(ctx, st, o, os.Stdout)
-		return err
+		if _, err := output.Export(ctx, st, o, os.Stdout); err != nil || o.All {
+			return err
+		}
+		return noteOutside(ctx, st, o.Failed)
 	})
+}
+
+// noteOutside tells what an export has left out.
+func noteOutside(ctx context.Context, st store.Store, failed bool) error {
+	counts, err := st.Count(ctx)
+	texts := status.Outside(counts.Outside, 0)
+	if failed {
+		texts = status.Outside(0, counts.FailedOutside)
+	}
+	for _, text := range texts {
+		notice("left out " + text)
+	}
+	return err
 }
 
 // protected returns the campaign's own files, which no output may replace.
@@ -99,7 +132,7 @@ func reportCommand() *cobra.Command {
 	path := cmd.Flags().StringP("output", "o", "", "write to this `FILE`, or - for stdout (default NAME.html)")
 	serve := cmd.Flags().Bool("serve", false, "keep the page live on loopback, behind a secret URL")
 	port := cmd.Flags().Uint16("port", 0, "with --serve, listen at this `PORT` (default: any free one)")
-	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
+	return withSweep(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
 		switch {
 		case *serve && *path != "":
 			return errors.New("--serve writes no file; leave out -o or --serve")

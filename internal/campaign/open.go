@@ -86,6 +86,9 @@ func (c *Owned) notify(texts ...string) {
 // prepare stores what was spooled, checks def against what is stored, saves it, and finds the
 // remaining tasks.
 func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
+	if err := c.plan.claimOut(ctx, c.Owner.Campaign().UUID); err != nil {
+		return err
+	}
 	comparison := Comparison{Definition: def, Fresh: true}
 	if len(c.Owner.Campaign().Tables) > 0 {
 		c.Batches, err = StoreSpool(ctx, c.plan.Config, c.Owner, c.notice)
@@ -116,7 +119,7 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 		debug.FreeOSMemory() // give back the memory that finding them took
 	}
 	if n := c.Counts.Outside; n > 0 {
-		c.notify(fmt.Sprintf("keeping %s outside the sweep as it is now, which `farmrun export` gives only with --all", event.Count(n, "stored result")))
+		c.notify(fmt.Sprintf("keeping %s outside this run's sweep, which `farmrun export --all` gives too", event.Count(n, "stored result")))
 	}
 	return nil
 }

@@ -118,8 +118,11 @@ func checkStore(ctx context.Context, p *campaign.Plan, listener event.Listener) 
 	def := campaign.Define(p, event.ProgramDigest(), digests)
 	stored, err := st.Campaign(ctx)
 	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(stored.Tables) == 0 {
-		return "", st.Check(ctx, def, p.Signatures, true)
+		return "", errors.Join(p.CheckOut(ctx, ""), st.Check(ctx, def, p.Signatures, true))
 	} else if err != nil {
+		return "", err
+	}
+	if err := p.CheckOut(ctx, stored.UUID); err != nil {
 		return "", err
 	}
 	counts, err := st.Count(ctx)

@@ -42,6 +42,11 @@ type Store interface {
 	// row is reused, and holds nil, int64, float64, string and []byte. In both stores true is
 	// 1, and a time is text in the layout TimeLayout.
 	Select(ctx context.Context, sql string, args []any, row func([]any) error) error
+	// Inside returns a condition for Select, which the function's results inside the sweep meet.
+	Inside(ctx context.Context, function string) (string, error)
+	// Under returns a view for reading, in which the total and all positions are those of this
+	// sweep, unless a driver makes the tasks. It lasts until the store is closed.
+	Under(sweep Sweep) Store
 	// Check returns the refusal that Own and Define would give, apart from ErrHeld.
 	Check(ctx context.Context, def Definition, signatures []Signature, fresh bool) error
 	// Dialect returns Postgres or SQLite.
@@ -86,6 +91,21 @@ type Owner interface {
 	Drop(ctx context.Context) error
 	// Release records how the run ended and gives the campaign up, even if that fails.
 	Release(ctx context.Context, outcome string) error
+}
+
+// A Sweep gives tasks their positions. The definition is the stored one, which identities depend on.
+type Sweep interface {
+	Len() int64
+	// Fingerprint equals Campaign.Sweep if the stored positions are this sweep's.
+	Fingerprint(def Definition) string
+	// Place turns stored positions into this sweep's.
+	Place(ctx context.Context, c *Campaign, places []Place) error
+}
+
+// A Place is a task's position, or NoPosition.
+type Place struct {
+	ID       value.ID
+	Position int64
 }
 
 // Known is a task that the store holds.

@@ -48,6 +48,14 @@ var dialect = sqlstore.Dialect{
 	LockRead:     func(table string) string { return "LOCK TABLE " + store.Quote(table) + " IN ACCESS SHARE MODE" },
 	Stageable:    stageable,
 
+	ByteAt: "get_byte(decode('%s', 'hex'), %s)",
+	RowKey: "(((ctid::text::point)[0]::bigint << 16) + (ctid::text::point)[1]::bigint)",
+	// The keys have two names that no column can have.
+	ByKeys: func(fields, table string) string {
+		return "SELECT " + fields + " FROM unnest(translate($1, '[]', '{}')::bigint[]) WITH ORDINALITY AS k (cmin, cmax) JOIN " + table +
+			" AS t ON t.ctid = format('(%s,%s)', k.cmin >> 16, k.cmin & 65535)::tid ORDER BY k.cmax"
+	},
+
 	// The mark is a column's comment, which survives a dump and leaves the table's to the user.
 	// The catalog is read as a table, since its cache may miss what another session just made.
 	Presence: `(SELECT coalesce(max(CASE WHEN EXISTS (SELECT 1 FROM pg_description d WHERE d.objoid = c.oid

@@ -63,12 +63,15 @@ var dialect = sqlstore.Dialect{
 	Now:        "strftime('%Y-%m-%dT%H:%M:%f000Z', 'now')",
 	SeqKey:     " PRIMARY KEY",
 	Temporary:  "temp",
+	RowKey:     "rowid",
+	ByteAt:     "unicode(substr(x'%s', %s + 1, 1))",
 
-	// Only the keys are sorted, under two names that no column can have. SQLite sees that the
-	// join keeps their order.
+	ByKeys: func(fields, table string) string {
+		return joinKeys(fields, table, "SELECT value AS oid, key AS _rowid_ FROM json_each($1)")
+	},
+
 	Sorted: func(fields, table, where, key string) string {
-		keys := "SELECT rowid AS oid, " + key + " AS _rowid_ FROM " + table + where + " ORDER BY 2 LIMIT -1"
-		return "SELECT " + fields + " FROM (" + keys + ") AS k CROSS JOIN " + table + " AS t ON t.rowid = k.oid ORDER BY k._rowid_"
+		return joinKeys(fields, table, "SELECT rowid AS oid, "+key+" AS _rowid_ FROM "+table+where)
 	},
 
 	// The mark is a constraint's name, which survives ALTER TABLE and a dump.
@@ -79,6 +82,12 @@ var dialect = sqlstore.Dialect{
 		columns[i] += " CONSTRAINT " + store.Quote(mark) + " NOT NULL"
 		return []string{"CREATE TABLE " + store.Quote(table) + " (" + strings.Join(columns, ", ") + ")"}
 	},
+}
+
+// joinKeys sorts only the keys, under two names that no column can have: oid for the row, and
+// _rowid_ for its order. SQLite sees that the join keeps that order.
+func joinKeys(fields, table, keys string) string {
+	return "SELECT " + fields + " FROM (" + keys + " ORDER BY 2 LIMIT -1) AS k CROSS JOIN " + table + " AS t ON t.rowid = k.oid ORDER BY k._rowid_"
 }
 
 type database struct {

@@ -43,7 +43,7 @@ type group struct {
 func (s *campaignStore) Causes(ctx context.Context, most int) (causes []event.Cause, err error) {
 	err = s.reader.view(ctx, func(v *snapshot) error {
 		causes = nil
-		groups, err := v.groupFailures(ctx)
+		groups, err := v.groupFailures(ctx, s.otherSweep(v.state))
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (s *campaignStore) Causes(ctx context.Context, most int) (causes []event.Ca
 	return causes, err
 }
 
-func (v *snapshot) groupFailures(ctx context.Context) ([]group, error) {
+func (v *snapshot) groupFailures(ctx context.Context, sweep store.Sweep) ([]group, error) {
 	if v.present[v.Failures] != ours {
 		return nil, nil
 	}
@@ -72,8 +72,7 @@ func (v *snapshot) groupFailures(ctx context.Context) ([]group, error) {
 	fields := []Field{metaFields[metaID], metaFields[metaPosition], failureFields[0], failureFields[1]}
 	for _, t := range v.Tables {
 		s := v.shape(t, true)
-		where, args := s.scope([]string{"_position IS NOT NULL"}, nil)
-		err := v.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(s.table)+where, args, FieldTypes(fields), func(c []Cell) error {
+		err := v.scanInside(ctx, sweep, s, fields, func(c []Cell) error {
 			key := xxh3.Hash128Seed(numbers().ReplaceAllFunc(c[3].Data, maskNumber), xxh3.Hash(c[2].Data))
 			g := groups[key]
 			text := xxh3.Hash(c[3].Data)
@@ -93,6 +92,15 @@ func (v *snapshot) groupFailures(ctx context.Context) ([]group, error) {
 	return slices.SortedFunc(maps.Values(groups), func(a, b group) int {
 		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.first, b.first))
 	}), nil
+}
+
+func (v *snapshot) scanInside(ctx context.Context, sweep store.Sweep, s *shape, fields []Field, each func([]Cell) error) error {
+	if sweep != nil {
+		where, args := s.scope(nil, nil)
+		return v.scanPlaced(ctx, sweep, rowSet{s.table, where, args}, false, fields, each)
+	}
+	where, args := s.scope([]string{"_position IS NOT NULL"}, nil)
+	return v.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(s.table)+where, args, FieldTypes(fields), each)
 }
 
 func (s *shape) describeParams(r *store.Row) string {

@@ -29,12 +29,16 @@ type Dialect struct {
 	ForUpdate             string // ends a SELECT that locks its rows
 	SeqKey                string // follows the type of _seq
 	Temporary             string // the schema of temporary tables
+	RowKey                string // a whole number that finds a row at once, within a snapshot
+	ByteAt                string // the byte at offset %[2]s, if below 128, of the hexadecimal digits %[1]s
 	// The following may be empty.
 	LockCreate   string // lets one transaction at a time create tables
 	CheckAtOnce  string // makes deferred constraints refuse a row as it is loaded
 	PreferSort   string // prepares this transaction for sorting a whole table
 	PreferRanges string // makes this transaction find a range of _seq by its index
 
+	// ByKeys returns a query for the rows whose RowKeys are in the JSON list $1, in that order.
+	ByKeys func(fields, table string) string
 	// Sorted, if set, takes the place of a plain ORDER BY key, where that would copy whole rows.
 	// where is a WHERE clause, or empty.
 	Sorted func(fields, table, where, key string) string

@@ -19,6 +19,8 @@ type selection struct {
 	cells   bool
 	encoded bool
 	noMeta  bool
+	// placed, if set, scans in place of a query with the order.
+	placed func(rows rowSet, fields []Field, each func([]Cell) error) error
 }
 
 // needs reports whether the shape's ith field must be fetched.
@@ -62,7 +64,7 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 				return err
 			}
 		}
-		for _, part := range v.selections(q) {
+		for _, part := range v.selections(ctx, q, s.otherSweep(v.state)) {
 			part.cells, part.encoded, part.noMeta = !q.Encoded, q.Encoded && t.Driven && !q.Failures, q.NoMeta
 			if err := v.scanRows(ctx, shape, f, part, once(&out, rowKey, row)); err != nil {
 				return err
@@ -72,13 +74,17 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 	})
 }
 
-func (v *snapshot) selections(q store.Query) []selection {
+func (v *snapshot) selections(ctx context.Context, q store.Query, sweep store.Sweep) []selection {
 	switch {
 	case q.BySeq && (q.Failures || q.After >= min(q.Through, v.lastSeq)):
 		return nil
 	case q.BySeq:
 		v.queueIf(v.dialect.PreferRanges)
 		return []selection{{where: fmt.Sprintf("_seq > %d AND _seq <= %d", q.After, q.Through), order: "_seq"}}
+	case sweep != nil:
+		return []selection{{placed: func(rows rowSet, fields []Field, each func([]Cell) error) error {
+			return v.scanPlaced(ctx, sweep, rows, q.Outside, fields, each)
+		}}}
 	}
 	v.queueIf(v.dialect.PreferSort)
 	parts := []selection{{where: "_position IS NOT NULL", order: "_position"}}
@@ -160,7 +166,7 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 		sql += " ORDER BY " + want.order
 	}
 	d, cells := decoder{shape: s, want: want}, slices.Repeat([]Cell{null}, len(s.fields))
-	return c.Scan(ctx, sql, args, FieldTypes(fields), func(fetched []Cell) error {
+	give := func(fetched []Cell) error {
 		for i, place := range places {
 			cells[place] = fetched[i]
 		}
@@ -177,7 +183,11 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 			return err
 		}
 		return each(&d.row)
-	})
+	}
+	if want.placed != nil {
+		return want.placed(rowSet{s.table, where, args}, fields, give)
+	}
+	return c.Scan(ctx, sql, args, FieldTypes(fields), give)
 }
 
 // A decoder makes Rows of cells.

@@ -12,7 +12,8 @@ import (
 // the owners that it hands out.
 type campaignStore struct {
 	*location
-	reader  reader
+	reader  *reader
+	sweep   store.Sweep // nil for the one that ran last
 	indexer seqIndexer
 
 	mu     sync.Mutex
@@ -22,7 +23,7 @@ type campaignStore struct {
 // Open returns a campaign's store, once the database has answered or is known not to exist.
 func Open(ctx context.Context, db Database, dialect *Dialect, campaign string) (store.Store, error) {
 	at := &location{db: db, dialect: dialect, name: cleanName(campaign)}
-	s := &campaignStore{location: at, reader: reader{location: at}, indexer: seqIndexer{indexed: map[string]int64{}}}
+	s := &campaignStore{location: at, reader: &reader{location: at}, indexer: seqIndexer{indexed: map[string]int64{}}}
 	err := s.reader.connected(ctx, func(session) error { return nil })
 	if err != nil && !errors.Is(err, store.ErrNoCampaign) {
 		return nil, err
@@ -76,6 +77,9 @@ func (s *campaignStore) Campaign(ctx context.Context) (campaign *store.Campaign,
 			return err
 		}
 		campaign = st.describe(s.name)
+		if sweep := s.otherSweep(st); sweep != nil {
+			campaign.Total = sweep.Len()
+		}
 		run, err := c.liveOwner(ctx, st)
 		if run != nil && run.Number != 0 {
 			campaign.Running = run
@@ -92,14 +96,14 @@ func (s *campaignStore) Count(ctx context.Context) (n store.Counts, err error) {
 	err = s.reader.view(ctx, func(v *snapshot) error {
 		n = store.Counts{}
 		for _, table := range v.ownTables(v.present) {
-			got, err := v.ints(ctx, 2, "SELECT count(_position), count(*) FROM "+store.Quote(table))
+			inside, all, err := v.countRows(ctx, s.otherSweep(v.state), table)
 			if err != nil {
 				return err
 			}
 			if table == v.Failures {
-				n.Failed, n.FailedOutside = got[0], got[1]-got[0]
+				n.Failed, n.FailedOutside = inside, all-inside
 			} else {
-				n.Done, n.Outside = n.Done+got[0], n.Outside+got[1]-got[0]
+				n.Done, n.Outside = n.Done+inside, n.Outside+all-inside
 			}
 		}
 		return nil

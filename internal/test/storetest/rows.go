@@ -3,7 +3,9 @@ package storetest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +18,7 @@ var rowTests = map[string]func(*testing.T, Backend){
 	"RowsComeBackByPositionAndBySequence": testOrder,
 	"SuccessRemovesFailure":               testRetry,
 	"RenumberMovesResultsAndFailures":     testRenumber,
+	"AnotherSweepIsReadInItsOwnOrder":     testUnder,
 	"ConditionsMeanTheSameInBothStores":   testConditions,
 	"ForgetRemovesOnlyWhatMatches":        testForget,
 	"DriverFunctionsReplayExactly":        testDriver,
@@ -68,6 +71,50 @@ func known(c *Campaign) map[value.ID]store.Known {
 	got := map[value.ID]store.Known{}
 	Check(c.T, c.Owner.Known(c.T.Context(), func(k store.Known) { got[k.ID] = k }))
 	return got
+}
+
+// backwards is a sweep of the tasks below n that are no multiples of 3, from the last.
+type backwards struct {
+	n       int
+	numbers map[value.ID]int
+}
+
+func (s backwards) Len() int64                        { return int64(s.n) }
+func (backwards) Fingerprint(store.Definition) string { return "backwards" }
+
+func (s backwards) Place(_ context.Context, _ *store.Campaign, places []store.Place) error {
+	for i, p := range places {
+		places[i].Position = store.NoPosition
+		if n := s.numbers[p.ID]; n%3 != 0 {
+			places[i].Position = int64(s.n - 1 - n)
+		}
+	}
+	return nil
+}
+
+func testUnder(t *testing.T, b Backend) {
+	const n = 9000 // rows for several fetches
+	c, sweep := Start(t, b.Address(t)), backwards{n, map[value.ID]int{}}
+	c.Commit(Results(0, n)...)
+	var want []string
+	for i := n - 1; i >= 0; i-- {
+		sweep.numbers[id(i)] = i
+		if i%3 != 0 {
+			want = append(want, fmt.Sprint(i, 10*i))
+		}
+	}
+	under := &Campaign{T: t, Store: c.Store.Under(sweep)}
+	under.WantRows(store.Query{}, want...)
+	under.WantCounts(store.Counts{Done: 6000, Outside: 3000})
+	Equal(t, under.Describe().Total, n)
+	_, rows := under.Read(store.Query{Outside: true})
+	Equal(t, []int64{rows[2].Position, rows[6000].Position, int64(len(rows))}, []int64{3, store.NoPosition, n})
+	Equal(t, slices.IsSortedFunc(rows[6000:], func(a, b store.Row) int { return slices.Compare(a.ID[:], b.ID[:]) }), true)
+	inside, err := under.Store.Inside(t.Context(), "")
+	Check(t, err)
+	c.Commit(Results(n, n+20)...)
+	c.WantSelect("SELECT count(*), min(x % 3), max(x) FROM c WHERE "+inside, "6000 1 8999")
+	c.WantCounts(store.Counts{Done: n + 20})
 }
 
 func testRenumber(t *testing.T, b Backend) {

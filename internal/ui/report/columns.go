@@ -69,7 +69,7 @@ func (s source) measure(ctx context.Context, t *store.Table, columns []*column) 
 		}
 		list = append(list, fmt.Sprintf("%s, count(%s), min(%[2]s), max(%[2]s), %s", countValues(t, c.Column), c.expression, mean))
 	}
-	return s.each(ctx, "SELECT "+strings.Join(list, ", ")+inSweep(t), func(all row) {
+	return s.each(ctx, "SELECT "+strings.Join(list, ", ")+s.inSweep(t), func(all row) {
 		for i, c := range columns {
 			r := all[1+i*each:]
 			c.Count, c.LeftOut = r.count(1), r.count(0)-r.count(1)
@@ -80,7 +80,7 @@ func (s source) measure(ctx context.Context, t *store.Table, columns []*column) 
 }
 
 func (s source) readValues(ctx context.Context, t *store.Table, c *column) error {
-	sql := fmt.Sprintf("SELECT DISTINCT %s%s AND %[1]s IS NOT NULL LIMIT %[3]d", c.expression, inSweep(t), mostPoints+1)
+	sql := fmt.Sprintf("SELECT DISTINCT %s%s AND %[1]s IS NOT NULL LIMIT %[3]d", c.expression, s.inSweep(t), mostPoints+1)
 	return s.each(ctx, sql, func(r row) { c.values = append(c.values, c.label(r, 0)) })
 }
 
@@ -140,7 +140,11 @@ type tableView struct {
 }
 
 // table returns a view with at most this many charts.
-func (s source) table(ctx context.Context, t *store.Table, charts int) (*tableView, error) {
+func (s source) table(ctx context.Context, t *store.Table, charts int) (_ *tableView, err error) {
+	s.inside, err = s.Inside(ctx, t.Function)
+	if err != nil {
+		return nil, err
+	}
 	params, results, moreResults, err := s.columns(ctx, t)
 	if err != nil {
 		return nil, err
@@ -184,7 +188,7 @@ func (s source) table(ctx context.Context, t *store.Table, charts int) (*tableVi
 
 // readErrors is for a table of nothing but replicates, whose means are the campaign's answer.
 func (s source) readErrors(ctx context.Context, t *store.Table, results []*column) error {
-	return s.each(ctx, "SELECT "+s.measurements(results)+inSweep(t), func(r row) {
+	return s.each(ctx, "SELECT "+s.measurements(results)+s.inSweep(t), func(r row) {
 		for i, m := range readMeasurements(r) {
 			if m.count > 1 {
 				results[i].MeanWithError = withError(m.mean, m.standardError())

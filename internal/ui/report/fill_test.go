@@ -51,7 +51,7 @@ func open(t *testing.T, address string) *campaign {
 	st, err := store.Open(t.Context(), address, demo.Name)
 	must(t, err)
 	t.Cleanup(func() { _ = st.Close() })
-	return &campaign{source: source{st}, t: t, signatures: []store.Signature{{Function: "f"}}}
+	return &campaign{source: source{Store: st}, t: t, signatures: []store.Signature{{Function: "f"}}}
 }
 
 func must(t *testing.T, err error) {

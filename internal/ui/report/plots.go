@@ -90,8 +90,8 @@ func (c *plot) read(ctx context.Context, s source, t *store.Table, results []*co
 	if c.By != nil {
 		by, limit = c.By.expression, limit*(len(c.By.values)+1)
 	}
-	sql := fmt.Sprintf("SELECT %s, %s, %s%s AND %s IS NOT NULL GROUP BY %s, 2 ORDER BY min(_position) LIMIT %d",
-		x, by, s.measurements(results), inSweep(t), c.X.expression, key, limit)
+	sql := fmt.Sprintf("SELECT %s, %s, %s%s AND %s IS NOT NULL GROUP BY %s, 2 ORDER BY min(_position) NULLS LAST, min(_seq) LIMIT %d",
+		x, by, s.measurements(results), s.inSweep(t), c.X.expression, key, limit)
 	return s.each(ctx, sql, func(r row) {
 		g := group{x: r.number(0), label: r.text(0), lineNumber: r.number(1), measurements: readMeasurements(r[2:])}
 		if c.By != nil {

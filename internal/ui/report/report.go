@@ -70,7 +70,7 @@ func Page(ctx context.Context, cfg *config.Config, st store.Store) ([]byte, erro
 }
 
 func render(ctx context.Context, cfg *config.Config, st store.Store, live bool) ([]byte, error) {
-	p, err := read(ctx, cfg, source{st})
+	p, err := read(ctx, cfg, source{Store: st})
 	if err != nil {
 		return nil, err
 	}

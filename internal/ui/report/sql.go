@@ -16,7 +16,10 @@ const largest = 1e100
 
 // A source runs aggregates on either store, and holds all that differs between their SQL.
 // Of users' text only quoted names enter a query.
-type source struct{ store.Store }
+type source struct {
+	store.Store
+	inside string // the condition for the results that count, in the table that is being read
+}
 
 // A row is read by column. NULL is NaN as a number, and empty as text.
 type row []any
@@ -113,6 +116,6 @@ func asText(c store.Column) string {
 }
 
 // inSweep ends a query on the results that count.
-func inSweep(t *store.Table) string {
-	return " FROM " + store.Quote(t.Name) + " WHERE _position IS NOT NULL"
+func (s source) inSweep(t *store.Table) string {
+	return " FROM " + store.Quote(t.Name) + " WHERE " + s.inside
 }

@@ -26,7 +26,9 @@ type Status struct {
 	Failed  int64  `json:"failed"`
 	Left    int64  `json:"left"`
 	Outside int64  `json:"outside"`
-	Running bool   `json:"running"`
+	// FailedOutside counts the failures outside the sweep, as Outside does the results.
+	FailedOutside int64 `json:"failed_outside"`
+	Running       bool  `json:"running"`
 	// Rate is in tasks a second: the live run's of late, else the last run's on average.
 	Rate        float64 `json:"rate"`
 	SecondsLeft float64 `json:"seconds_left"` // at that rate; 0 where it cannot be known
@@ -74,7 +76,7 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 	if err != nil {
 		return nil, err
 	}
-	s.Done, s.Failed, s.Outside = counts.Done, counts.Failed, counts.Outside
+	s.Done, s.Failed, s.Outside, s.FailedOutside = counts.Done, counts.Failed, counts.Outside, counts.FailedOutside
 	s.Total = max(campaign.Total, s.Done+s.Failed) // a driver's total is known only at its end
 	s.Left = s.Total - s.Done - s.Failed
 	s.Running = campaign.Running != nil
@@ -129,6 +131,20 @@ func (s *Status) State() string {
 	return fmt.Sprintf("not running; run %d %s ended %s: %s", r.Number, where, r.Seen.Local().Format(layout), r.Outcome)
 }
 
+// LeftOut counts the stored rows outside the sweep, and says how to get them.
+func (s *Status) LeftOut() []string { return Outside(s.Outside, s.FailedOutside) }
+
+// Outside has a phrase for each of these counts of rows outside the sweep that is not zero.
+func Outside(results, failures int64) (texts []string) {
+	if results > 0 {
+		texts = append(texts, event.Count(results, "result")+" outside the sweep, which `farmrun export --all` adds")
+	}
+	if failures > 0 {
+		texts = append(texts, event.Count(failures, "failure")+" outside the sweep, which `farmrun export --failed --all` adds")
+	}
+	return texts
+}
+
 // String returns the status for a person.
 func (s *Status) String() string {
 	var b strings.Builder
@@ -141,8 +157,8 @@ func (s *Status) String() string {
 		fmt.Fprintf(&b, "rate:  %s\n", console.Rate(s.Rate))
 	}
 	fmt.Fprintf(&b, "store: %s\n", s.Store)
-	if s.Outside > 0 {
-		fmt.Fprintf(&b, "       with %s outside the sweep\n", event.Count(s.Outside, "more result"))
+	for _, text := range s.LeftOut() {
+		fmt.Fprintf(&b, "       also holds %s\n", text)
 	}
 	return console.Printable(b.String()) + console.Causes(s.causes)
 }

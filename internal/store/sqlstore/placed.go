@@ -1,0 +1,145 @@
+package sqlstore
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+// The stored positions are those of the last run's sweep. A reader may write nothing, so under
+// another sweep it works the positions out as it reads, and fetches rows by Dialect.RowKey.
+
+const (
+	placedAtOnce  = 1 << 19 // rows; each such part may cost a walk through the sweep
+	fetchedAtOnce = 1 << 12
+)
+
+func (s *campaignStore) Under(sweep store.Sweep) store.Store {
+	return &campaignStore{location: s.location, reader: s.reader, sweep: sweep}
+}
+
+// otherSweep returns the store's sweep, or nil where the stored positions hold for it.
+func (s *campaignStore) otherSweep(st *state) store.Sweep {
+	if s.sweep == nil || st.Definition.Driven || s.sweep.Fingerprint(st.Definition) == st.Sweep {
+		return nil
+	}
+	return s.sweep
+}
+
+// A rowSet is the rows of one table that a WHERE clause, if any, selects.
+type rowSet struct {
+	table, where string
+	args         []any
+}
+
+// place calls each with the position in the sweep of every row, and its value of the whole number key.
+func (v *snapshot) place(ctx context.Context, sweep store.Sweep, rows rowSet, key string, each func(p store.Place, key int64) error) error {
+	var places []store.Place
+	var keys []int64
+	flush := func() error {
+		err := sweep.Place(ctx, v.describe(v.name), places)
+		for i := 0; i < len(places) && err == nil; i++ {
+			err = each(places[i], keys[i])
+		}
+		places, keys = places[:0], keys[:0]
+		return err
+	}
+	sql := "SELECT _id, _position, " + key + " FROM " + store.Quote(rows.table) + rows.where
+	err := v.Scan(ctx, sql, rows.args, []value.Type{ID, value.Int, value.Int}, func(c []Cell) error {
+		places, keys = append(places, store.Place{ID: value.ID(c[0].Data), Position: position(&c[1])}), append(keys, c[2].Int)
+		if len(places) < placedAtOnce {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+// countRows returns how many rows of a table are inside the sweep, and how many it has.
+func (v *snapshot) countRows(ctx context.Context, sweep store.Sweep, table string) (inside, all int64, err error) {
+	if sweep == nil {
+		got, err := v.ints(ctx, 2, "SELECT count(_position), count(*) FROM "+store.Quote(table))
+		if err != nil {
+			return 0, 0, err
+		}
+		return got[0], got[1], nil
+	}
+	err = v.place(ctx, sweep, rowSet{table: table}, "_run", func(p store.Place, _ int64) error {
+		all++
+		if p.Position != store.NoPosition {
+			inside++
+		}
+		return nil
+	})
+	return inside, all, err
+}
+
+// scanPlaced scans the rows inside the sweep in its order, and then, if asked, the others by
+// identity. The fields must include _position, whose cell gets the position in the sweep.
+func (v *snapshot) scanPlaced(ctx context.Context, sweep store.Sweep, rows rowSet, outside bool, fields []Field, each func([]Cell) error) (err error) {
+	const firstOutside = 1 << 63
+	sorter := keySorter{runLength: placedAtOnce}
+	defer func() { err = errors.Join(err, sorter.close()) }()
+	err = v.place(ctx, sweep, rows, v.dialect.RowKey, func(p store.Place, key int64) error {
+		switch {
+		case p.Position != store.NoPosition:
+			return sorter.add(sortKey{uint64(p.Position), key})
+		case outside:
+			return sorter.add(sortKey{firstOutside | binary.BigEndian.Uint64(p.ID[:])>>1, key})
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	v.queueIf(v.dialect.PreferRanges)
+	sql, at := v.dialect.ByKeys(FieldList(fields), store.Quote(rows.table)), slices.Index(fields, metaFields[metaPosition])
+	return sorter.each(fetchedAtOnce, func(keys []sortKey) error {
+		list := []byte{'['}
+		for _, k := range keys {
+			list = append(strconv.AppendInt(list, k.row, 10), ',')
+		}
+		list[len(list)-1] = ']'
+		return v.Scan(ctx, sql, []any{string(list)}, FieldTypes(fields), func(c []Cell) error {
+			c[at] = Cell{Null: keys[0].order >= firstOutside, Int: int64(keys[0].order)}
+			keys = keys[1:]
+			return each(c)
+		})
+	})
+}
+
+func (s *campaignStore) Inside(ctx context.Context, function string) (condition string, err error) {
+	err = s.reader.view(ctx, func(v *snapshot) error {
+		condition = "_position IS NOT NULL"
+		sweep := s.otherSweep(v.state)
+		if sweep == nil {
+			return nil
+		}
+		t, err := v.lookup(function)
+		if err != nil {
+			return err
+		}
+		// A bit for each sequence number, seven to a byte, since SQLite reads a byte as a character.
+		bits := make([]byte, v.lastSeq/7+1)
+		err = v.place(ctx, sweep, rowSet{table: t.Name, where: fmt.Sprint(" WHERE _seq BETWEEN 0 AND ", v.lastSeq)}, "_seq", func(p store.Place, seq int64) error {
+			if p.Position != store.NoPosition {
+				bits[seq/7] |= 1 << (seq % 7)
+			}
+			return nil
+		})
+		condition = fmt.Sprintf("(CASE WHEN _seq BETWEEN 0 AND %d THEN (%s >> CAST(_seq %% 7 AS integer)) & 1 END) = 1",
+			v.lastSeq, fmt.Sprintf(v.dialect.ByteAt, hex.EncodeToString(bits), "CAST(_seq / 7 AS integer)"))
+		return err
+	})
+	return condition, err
+}
