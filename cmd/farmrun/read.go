@@ -87,24 +87,19 @@ func exportCommand() *cobra.Command {
 		}
 		debug.SetGCPercent(25) // the heap is a few rows' buffers, which cost nothing to scan
 		o.Protected = protected(cfg)
-		if _, err := output.Export(ctx, st, o, os.Stdout); err != nil || o.All {
+		var results, failures int64
+		o.LeftOut = &results
+		if o.Failed {
+			o.LeftOut = &failures
+		}
+		if _, err := output.Export(ctx, st, o, os.Stdout); err != nil {
 			return err
 		}
-		return noteOutside(ctx, st, o.Failed)
+		for _, text := range status.Outside(results, failures) {
+			notice("left out " + text)
+		}
+		return nil
 	})
-}
-
-// noteOutside tells what an export has left out.
-func noteOutside(ctx context.Context, st store.Store, failed bool) error {
-	counts, err := st.Count(ctx)
-	texts := status.Outside(counts.Outside, 0)
-	if failed {
-		texts = status.Outside(0, counts.FailedOutside)
-	}
-	for _, text := range texts {
-		notice("left out " + text)
-	}
-	return err
 }
 
 // protected returns the campaign's own files, which no output may replace.

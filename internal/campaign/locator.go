@@ -60,8 +60,8 @@ func (s askedSweep) Fingerprint(def store.Definition) string { return s.locator(
 
 func (s askedSweep) Place(ctx context.Context, c *store.Campaign, places []store.Place) error {
 	l := s.locator(c.Definition)
-	stays, moving := l.stays(), idSet{}
-	var indexes []int
+	stays, moving := l.stays(), idSet{items: make([]idItem, 0, len(places))}
+	indexes := make([]int, 0, len(places))
 	for i, p := range places {
 		if !stays(p.ID, p.Position) {
 			moving.add(p.ID, store.NoPosition)

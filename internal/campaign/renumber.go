@@ -2,7 +2,9 @@ package campaign
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/binary"
 	"slices"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -52,14 +54,24 @@ func (c *Owned) renumber(ctx context.Context, rows int64, each func(store.Known)
 }
 
 // An idSet maps many identities to a number each, in 24 bytes each, which a Go map cannot.
-type idSet struct{ items []idItem }
+type idSet struct {
+	items  []idItem
+	starts []int // for each value of an identity's first two bytes, where its items start
+}
 
 type idItem struct {
 	id     value.ID
 	number int64
 }
 
-func compareItems(a, b idItem) int { return bytes.Compare(a.id[:], b.id[:]) }
+func compareItems(a, b idItem) int {
+	if x, y := binary.BigEndian.Uint64(a.id[:]), binary.BigEndian.Uint64(b.id[:]); x != y {
+		return cmp.Compare(x, y)
+	}
+	return bytes.Compare(a.id[:], b.id[:])
+}
+
+func prefixOf(id value.ID) int { return int(binary.BigEndian.Uint16(id[:])) }
 
 func (s *idSet) add(id value.ID, number int64) { s.items = append(s.items, idItem{id, number}) }
 
@@ -67,9 +79,18 @@ func (s *idSet) add(id value.ID, number int64) { s.items = append(s.items, idIte
 func (s *idSet) sort() {
 	slices.SortFunc(s.items, compareItems)
 	s.items = slices.CompactFunc(s.items, func(a, b idItem) bool { return a.id == b.id })
+	s.starts = make([]int, 1<<16+1)
+	for _, item := range s.items {
+		s.starts[prefixOf(item.id)+1]++
+	}
+	for i := range 1 << 16 {
+		s.starts[i+1] += s.starts[i]
+	}
 }
 
 // find returns the index of an identity, and whether it is there.
 func (s *idSet) find(id value.ID) (int, bool) {
-	return slices.BinarySearchFunc(s.items, idItem{id: id}, compareItems)
+	from, to := s.starts[prefixOf(id)], s.starts[prefixOf(id)+1]
+	i, found := slices.BinarySearchFunc(s.items[from:to], idItem{id: id}, compareItems)
+	return from + i, found
 }

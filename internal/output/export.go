@@ -27,6 +27,7 @@ type ExportOptions struct {
 	Raw      bool   // leave formulas in CSV unguarded
 	// Protected are the files that Path must not replace, such as the config and the store.
 	Protected []string
+	LeftOut   *int64 // if set, gets the number of rows that only All would add
 }
 
 // Export exports one snapshot, in sweep order and bounded memory. A file is replaced only
@@ -44,7 +45,7 @@ func Export(ctx context.Context, st store.Store, o ExportOptions, stdout io.Writ
 	if err != nil {
 		return 0, err
 	}
-	q := store.Query{Function: table.Function, Failures: o.Failed, Outside: o.All}
+	q := store.Query{Function: table.Function, Failures: o.Failed, Outside: o.All, LeftOut: o.LeftOut}
 	q.NoMeta = !o.Meta && len(table.Columns) > 0 // a table with no column shows _replicate
 	options := flat.Options{Failed: o.Failed, Meta: o.Meta, Raw: o.Raw}
 	fill := func(w io.Writer) (err error) {

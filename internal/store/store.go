@@ -129,6 +129,7 @@ type Query struct {
 	Function string // may be empty where the campaign has one table
 	Failures bool   // the failures in place of the results; only parameters are columns
 	Outside  bool   // also the rows with no position; they come last, by identity
+	LeftOut  *int64 // if set, gets the number of those rows that are not given
 	Where    []Condition
 	// BySeq selects the results with After < sequence number <= Through, inside the sweep or
 	// not, in commit order. Its cost follows that range, not the table's size. Otherwise rows

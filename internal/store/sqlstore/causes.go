@@ -97,7 +97,8 @@ func (v *snapshot) groupFailures(ctx context.Context, sweep store.Sweep) ([]grou
 func (v *snapshot) scanInside(ctx context.Context, sweep store.Sweep, s *shape, fields []Field, each func([]Cell) error) error {
 	if sweep != nil {
 		where, args := s.scope(nil, nil)
-		return v.scanPlaced(ctx, sweep, rowSet{s.table, where, args}, false, fields, each)
+		_, err := v.scanPlaced(ctx, sweep, rowSet{s.table, where, args}, false, fields, each)
+		return err
 	}
 	where, args := s.scope([]string{"_position IS NOT NULL"}, nil)
 	return v.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(s.table)+where, args, FieldTypes(fields), each)

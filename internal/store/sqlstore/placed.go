@@ -39,7 +39,7 @@ type rowSet struct {
 	args         []any
 }
 
-// place calls each with the position in the sweep of every row, and its value of the whole number key.
+// place calls each with the position in the sweep of every row, and its value of key, which is a bigint in SQL.
 func (v *snapshot) place(ctx context.Context, sweep store.Sweep, rows rowSet, key string, each func(p store.Place, key int64) error) error {
 	var places []store.Place
 	var keys []int64
@@ -74,7 +74,7 @@ func (v *snapshot) countRows(ctx context.Context, sweep store.Sweep, table strin
 		}
 		return got[0], got[1], nil
 	}
-	err = v.place(ctx, sweep, rowSet{table: table}, "_run", func(p store.Place, _ int64) error {
+	err = v.place(ctx, sweep, rowSet{table: table}, "CAST(0 AS bigint)", func(p store.Place, _ int64) error {
 		all++
 		if p.Position != store.NoPosition {
 			inside++
@@ -85,8 +85,9 @@ func (v *snapshot) countRows(ctx context.Context, sweep store.Sweep, table strin
 }
 
 // scanPlaced scans the rows inside the sweep in its order, and then, if asked, the others by
-// identity. The fields must include _position, whose cell gets the position in the sweep.
-func (v *snapshot) scanPlaced(ctx context.Context, sweep store.Sweep, rows rowSet, outside bool, fields []Field, each func([]Cell) error) (err error) {
+// identity. The fields must include _position, whose cell gets the position in the sweep. It
+// returns how many rows it has left out.
+func (v *snapshot) scanPlaced(ctx context.Context, sweep store.Sweep, rows rowSet, outside bool, fields []Field, each func([]Cell) error) (leftOut int64, err error) {
 	const firstOutside = 1 << 63
 	sorter := keySorter{runLength: placedAtOnce}
 	defer func() { err = errors.Join(err, sorter.close()) }()
@@ -97,14 +98,15 @@ func (v *snapshot) scanPlaced(ctx context.Context, sweep store.Sweep, rows rowSe
 		case outside:
 			return sorter.add(sortKey{firstOutside | binary.BigEndian.Uint64(p.ID[:])>>1, key})
 		}
+		leftOut++
 		return nil
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	v.queueIf(v.dialect.PreferRanges)
 	sql, at := v.dialect.ByKeys(FieldList(fields), store.Quote(rows.table)), slices.Index(fields, metaFields[metaPosition])
-	return sorter.each(fetchedAtOnce, func(keys []sortKey) error {
+	return leftOut, sorter.each(fetchedAtOnce, func(keys []sortKey) error {
 		list := []byte{'['}
 		for _, k := range keys {
 			list = append(strconv.AppendInt(list, k.row, 10), ',')

@@ -64,13 +64,22 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 				return err
 			}
 		}
-		for _, part := range v.selections(ctx, q, s.otherSweep(v.state)) {
+		sweep := s.otherSweep(v.state)
+		for _, part := range v.selections(ctx, q, sweep) {
 			part.cells, part.encoded, part.noMeta = !q.Encoded, q.Encoded && t.Driven && !q.Failures, q.NoMeta
 			if err := v.scanRows(ctx, shape, f, part, once(&out, rowKey, row)); err != nil {
 				return err
 			}
 		}
-		return nil
+		if q.LeftOut == nil || q.Outside || sweep != nil {
+			return nil
+		}
+		where, args := shape.scope([]string{"_position IS NULL"}, nil)
+		n, err := v.ints(ctx, 1, "SELECT count(*) FROM "+store.Quote(shape.table)+where, args...)
+		if err == nil {
+			*q.LeftOut = n[0]
+		}
+		return err
 	})
 }
 
@@ -83,7 +92,11 @@ func (v *snapshot) selections(ctx context.Context, q store.Query, sweep store.Sw
 		return []selection{{where: fmt.Sprintf("_seq > %d AND _seq <= %d", q.After, q.Through), order: "_seq"}}
 	case sweep != nil:
 		return []selection{{placed: func(rows rowSet, fields []Field, each func([]Cell) error) error {
-			return v.scanPlaced(ctx, sweep, rows, q.Outside, fields, each)
+			leftOut, err := v.scanPlaced(ctx, sweep, rows, q.Outside, fields, each)
+			if q.LeftOut != nil {
+				*q.LeftOut = leftOut
+			}
+			return err
 		}}}
 	}
 	v.queueIf(v.dialect.PreferSort)

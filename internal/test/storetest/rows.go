@@ -240,7 +240,7 @@ func testCauses(t *testing.T, b Backend) {
 	got, err := c.Store.Causes(t.Context(), 2)
 	Check(t, err)
 	Equal(t, got, []event.Cause{
-		{Count: 2, Failure: store.ReadFailure(failure(2, "step 7: energy 3").Body), Params: "x=2"},
+		{Count: 2, Varied: true, Failure: store.ReadFailure(failure(2, "step 7: energy 3").Body), Params: "x=2"},
 		{Count: 1, Failure: store.ReadFailure(failure(0, "rare").Body), Params: "x=0"}})
 }
 
