@@ -17,6 +17,9 @@ import (
 // firstCurves returns the first result against the first parameter, all of which must vary.
 func (c *campaign) firstCurves() chart.Curves {
 	ctx, table := c.t.Context(), &c.state().Tables[0]
+	var err error
+	c.inside, err = c.Inside(ctx, table.Function)
+	must(c.t, err)
 	params, results, _, err := c.columns(ctx, table)
 	must(c.t, err)
 	for _, p := range params {
