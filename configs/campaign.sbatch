@@ -14,16 +14,27 @@
 # Load your MPI here, and Go if the campaign's program is a Go package:
 # module load openmpi go
 
+# farmrun fills the job's nodes, and stops cleanly before the job's time is up. It runs in the
+# background, since only then can the shell pass on a signal that it alone gets, as from --signal=B:USR1.
+farmrun "$@" &
+farmrun=$!
+
 # scancel makes farmrun stop with 75 too, and that job must not come back.
 cancelled=
-trap 'cancelled=yes' TERM
+trap 'cancelled=yes; kill -TERM $farmrun 2>/dev/null' TERM
+trap 'kill -USR1 $farmrun 2>/dev/null' USR1 USR2 INT
 
-# farmrun fills the job's nodes, and stops cleanly before the job's time is up.
-farmrun "$@"
+# A signal ends the wait, but farmrun has yet to store its results.
+while kill -0 $farmrun 2>/dev/null; do
+	wait $farmrun
+done
+wait $farmrun
 code=$?
 
 if ((code == 75)) && [[ -z $cancelled ]]; then
-	echo "Tasks are left, so job $SLURM_JOB_ID goes back into the queue." >&2
-	scontrol requeue "$SLURM_JOB_ID"
+	# The id of an array's last job stands for the whole array.
+	job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+	echo "Tasks are left, so job $job goes back into the queue." >&2
+	scontrol requeue "$job"
 fi
 exit "$code"

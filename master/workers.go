@@ -112,12 +112,17 @@ func (m *master) setUpWorkers() {
 		StartNow:  p.Driven() || m.tasks.wanted >= int64(m.slots.count()),
 	}
 	ranksOn, earlier := map[string]int{}, map[string]int{}
+	ranksOnGPUs, earlierOnGPUs := map[protocol.Hello]int{}, map[protocol.Hello]int{}
 	for rank := 1; rank <= m.workers.Size(); rank++ {
 		ranksOn[m.workers.Worker(rank).Host]++
+		ranksOnGPUs[m.gpuViews[rank]]++
 	}
 	for _, rank := range m.workers.Ranks(membership.Preparing) {
 		host := m.workers.Worker(rank).Host
 		setup.FirstSlot, setup.HostSlots = earlier[host]*p.Slots, ranksOn[host]*p.Slots
+		view := m.gpuViews[rank]
+		setup.FirstGPUSlot, setup.GPUSlots = earlierOnGPUs[view]*p.Slots, ranksOnGPUs[view]*p.Slots
+		earlierOnGPUs[view]++
 		setup.Relay = len(m.layout.Tree.Children(rank)) > 0
 		setup.Routes = nil
 		for to, via := range m.layout.Tree.Routes(rank) {

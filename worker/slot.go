@@ -53,7 +53,9 @@ type slotConfig struct {
 }
 
 func newSlot(rank *protocol.Rank, setup *protocol.Setup, index int) (*slot, error) {
-	env, err := task.SlotEnv(mpi.CleanEnv(os.Environ()), setup.FirstSlot+index, setup.HostSlots, setup.CPUs, setup.GPUs)
+	onHost := task.Place{Index: setup.FirstSlot + index, Of: setup.HostSlots}
+	onGPUs := task.Place{Index: setup.FirstGPUSlot + index, Of: setup.GPUSlots}
+	env, err := task.SlotEnv(mpi.CleanEnv(os.Environ()), onHost, onGPUs, setup.CPUs, setup.GPUs)
 	return &slot{slotConfig: slotConfig{rank, setup, index, env}}, err
 }
 

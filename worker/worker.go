@@ -58,7 +58,7 @@ func Run(self protocol.Rank) error {
 		distributor: protocol.NewDistributor(self.Endpoint, self.Host),
 	}
 	defer w.close()
-	w.send(protocol.Hello{Host: w.Host})
+	w.send(protocol.Hello{Host: w.Host, GPUView: task.GPUView()})
 	for !w.stopping || w.busy() {
 		if err := w.turn(); err != nil {
 			return fmt.Errorf("rank %d on %s: %w", w.Endpoint.Rank(), w.Host, err)

@@ -13,7 +13,10 @@ import (
 )
 
 // Hello is a worker's first message.
-type Hello struct{ Host string }
+type Hello struct {
+	Host    string
+	GPUView string // the same for the ranks of a host that see the same GPUs
+}
 
 // Setup answers Hello, once the campaign is open. Workers never read the config.
 type Setup struct {
@@ -30,10 +33,11 @@ type Setup struct {
 	Routes  []Route
 	Relay   bool // others report through this rank
 
-	Slots, CPUs, GPUs    int
-	FirstSlot, HostSlots int  // this rank's place among the slots of its host
-	InProcess            bool // isolation: none
-	StartNow             bool // start the task processes now: there is work for all
+	Slots, CPUs, GPUs      int
+	FirstSlot, HostSlots   int  // this rank's place among the slots of its host
+	FirstGPUSlot, GPUSlots int  // and among those of them that have its GPUView
+	InProcess              bool // isolation: none
+	StartNow               bool // start the task processes now: there is work for all
 }
 
 // A Route names a rank that is reached by way of a relay.

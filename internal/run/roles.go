@@ -58,6 +58,7 @@ func supervisedLocal(program *campaign.Program, ranks int) {
 // any other code with a page of alarm.
 func supervisedRank(program *campaign.Program) int {
 	go exitIfOrphaned(os.Getppid())
+	launch.RestoreHostEnv()
 	p := dedicatedProcess(program)
 	return p.joinJob(p.supervisedOptions, report{Unclean: true}.send)
 }

@@ -11,11 +11,21 @@ import (
 	"strings"
 )
 
-// SlotEnv returns a copy of env for slot index (from 0) of the slotsOnHost that all of this
-// host's ranks have together. The slot sees gpus GPUs that no other slot sees; with 0, the
-// job's GPU variables stay as they are.
-func SlotEnv(env []string, index, slotsOnHost, cpus, gpus int) ([]string, error) {
-	return host{cores: runtime.NumCPU(), root: os.DirFS("/")}.slotEnv(env, index, slotsOnHost, cpus, gpus)
+// A Place is a slot's number, from 0, among so many slots that share something.
+type Place struct{ Index, Of int }
+
+// SlotEnv returns a copy of env for a slot, which has one place among all slots of its host, and
+// one among those whose ranks have the same GPUView. The slot sees gpus GPUs that no other slot
+// sees; with 0, the job's GPU variables stay as they are.
+func SlotEnv(env []string, onHost, onGPUs Place, cpus, gpus int) ([]string, error) {
+	return host{cores: runtime.NumCPU(), root: os.DirFS("/")}.slotEnv(env, onHost, onGPUs, cpus, gpus)
+}
+
+// GPUView is the same for the ranks of a host that see the same GPUs. It differs where the launcher
+// has bound each rank to GPUs of its own. Under Slurm's cgroups each of them sees a device 0, and
+// only SLURM_STEP_GPUS tells them apart.
+func GPUView() string {
+	return fmt.Sprintf("%q", []string{os.Getenv(cuda), os.Getenv(hip), os.Getenv(rocr), os.Getenv("SLURM_STEP_GPUS")})
 }
 
 type host struct {
@@ -23,13 +33,17 @@ type host struct {
 	root  fs.FS
 }
 
-func (h host) slotEnv(env []string, index, slotsOnHost, cpus, gpus int) ([]string, error) {
-	if index < 0 || index >= slotsOnHost {
-		return nil, fmt.Errorf("there is no slot %d among the %d of this host", index, slotsOnHost)
+func (h host) slotEnv(env []string, onHost, onGPUs Place, cpus, gpus int) ([]string, error) {
+	if onHost.Index < 0 || onHost.Index >= onHost.Of {
+		return nil, fmt.Errorf("there is no slot %d among the %d of this host", onHost.Index, onHost.Of)
 	}
 	env = slices.Clone(env)
+	if threads, ok := pbsThreads(env); ok { // they are for all slots together
+		h.cores = min(h.cores, threads)
+		env = set(env, "OMP_NUM_THREADS", "")
+	}
 	if cpus <= 1 {
-		cpus = max(1, h.cores/slotsOnHost)
+		cpus = max(1, h.cores/onHost.Of)
 	}
 	for _, name := range []string{"OMP_NUM_THREADS", "GOMAXPROCS"} {
 		if text, _ := lookUp(env, name); text == "" {
@@ -40,11 +54,20 @@ func (h host) slotEnv(env []string, index, slotsOnHost, cpus, gpus int) ([]strin
 		return env, nil
 	}
 	given := h.gpus(env)
-	if gpus > len(given.devices)/slotsOnHost {
-		return nil, fmt.Errorf("gpus: %d for each of this host's %d slots makes %d, but the job has %d here (%s); "+
-			"lower -np, slots or gpus, or ask for more GPUs", gpus, slotsOnHost, gpus*slotsOnHost, len(given.devices), given.source)
+	if gpus > len(given.devices)/onGPUs.Of {
+		return nil, fmt.Errorf("gpus: %d for each of the %d slots that share this rank's GPUs makes %d, but the job has %d here (%s); "+
+			"lower -np, slots or gpus, or ask for more GPUs", gpus, onGPUs.Of, gpus*onGPUs.Of, len(given.devices), given.source)
 	}
-	return given.narrow(env, index*gpus, (index+1)*gpus), nil
+	return given.narrow(env, onGPUs.Index*gpus, (onGPUs.Index+1)*gpus), nil
+}
+
+// pbsThreads gives OMP_NUM_THREADS where PBS has set it and the user has not. PBS sets it in every job, to NCPUS.
+func pbsThreads(env []string) (int, bool) {
+	_, inJob := lookUp(env, "PBS_JOBID")
+	threads, _ := lookUp(env, "OMP_NUM_THREADS")
+	ncpus, _ := lookUp(env, "NCPUS")
+	n, err := strconv.Atoi(threads)
+	return n, inJob && err == nil && threads == ncpus
 }
 
 func lookUp(env []string, name string) (string, bool) {

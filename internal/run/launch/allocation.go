@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 const slurm = "Slurm"
@@ -20,6 +22,8 @@ type Alloc struct {
 
 	// Err says why Nodes is empty, where the scheduler's description could not be read.
 	Err error
+
+	step bool // Nodes is only the share of the one-task Slurm step that this process is in
 }
 
 // Node is a job's share of one host.
@@ -33,18 +37,16 @@ func Allocation() (Alloc, bool) {
 	var a Alloc
 	switch env := os.Getenv; {
 	case slurmJob() != "":
-		a = Alloc{Scheduler: slurm, Job: slurmJob()}
-		a.Nodes, a.Err = slurmNodes()
+		a = Alloc{Scheduler: slurm, Job: slurmJob(), step: mpi.AloneInStep()}
+		if a.step {
+			a.Nodes = []Node{{Name: slurmNodeName(), Cores: cmp.Or(parseCount(env("SLURM_CPUS_ON_NODE")), hostCores()), GPUs: hostGPUs()}}
+		} else {
+			a.Nodes, a.Err = slurmNodes()
+		}
 		return a, true
 	case env("PBS_NODEFILE") != "":
 		a = Alloc{Scheduler: "PBS", Job: env("PBS_JOBID")}
-		a.Nodes, a.Err = readHosts(env("PBS_NODEFILE"))
-		// PBS Pro lists a node once for each MPI process asked for, which may be just one.
-		if cores := parseCount(env("NCPUS")); len(a.Nodes) > 0 && a.Cores() == len(a.Nodes) && cores > 1 {
-			for i := range a.Nodes {
-				a.Nodes[i].Cores = cores
-			}
-		}
+		a.Nodes, a.Err = pbsNodes()
 	case env("LSB_DJOB_HOSTFILE") != "":
 		a = Alloc{Scheduler: "LSF", Job: env("LSB_JOBID")}
 		a.Nodes, a.Err = readHosts(env("LSB_DJOB_HOSTFILE"))
@@ -80,12 +82,12 @@ func (a Alloc) onlyThisHost() bool {
 	if a.Scheduler != slurm { // the others always run the script on a node of the job
 		return true
 	}
-	return shortName(cmp.Or(os.Getenv("SLURMD_NODENAME"), HostName())) == shortName(a.Nodes[0].Name)
+	return shortName(slurmNodeName()) == shortName(a.Nodes[0].Name)
 }
 
 // uniform reports whether dealing ranks to the nodes in turn spreads them evenly.
 func (a Alloc) uniform() bool {
-	return !slices.ContainsFunc(a.Nodes, func(n Node) bool { return n.Cores != a.Nodes[0].Cores })
+	return !slices.ContainsFunc(a.Nodes, func(n Node) bool { return n.Cores != a.Nodes[0].Cores || n.GPUs != a.Nodes[0].GPUs })
 }
 
 // place gives each node's number of ranks: the master on the first, and each worker where

@@ -22,6 +22,7 @@ type command struct {
 	args, env []string
 	rankOnly  []string // the names in env that tasks must not inherit
 	last      []string // options that must follow the user's
+	withheld  []string // the variables of this process that the launcher must not inherit
 }
 
 // Command composes the command line that starts program on so many ranks, and the
@@ -32,7 +33,12 @@ type command struct {
 // FARMRUN_* variables of this process they reach every host, which a variable added to env
 // afterwards may not.
 func (l *Launcher) Command(ranks int, userArgs, program []string, vars ...string) (argv, env []string) {
-	c := &command{Launcher: l, user: userArgs, ranks: ranks, oneHost: l.OneHost(userArgs), env: slices.Clone(vars)}
+	c := l.compose(ranks, userArgs, vars)
+	return c.argv(program), c.env
+}
+
+func (l *Launcher) compose(ranks int, userArgs, vars []string) *command {
+	c := &command{Launcher: l, user: slices.Clone(userArgs), ranks: ranks, oneHost: l.OneHost(userArgs), env: slices.Clone(vars)}
 	c.alloc, _ = Allocation()
 	if l.Library != "" {
 		c.setForRanks(mpi.LibraryVariable, l.Library)
@@ -45,6 +51,13 @@ func (l *Launcher) Command(ranks int, userArgs, program []string, vars ...string
 	case Slurm:
 		c.srun()
 	}
+	if c.alloc.Scheduler == slurm && l.Family != Other {
+		c.requestStepGPUs()
+	}
+	// A step, be it of the launcher's daemons, would wait for the cores that this process's step holds.
+	if c.alloc.step && !c.user.has("overlap", "exclusive") {
+		c.setForRanks("SLURM_OVERLAP", "1")
+	}
 	if len(c.rankOnly) > 0 {
 		c.env = append(c.env, mpi.RankOnlyVariable+"="+strings.Join(c.rankOnly, ","))
 	}
@@ -56,11 +69,20 @@ func (l *Launcher) Command(ranks int, userArgs, program []string, vars ...string
 	case l.Family == Slurm && !c.user.has("export"):
 		c.add("--export=ALL") // sbatch --export=NONE is meant for the script, but srun inherits it
 	}
+	return c
+}
+
+func (c *command) argv(program []string) []string {
 	var count []string
 	if _, given := c.user.ranks(); !given {
-		count = []string{"-n", strconv.Itoa(ranks)}
+		count = []string{"-n", strconv.Itoa(c.ranks)}
 	}
-	return slices.Concat([]string{l.Path}, c.args, userArgs, count, c.last, program), c.env
+	return slices.Concat([]string{c.Path}, c.args, c.user, count, c.last, program)
+}
+
+func (c *command) withholds(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return slices.Contains(c.withheld, name)
 }
 
 func (c *command) add(args ...string) { c.args = append(c.args, args...) }
@@ -174,6 +196,7 @@ func (c *command) hydra() {
 		}
 	}
 	if !c.oneHost {
+		c.keepGPUsToThisHost()
 		return
 	}
 	c.skipDevices()
@@ -214,6 +237,9 @@ func (c *command) srun() {
 	if u.sets("SLURM_PTY_PORT") && !u.has("overlap", "exclusive") && !u.sets("SLURM_OVERLAP") {
 		c.add("--overlap")
 	}
+	if c.alloc.step && c.oneHost && !u.has("nodes", "N") {
+		c.add("--nodes=1", "--nodelist="+c.alloc.Nodes[0].Name)
+	}
 	if c.placesRanks() && !u.has("distribution", "m", "ntasks-per-node", "nodes", "N") && !u.sets("SLURM_DISTRIBUTION") {
 		if c.alloc.uniform() {
 			c.add("--distribution=cyclic")
@@ -225,59 +251,6 @@ func (c *command) srun() {
 		}
 		c.add("--distribution=arbitrary", "--nodelist="+strings.Join(hosts, ","))
 	}
-}
-
-// Variables that ranks depend on must reach other hosts. They are passed by name alone, since
-// a command line is public and a value may hold a password.
-
-// forwardHydra has work only where the user has turned off Hydra's passing on of everything.
-// A list for the program replaces the one for the job, so it repeats the user's.
-func (c *command) forwardHydra() {
-	u := c.user
-	list, listed := u.value("genvlist")
-	if (listed || u.has("genvnone") || os.Getenv("HYDRA_ENV") == "none") && !u.has("envlist", "envnone", "envall") {
-		names := c.forwardedNames()
-		if listed {
-			names = append(names, list)
-		}
-		c.last = []string{"-envlist", strings.Join(names, ",")}
-	}
-}
-
-func (c *command) forwardOpenMPI() {
-	// Open MPI refuses -x together with this list.
-	const list = "OMPI_MCA_mca_base_env_list"
-	if names := os.Getenv(list); names != "" {
-		c.env = append(c.env, list+"="+strings.Join(append(c.forwardedNames(), names), ";"))
-		return
-	}
-	if c.user.setsMCA("mca_base_env_list") {
-		return
-	}
-	for _, name := range c.forwardedNames() {
-		if !c.user.passes(name) {
-			c.add("-x", name)
-		}
-	}
-}
-
-// forwardedNames lists our own variables, PostgreSQL's (rank 0 may be on any host), and those by
-// which tasks find their programs.
-func (c *command) forwardedNames() []string {
-	var names []string
-	for _, entry := range slices.Concat(Environ("FARM_", "FARMRUN_", "PG", "PATH=", "LD_LIBRARY_PATH="), c.env) {
-		name, _, _ := strings.Cut(entry, "=")
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// Environ returns the entries of this process's environment that start with any of the prefixes.
-func Environ(prefixes ...string) []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
-	})
 }
 
 func loopback() string {

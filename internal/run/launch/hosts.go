@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -31,14 +30,19 @@ func DefaultRanks(slots, cpus, gpus int, userArgs []string) (int, error) {
 		return 0, fmt.Errorf("%w; give the number of ranks with -np", err)
 	}
 	slots, cpus = max(slots, 1), max(cpus, 1)
-	workers := 0
+	var workers, allGPUs int
 	for _, node := range nodes {
 		workers += node.workers(slots, cpus, gpus)
+		allGPUs += node.GPUs
 	}
 	if workers == 0 {
 		return 0, fmt.Errorf("a worker needs %d GPUs (slots: %d, gpus: %d), but %s has %d; "+
 			"ask for more GPUs, lower slots or gpus, or name the GPUs in CUDA_VISIBLE_DEVICES",
 			slots*gpus, slots, gpus, nodes[0].Name, nodes[0].GPUs)
+	}
+	request, _ := options(userArgs).value("gpus-per-task")
+	if each := countGPUs(request); each > 0 && allGPUs >= each { // srun gives the master its share too
+		return min(workers+1, allGPUs/each), nil
 	}
 	return workers + 1, nil
 }
@@ -105,31 +109,6 @@ func withinQuota(root fs.FS, cores int) int {
 		}
 	}
 	return cores
-}
-
-func hostGPUs() int {
-	if n, set := visibleGPUs(); set {
-		return n
-	}
-	devices, _ := filepath.Glob("/dev/nvidia[0-9]*") // the pattern is valid
-	return len(devices)
-}
-
-func visibleGPUs() (n int, set bool) {
-	for _, variable := range []string{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"} {
-		list, ok := os.LookupEnv(variable)
-		if !ok {
-			continue
-		}
-		for device := range strings.SplitSeq(list, ",") {
-			if device == "" || device == "-1" || device == "NoDevFiles" { // each ends the list
-				break
-			}
-			n++
-		}
-		return n, true
-	}
-	return 0, false
 }
 
 func readHosts(path string) ([]Node, error) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -49,6 +50,7 @@ func Start(ctx context.Context, spec Spec, stderr io.Writer) (*Job, error) {
 		j.marker = jobVariable + "=" + rand.Text()
 		env = append([]string{j.marker}, env...)
 	}
+	inherited := mpi.LauncherEnv()
 	if l := spec.Launcher; l != nil {
 		if l.OneHost(spec.LauncherArgs) {
 			j.scratch = newScratchDir(scratchParent, scratchPrefix)
@@ -56,12 +58,14 @@ func Start(ctx context.Context, spec Spec, stderr io.Writer) (*Job, error) {
 		if j.scratch != nil {
 			env = append(env, l.scratchEnv(j.scratch.path)...)
 		}
-		argv, env = l.Command(spec.Ranks, spec.LauncherArgs, spec.Program, env...)
+		c := l.compose(spec.Ranks, spec.LauncherArgs, env)
+		argv, env = c.argv(spec.Program), c.env
+		inherited = slices.DeleteFunc(inherited, c.withholds)
 	}
 	stdout, stdoutEnd := io.Pipe()
 	j.Stdout = stdout
 	j.cmd = exec.CommandContext(ctx, argv[0], argv[1:]...)
-	j.cmd.Env = append(mpi.CleanEnv(os.Environ()), env...)
+	j.cmd.Env = append(inherited, env...)
 	j.cmd.SysProcAttr = jobAttributes()
 	j.cmd.Stdout, j.cmd.Stderr = stdoutEnd, stderr
 	j.cmd.Cancel = func() error { return j.Signal(syscall.SIGTERM) }

@@ -64,13 +64,19 @@ func (o options) passes(variable string) bool {
 // setsMCA reports whether the user set any of these parameters of Open MPI.
 func (o options) setsMCA(parameters ...string) bool {
 	return slices.ContainsFunc(parameters, func(p string) bool {
-		for i := 1; i < len(o); i++ {
-			if o[i] == p && strings.HasSuffix(o[i-1], "mca") {
-				return true
-			}
-		}
-		return o.sets("OMPI_MCA_"+p, "PRTE_MCA_"+p)
+		_, given := o.mcaIndex(p)
+		return given || o.sets("OMPI_MCA_"+p, "PRTE_MCA_"+p)
 	})
+}
+
+// mcaIndex finds VALUE in --mca PARAMETER VALUE.
+func (o options) mcaIndex(parameter string) (int, bool) {
+	for i := 2; i < len(o); i++ {
+		if o[i-1] == parameter && strings.HasSuffix(o[i-2], "mca") {
+			return i, true
+		}
+	}
+	return 0, false
 }
 
 func (o options) ranks() (string, bool) { return o.value("n", "np", "ntasks") }

@@ -18,10 +18,12 @@ const maxNodes = 1 << 17
 
 func slurmJob() string { return cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID")) }
 
+func slurmNodeName() string { return cmp.Or(os.Getenv("SLURMD_NODENAME"), HostName()) }
+
 func slurmNodes() ([]Node, error) {
 	list := cmp.Or(os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST"))
 	if list == "" { // pam_slurm_adopt gives an ssh session the job's id alone
-		return []Node{{Name: cmp.Or(os.Getenv("SLURMD_NODENAME"), HostName()), Cores: hostCores(), GPUs: hostGPUs()}}, nil
+		return []Node{{Name: slurmNodeName(), Cores: hostCores(), GPUs: hostGPUs()}}, nil
 	}
 	names, ok := expandNodeList(list)
 	if !ok {
@@ -35,21 +37,9 @@ func slurmNodes() ([]Node, error) {
 	nodes := make([]Node, len(names))
 	gpus := slurmGPUs(len(names))
 	for i, name := range names {
-		nodes[i] = Node{Name: name, Cores: cores[i], GPUs: gpus}
+		nodes[i] = Node{Name: name, Cores: cores[i], GPUs: gpus[i]}
 	}
 	return nodes, nil
-}
-
-// slurmGPUs gives the GPUs of each node. Slurm describes only this node's, or the request.
-func slurmGPUs(nodes int) int {
-	requested := func(variable string) (total int) { // "2", or "a100:2,v100:1"
-		for entry := range strings.SplitSeq(os.Getenv(variable), ",") {
-			total += parseCount(entry[strings.LastIndex(entry, ":")+1:])
-		}
-		return total
-	}
-	visible, _ := visibleGPUs()
-	return cmp.Or(requested("SLURM_GPUS_PER_NODE"), requested("SLURM_GPUS")/nodes, requested("SLURM_GPUS_ON_NODE"), visible)
 }
 
 // expandNodeList turns "a[01-03,7]b,c" into its names.

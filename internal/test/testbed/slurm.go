@@ -21,8 +21,8 @@ type Slurm struct {
 	dir string
 }
 
-// NewSlurm starts a cluster whose nodes claim so many cores each, and stops it when the test ends. It
-// needs root, since Slurm sets the groups of a job.
+// NewSlurm starts a cluster whose nodes claim so many cores and three GPUs each, and stops it when the
+// test ends. It needs root, since Slurm sets the groups of a job.
 func NewSlurm(t testing.TB, nodes, cores int) *Slurm {
 	t.Helper()
 	if os.Geteuid() != 0 {
@@ -35,8 +35,12 @@ func NewSlurm(t testing.TB, nodes, cores int) *Slurm {
 		"slurm.conf": s.config(cores), "prolog": taskProlog, "munge.key": rand.Text() + rand.Text(),
 		// No plug-in here uses cgroups, but slurmd would look for them. Version 1 does not until it must.
 		"cgroup.conf": "CgroupPlugin=cgroup/v1\n",
+		"gres.conf":   "Name=gpu File=" + s.dir + "/gpu[0-2]\n",
 	} {
 		must(t, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o700))
+	}
+	for i := range 3 { // Slurm hands out any device as a GPU
+		must(t, os.Symlink(os.DevNull, fmt.Sprint(s.dir, "/gpu", i)))
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -79,6 +83,7 @@ MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
+GresTypes=gpu
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
@@ -87,7 +92,7 @@ ReturnToService=2
 PartitionName=all Nodes=ALL Default=YES
 `, s.dir, s.names[0])
 	for _, name := range s.names {
-		text += fmt.Sprintf("NodeName=%s CPUs=%d\n", name, cores)
+		text += fmt.Sprintf("NodeName=%s CPUs=%d Gres=gpu:3\n", name, cores)
 	}
 	return text
 }

@@ -63,7 +63,8 @@ func (l *library) identify() error {
 		l.abi = standardABI
 	case has("ompi_mpi_comm_world"):
 		l.abi, l.family = l.openMPIABI(), OpenMPI
-	case has("MPIR_Dup_fn") || FamilyOf(l.path) == MPICH: // MPI_DUP_FN, or the family's version
+	case has("MPIR_Dup_fn") || FamilyOf(l.path) == MPICH && !strings.Contains(l.path, mvapichLibrary):
+		// MPI_DUP_FN, or the family's version
 		l.abi, l.family = mpichABI, MPICH
 	default:
 		return errors.New("its ABI is not that of Open MPI, of MPICH or of the MPI-5 standard")

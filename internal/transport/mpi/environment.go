@@ -24,8 +24,8 @@ const (
 	byOther   launcherKind = "the launcher"
 )
 
-// Launched reports whether an MPI launcher or srun started this process. A batch script
-// or an interactive shell inside an allocation does not count.
+// Launched reports whether an MPI launcher or srun started this process. A batch script,
+// an interactive shell inside an allocation, or the only task of a step does not count.
 func Launched() (Job, bool) {
 	job, by := launched()
 	return job, by != ""
@@ -42,11 +42,11 @@ func launched() (Job, launcherKind) {
 		return pmi, byHydra
 	case isSet("MV2_COMM_WORLD_RANK"):
 		return Job{number("MV2_COMM_WORLD_RANK"), number("MV2_COMM_WORLD_SIZE"), number("MV2_COMM_WORLD_LOCAL_SIZE")}, byOther
-	case inSlurmShell():
-		// srun gives its shell PMI variables too, so they mean nothing here.
-	case inSlurmStep():
+	case inSlurmShell(), hasSlurmStep() && (stepTasks() <= 1 || stepIsInherited()):
+		// srun has set PMI variables too, so they mean nothing here.
+	case hasSlurmStep():
 		tasksHere := strings.FieldsFunc(os.Getenv("SLURM_GTIDS"), func(r rune) bool { return r == ',' })
-		return Job{number("SLURM_PROCID"), number("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"), len(tasksHere)}, bySrun
+		return Job{number("SLURM_PROCID"), stepTasks(), len(tasksHere)}, bySrun
 	case isSet("PMI_RANK", "PMI_ID"):
 		return pmi, byOther
 	case isSet("PMIX_RANK", "PALS_RANKID"):
@@ -75,7 +75,29 @@ func number(variables ...string) int {
 	return 0
 }
 
-func inSlurmStep() bool {
+// AloneInStep reports whether this process is, or descends from, the only task of a Slurm step,
+// as under srun -n 1. The step's cores are then its own, and the rest of the job is not.
+func AloneInStep() bool {
+	_, by := launched()
+	return by == "" && hasSlurmStep() && stepTasks() == 1 && !inSlurmShell() && !stepIsInherited()
+}
+
+func stepTasks() int { return number("SLURM_STEP_NUM_TASKS") }
+
+// stepIsInherited reports whether the step's variables are those of another job: sbatch passes
+// on all that its caller has. The title of the nearest slurmstepd tells what it really runs.
+func stepIsInherited() bool {
+	for proc := range ancestors {
+		title, _ := os.ReadFile(proc + "/cmdline") // a hidden process tells nothing
+		if step, ok := strings.CutPrefix(string(title), "slurmstepd: ["); ok {
+			return strings.Contains(step, ".batch") || strings.Contains(step, ".interactive")
+		}
+	}
+	return false
+}
+
+// hasSlurmStep reports whether the environment describes a step of srun.
+func hasSlurmStep() bool {
 	// Slurm numbers the batch script, the external step and salloc's shell from here up.
 	const firstSpecialStep = 0xfffffff0
 	return isSet("SLURM_STEP_ID", "SLURM_STEPID") && number("SLURM_STEP_ID", "SLURM_STEPID") < firstSpecialStep && isSet("SLURM_PROCID")
@@ -118,17 +140,39 @@ func CleanEnv(env []string) []string {
 	})
 }
 
-func setByLauncher(name string) bool {
-	starts := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) })
+// LauncherEnv returns this process's environment as a launcher is to inherit it. The launchers'
+// settings share their prefixes with what they tell their ranks, so CleanEnv would take too much:
+// it is applied only as far as another launcher has had a hand in the environment.
+func LauncherEnv() []string {
+	if _, by := launched(); by != "" {
+		return CleanEnv(os.Environ())
 	}
+	inStep := isSet("SLURM_STEP_ID", "SLURM_STEPID")
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		for _, binding := range []string{"SLURM_CPU_BIND", "SLURM_MEM_BIND"} {
+			if strings.HasPrefix(name, binding) {
+				_, bySlurm := os.LookupEnv(binding + "_TYPE") // it then describes the step, and is not the user's wish
+				return bySlurm
+			}
+		}
+		return inStep && setByLauncher(name) && !hasPrefix(name, "OMPI_", "PRTE_", "PALS_")
+	})
+}
+
+func hasPrefix(name string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) })
+}
+
+func setByLauncher(name string) bool {
+	starts := func(prefixes ...string) bool { return hasPrefix(name, prefixes...) }
 	switch {
 	case starts("OMPI_MCA_"):
 		return name == "OMPI_MCA_pmix" || starts("OMPI_MCA_ess", "OMPI_MCA_orte_", "OMPI_MCA_initial_wdir",
 			"OMPI_MCA_shmem_RUNTIME_QUERY_hint", "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_num_procs",
 			"OMPI_MCA_cpu_type", "OMPI_MCA_PREFIXES")
 	case starts("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_CC", "OMPI_CXX", "OMPI_FC", "OMPI_CFLAGS", "OMPI_CPPFLAGS",
-		"OMPI_LDFLAGS", "OMPI_LIBS", "OMPI_PRTERUN"):
+		"OMPI_LDFLAGS", "OMPI_LIBS", "OMPI_PRTERUN", "PMIX_MCA_", "PMIX_INSTALL_PREFIX"):
 		return false
 	}
 	return starts("OMPI_", "ORTE_", "PMIX_", "PRTE_", "OPAL_USER", "PMI_", "HYDI_", "MPI_LOCAL",

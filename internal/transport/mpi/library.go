@@ -88,7 +88,7 @@ func loaded() (handle uintptr, ok bool) {
 		return globalScope, true
 	}
 	// A host may have opened its MPI without RTLD_GLOBAL.
-	for _, name := range libraryNames("") {
+	for _, name := range loaderNames("") {
 		if handle, err := purego.Dlopen(name, purego.RTLD_LAZY|noLoad()); err == nil {
 			return handle, true
 		}

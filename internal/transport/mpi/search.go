@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,15 +30,20 @@ const (
 	MPICH   Family = "MPICH" // with Intel MPI, MVAPICH and Cray MPICH
 )
 
+// mvapichLibrary is that of MVAPICH 4, which has MPICH's ABI but not its version.
+const mvapichLibrary = "libmpi.so.0"
+
 // libraryNames lists a family's libraries by their versioned names, which tell the ABI.
 // The standard ABI comes last, since its name does not tell which launcher it belongs to.
+// A name may be a pattern: Cray has a library for each compiler and its version.
 func libraryNames(family Family) []string {
 	var names []string
 	if family != MPICH {
 		names = append(names, "libmpi.so.40")
 	}
 	if family != OpenMPI {
-		names = append(names, "libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12")
+		names = append(names, "libmpi.so.12", "libmpich.so.12", mvapichLibrary, "libmpi_cray.so.12",
+			"libmpi_gnu*.so.12", "libmpi_intel*.so.12", "libmpi_nvidia*.so.12", "libmpi_aocc*.so.12", "libmpi_amd*.so.12")
 	}
 	names = append(names, "libmpi_abi.so.1")
 	if runtime.GOOS == "darwin" {
@@ -46,6 +52,11 @@ func libraryNames(family Family) []string {
 		}
 	}
 	return names
+}
+
+// loaderNames leaves the patterns out of libraryNames, since the loader takes none.
+func loaderNames(family Family) []string {
+	return slices.DeleteFunc(libraryNames(family), func(name string) bool { return strings.Contains(name, "*") })
 }
 
 // load returns the library that the process holds already, else the user's choice, else
@@ -76,7 +87,7 @@ func load() (*library, error) {
 		return lib, nil
 	}
 	var failures []error
-	for _, name := range libraryNames(family) { // the loader's cache knows further places
+	for _, name := range loaderNames(family) { // the loader's cache knows further places
 		lib, err := loadFile(name)
 		if err == nil {
 			return lib, nil
@@ -106,17 +117,26 @@ func launcherProgram() string {
 // folder in /proc. There may be shells or wrappers in between.
 func launcherProcess() (folder, program string) {
 	known := []string{"orterun", "orted", "prte", "prted", "prterun", "mpirun", "mpiexec", "hydra_pmi_proxy"}
-	for pid, depth := os.Getppid(), 0; pid > 1 && depth < 8; depth++ {
-		proc := "/proc/" + strconv.Itoa(pid)
+	for proc := range ancestors {
 		if exe, err := os.Readlink(proc + "/exe"); err == nil && slices.Contains(known, filepath.Base(exe)) {
 			return proc, exe
+		}
+	}
+	return "", ""
+}
+
+// ancestors yields the folders in /proc of this process's nearest ancestors, the parent first.
+func ancestors(yield func(string) bool) {
+	for pid, depth := os.Getppid(), 0; pid > 1 && depth < 16; depth++ {
+		proc := "/proc/" + strconv.Itoa(pid)
+		if !yield(proc) {
+			return
 		}
 		status, _ := os.ReadFile(proc + "/status") // on failure, pid becomes 0
 		_, rest, _ := strings.Cut(string(status), "\nPPid:")
 		parent, _, _ := strings.Cut(rest, "\n")
 		pid, _ = strconv.Atoi(strings.TrimSpace(parent))
 	}
-	return "", ""
 }
 
 // LibraryBeside gives the library of the installation that a launcher belongs to, or "".
@@ -135,7 +155,7 @@ func FamilyOf(library string) Family {
 	switch name := filepath.Base(library); {
 	case strings.Contains(name, ".so.40"), strings.HasSuffix(name, ".40.dylib"):
 		return OpenMPI
-	case strings.Contains(name, ".so.12"), strings.HasSuffix(name, ".12.dylib"):
+	case strings.Contains(name, ".so.12"), strings.HasSuffix(name, ".12.dylib"), strings.HasPrefix(name, mvapichLibrary):
 		return MPICH
 	}
 	return ""
@@ -153,6 +173,9 @@ func search(family Family, launcher string) string {
 	}
 	// A module may set only the loader's path, while the system's MPI stays on PATH.
 	dirs = filepath.SplitList(os.Getenv("LD_LIBRARY_PATH") + ":" + os.Getenv("CRAY_LD_LIBRARY_PATH"))
+	if cray := os.Getenv("CRAY_MPICH_DIR"); cray != "" {
+		dirs = append(dirs, filepath.Join(cray, "lib"))
+	}
 	if mpicc, err := exec.LookPath("mpicc"); err == nil {
 		own := installationDirs(mpicc)
 		if strings.HasPrefix(mpicc, "/usr/bin/") {
@@ -209,9 +232,9 @@ func linkDirs(mpicc string) []string {
 func firstIn(names []string, dirs ...string) string {
 	for _, dir := range dirs {
 		for _, name := range names {
-			path := filepath.Join(dir, name)
-			if _, err := os.Stat(path); err == nil && dir != "" {
-				return path
+			found, _ := fs.Glob(os.DirFS(dir), name) // the patterns are valid, and "" has no files
+			if len(found) > 0 {
+				return filepath.Join(dir, found[0])
 			}
 		}
 	}
