@@ -33,7 +33,8 @@ code=$?
 
 if ((code == 75)) && [[ -z $cancelled ]]; then
 	# The id of an array's last job stands for the whole array.
-	job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+	job=$SLURM_JOB_ID
+	[[ $job != "$SLURM_ARRAY_JOB_ID" ]] || job+=_$SLURM_ARRAY_TASK_ID
 	echo "Tasks are left, so job $job goes back into the queue." >&2
 	scontrol requeue "$job"
 fi

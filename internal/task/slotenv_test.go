@@ -24,6 +24,9 @@ func TestSlotGetsItsShare(t *testing.T) {
 	}{
 		{nil, "", 1, 0, four},
 		{nil, "OMP_NUM_THREADS=7", 3, 0, "OMP_NUM_THREADS=7 GOMAXPROCS=3"},
+		{nil, "PBS_JOBID=1 NCPUS=6 OMP_NUM_THREADS=6", 1, 0, "PBS_JOBID=1 NCPUS=6 OMP_NUM_THREADS=3 GOMAXPROCS=3"},
+		{nil, "PBS_JOBID=1 NCPUS=8 OMP_NUM_THREADS=8", 2, 0, "PBS_JOBID=1 NCPUS=8 OMP_NUM_THREADS=2 GOMAXPROCS=2"},
+		{nil, "PBS_JOBID=1 NCPUS=8 OMP_NUM_THREADS=7", 1, 0, "PBS_JOBID=1 NCPUS=8 OMP_NUM_THREADS=7 GOMAXPROCS=4"},
 		{nvidia, cuda + "=4,5", 1, 0, cuda + "=4,5" + four},
 		{nvidia, cuda + "=4,5,6,7", 1, 2, cuda + "=6,7" + four},
 		{nil, cuda + "=GPU-aa,MIG-bb", 1, 1, cuda + "=MIG-bb" + four},
@@ -34,7 +37,7 @@ func TestSlotGetsItsShare(t *testing.T) {
 		{amd, cuda + "=4,5 " + rocr + "=4,5", 1, 1, cuda + "=0 " + rocr + "=5" + four},
 		{amd, hip + "=1,3 " + rocr + "=4,5,6,7", 1, 1, hip + "=0 " + rocr + "=7" + four},
 	} {
-		got, err := host{8, c.root}.slotEnv(strings.Fields(c.env), 1, 2, c.cpus, c.gpus)
+		got, err := host{8, c.root}.slotEnv(strings.Fields(c.env), Place{1, 2}, Place{1, 2}, c.cpus, c.gpus)
 		slices.Sort(got)
 		if want := slices.Sorted(strings.FieldsSeq(c.want)); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, %v; want %q", c.env, got, err, want)
@@ -44,7 +47,7 @@ func TestSlotGetsItsShare(t *testing.T) {
 
 func TestTooFewGPUsIsAnErrorForEverySlot(t *testing.T) {
 	for list, has := range map[string]string{"4": "has 1", "4,4": "has 1", "": "has 0", "-1": "has 0", "NoDevFiles": "has 0"} {
-		_, err := SlotEnv([]string{cuda + "=" + list}, 0, 2, 1, 1)
+		_, err := SlotEnv([]string{cuda + "=" + list}, Place{0, 2}, Place{0, 2}, 1, 1)
 		if err == nil || !strings.Contains(err.Error(), has) || !strings.Contains(err.Error(), cuda+"="+list) {
 			t.Errorf("%q: %v", list, err)
 		}

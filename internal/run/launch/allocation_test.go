@@ -24,8 +24,30 @@ func TestAllocationReadsEachScheduler(t *testing.T) {
 	} {
 		t.Run(want[1:4], func(t *testing.T) {
 			setenv(t, env)
-			if got, ok := Allocation(); !ok || fmt.Sprint(got) != want {
+			if got, ok := Allocation(); !ok || fmt.Sprintf("{%v %v %v %v}", got.Scheduler, got.Job, got.Nodes, got.Err) != want {
 				t.Errorf("got %v, want %s", got, want)
+			}
+		})
+	}
+}
+
+func TestPBSCoresAreNotUndercounted(t *testing.T) {
+	const long = "    exec_host = a/0*8+a/1*8+b.si\n\tte/0*4+c/0\n    exec_vnode = (a:ncpus=8)\n"
+	for request, c := range map[string]struct{ lines, ncpus, qstat, want string }{
+		"2:ncpus=8:mpiprocs=2":                {"a a b b", "8", "    exec_host = a/0*8+b/0*8\n", "[{a 8 0} {b 8 0}]"},
+		"2:ncpus=8:ompthreads=1":              {"a b", "1", "    exec_host = a/0*8+b/0*8\n", "[{a 8 0} {b 8 0}]"},
+		"2:ncpus=8+1:ncpus=4+1":               {"a a b.site c", "8", long, "[{a 16 0} {b.site 4 0} {c 1 0}]"},
+		"2:ncpus=8:mpiprocs=2, with no qstat": {"a a b b", "8", "", "[{a 8 0} {b 8 0}]"},
+	} {
+		t.Run(request, func(t *testing.T) {
+			dir := t.TempDir()
+			if c.qstat != "" {
+				write(t, dir, "qstat", "#!/bin/sh\nprintf 'Job Id: %s\n"+c.qstat+"' \"$2\"")
+			}
+			t.Setenv("PBS_JOBID", dir) // qstat is asked once for each job
+			setenv(t, "CUDA_VISIBLE_DEVICES= PATH="+dir+" NCPUS="+c.ncpus+" PBS_NODEFILE="+write(t, dir, "nodes", strings.ReplaceAll(c.lines, " ", "\n")))
+			if got, _ := Allocation(); fmt.Sprint(got.Nodes) != c.want {
+				t.Errorf("got %v, want %s", got, c.want)
 			}
 		})
 	}
@@ -46,6 +68,9 @@ func TestDefaultRanksFillWhatThereIs(t *testing.T) {
 		{twoNodes + "SLURM_GPUS_ON_NODE=3", "", 1, 1, 1, "7 <nil>"},
 		{twoNodes + "SLURM_GPUS_ON_NODE=3", "", 2, 1, 2, "needs 4 GPUs"},
 		{twoNodes + "SLURM_JOB_NODELIST=n[1-999999999]", "", 1, 1, 0, "give the number of ranks with -np"},
+		{twoNodes + "SLURM_GPUS_PER_TASK=1 SLURM_TASKS_PER_NODE=3,1 SLURM_GPUS_ON_NODE=3", "", 1, 1, 1, "5 <nil>"},
+		{twoNodes + "SLURM_GPUS_ON_NODE=2", "--gpus-per-task=1", 1, 1, 1, "4 <nil>"},
+		{twoNodes + "SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 SLURM_CPUS_ON_NODE=3", "", 1, 1, 0, "4 <nil>"},
 		{twoNodes, "-np 4", 1, 1, 0, "4 <nil>"},
 		{"", "-np many", 1, 1, 0, "not a positive number"},
 		{"", "--host a:2,b,b", 1, 1, 0, "5 <nil>"},
@@ -114,7 +139,7 @@ func TestJobEndComesFromSlurm(t *testing.T) {
 }
 
 func FuzzSchedulerText(f *testing.F) {
-	for _, seed := range []string{"a[01-03,7]b,c", "8(x2),4", "1-02:03:04", "a slots=2\nb:3", "a[1", "[9-1]"} {
+	for _, seed := range []string{"a[01-03,7]b,c", "8(x2),4", "1-02:03:04", "a slots=2\nb:3", "a[1", "[9-1]", " exec_host = a/0*8+b/0"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -126,6 +151,11 @@ func FuzzSchedulerText(f *testing.F) {
 		}
 		if left, _ := parseTimeLeft(text); left < 0 {
 			t.Errorf("%v left", left)
+		}
+		for host, cores := range parseExecHost(text) {
+			if cores < 1 {
+				t.Errorf("%s has %d cores", host, cores)
+			}
 		}
 		if nodes := parseHosts(text); slices.ContainsFunc(nodes, func(n Node) bool { return n.Cores < 1 }) {
 			t.Errorf("hosts %v", nodes)

@@ -54,9 +54,8 @@ func (l *Launcher) compose(ranks int, userArgs, vars []string) *command {
 	if c.alloc.Scheduler == slurm && l.Family != Other {
 		c.requestStepGPUs()
 	}
-	// A step, be it of the launcher's daemons, would wait for the cores that this process's step holds.
-	if c.alloc.step && !c.user.has("overlap", "exclusive") {
-		c.setForRanks("SLURM_OVERLAP", "1")
+	if c.alloc.step {
+		c.stayInStep()
 	}
 	if len(c.rankOnly) > 0 {
 		c.env = append(c.env, mpi.RankOnlyVariable+"="+strings.Join(c.rankOnly, ","))
@@ -237,9 +236,6 @@ func (c *command) srun() {
 	if u.sets("SLURM_PTY_PORT") && !u.has("overlap", "exclusive") && !u.sets("SLURM_OVERLAP") {
 		c.add("--overlap")
 	}
-	if c.alloc.step && c.oneHost && !u.has("nodes", "N") {
-		c.add("--nodes=1", "--nodelist="+c.alloc.Nodes[0].Name)
-	}
 	if c.placesRanks() && !u.has("distribution", "m", "ntasks-per-node", "nodes", "N") && !u.sets("SLURM_DISTRIBUTION") {
 		if c.alloc.uniform() {
 			c.add("--distribution=cyclic")
@@ -250,6 +246,24 @@ func (c *command) srun() {
 			hosts = append(hosts, slices.Repeat([]string{c.alloc.Nodes[i].Name}, n)...)
 		}
 		c.add("--distribution=arbitrary", "--nodelist="+strings.Join(hosts, ","))
+	}
+}
+
+// stayInStep keeps the ranks to the one-task step that this process is in. Each launcher would
+// take the whole job for its own, and any further step would wait for the cores that this one holds.
+func (c *command) stayInStep() {
+	u, node := c.user, c.alloc.Nodes[0].Name
+	if !u.has("overlap", "exclusive") {
+		c.setForRanks("SLURM_OVERLAP", "1")
+	}
+	switch {
+	case !c.oneHost: // the user has chosen hosts
+	case c.Family == OpenMPI:
+		c.setMCA("ras", "^slurm")
+	case c.Family == Hydra && !u.has("launcher", "bootstrap"):
+		c.add("-launcher", "fork", "-hosts", "localhost")
+	case c.Family == Slurm && !u.has("nodes", "N"):
+		c.add("--nodes=1", "--nodelist="+node)
 	}
 }
 

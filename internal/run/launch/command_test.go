@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,6 +60,36 @@ func TestCommandAddsOnlyWhatTheUserLeftOpen(t *testing.T) {
 				if strings.Contains(got, part) {
 					t.Errorf("unwanted %q in %s", part, got)
 				}
+			}
+		})
+	}
+}
+
+func TestLauncherInheritsItsSettingsAndNoOtherLaunch(t *testing.T) {
+	const settings = "PMIX_MCA_gds=hash PRTE_MCA_plm=ssh OMPI_MCA_orte_tmpdir_base=/x PALS_PPN=2 "
+	const gpus = "CUDA_VISIBLE_DEVICES=3 "
+	for name, c := range map[string]struct{ kept, withheld string }{
+		"a shell":                  {settings + "SLURM_CPU_BIND=cores SLURM_MEM_BIND=local", ""},
+		"a step":                   {settings + twoNodes, "SLURM_STEP_ID=0 SLURM_PROCID=0 PMIX_RANK=0 PMI_FD=5 SLURM_CPU_BIND=mask_cpu:1 SLURM_CPU_BIND_TYPE=mask_cpu:"},
+		"a rank":                   {"PMIX_MCA_gds=hash", "OMPI_COMM_WORLD_RANK=0 OMPI_MCA_orte_hnp_uri=x"},
+		"GPUs that the user named": {twoNodes + gpus, ""},
+		"GPUs that Slurm named":    {twoNodes + "SLURM_JOB_GPUS=3", gpus},
+		"GPUs that PBS named":      {"PBS_NODEFILE=" + write(t, t.TempDir(), "nodes", "a\nb\n"), gpus},
+	} {
+		t.Run(name, func(t *testing.T) {
+			setenv(t, c.kept+" "+c.withheld)
+			launcher := &Launcher{Path: write(t, t.TempDir(), "mpiexec", "#!/bin/sh\nenv"), Family: Hydra}
+			job, err := Start(t.Context(), Spec{Launcher: launcher, Ranks: 2, KeepLeftovers: true}, io.Discard)
+			if err != nil {
+				t.Fatal(err)
+			}
+			out, _ := io.ReadAll(job.Stdout)
+			job.Wait()
+			got := slices.DeleteFunc(strings.Fields(c.kept+" "+c.withheld), func(entry string) bool {
+				return !slices.Contains(strings.Split(string(out), "\n"), entry)
+			})
+			if want := strings.Fields(c.kept); !slices.Equal(got, want) {
+				t.Errorf("the launcher got %q, want %q", got, want)
 			}
 		})
 	}

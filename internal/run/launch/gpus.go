@@ -67,6 +67,7 @@ func (c *command) requestStepGPUs() {
 	if len(nodes) == 0 || c.user.has("gpus", "G", "gpus-per-node", "gpus-per-task", "gres", "tres-per-task") {
 		return
 	}
+	c.withheld = append(c.withheld, "SLURM_NTASKS_PER_GPU") // it binds the master to a GPU too
 	// Open MPI starts this host's ranks itself, so its step is on the other nodes.
 	inStep := func(n Node) bool { return c.Family != OpenMPI || shortName(n.Name) != shortName(slurmNodeName()) }
 	if requestedGPUs("SLURM_GPUS_PER_TASK") == 0 {

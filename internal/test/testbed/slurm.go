@@ -35,7 +35,7 @@ func NewSlurm(t testing.TB, nodes, cores int) *Slurm {
 		"slurm.conf": s.config(cores), "prolog": taskProlog, "munge.key": rand.Text() + rand.Text(),
 		// No plug-in here uses cgroups, but slurmd would look for them. Version 1 does not until it must.
 		"cgroup.conf": "CgroupPlugin=cgroup/v1\n",
-		"gres.conf":   "Name=gpu File=" + s.dir + "/gpu[0-2]\n",
+		"gres.conf":   "Name=gpu Flags=nvidia_gpu_env File=" + s.dir + "/gpu[0-2]\n",
 	} {
 		must(t, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o700))
 	}

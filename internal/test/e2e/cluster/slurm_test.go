@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// The cluster has two nodes of two cores.
+// The cluster has two nodes, each with two cores and three GPUs.
 func TestSlurm(t *testing.T) {
 	testbed.Build(t, "./cmd/farmrun")
 	testbed.LockMPI(t)
@@ -28,12 +28,18 @@ func TestSlurm(t *testing.T) {
 			"SrunFarmrun":             srunFarmrun,
 			"RankZeroOfOneIsCaught":   rankZeroOfOneIsCaught,
 			"DoctorPassesThroughSrun": doctorPassesThroughSrun,
+			"OneTaskStepIsFilled":     oneTaskStepIsFilled,
+			"EachNodeUsesItsOwnGPUs":  eachNodeUsesItsOwnGPUs,
 		} {
 			t.Run(name+"/"+m.Name, func(t *testing.T) { test(t, s, m) })
 		}
 	}
 	t.Run("IdleCoresGetAWarning", func(t *testing.T) { idleCoresGetAWarning(t, s) })
 	t.Run("LongCampaignFinishesOverSeveralJobs", func(t *testing.T) { longCampaignFinishesOverSeveralJobs(t, s) })
+	t.Run("JobSubmittedFromAStepIsNoRank", func(t *testing.T) { jobSubmittedFromAStepIsNoRank(t, s) })
+	t.Run("SrunUsesGPUsAskedForByTask", func(t *testing.T) { srunUsesGPUsAskedForByTask(t, s) })
+	t.Run("RanksKeepTheGPUsTheyAreBoundTo", func(t *testing.T) { ranksKeepTheGPUsTheyAreBoundTo(t, s) })
+	t.Run("SignalRequeuesOneJobOfAnArray", func(t *testing.T) { signalRequeuesOneJobOfAnArray(t, s) })
 	t.Run("CancelledJobStaysCancelled", func(t *testing.T) { cancelledJobStaysCancelled(t, s) })
 	t.Run("SrunBuildsOnce", func(t *testing.T) { srunBuildsOnce(t, s) })
 	for _, m := range testbed.MPIs(t)[:2] {
@@ -96,15 +102,25 @@ func awaitEnd(t *testing.T, s *testbed.Slurm, job string) (state string, restart
 }
 
 // barrier is a campaign whose tasks end only once so many run at the same time.
-func barrier(tasks int) string {
-	return fmt.Sprintf(`command: "touch here.{i}; until [ $(ls here.* | wc -l) = %[1]d ]; do sleep 0.05; done; hostname"
-params: {i: {range: [1, %[1]d]}}`, tasks)
+func barrier(tasks int) string { return barrierThen(tasks, "hostname") }
+
+func barrierThen(tasks int, command string) string {
+	return fmt.Sprintf(`command: "touch here.{i}; until [ $(ls here.* | wc -l) = %[1]d ]; do sleep 0.05; done; %[2]s"
+params: {i: {range: [1, %[1]d]}}`, tasks, command)
 }
 
 func expectTasksOnHosts(t *testing.T, c *e2e.Campaign, want string) {
 	t.Helper()
 	if got := fmt.Sprint(c.Query("SELECT count(*) FROM sweep GROUP BY stdout ORDER BY 1")); got != want {
 		t.Errorf("the tasks of each host are %s, want %s", got, want)
+	}
+}
+
+// expectOutputs takes what each task printed, sorted.
+func expectOutputs(t *testing.T, c *e2e.Campaign, want ...string) {
+	t.Helper()
+	if got := slices.Concat(c.Query("SELECT trim(stdout, char(10)) FROM sweep ORDER BY 1")...); !slices.Equal(got, want) {
+		t.Errorf("the tasks printed %q, want %q", got, want)
 	}
 }
 
@@ -128,6 +144,29 @@ func srunFarmrun(t *testing.T, s *testbed.Slurm, m testbed.MPI) {
 		t.Errorf("want 3 workers over MPI, and no warning: %s", p)
 	}
 	expectTasksOnHosts(t, c, "[[1] [2]]")
+}
+
+// The step has one of the job's two nodes, and not the one where the job's shell is.
+func oneTaskStepIsFilled(t *testing.T, s *testbed.Slurm, m testbed.MPI) {
+	c := withModule(t, s, m, barrier(2))
+	node := s.Names()[1]
+	p := c.Exec(s.Login("salloc", "--nodes=2", "--exclusive", "srun", "--nodes=1", "--ntasks=1", "--cpus-per-task=2",
+		"--nodelist="+node, "farmrun", e2e.Config, "--json")...).Expect(0)
+	if got := p.Summary(); got.Workers != 2 || got.Transport != "mpi" {
+		t.Errorf("want 2 workers over MPI: %s", p)
+	}
+	expectOutputs(t, c, node, node)
+}
+
+// sbatch hands the new job all the variables of the step that called it.
+func jobSubmittedFromAStepIsNoRank(t *testing.T, s *testbed.Slurm) {
+	c := withModule(t, s, testbed.MPIs(t)[0], barrier(4))
+	const sbatch = `[ $SLURM_PROCID = 0 ] || sbatch --parsable --nodes=2 --exclusive --output=job.log --wrap "farmrun sweep.yaml"`
+	job := c.Exec(s.Login("srun", "--nodes=2", "--mpi=pmix", "sh", "-c", sbatch)...).Expect(0).Stdout()
+	if state, _ := awaitEnd(t, s, strings.TrimSpace(job)); state != "COMPLETED" {
+		t.Fatalf("the job is %s:\n%s", state, c.Read("job.log"))
+	}
+	expectTasksOnHosts(t, c, "[[2] [2]]")
 }
 
 func rankZeroOfOneIsCaught(t *testing.T, s *testbed.Slurm, m testbed.MPI) {
@@ -189,5 +228,34 @@ func cancelledJobStaysCancelled(t *testing.T, s *testbed.Slurm) {
 	}
 	if state, restarts := awaitEnd(t, s, job); state != "CANCELLED" || restarts != 0 {
 		t.Errorf("the job is %s after %d requeues", state, restarts)
+	}
+}
+
+// The array's second job has the id of the whole array. It alone gets the signal of --signal=B:USR1.
+func signalRequeuesOneJobOfAnArray(t *testing.T, s *testbed.Slurm) {
+	c := withModule(t, s, testbed.MPIs(t)[0], "command: touch $SLURM_ARRAY_TASK_ID.runs; sleep 0.1\nrepeat: 100000")
+	c.Write("bin/farmrun", fmt.Sprintf("#!/bin/sh\nexec %s \"$@\" --store sqlite:$SLURM_ARRAY_TASK_ID.db", c.Farmrun))
+	if err := os.Chmod(c.Path("bin/farmrun"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	c.Env = append(c.Env, "PATH="+c.Path("bin")+":"+os.Getenv("PATH"))
+	array := submit(t, s, c, "--array=0-1", "--nodes=1", jobScript(t), e2e.Config, "--launcher", "local")
+	testbed.Eventually(t, "both jobs run tasks", func() bool { runs, _ := filepath.Glob(c.Path("*.runs")); return len(runs) == 2 })
+	if out, err := s.Try("scancel", "--batch", "--signal=USR1", array+"_1"); err != nil {
+		t.Fatal(err, out)
+	}
+	stateOf := func(job string) []string {
+		out, _ := s.Try("scontrol", "show", "job", job)
+		return jobState.FindStringSubmatch(out)[1:]
+	}
+	testbed.Eventually(t, "the job is requeued or ends", func() bool {
+		state := stateOf(array + "_1")
+		return state[1] != "0" || state[0] == "FAILED"
+	})
+	if signalled, other := stateOf(array+"_1"), stateOf(array+"_0"); signalled[1] != "1" || !slices.Equal(other, []string{"RUNNING", "0"}) {
+		t.Errorf("the state and requeues are %v for the job that was signalled, and %v for the other", signalled, other)
+	}
+	if !strings.Contains(c.Read("job.log"), "stopped by SIGUSR1") {
+		t.Error("farmrun did not get the signal")
 	}
 }
