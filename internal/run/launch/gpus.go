@@ -67,14 +67,16 @@ func (c *command) requestStepGPUs() {
 	if len(nodes) == 0 || c.user.has("gpus", "G", "gpus-per-node", "gpus-per-task", "gres", "tres-per-task") {
 		return
 	}
+	inAll, byTask := requestedGPUs("SLURM_GPUS") > 0, requestedGPUs("SLURM_GPUS_PER_TASK") > 0
+	if !inAll && !byTask {
+		return
+	}
+	// Open MPI's step would leave out this node, and Slurm then refuses a count that this node lacks.
+	if c.Family == OpenMPI && !c.oneHost {
+		c.setMCA("ras_base_launch_orted_on_hn", "1")
+	}
 	c.withheld = append(c.withheld, "SLURM_NTASKS_PER_GPU") // it binds the master to a GPU too
-	// Open MPI starts this host's ranks itself, so its step is on the other nodes.
-	inStep := func(n Node) bool { return c.Family != OpenMPI || shortName(n.Name) != shortName(slurmNodeName()) }
-	if requestedGPUs("SLURM_GPUS_PER_TASK") == 0 {
-		elsewhere := requestedGPUs("SLURM_GPUS") - requestedGPUs("SLURM_GPUS_ON_NODE")
-		if c.Family == OpenMPI && elsewhere > 0 {
-			c.env = append(c.env, "SLURM_GPUS="+strconv.Itoa(elsewhere))
-		}
+	if !byTask {
 		return
 	}
 	c.withheld = append(c.withheld, "SLURM_GPUS_PER_TASK", "SLURM_GPUS", "SLURM_TRES_PER_TASK")
@@ -84,7 +86,7 @@ func (c *command) requestStepGPUs() {
 	fewest, total := nodes[0].GPUs, 0
 	for i, ranks := range c.alloc.place(c.ranks) {
 		fewest = min(fewest, nodes[i].GPUs)
-		if ranks > 0 && inStep(nodes[i]) {
+		if ranks > 0 {
 			total += nodes[i].GPUs
 		}
 	}

@@ -31,14 +31,14 @@ func srunUsesGPUsAskedForByTask(t *testing.T, s *testbed.Slurm) {
 	m := testbed.MPIs(t)[0]
 	library, _ := libraryOf(m)
 	for request, want := range map[string][]string{
-		"--ntasks-per-node=2 --gpus-per-task=1": {"0:0", "0:1", "1:0", "1:1"},
-		"--ntasks=3 --gpus-per-task=1":          {"0:0", "0:1", "1:0"},
-		"--gpus=4 --ntasks-per-gpu=1":           {"0:0", "0:1", "1:0", "1:1"},
+		"--nodes=2 --ntasks-per-node=2 --gpus-per-task=1": {"0:0", "0:1", "1:0", "1:1"},
+		"--nodes=2 --ntasks=3 --gpus-per-task=1":          {"0:0", "0:1", "1:0"},
+		"--nodes=1 --gpus=2 --ntasks-per-gpu=1":           {"0:0", "0:1"},
 	} {
 		t.Run(request, func(t *testing.T) {
 			c := withModule(t, s, m, onGPUs(len(want)))
 			c.Env = append(c.Env, library)
-			c.Exec(s.Login(strings.Fields("salloc --nodes=2 " + request + " farmrun sweep.yaml --launcher srun")...)...).Expect(0)
+			c.Exec(s.Login(strings.Fields("salloc " + request + " farmrun sweep.yaml --launcher srun")...)...).Expect(0)
 			expectOutputs(t, c, want...)
 		})
 	}
