@@ -99,6 +99,15 @@ func (c *command) setMCA(parameter, value string) {
 	}
 }
 
+// setLauncherMCA sets a parameter of mpirun itself, which from version 5 on is PRRTE.
+func (c *command) setLauncherMCA(parameter, value string) {
+	if c.Version < 5 {
+		c.setMCA(parameter, value)
+	} else if !c.user.setsMCA(parameter) {
+		c.setForRanks("PRTE_MCA_"+parameter, value)
+	}
+}
+
 // placesRanks reports whether farmrun must spread the ranks over the nodes of a batch job.
 func (c *command) placesRanks() bool {
 	return len(c.alloc.Nodes) > 0 && !c.oneHost && !c.user.namesHosts()
@@ -259,7 +268,7 @@ func (c *command) stayInStep() {
 	switch {
 	case !c.oneHost: // the user has chosen hosts
 	case c.Family == OpenMPI:
-		c.setMCA("ras", "^slurm")
+		c.setLauncherMCA("ras", "^slurm")
 	case c.Family == Hydra && !u.has("launcher", "bootstrap"):
 		c.add("-launcher", "fork", "-hosts", "localhost")
 	case c.Family == Slurm && !u.has("nodes", "N"):

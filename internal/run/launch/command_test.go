@@ -36,6 +36,8 @@ func TestCommandAddsOnlyWhatTheUserLeftOpen(t *testing.T) {
 		{"uneven nodes", openMPI, unevenNodes, "", "--host n1:2,n2:3|--oversubscribe", "--map-by"},
 		{"more ranks than the job has room for", openMPI, oneNode + "SLURM_JOB_CPUS_PER_NODE=3", "", "-n 5", "--oversubscribe"},
 		{"salloc on a login node", openMPI, oneNode, "", "--oversubscribe", "btl=|if_include"},
+		{"Open MPI 5, GPUs by task", &Launcher{Family: OpenMPI, Version: 5}, unevenNodes + "SLURM_GPUS_PER_TASK=1 SLURM_TASKS_PER_NODE=1,3", "",
+			"PRTE_MCA_ras_base_launch_orted_on_hn=1|SLURM_GPUS=4", "OMPI_MCA_ras"},
 		{"hydra", hydra, "", "", "UCX_TLS=self,sm|I_MPI_PIN=off", "-envlist"},
 		{"hydra, user's transport", hydra, "", "-genv UCX_TLS tcp", "-n 5", "UCX_TLS="},
 		{"hydra, even nodes", hydra, twoNodes, "", "-hosts n1:3,n2:2", "UCX_TLS|-ppn"},

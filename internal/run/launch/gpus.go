@@ -73,7 +73,7 @@ func (c *command) requestStepGPUs() {
 	}
 	// Open MPI's step would leave out this node, and Slurm then refuses a count that this node lacks.
 	if c.Family == OpenMPI && !c.oneHost {
-		c.setMCA("ras_base_launch_orted_on_hn", "1")
+		c.setLauncherMCA("ras_base_launch_orted_on_hn", "1")
 	}
 	c.withheld = append(c.withheld, "SLURM_NTASKS_PER_GPU") // it binds the master to a GPU too
 	if !byTask {
