@@ -92,7 +92,7 @@ func TestFrozenRanksLoseTheirTasks(t *testing.T) {
 
 // The frozen rank's command ends first, and it is the other's result that is stored.
 func TestFilesAndRowAreOfOneAttempt(t *testing.T) {
-	c := e2e.New(t, "", `command: sh task.sh {_out} $FARM_RANK`+"\nparams: {n: 1}")
+	c := e2e.New(t, "", `command: sh task.sh {_out} $FARM_TASK_RANK`+"\nparams: {n: 1}")
 	c.Write("task.sh", "echo $2 | tee $1/rank; touch started$2; until [ -e go$2 ]; do sleep 0.02; done; touch ended$2")
 	c.Launcher, c.Env = e2e.Under(testbed.MPIs(t)[0]), []string{tenth}
 	exists := func(name string) func() bool {
