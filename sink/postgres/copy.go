@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -24,6 +27,7 @@ type copyStream struct {
 	next   func() ([]sqlstore.Cell, error)
 	types  []pgType
 	buffer *bytes.Buffer
+	finite bool // a numeric holds no infinity
 	ended  bool
 	err    error
 }
@@ -35,6 +39,7 @@ func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, 
 	c.watchdog.busy.Store(true)
 	defer c.watchdog.busy.Store(false)
 	s := &copyStream{next: next, types: typesOf(sqlstore.FieldTypes(fields)), buffer: bytes.NewBufferString(copyHeader)}
+	s.finite = c.lacksInfinity()
 	tag, err := c.pg.CopyFrom(ctx, s, "COPY "+store.Quote(table)+" ("+sqlstore.FieldList(fields)+") FROM STDIN (FORMAT binary)")
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -67,10 +72,23 @@ func (s *copyStream) encodeNext() error {
 		s.buffer.WriteString(copyTrailer)
 		return nil
 	}
+	if s.finite && slices.ContainsFunc(cells, isInfiniteNumber) { // the server's own error would blame the whole batch
+		return sqlstore.WithKind(sqlstore.ErrRefused, errors.New(needsInfinity))
+	}
 	row, err := appendRow(s.buffer.AvailableBuffer(), s.types, cells)
 	s.buffer.Write(row)
 	return err
 }
+
+const needsInfinity = "an infinity and a whole number beyond 2^53 in one column need PostgreSQL 14 or later"
+
+func (c *conn) lacksInfinity() bool {
+	var major int
+	_, err := fmt.Sscanf(c.pg.ParameterStatus("server_version"), "%d", &major)
+	return err == nil && major < 14
+}
+
+func isInfiniteNumber(c sqlstore.Cell) bool { return !c.Null && c.IsFloat && math.IsInf(c.Float, 0) }
 
 // appendRow appends the number of cells, and each cell after its length.
 func appendRow(out []byte, types []pgType, cells []sqlstore.Cell) (_ []byte, err error) {

@@ -18,6 +18,7 @@ import (
 
 const (
 	insufficientPrivilege = "42501"
+	invalidText           = "22P02"
 	protocolViolation     = "08P01" // also every error of PgBouncer's own
 	readOnlyTransaction   = "25006"
 	tooManyConnections    = "53300"

@@ -145,7 +145,7 @@ func TestOwnerFrozenInCopyIsTakenOver(t *testing.T) {
 		ended <- err
 	}()
 	testbed.Eventually(t, "the COPY starts", func() bool {
-		return run(t, admin, "SELECT count(*) FROM pg_stat_progress_copy WHERE datname = current_database()") == "1"
+		return run(t, admin, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY%' AND wait_event = 'ClientRead'") == "1"
 	})
 	storetest.Start(t, c.Address).Commit(storetest.Result(0))
 	storetest.Check(t, wake.Close())
@@ -161,7 +161,7 @@ func TestFrozenServerHangsNoCommit(t *testing.T) {
 	usual := clock.Silence
 	defer func() { clock.Silence = usual }()
 	clock.Silence = 200 * time.Millisecond
-	run(t, admin, "SELECT pg_terminate_backend(pid, 10000)"+writers) // the next connection has the short silence
+	endSessions(t, admin, writers) // the next connection has the short silence
 	run(t, admin, `CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM pg_sleep(0.6); RETURN new; END$$;
 		CREATE TRIGGER slow BEFORE INSERT ON c EXECUTE FUNCTION slow()`)
 	storetest.Check(t, c.CommitWithRetries(storetest.Result(0))) // a server that is silent because it works is waited for
@@ -215,7 +215,7 @@ func TestServerFaultsAreTransient(t *testing.T) {
 		return func() { run(t, admin, "ALTER ROLE "+role+" "+change) }
 	}
 	disconnect := func() {
-		run(t, admin, "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE usename = '"+role+"'")
+		endSessions(t, admin, " FROM pg_stat_activity WHERE usename = '"+role+"'")
 	}
 	alter("SET default_transaction_read_only = on")()
 	disconnect()

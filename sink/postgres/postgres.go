@@ -83,6 +83,9 @@ func (c *conn) Retype(ctx context.Context, table, column string, from, to value.
 	column = store.Quote(column)
 	_, err := c.Exec(ctx, fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %s",
 		store.Quote(table), column, dialect.Types[to], strings.ReplaceAll(conversion(from, to), "@", column)))
+	if code(err) == invalidText && to == value.Number {
+		return fmt.Errorf("%w; %s, so upgrade the server, or remove the rows that hold an infinity with farmrun forget", err, needsInfinity)
+	}
 	return err
 }
 

@@ -40,6 +40,15 @@ func run(t testing.TB, pg *pgconn.PgConn, sql string) string {
 	return ""
 }
 
+// endSessions ends the sessions that a FROM clause finds, and waits until they have gone.
+func endSessions(t testing.TB, admin *pgconn.PgConn, from string) {
+	t.Helper()
+	pids := run(t, admin, "SELECT array_agg(pid), count(pg_terminate_backend(pid))"+from)
+	testbed.Eventually(t, "the sessions end", func() bool {
+		return pids == "" || run(t, admin, "SELECT count(*) FROM pg_stat_activity WHERE pid = ANY ('"+pids+"')") == "0"
+	})
+}
+
 func parse(t testing.TB, address string) *url.URL {
 	u, err := url.Parse(address)
 	storetest.Check(t, err)

@@ -63,6 +63,22 @@ func TestServerTakesAllThatItIsSaidToHold(t *testing.T) {
 	}
 }
 
+// The outcome depends on the server: put another's initdb first on PATH to try that one.
+func TestInfinityBesideLargeNumberStopsNoBatch(t *testing.T) {
+	t.Parallel()
+	c := storetest.Open(t, testbed.Database(t), "c").Own().Define(storetest.Signature("x:int", "y:number"))
+	records := storetest.Results(0, 2)
+	records[0].Body = storetest.JSON("[9007199254740993]")
+	records[1].Body = storetest.JSON("[Infinity]")
+	c.Commit(records...)
+	if run(t, user(t, c.Address), "SELECT current_setting('server_version_num')::int < 140000") == "t" {
+		c.WantSelect("SELECT y::text FROM c", "9007199254740993")
+		c.WantSelect("SELECT x FROM c_failures WHERE error LIKE '%PostgreSQL 14%'", "1")
+	} else {
+		c.WantSelect("SELECT y::text FROM c ORDER BY x", "9007199254740993", "Infinity")
+	}
+}
+
 func TestParametersOfPsqlAreTakenOrExplained(t *testing.T) {
 	u := parse(t, testbed.Database(t))
 	keywords := fmt.Sprintf("port=%s user=%s dbname=%s ", u.Port(), u.User, u.Path[1:])

@@ -146,7 +146,7 @@ func TestKilledStagesCostNothingAndStagingResumes(t *testing.T) {
 	batches := batchesOfTen(c, 70)
 	c.Owner.Stage(t.Context(), batches[0])
 	awaitCount(t, admin, loadedSessions, "1")
-	run(t, admin, "SELECT pg_terminate_backend(pid, 10000)"+loadedSessions)
+	endSessions(t, admin, loadedSessions)
 	c.Pipeline(batches[:69]...)
 	c.Owner.Stage(t.Context(), batches[69])
 	awaitCount(t, admin, loadedSessions, "1")
