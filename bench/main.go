@@ -32,6 +32,7 @@ var benchmarks = []benchmark{
 	{"realistic", realistic, "3 parameters, a result of 8 floats and a text, `repeat: 4` at -np 4, then a second run that doubles the sweep; in PostgreSQL against one binary COPY of the same rows, and in SQLite against a prepared insert; median and range of 7", nil},
 	{"noop2", noop(2), "2 million no-op tasks at -np 2, against mpi4py.futures, tuned and as it comes, and one binary COPY of the same rows; median of 3", []peer{mpi4py, psycopg2}},
 	{"noop4", noop(4), "the same at -np 4", []peer{mpi4py, psycopg2}},
+	{"arrays", arrays, "results of 1,000 float64 at -np 3, as a declared and as a discovered column, against one binary COPY of the same rows; median of 3", nil},
 	{"sleep10", sleep10, "10 ms sleeps at -np 64, against bare MPI with no store; efficiency is ideal time over `seconds`; median of 3", nil},
 	{"sleep1", sleep1, "the same with 1 ms sleeps", nil},
 	{"relays", relays, "the same with 10 ms sleeps and `fanout: 4` at -np 24", nil},

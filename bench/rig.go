@@ -111,7 +111,7 @@ func (r *rig) build() error {
 	if err != nil {
 		return err
 	}
-	err = r.goBuild(".", ownBuild, module+"/cmd/farmrun", module+"/bench/tasks", module+"/bench/driver", module+"/bench/bare")
+	err = r.goBuild(".", ownBuild, module+"/cmd/farmrun", module+"/bench/tasks", module+"/bench/walks", module+"/bench/driver", module+"/bench/bare")
 	if err != nil || r.beside == "" {
 		return err
 	}

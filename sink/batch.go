@@ -22,6 +22,7 @@ type Column struct {
 	Name string
 	// Type is "bool", "int", "uint", "float", "text", "bytes", "time", "number" for floats
 	// beside whole numbers that a float would round, or "json" for nested and mixed values.
+	// A column of arrays has NumPy's name for its elements, as in "float64[]"; a farm.Array reads it.
 	// It is empty while the column holds only nulls.
 	Type string
 	// Param tells a parameter from a result field.
@@ -89,7 +90,7 @@ func isOneValue(t reflect.Type) bool {
 		t = t.Elem()
 	}
 	k := t.Kind()
-	return k != reflect.Struct && k != reflect.Map && k != reflect.Interface || t == reflect.TypeFor[time.Time]()
+	return k != reflect.Struct && k != reflect.Map && k != reflect.Interface || t == reflect.TypeFor[time.Time]() || codec.IsArray(t)
 }
 
 // fields returns the parameters or the result fields as a map by name.

@@ -82,6 +82,9 @@ func (f *tableFile) align(c *store.Campaign, t *store.Table) bool {
 	}
 	for _, column := range t.Columns {
 		text = fmt.Appendf(text, " %q %s", column.Name, column.Type)
+		if column.Type.IsArray() && f.format == flat.Parquet {
+			text = fmt.Append(text, column.MinDimensions, column.MaxDimensions)
+		}
 	}
 	layout := fmt.Sprintf("%x", xxh3.Hash128(text).Bytes())
 	if layout == f.layout {

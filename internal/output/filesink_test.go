@@ -14,18 +14,25 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
+// An array is a farm.Array, which lies above this package.
+type array struct {
+	Shape []int
+	Data  []float32 `farm:"array"`
+}
+
 func TestFilesFollowColumnsThatAppearAndWiden(t *testing.T) {
 	onBothStores(t, allFiles, func(s *fixture) {
 		g := s.start()
 		for i, fields := range []tc.Fields{
 			{"z": 1}, {"z": 2}, {"z": 3, "a": nil}, {"a": true}, {"z": 2.5}, {"z": "text"},
 			{"u": uint64(math.MaxUint64)}, {"u": 1}, {"u": -1}, {"u": 2},
+			{"v": array{}}, {"v": array{[]int{2, 1}, []float32{1, 2}}}, {"v": array{[]int{1, 0}, nil}}, {"v": array{nil, []float32{3}}},
 		} {
 			g.Advance(s.Commit(tc.Task{I: int64(i), Result: fields}))
 			testbed.Eventually(s.T, "the files", func() bool { return s.matchStore("out", "") })
 		}
 		must(s.T, s.finish(g))
-		s.Add(10, 12, square)
+		s.Add(14, 16, square)
 		s.run()
 		s.wantFilesMatchStore()
 		if hidden, _ := filepath.Glob(s.path(".out*")); len(hidden) != 3 || len(s.notices) != 0 {

@@ -58,6 +58,10 @@ type Column struct {
 	Param bool   `json:"param"`
 	// FailureSQL is a parameter's name in the table of failures, unquoted.
 	FailureSQL string `json:"failure_sql,omitempty"`
+	// MinDimensions and MaxDimensions span the arrays that have been stored in the column, apart
+	// from empty ones of one dimension. Both are 0 until there is one.
+	MinDimensions int `json:"min_dimensions,omitempty"`
+	MaxDimensions int `json:"max_dimensions,omitempty"`
 }
 
 // A Run is the record of one run.

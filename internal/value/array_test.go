@@ -63,6 +63,19 @@ func TestArrayIsNestedListsInJSON(t *testing.T) {
 	}
 }
 
+func TestArrayTypesWidenAlikeInAnyOrder(t *testing.T) {
+	types := append([]Type{Unknown, Int, JSON}, arrayTypes...)
+	for _, a := range types {
+		for _, b := range types {
+			for _, c := range types {
+				if one, other := Widen(Widen(a, b), c), Widen(Widen(c, b), a); one != other {
+					t.Errorf("%s, %s and %s give %s or %s", a, b, c, one, other)
+				}
+			}
+		}
+	}
+}
+
 func TestBadArraySaysWhy(t *testing.T) {
 	for want, shape := range map[string][]int{
 		"shape [2 3] has 6 elements, but its data has 4": {2, 3},

@@ -70,12 +70,3 @@ func (e Element) float(bits uint64) float64 {
 	}
 	return math.Float64frombits(bits)
 }
-
-// halfToSingle returns the bits of the float32 that equals a float16. A NaN keeps its payload.
-func halfToSingle(h uint16) uint32 {
-	sign, shifted := uint32(h&0x8000)<<16, uint32(h&0x7fff)<<13
-	if h&0x7c00 == 0x7c00 {
-		return sign | 0x7f800000 | shifted
-	}
-	return sign | math.Float32bits(math.Float32frombits(shifted)*0x1p112) // the exponents' biases differ by 112
-}

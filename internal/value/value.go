@@ -244,7 +244,7 @@ func FormatFloat(dst []byte, f float64) []byte {
 // Type is the type of a column. Stores keep these names, so they never change.
 type Type string
 
-// The column types. Every column can also hold null.
+// The column types, beside those of arrays, which Element.Type gives. Every column can also hold null.
 const (
 	Unknown Type = "" // only nulls so far
 	Bool    Type = "bool"
@@ -266,7 +266,10 @@ type Column struct {
 
 // Type returns the narrowest column type that holds v.
 func (v Value) Type() Type {
-	return [...]Type{Unknown, Bool, Int, Uint, Float, Text, Bytes, Time, JSON, JSON, JSON}[v.Kind()]
+	if a := v.Array(); a != nil {
+		return a.Element().Type()
+	}
+	return [...]Type{Unknown, Bool, Int, Uint, Float, Text, Bytes, Time, JSON, JSON}[v.Kind()]
 }
 
 // Widen returns the narrowest type that holds the values of both a and b. The order in
@@ -277,6 +280,8 @@ func Widen(a, b Type) Type {
 		return a
 	case a == Unknown:
 		return b
+	case a.IsArray() && b.IsArray():
+		return widenArrays(a.Element(), b.Element())
 	case !a.IsNumber() || !b.IsNumber():
 		return JSON
 	case a == Number || b == Number:

@@ -32,8 +32,9 @@ var dialect = sqlstore.Dialect{
 		value.Float: "double precision", value.Number: "numeric", value.Text: "text", value.Bytes: "bytea", value.Time: "timestamptz",
 		value.JSON: "jsonb", sqlstore.ID: "uuid", sqlstore.Small: "integer",
 	},
-	Reserved: []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"},
-	Leases:   true,
+	Reserved:    []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"},
+	LosesShapes: true,
+	Leases:      true,
 
 	BeginRead:   "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
 	BeginWrite:  "BEGIN ISOLATION LEVEL READ COMMITTED",
@@ -81,6 +82,9 @@ func stageable(ctx context.Context, c sqlstore.Conn, table, mark string) (bool, 
 
 func (c *conn) Retype(ctx context.Context, table, column string, from, to value.Type) error {
 	column = store.Quote(column)
+	if from.Element().Kind == 'f' && to == value.JSON {
+		c.queueFloatsToJSON()
+	}
 	_, err := c.Exec(ctx, fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING %s",
 		store.Quote(table), column, dialect.Types[to], strings.ReplaceAll(conversion(from, to), "@", column)))
 	if code(err) == invalidText && to == value.Number {
@@ -118,6 +122,8 @@ func conversion(from, to value.Type) string {
 		return "coalesce(to_jsonb(" + wholeFloat + "), to_jsonb(@))"
 	case to != value.JSON:
 		return "@"
+	case from.Element().Kind == 'f':
+		return floatsToJSON + "(@)"
 	case from == value.Time || from == value.Bytes:
 		return "to_jsonb(" + text + ")"
 	}

@@ -26,6 +26,8 @@ func bind(arg any) driver.Value {
 			return strconv.FormatUint(a, 10)
 		}
 		return int64(a)
+	case value.Array:
+		return encodeNPY(a)
 	case time.Time:
 		return a.UTC().Format(store.TimeLayout)
 	}
@@ -51,6 +53,12 @@ func decode(c *sqlstore.Cell, buffer *[]byte, t value.Type, v driver.Value) bool
 		c.Float, c.IsFloat = v, true
 		return t == value.Float || t == value.Number || c.Null
 	case []byte:
+		if t.IsArray() {
+			var ok bool
+			*buffer, ok = appendFromNPY((*buffer)[:0], v, t.Element())
+			c.Data = *buffer
+			return ok
+		}
 		c.Data = v
 		return t == value.Bytes || t == value.Text || c.Null
 	case string:

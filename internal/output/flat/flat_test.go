@@ -17,6 +17,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/test/storetest"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -59,6 +60,7 @@ func TestCells(t *testing.T) {
 		{value.AppendBytes(nil, []byte{0xfb, 0}), `+wA=`, `"+wA="`},
 		{value.AppendBytes(nil, nil), `""`, `""`},
 		{value.AppendTime(nil, time.Unix(0, 1000)), `1970-01-01T00:00:00.000001Z`, `"1970-01-01T00:00:00.000001Z"`},
+		{storetest.Array("float16", []int{1, 3}, 0x8000, 0x3c00, 0x7e00), `"[[-0.0,1.0,""NaN""]]"`, `[[-0.0,1.0,"NaN"]]`},
 		{nested, `"{""a"":null,""b"":[1,""x""]}"`, `{"a":null,"b":[1,"x"]}`},
 	} {
 		tab, r := table(value.JSON, "i", "v"), row(num(1), c.cell)

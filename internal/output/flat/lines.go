@@ -87,6 +87,9 @@ func appendJSON(dst []byte, v value.Value) []byte {
 			return append(value.FormatFloat(dst, f), '.', '0')
 		}
 	}
+	if v.Kind() == value.KindArray { // its floats all keep their point, and so their type and the sign of 0
+		return v.AppendTaskJSON(dst, value.JSON)
+	}
 	return v.AppendJSON(dst)
 }
 
@@ -102,8 +105,8 @@ func (l *lineWriter) appendCSV(dst []byte, v value.Value) []byte {
 	case value.KindBytes:
 		l.scratch = base64.StdEncoding.AppendEncode(l.scratch[:0], v.Data())
 		return appendField(dst, l.scratch, false)
-	case value.KindList, value.KindMap:
-		l.scratch = v.AppendJSON(l.scratch[:0])
+	case value.KindList, value.KindMap, value.KindArray:
+		l.scratch = appendJSON(l.scratch[:0], v)
 		return appendField(dst, l.scratch, false)
 	}
 	return v.AppendPlain(dst)

@@ -33,6 +33,7 @@ type ParquetWriter struct {
 	*layout
 	out     *parquet.GenericWriter[any]
 	signed  []int
+	depths  []int // the listDepth of each column
 	row     [1]parquet.Row
 	scratch []byte
 	rows    int64 // in the open row group
@@ -49,19 +50,30 @@ func (o ordered) Fields() []parquet.Field { return o.fields }
 
 func newParquetWriter(w io.Writer, t *store.Table, o Options) *ParquetWriter {
 	p := &ParquetWriter{layout: newLayout(t, o), signed: o.Signed}
+	p.depths = make([]int, len(p.columns))
+	for i, c := range t.Columns {
+		p.depths[i] = listDepth(c)
+		if c.Type.IsArray() && p.depths[i] == 0 {
+			p.columns[i].Type = value.JSON
+		}
+	}
 	root := ordered{Group: parquet.Group{}}
 	options := []parquet.WriterOption{
 		parquet.Compression(&parquet.Snappy),
 		parquet.PageBufferSize(min(256<<10, max(4<<10, groupBytes/4/len(p.columns)))),
 	}
 	for i, name := range p.distinctNames() {
-		node := parquet.Optional(leaf(p.columns[i].Type, slices.Contains(p.signed, i)))
+		node, path := leaf(p.columns[i].Type, slices.Contains(p.signed, i)), []string(nil)
+		if p.depths[i] > 0 {
+			node, path = listNode(p.columns[i].Type.Element(), p.depths[i])
+		}
+		node, path = parquet.Optional(node), append([]string{name}, path...)
 		root.Group[name] = node
 		root.fields = append(root.fields, parquet.Group{name: node}.Fields()...)
 		// Bounds would copy long values into the footer. They also leave NaN out, so that
 		// readers which filter by them lose rows.
-		if kind := node.Type().Kind(); kind == parquet.ByteArray || kind == parquet.Double {
-			options = append(options, parquet.SkipPageBounds(name), parquet.SkipPageStatistics(name))
+		if !node.Leaf() || node.Type().Kind() == parquet.ByteArray || node.Type().Kind() == parquet.Double {
+			options = append(options, parquet.SkipPageBounds(path...), parquet.SkipPageStatistics(path...))
 		}
 	}
 	p.out = parquet.NewGenericWriter[any](w, append(options, parquet.NewSchema("results", root))...)
@@ -122,15 +134,11 @@ func (p *ParquetWriter) Write(r *store.Row) error {
 	p.scratch = p.scratch[:0]
 	for i, cell := range p.cellsOf(r) {
 		p.bytes += int64(len(cell))
-		if cell.Kind() == value.KindNull {
-			row = append(row, parquet.NullValue().Level(0, 0, i))
-			continue
-		}
-		v, err := p.convert(i, cell)
+		var err error
+		row, err = p.appendCell(row, i, cell)
 		if err != nil {
 			return err
 		}
-		row = append(row, v.Level(0, 1, i))
 	}
 	p.row[0] = row
 	if _, err := p.out.WriteRows(p.row[:]); err != nil {
@@ -142,6 +150,17 @@ func (p *ParquetWriter) Write(r *store.Row) error {
 	}
 	p.rows, p.bytes = 0, 0
 	return p.out.Flush()
+}
+
+func (p *ParquetWriter) appendCell(row parquet.Row, i int, cell value.Value) (parquet.Row, error) {
+	switch {
+	case cell.Kind() == value.KindNull:
+		return append(row, parquet.NullValue().Level(0, 0, i)), nil
+	case p.depths[i] > 0:
+		return p.appendArray(row, i, cell.Array())
+	}
+	v, err := p.convert(i, cell)
+	return append(row, v.Level(0, 1, i)), err
 }
 
 // decimalBytes is the size of a big-endian DECIMAL(20,0): a sign byte and 64 bits.
@@ -175,7 +194,11 @@ func (p *ParquetWriter) convert(i int, v value.Value) (parquet.Value, error) {
 	case value.Time:
 		return parquet.Int64Value(v.Time().UnixMicro()), nil
 	case value.JSON, value.Number:
-		p.scratch = v.AppendJSON(p.scratch)
+		if v.Kind() == value.KindArray {
+			p.scratch = appendJSON(p.scratch, v)
+		} else {
+			p.scratch = v.AppendJSON(p.scratch)
+		}
 		return parquet.ByteArrayValue(p.scratch[start:]), nil
 	}
 	return parquet.ByteArrayValue(v.Data()), nil

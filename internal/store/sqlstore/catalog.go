@@ -15,9 +15,10 @@ import (
 type catalog struct {
 	Definition store.Definition `json:"definition"`
 	Tables     []*layout        `json:"tables"`
-	Failures   string           `json:"failures"`        // their table, made with the first of the others
-	Signs      bool             `json:"signs,omitempty"` // the tables have signsField
-	NaNs       string           `json:"nans,omitempty"`  // the name of nansField, if the tables have it
+	Failures   string           `json:"failures"`         // their table, made with the first of the others
+	Signs      bool             `json:"signs,omitempty"`  // the tables have signsField
+	NaNs       string           `json:"nans,omitempty"`   // the name of nansField, if the tables have it
+	Shapes     string           `json:"shapes,omitempty"` // likewise of shapesField
 	Sweep      string           `json:"sweep"`
 	Total      int64            `json:"total"`
 	Forgets    int64            `json:"forgets"`
@@ -175,13 +176,14 @@ func (t *layout) exportOrder(paramsOnly bool) []int {
 // read: metaFields, the table's own bookkeeping, and from first on the user's columns.
 type shape struct {
 	*layout
-	failures bool
-	table    string
-	fields   []Field
-	first    int
-	columns  []int // for each field from first on, its index in the layout
-	signs    int   // the index of signsField, or 0
-	nans     int   // the index of nansField, or 0
+	failures    bool
+	table       string
+	fields      []Field
+	first       int
+	columns     []int // for each field from first on, its index in the layout
+	signs       int   // the index of signsField, or 0
+	nans        int   // the index of nansField, or 0
+	emptyShapes int   // the index of shapesField, or 0
 }
 
 func (c *catalog) shape(t *layout, failures bool) *shape {
@@ -199,6 +201,9 @@ func (c *catalog) shape(t *layout, failures bool) *shape {
 	}
 	if c.NaNs != "" {
 		s.nans, s.fields = len(s.fields), append(s.fields, Field{c.NaNs, nansField.Type})
+	}
+	if c.Shapes != "" {
+		s.emptyShapes, s.fields = len(s.fields), append(s.fields, Field{c.Shapes, shapesField.Type})
 	}
 	s.first = len(s.fields)
 	for _, i := range s.columns {

@@ -16,7 +16,7 @@ type Cell struct {
 	IsFloat bool  // in a column of value.Number: Float counts, not Int
 	Int     int64 // also a bool, and a time in microseconds since 1970
 	Float   float64
-	Data    []byte // text, bytes, JSON or an ID
+	Data    []byte // text, bytes, JSON, an ID or a value.Array
 }
 
 var null = Cell{Null: true}
@@ -72,7 +72,11 @@ func (c *converter) set(cell *Cell, t value.Type, v value.Value) {
 		}
 		cell.Data = c.clean(cell.Data)
 	default:
-		cell.Data = c.json(v)
+		if t.IsArray() {
+			cell.Data = c.array(v.Array(), t.Element())
+		} else {
+			cell.Data = c.json(v)
+		}
 	}
 }
 
@@ -145,6 +149,9 @@ func (cell *Cell) appendValue(dst []byte, t value.Type) ([]byte, error) {
 		}
 		return out, err
 	}
+	if t.IsArray() {
+		return append(dst, cell.Data...), nil
+	}
 	return value.AppendNull(dst), nil
 }
 
@@ -188,6 +195,9 @@ func (cell *Cell) Argument(t value.Type) any {
 	case ID:
 		return value.ID(cell.Data).String()
 	}
+	if t.IsArray() {
+		return value.Array(cell.Data)
+	}
 	return string(cell.Data)
 }
 
@@ -207,6 +217,9 @@ func neededType(t value.Type, v value.Value) value.Type {
 		if n, ok := v.Int(); !ok || n < -exactFloat || n > exactFloat {
 			return value.Number
 		}
+	}
+	if t == float64Array && v.Kind() == value.KindArray && roundsAsFloat(v.Array()) {
+		return value.JSON
 	}
 	return own
 }
@@ -230,7 +243,7 @@ func holds(t value.Type, v value.Value, declared bool) bool {
 		_, large := v.Uint()
 		return whole || large
 	case value.Text:
-		return own != value.JSON
+		return own != value.JSON && !own.IsArray()
 	case value.Bytes:
 		return own == value.Text
 	}
@@ -239,7 +252,8 @@ func holds(t value.Type, v value.Value, declared bool) bool {
 
 // widenParam is value.Widen for a declared parameter, where text holds numbers, bools and times.
 func widenParam(a, b value.Type) value.Type {
-	if (a == value.Text || b == value.Text) && a != value.JSON && b != value.JSON && a != value.Bytes && b != value.Bytes {
+	fitsText := func(t value.Type) bool { return t != value.JSON && t != value.Bytes && !t.IsArray() }
+	if (a == value.Text || b == value.Text) && fitsText(a) && fitsText(b) {
 		return value.Text
 	}
 	return value.Widen(a, b)

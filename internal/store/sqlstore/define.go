@@ -39,7 +39,9 @@ func (o *owner) Define(ctx context.Context, def store.Definition, signatures []s
 	})
 }
 
-func (c *catalog) forgetTables() { c.Tables, c.Failures, c.Signs, c.NaNs = nil, "", false, "" }
+func (c *catalog) forgetTables() {
+	c.Tables, c.Failures, c.Signs, c.NaNs, c.Shapes = nil, "", false, "", ""
+}
 
 // define is the part of Define that needs no database, so that Check refuses the same.
 func (c *catalog) define(at *location, def store.Definition, signatures []store.Signature, filled map[string]bool) error {
@@ -94,6 +96,7 @@ func (c *catalog) declare(d *Dialect, t *layout, sig *store.Signature, filled bo
 		switch {
 		case !filled && r.Type != value.Unknown:
 			wider = r.Type
+			col.MinDimensions, col.MaxDimensions = 0, 0
 		case !ok:
 			return fmt.Errorf("the result field %q is now %s, but table %q holds it as %s; give the field another name or its old type, or remove the stored results with farmrun forget or farmrun drop",
 				r.Name, r.Type, t.Name, col.Type)

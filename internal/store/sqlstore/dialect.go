@@ -19,6 +19,7 @@ type Dialect struct {
 	ReservedPrefix string
 	FoldsCase      bool // T and t are one name
 	LosesFloats    bool // NaN and -0; see floats.go
+	LosesShapes    bool // of empty arrays; see arrays.go
 	// Holds, if set, reports whether the database's encoding has a character.
 	Holds func(rune) bool
 	// Leases says that an owner which falls silent can be taken over.
@@ -77,7 +78,7 @@ type Database interface {
 
 // A Conn is one session. Its errors wrap store.ErrAway where they may pass, and those of a
 // callback are returned as they are. Arguments are nil, bool, int64, uint64, float64, string,
-// []byte and time.Time.
+// []byte and time.Time, and value.Array where a dialect passes on what Cell.Argument gives.
 type Conn interface {
 	Exec(ctx context.Context, sql string, args ...any) (changed int64, err error)
 	// Queue runs a statement no later than the next call, which then returns its error.

@@ -112,6 +112,11 @@ func (e *encoder) fill(offset int) error {
 	if e.shape.nans != 0 {
 		e.fillNaNs()
 	}
+	if e.shape.emptyShapes != 0 {
+		if err := e.fillShapes(); err != nil {
+			return err
+		}
+	}
 	if len(e.scratch) > 2*store.MaxTaskBytes {
 		return WithKind(ErrRefused, errors.New("as JSON, the task's values take more than 512 MiB; write large data to a file and return its name"))
 	}

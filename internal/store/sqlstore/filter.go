@@ -120,12 +120,15 @@ func asOperand(t value.Type, v value.Value) (operand value.Value, ok bool) {
 		}
 		return nil, false
 	}
-	if v.Kind() == value.KindText { // such as NaN
+	if v.Kind() == value.KindText { // such as NaN, or a list
 		number, rest, err := value.ParseJSON(nil, v.Data(), false)
 		v = number
 		if err != nil || len(rest) > 0 {
 			return nil, false
 		}
+	}
+	if t.IsArray() {
+		return v, v.Kind() == value.KindList
 	}
 	if t == value.Float && v.Kind().IsNumber() {
 		v = value.AppendFloat(nil, v.Float())

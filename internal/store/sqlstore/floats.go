@@ -33,13 +33,7 @@ func (c *catalog) prepareFor(d *Dialect, f float64) (added bool) {
 		c.Signs = true
 		return true
 	case math.IsNaN(f) && c.NaNs == "":
-		names := d.namespace() // format 1 did not keep the name free
-		for _, s := range c.shapes() {
-			for _, field := range s.fields {
-				names.take(field.Name)
-			}
-		}
-		c.NaNs = names.distinct(nansField.Name, "")
+		c.NaNs = c.freeName(d, nansField.Name) // format 1 did not keep the name free
 		return true
 	}
 	return false

@@ -38,7 +38,9 @@ var (
 	// signsField lists the columns whose 0 is -0, in a database that cannot tell them apart.
 	signsField = Field{"_minus_zero", value.Text}
 	// nansField lists by name the columns whose NULL is NaN, as JSON. catalog.NaNs has its name.
-	nansField     = Field{"_nan", value.Text}
+	nansField = Field{"_nan", value.Text}
+	// shapesField maps the name of a column whose array is empty to its shape. catalog.Shapes has its name.
+	shapesField   = Field{"_shape", value.JSON}
 	functionField = Field{"_function", value.Text}
 	failureFields = []Field{{"kind", value.Text}, {"error", value.Text}, {"stderr", value.Text}, {"host", value.Text}}
 )
@@ -131,11 +133,23 @@ func (n *namespace) distinct(name, suffix string) string {
 	return candidate
 }
 
+// freeName returns a name for a bookkeeping column that a user's column may have come before.
+func (c *catalog) freeName(d *Dialect, name string) string {
+	names := d.namespace()
+	for _, s := range c.shapes() {
+		for _, field := range s.fields {
+			names.take(field.Name)
+		}
+	}
+	return names.distinct(name, "")
+}
+
 // nameColumns gives the table's new columns their names in SQL. Those that can have their own
 // names get them first, so that none is pushed aside by a name that was made up.
 func (d *Dialect) nameColumns(c *catalog, t *layout) {
 	reserved, names, params := d.columnNames(), d.columnNames(), d.namespace()
 	names.take(c.NaNs)
+	names.take(c.Shapes)
 	for _, col := range t.Columns {
 		names.take(col.SQL) // that of a new column is empty, which no column may be called
 		if col.Param {
@@ -166,6 +180,7 @@ func (d *Dialect) nameColumns(c *catalog, t *layout) {
 func (d *Dialect) nameFailureColumns(c *catalog, t *layout) {
 	reserved, names := d.columnNames(failureFields...), d.columnNames(failureFields...)
 	names.take(c.NaNs)
+	names.take(c.Shapes)
 	for _, f := range c.failureParams() {
 		names.take(f.Name)
 	}

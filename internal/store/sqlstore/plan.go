@@ -199,7 +199,7 @@ func (w *valueIter) next() bool {
 
 // makeRoom adds or widens columns for a record's parameters or results, or says why it cannot.
 func (p *plan) makeRoom(b *binding, m *columnMap, values value.Value) error {
-	fits := true
+	fits, hasArray := true, false
 	w := newValueIter(m, values)
 	for w.next() {
 		kind := w.value.Kind()
@@ -208,6 +208,8 @@ func (p *plan) makeRoom(b *binding, m *columnMap, values value.Value) error {
 			if year := w.value.Time().UTC().Year(); year < 1 || year > 9999 {
 				return fmt.Errorf("a time lies in the year %d, and the stores hold the years 1 to 9999", year)
 			}
+		case value.KindArray:
+			hasArray = true
 		case value.KindFloat:
 			if p.prepareFor(p.dialect, w.value.Float()) {
 				p.changed = true
@@ -219,9 +221,19 @@ func (p *plan) makeRoom(b *binding, m *columnMap, values value.Value) error {
 			fits = kind == plainKind(t) || holds(t, w.value, w.ref.declared)
 		}
 	}
-	if fits {
-		return nil
+	if !fits {
+		if err := p.change(b, m, values); err != nil {
+			return err
+		}
 	}
+	if hasArray {
+		p.noteArrays(b, m, values)
+	}
+	return nil
+}
+
+// change is extend, done wholly or not at all.
+func (p *plan) change(b *binding, m *columnMap, values value.Value) error {
 	before := slices.Clone(b.Columns)
 	if err := p.extend(b, m, values); err != nil {
 		b.Columns = before // a refused record leaves no trace in the table
@@ -255,7 +267,7 @@ func (p *plan) extend(b *binding, m *columnMap, values value.Value) error {
 			col.Type = value.Widen(col.Type, own)
 		case m.param:
 			col.Type = widenParam(col.Type, own)
-		case ok:
+		case ok, col.Type.IsArray() && w.value.Kind() == value.KindArray:
 			col.Type = wider
 		default:
 			return fmt.Errorf("the result field %q is %s, but table %q holds it as %s", col.Name, own, b.Name, col.Type)

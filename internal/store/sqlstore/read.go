@@ -189,6 +189,12 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 				return d.damaged(s.fields[s.nans], err)
 			}
 		}
+		if s.emptyShapes != 0 && !cells[s.emptyShapes].Null {
+			if err := s.restoreShapes(cells); err != nil {
+				d.row.Position = position(&cells[metaPosition])
+				return d.damaged(s.fields[s.emptyShapes], err)
+			}
+		}
 		if ok, err := f.passes(cells); err != nil || !ok {
 			return err
 		}

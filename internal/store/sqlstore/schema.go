@@ -125,6 +125,9 @@ func (tx *transaction) keepDigits(ctx context.Context, old *catalog) error {
 		for j, was := range t.Columns {
 			col := &tx.Tables[i].Columns[j]
 			for table, name := range map[string]string{t.Name: was.SQL, old.Failures: was.FailureSQL} {
+				if err := tx.keepArrayDigits(ctx, table, Field{name, was.Type}, col); err != nil {
+					return err
+				}
 				if name == "" || col.Type != value.Float || was.Type != value.Int && was.Type != value.Uint {
 					continue
 				}

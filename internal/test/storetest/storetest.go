@@ -29,7 +29,7 @@ type Backend struct {
 
 // Run runs the suite.
 func Run(t *testing.T, b Backend) {
-	for _, tests := range []map[string]func(*testing.T, Backend){rowTests, valueTests, schemaTests, ownerTests} {
+	for _, tests := range []map[string]func(*testing.T, Backend){rowTests, valueTests, arrayTests, schemaTests, ownerTests} {
 		for name, test := range tests {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -107,6 +107,8 @@ func (c *column) Extent() string {
 		return "not finite"
 	case c.Count == 0:
 		return "none"
+	case c.Type.IsArray():
+		return "arrays of " + c.Type.Element().String()
 	case c.numeric && c.Low == c.High:
 		return exact(c.Low)
 	case c.numeric:
@@ -155,7 +157,8 @@ func (s source) table(ctx context.Context, t *store.Table, charts int) (_ *table
 	}
 	varying := slices.DeleteFunc(slices.Clone(params), func(c *column) bool { return !c.varies })
 	plotted := slices.DeleteFunc(slices.Clone(results), func(c *column) bool { return c.Count == 0 })
-	xs := varying[:min(len(varying), mostPlots, charts)]
+	axes := slices.DeleteFunc(slices.Clone(varying), func(c *column) bool { return c.Type.IsArray() })
+	xs := axes[:min(len(axes), mostPlots, charts)]
 	for _, x := range xs {
 		if err := s.readValues(ctx, t, x); err != nil {
 			return nil, err
@@ -168,12 +171,15 @@ func (s source) table(ctx context.Context, t *store.Table, charts int) (_ *table
 	case len(plotted) == 0:
 		v.Notes = append(v.Notes, "There is no numeric result to plot. A command's numbers become results with output: json.")
 		return v, nil
+	case len(axes) == 0 && len(varying) > 0:
+		v.Notes = append(v.Notes, "Only arrays vary, so there are no charts.")
+		return v, nil
 	case len(xs) == 0:
 		v.Notes = append(v.Notes, "No parameter varies, so there are no charts. A mean is given ± one standard error.")
 		return v, s.readErrors(ctx, t, plotted)
 	}
 	ys := plotted[:min(len(plotted), charts/len(xs))]
-	if left := slices.Concat(varying[len(xs):], plotted[len(ys):]); len(left) > 0 {
+	if left := slices.Concat(axes[len(xs):], plotted[len(ys):]); len(left) > 0 {
 		v.Notes = append(v.Notes, "To keep the page small, there are no charts of "+nameSome(left)+".")
 	}
 	for _, x := range xs {

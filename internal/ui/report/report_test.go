@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/farmrun/farmrun/farm"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/ui/report/chart"
 )
@@ -159,6 +160,18 @@ func TestOddNumbersAndTypesArePlotted(t *testing.T) {
 		if n := strings.Count(c.page("Only the first 20 values"), `role="img"`); n != 6*6+3 {
 			t.Errorf("there are %d charts", n)
 		}
+	})
+}
+
+func TestArraysAreNamedAndNotPlotted(t *testing.T) {
+	eachStore(t, func(t *testing.T, c *campaign) {
+		var tasks []task
+		for i := range 3 {
+			a := farm.Array[float64]{Data: []float64{0, float64(i)}}
+			tasks = append(tasks, task{params: fields{"start": a}, result: fields{"walk": a, "y": i}})
+		}
+		c.run(store.Progress{}, tasks...)
+		c.page("arrays of float64", "Only arrays vary")
 	})
 }
 

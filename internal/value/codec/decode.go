@@ -34,9 +34,14 @@ func (s *shape) decode(v value.Value, out reflect.Value, m mode) error {
 			return err
 		}
 	}
+	if kind == value.KindArray && s.plain != formArray && s.plain != formPointer {
+		v, kind = v.Array().List(), value.KindList
+	}
 	switch s.plain {
 	case formPointer:
 		return s.elem.decode(v, pointee(out), m)
+	case formArray:
+		return s.decodeArray(v, out, m|nested)
 	case formInterface:
 		if s.typ.NumMethod() > 0 {
 			return fmt.Errorf("the interface %s cannot be filled; use a concrete type", s.typ)
@@ -201,6 +206,8 @@ func toAny(v value.Value) any {
 		return bytes.Clone(v.Data())
 	case value.KindTime:
 		return v.Time()
+	case value.KindArray:
+		return toAny(v.Array().List())
 	case value.KindList:
 		list := make([]any, v.Len())
 		for i, item := range v.Items() {

@@ -35,6 +35,8 @@ func (s *shape) encode(dst []byte, v reflect.Value, depth int) ([]byte, error) {
 		return value.AppendText(dst, v.String()), nil
 	case formTime:
 		return value.AppendTime(dst, *address(v).(*time.Time)), nil
+	case formArray:
+		return s.encodeArray(dst, v)
 	case formPointer, formInterface:
 		return s.encodeIndirect(dst, v, depth)
 	case formText, formJSON:

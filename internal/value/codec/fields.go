@@ -110,7 +110,7 @@ func embeddedStruct(f reflect.StructField) reflect.Type {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if !f.Anonymous || t.Kind() != reflect.Struct || f.IsExported() && writer(t) != formNone {
+	if !f.Anonymous || t.Kind() != reflect.Struct || IsArray(t) || f.IsExported() && writer(t) != formNone {
 		return nil
 	}
 	return t

@@ -33,6 +33,7 @@ const (
 	formList // a slice or an array
 	formMap
 	formStruct
+	formArray // a farm.Array
 )
 
 // A shape is what reflection has found out about a type. It never changes once it is cached.
@@ -136,7 +137,12 @@ var kindForms = [reflect.UnsafePointer + 1]form{
 func (b builder) fill(s *shape) (err error) {
 	t := s.typ
 	s.plain = kindForms[t.Kind()]
+	if IsArray(t) {
+		s.plain = formArray
+	}
 	switch s.plain {
+	case formArray:
+		s.elem, err = b.shape(t.Field(dataField).Type.Elem())
 	case formNone:
 		return fmt.Errorf("a %s cannot be sent or stored", t)
 	case formStruct:
@@ -204,6 +210,8 @@ func (s *shape) columnType() value.Type {
 		return value.Bytes
 	case formTime:
 		return value.Time
+	case formArray:
+		return s.element().Type()
 	case formInterface:
 		return value.Unknown
 	}
