@@ -181,10 +181,23 @@ func unpack(t *testing.T, fixture string) (dir string) {
 }
 
 func recordFixture(t *testing.T) {
-	root, _ := filepath.Abs(filepath.Join("testdata", format))
+	root := filepath.Join("testdata", format)
 	if _, err := os.Stat(root); !errors.Is(err, fs.ErrNotExist) {
 		return
 	}
+	recordStores(t, root, func(ctx context.Context, dir string, points int, before func()) {
+		if points == 2 {
+			rounds(t, dir)
+		}
+		sweep(ctx, t, dir, points, before)
+	})
+}
+
+// A sweeper runs a campaign of so many points in a folder, and calls before in each task.
+type sweeper func(ctx context.Context, dir string, points int, before func())
+
+// recordStores runs two points, and then three, in each store.
+func recordStores(t *testing.T, root string, run sweeper) {
 	for _, kind := range []string{"postgres", "sqlite"} {
 		dir := t.TempDir()
 		address := "sqlite:" + filepath.Join(dir, "store.sqlite")
@@ -192,12 +205,11 @@ func recordFixture(t *testing.T) {
 			address = testbed.Database(t)
 		}
 		t.Setenv("FARM_STORE", address)
-		rounds(t, dir)
-		sweep(t.Context(), t, dir, 2, func() {})
+		run(t.Context(), dir, 2, func() {})
 		if kind == "sqlite" {
-			sweepIntoSpool(t, dir)
+			sweepIntoSpool(t, dir, run)
 		} else {
-			sweep(t.Context(), t, dir, 3, func() {})
+			run(t.Context(), dir, 3, func() {})
 			dump := postgres(t, "pg_dump", "--no-owner", address)
 			write(t, filepath.Join(dir, "store.sql"), regexp.MustCompile(`(?m)^(--.*|\\(un)?restrict.*|)\n`).ReplaceAllString(dump, ""))
 		}
@@ -207,8 +219,8 @@ func recordFixture(t *testing.T) {
 	}
 }
 
-// sweepIntoSpool runs the third temperature while SQLite is locked.
-func sweepIntoSpool(t *testing.T, dir string) {
+// sweepIntoSpool runs the third point while SQLite is locked.
+func sweepIntoSpool(t *testing.T, dir string, run sweeper) {
 	db, err := sql.Open("sqlite", filepath.Join(dir, "store.sqlite")+"?_pragma=busy_timeout(5000)")
 	if err != nil {
 		t.Fatal(err)
@@ -218,7 +230,7 @@ func sweepIntoSpool(t *testing.T, dir string) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var calls atomic.Int64
-	sweep(ctx, t, dir, 3, func() {
+	run(ctx, dir, 3, func() {
 		if calls.Add(1) == 1 {
 			if _, err := db.Exec("BEGIN IMMEDIATE"); err != nil {
 				t.Error(err)

@@ -1,0 +1,2 @@
+name: sweep
+params: {n: {range: [0, 2]}}
