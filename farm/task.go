@@ -2,6 +2,7 @@ package farm
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 
 	"github.com/farmrun/farmrun/internal/campaign"
@@ -44,6 +45,21 @@ func Rand(ctx context.Context) *rand.Rand {
 		return c.Rand()
 	}
 	return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
+}
+
+// ErrUnfinished is what a task returns, wrapped or not, to go on later from its [Checkpoint]. It
+// costs no attempt. A task that returns it three times in a row with its checkpoint unchanged fails.
+var ErrUnfinished = task.ErrUnfinished
+
+// Checkpoint returns a folder for this task of this campaign, and makes it if need be. It outlives
+// attempts and runs, and goes when the task's result is stored or the task is forgotten. When the
+// run stops, ctx ends, and the task has the config's stop_grace to write there.
+func Checkpoint(ctx context.Context) (string, error) {
+	c := task.From(ctx)
+	if c == nil || c.Folders == nil {
+		return "", errors.New("farm.Checkpoint was called outside a task")
+	}
+	return c.Checkpoint()
 }
 
 // TaskInfo tells where and why an attempt runs. A result that depends on anything but

@@ -74,6 +74,7 @@ func (c *closing) close(ctx context.Context) event.Outcome {
 	}
 	c.ending.SinkError = c.followers.Finish(ctx)
 	c.ending.SinkFailed = errors.Is(c.ending.SinkError, output.ErrSinkFailed)
+	c.ending.Advanced = c.ending.Unfinished && c.campaign.CheckpointsAdvanced()
 	o := c.ending.Outcome()
 	o.Where = c.where()
 	c.campaign.Owner.Report(c.progress)
@@ -81,7 +82,7 @@ func (c *closing) close(ctx context.Context) event.Outcome {
 	defer cancel()
 	if c.reachable {
 		c.renumber(ctx)
-		removeUnfinished(c.plan, c.notice)
+		c.campaign.RemoveUnfinished()
 	}
 	if c.reachable && o.Failed > 0 {
 		o.Causes, _ = c.campaign.Store.Causes(ctx, causesShown) // the outcome stands without them

@@ -53,7 +53,7 @@ func Run(self protocol.Rank, options Options) (allStopped bool) {
 	m := &master{
 		self: self, options: options, pacer: clock.Pacer{Waker: self.Waker},
 		workers:  membership.New(membership.Config{Ranks: self.Endpoint.Size(), Heartbeat: clock.Heartbeat, Silence: clock.Silence}),
-		shutdown: shutdown.New(shutdown.Config{Started: options.Started, Deadline: options.Deadline, Grace: clock.Grace, Kill: clock.Kill}),
+		shutdown: shutdown.New(shutdown.Config{Started: options.Started, Deadline: options.Deadline, Grace: clock.Grace, StopGrace: options.StopGrace, Kill: clock.Kill}),
 		sharing:  newSharing(self.Endpoint, self.Host),
 		gpuViews: map[int]protocol.Hello{},
 		reporter: startReporter(options.Listener),

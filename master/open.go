@@ -17,7 +17,6 @@ import (
 	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/internal/ui/metrics"
 )
@@ -46,6 +45,7 @@ type opening struct {
 }
 
 func newOpening(options Options, self protocol.Rank, sharing *sharing, notice func(string)) *opening {
+	options.Resume.Token = sharing.token
 	o := &opening{options: options, notice: notice, cache: sharing.cache, run: store.Run{
 		Host: self.Host, PID: os.Getpid(), Version: event.Version(), Transport: options.Transport, Workers: self.Endpoint.Size() - 1, Job: options.Job,
 	}}
@@ -101,7 +101,7 @@ func (o *opening) copyShared(shared config.Shared) (digest string, err error) {
 
 // prepare does what only the campaign's owner may.
 func (o *opening) prepare(ctx context.Context) (err error) {
-	removeUnfinished(o.plan, o.notice)
+	o.campaign.RemoveUnfinished()
 	if o.plan.Driven() {
 		o.replay, err = campaign.LoadReplay(ctx, o.campaign)
 		if err != nil {
@@ -146,15 +146,6 @@ func (o *opened) close() {
 	}
 }
 
-// removeUnfinished removes what the attempts of a killed run left half-written.
-func removeUnfinished(p *campaign.Plan, notice func(string)) {
-	if cleaner, ok := p.Spec.(task.Cleaner); ok {
-		if err := cleaner.RemoveUnfinished(); err != nil {
-			notice(err.Error())
-		}
-	}
-}
-
 // userName prefers the environment: without cgo, users from LDAP cannot be looked up.
 func userName() string {
 	if name := os.Getenv("USER"); name != "" {
@@ -170,7 +161,7 @@ func userName() string {
 func (m *master) takeCampaign() {
 	m.opened = &m.opening.opened
 	m.slots = slotNumbers{workers: m.workers.Size(), each: m.plan.Slots}
-	m.storage = startStorage(m.opened, m.sharing.token, m.notice, m.self.Waker.Wake)
+	m.storage = startStorage(m.opened, m.notice, m.self.Waker.Wake)
 	if m.shutdown.OutOfTime() {
 		m.storage.timeIsUp()
 	}

@@ -20,9 +20,10 @@ type Options struct {
 	IdleWarning func(ranksOnHosts map[string]int, slots, cpus, gpus int) string
 	Supervised  bool // a job that dies is launched again
 
-	Started  time.Time
-	Deadline time.Time // by which the process must have ended; zero for none
-	Stops    <-chan StopRequest
+	Started   time.Time
+	Deadline  time.Time     // by which the process must have ended; zero for none
+	StopGrace time.Duration // the config's stop_grace, which is needed before the plan is made
+	Stops     <-chan StopRequest
 
 	Listener event.Listener
 	Ended    func(event.Outcome)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -93,6 +94,9 @@ func (m *master) taskWaits(now time.Time) (waits []string) {
 	}
 	if more := len(slots) - stalledShown; more > 0 {
 		waits = append(waits, "and "+event.Count(more, "more running task"))
+	}
+	if hinter, ok := m.plan.Spec.(task.Hinter); ok && len(slots) > 0 {
+		waits = append(waits, hinter.StallHint())
 	}
 	return waits
 }

@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/spool"
-	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/master/internal/shutdown"
 )
 
@@ -32,38 +29,24 @@ type storage struct {
 }
 
 // startStorage starts the writer. It ends, as its state tells, once the queue is closed.
-func startStorage(o *opened, token string, notice func(string), wake func()) *storage {
+func startStorage(o *opened, notice func(string), wake func()) *storage {
 	s, stored := &storage{queue: newQueue(o.plan.Queue)}, o.campaign.Owner.Campaign()
 	s.writer = &writer{
 		queue: s.queue, owner: o.campaign.Owner, notice: notice, wake: wake,
 		next: store.Batch{Number: o.campaign.Batches + 1, Run: o.campaign.Owner.Run(), Signatures: o.plan.Signatures},
 		spool: spool.New(campaign.StateDir(o.plan.Config), o.plan.Name,
 			spool.Header{UUID: stored.UUID, Sweep: stored.Sweep, Forgets: stored.Forgets}, o.plan.Spool),
+		safe:      o.campaign.RemoveCheckpoints,
 		committed: func(r store.Receipt) { o.followers.Advance(r.LastSeq) },
 	}
-	if publisher, ok := o.plan.Spec.(task.Publisher); ok {
-		s.writer.publish = func(records []byte) error { return publish(publisher, token, records) }
-	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	if o.plan.HasFolders {
+		s.writer.publish = func(records []byte) error { return o.campaign.Publish(s.ctx, records) }
+	}
 	var writing context.Context
 	writing, s.stopWriter = context.WithCancelCause(s.ctx)
 	go s.writer.run(writing)
 	return s
-}
-
-// publish puts the files of a batch's results in their place, several at once for the sake of
-// file servers.
-func publish(publisher task.Publisher, token string, records []byte) (err error) {
-	var group errgroup.Group
-	group.SetLimit(16)
-	for len(records) > 0 && err == nil {
-		var r store.Record
-		records, err = r.Read(records)
-		if err == nil && !r.Failed {
-			group.Go(func() error { return publisher.Publish(token, int(r.Rank), r.ID) })
-		}
-	}
-	return errors.Join(err, group.Wait())
 }
 
 // timeIsUp makes the writer spool what it has not stored.

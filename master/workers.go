@@ -8,6 +8,7 @@ import (
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/master/internal/membership"
 	"github.com/farmrun/farmrun/master/internal/shutdown"
 )
@@ -104,7 +105,7 @@ func (m *master) setUpWorkers() {
 	p := m.plan
 	m.layout = m.workers.Arrange(m.self.Host, p.Fanout)
 	setup := protocol.Setup{
-		Tasks: protocol.Spec{Spec: p.Spec}, Dir: p.Dir, Seed: p.Seed, Timeout: p.Timeout,
+		Tasks: protocol.Spec{Spec: p.Spec}, Folders: m.campaign.Folders, Seed: p.Seed, Timeout: p.Timeout, Stop: task.Stop{Signal: p.StopSignal, Grace: p.StopGrace},
 		MostAsked: min(p.Queue/2/int64(m.slots.count()), 1<<20),
 		Slots:     p.Slots, CPUs: p.CPUs, GPUs: p.GPUs,
 		Token: m.sharing.token, Files: len(m.files), Workers: m.workers.Size(),

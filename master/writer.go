@@ -30,6 +30,7 @@ type writer struct {
 	spool     *spool.Spool
 	next      store.Batch // the next batch's number, run and signatures
 	notice    func(string)
+	safe      func(records []byte)       // is told of those that are in the store or the spool; may be nil
 	publish   func(records []byte) error // the files that belong to them; may be nil
 	committed func(store.Receipt)
 	wake      func()
@@ -183,6 +184,12 @@ func (w *writer) fetch() (wait time.Duration, ended bool) {
 	}
 }
 
+func (w *writer) pendingIsSafe() {
+	if w.safe != nil {
+		w.safe(w.pending.records)
+	}
+}
+
 func (w *writer) pendingBatch() *store.Batch {
 	b := w.next
 	b.Records = w.pending.records
@@ -199,6 +206,7 @@ func (w *writer) spoolPending() bool {
 		}
 		return false
 	}
+	w.pendingIsSafe()
 	t := w.pending.counts
 	w.spooled = append(w.spooled, t)
 	w.pending = nil
@@ -301,6 +309,7 @@ func (w *writer) releaseBatch() (t counts, wasSpooled bool) {
 		t, w.spooled = w.spooled[0], w.spooled[1:]
 		return t, true
 	}
+	w.pendingIsSafe()
 	w.queue.recycle(w.pending)
 	t, w.pending = w.pending.counts, nil
 	w.next.Number++

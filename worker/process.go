@@ -25,6 +25,9 @@ func closeAll(files ...*os.File) {
 	}
 }
 
+// abandon is a variable so that a test can be a slow file server.
+var abandon = taskprocess.Abandon
+
 // filesPerSlot is how many descriptors a rank holds for a slot while its process starts.
 const filesPerSlot = 12
 
@@ -130,7 +133,7 @@ func (p *process) run(c slotConfig, theirs taskprocess.Files, printer *os.File) 
 	state, _ := child.Wait() // without a state, failure says no more than that it ended
 	p.state.Store(state)
 	_ = syscall.Kill(-child.Pid, syscall.SIGKILL)
-	taskprocess.Abandon(c.setup.Tasks.Spec, p.memory)
+	abandon(p.memory)
 }
 
 func fork(theirs taskprocess.Files, printer *os.File, env []string) (*os.Process, error) {

@@ -138,7 +138,7 @@ func (s *slot) watch(now time.Duration) (moved bool, err error) {
 		p.killFor(event.Failure{Kind: event.FailError, Error: err.Error()}, claimed)
 	}
 	seen := observation{
-		claimed: claimed, unclaimed: unclaimed, midTask: s.backlog.fed > unclaimed, gaveResults: moved,
+		claimed: claimed + p.memory.Continued.Load(), unclaimed: unclaimed, midTask: s.backlog.fed > unclaimed, gaveResults: moved,
 		ready: p.memory.Ready.Load(), busy: p.memory.Busy.Load(),
 	}
 	verdict, why := s.watchdog.observe(now, seen, s.mean)

@@ -14,9 +14,12 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/test/testbed"
 	"github.com/farmrun/farmrun/internal/transport"
 	"github.com/farmrun/farmrun/internal/value"
+	"github.com/farmrun/farmrun/worker/internal/taskprocess"
+	"github.com/farmrun/farmrun/worker/internal/taskring"
 )
 
 func TestMain(m *testing.M) {
@@ -48,15 +51,15 @@ func (s *probeSpec) Run(c *task.Context, _ value.Value, dst []byte) ([]byte, err
 	return value.AppendList(dst, 0), nil
 }
 
-func (s *probeSpec) Abandon(int, []string) error {
+func (s *probeSpec) abandon(memory *taskring.Memory) {
+	if group, _ := memory.Tracked(); group == 0 {
+		return
+	}
 	_ = os.WriteFile(filepath.Join(s.Dir, "abandoning"), nil, 0o666)
 	for s.has("slow-disk") {
 		time.Sleep(time.Millisecond)
 	}
-	return nil
 }
-
-func (s *probeSpec) RemoveUnfinished() error { return nil }
 
 // A testSlot is a slot with real task processes, whose clock moves only when the test says so.
 type testSlot struct {
@@ -80,7 +83,9 @@ func newTestSlot(t *testing.T, tasks int, files ...string) *testSlot {
 		}
 	}
 	rank := &protocol.Rank{Endpoint: transport.New(transport.Local([]*clock.Waker{waker, waker})[1]), Waker: waker}
-	s.slot = &slot{slotConfig: slotConfig{rank: rank, env: os.Environ(), setup: &protocol.Setup{Tasks: protocol.Spec{Spec: s.spec}, Dir: s.spec.Dir}}}
+	s.slot = &slot{slotConfig: slotConfig{rank: rank, env: os.Environ(), setup: &protocol.Setup{Tasks: protocol.Spec{Spec: s.spec}, Folders: folder.Layout{Dir: s.spec.Dir}}}}
+	abandon = s.spec.abandon
+	t.Cleanup(func() { abandon = taskprocess.Abandon })
 	t.Cleanup(s.close)
 	var batch []byte
 	for i := range int64(tasks) {

@@ -26,7 +26,7 @@ type watchdog struct {
 
 // An observation is the state of the shared memory at one moment.
 type observation struct {
-	claimed     uint32 // changes with each claim
+	claimed     uint32 // changes with each start of a task
 	unclaimed   int
 	midTask     bool
 	gaveResults bool

@@ -16,7 +16,6 @@ import (
 	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/spool"
-	"github.com/farmrun/farmrun/internal/task/command"
 )
 
 func notice(text string) { fmt.Fprintln(os.Stderr, "farmrun:", text) }
@@ -84,7 +83,8 @@ func dropCommand() *cobra.Command {
 				return err
 			}
 			notice(fmt.Sprintf("removed campaign %q", cfg.Name))
-			if out := command.OutFolder(cfg.Dir, cfg.Name); exists(out) {
+			layout := campaign.Folders(cfg, stored.UUID)
+			if out := layout.Root(); exists(out) {
 				notice("the files that its tasks wrote stay in " + cfg.Show(out))
 			}
 			_, removeSpool, err := spool.Recover(campaign.StateDir(cfg), cfg.Name, stored.UUID, func(spool.Header, *store.Batch) error { return nil })

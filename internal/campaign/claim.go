@@ -14,7 +14,6 @@ import (
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/task/command"
 )
 
 // A claim says that a store's rows name the files in the campaign's out folder, whose path does
@@ -26,11 +25,6 @@ type claim struct {
 }
 
 const sqlitePrefix = store.SQLite + ":"
-
-func (p *Plan) usesOut() bool {
-	spec, ok := p.Spec.(*command.Spec)
-	return ok && spec.UsesOut
-}
 
 func (p *Plan) claimsDir() string {
 	return filepath.Join(StateDir(p.Config), file.SafeName(p.Name)+".claims")
@@ -46,9 +40,6 @@ func (p *Plan) ownClaim(uuid string) (c claim, path string) {
 
 // claimOut takes the out folder for the campaign with this UUID, which the caller owns.
 func (p *Plan) claimOut(ctx context.Context, uuid string) error {
-	if !p.usesOut() {
-		return nil
-	}
 	own, path := p.ownClaim(uuid)
 	data, err := json.Marshal(own)
 	if err := errors.Join(err, os.MkdirAll(p.claimsDir(), 0o777), file.State(path, data)); err != nil {
@@ -67,7 +58,7 @@ func (p *Plan) claimOut(ctx context.Context, uuid string) error {
 // CheckOut refuses an out folder whose files another store's rows name. The uuid is the stored
 // campaign's, if there is one.
 func (p *Plan) CheckOut(ctx context.Context, uuid string) error {
-	if !p.usesOut() {
+	if !p.HasFolders {
 		return nil
 	}
 	_, err := p.otherClaims(ctx, uuid)
@@ -100,7 +91,8 @@ func (p *Plan) otherClaims(ctx context.Context, uuid string) (lapsed []string, e
 }
 
 func (p *Plan) checkLapsed(ctx context.Context, other claim) error {
-	out, address := command.OutFolder(p.Dir, p.Name), other.Store
+	layout := Folders(p.Config, other.UUID)
+	out, address := layout.Root(), other.Store
 	if path, ok := strings.CutPrefix(address, sqlitePrefix); ok && !filepath.IsAbs(path) {
 		address = sqlitePrefix + filepath.Join(p.Dir, path)
 	}

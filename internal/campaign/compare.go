@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/task/python"
+	"github.com/farmrun/farmrun/internal/task/resident"
+
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task/command"
@@ -19,8 +22,13 @@ func Define(p *Plan, program string, shared map[string]string) store.Definition 
 		return def
 	}
 	def.Function, def.Command, def.Params = p.Signatures[0].Function, p.Command.String(), p.Names
-	if _, isCommand := p.Spec.(*command.Spec); isCommand {
-		def.Output, def.Program = p.Output, "" // the program is farmrun itself, and no part of the results
+	switch p.Spec.(type) { // with these the program is farmrun itself, and no part of the results
+	case *command.Spec:
+		def.Output, def.Program = p.Output, ""
+	case *resident.Spec:
+		def.Command, def.Program = p.Resident.String(), ""
+	case *python.Spec:
+		def.Command, def.Program = p.Python.String(), ""
 	}
 	if p.Sampling == "lhs" {
 		def.LHSSamples = p.Samples
@@ -99,7 +107,13 @@ func differences(p *Plan, old, def store.Definition, assume map[string]value.Val
 	}
 	switch {
 	case old.Command != def.Command:
-		note("command", "the command changed from %q to %q", old.Command, def.Command)
+		key, what := "command", "the command"
+		if !p.Resident.IsZero() {
+			key = "resident"
+		} else if p.Python.Name != "" {
+			key, what = "python", "the function"
+		}
+		note(key, "%s changed from %q to %q", what, old.Command, def.Command)
 	case old.Function != def.Function:
 		note("task", "the function changed from %q to %q", old.Function, def.Function)
 	case old.Output != def.Output:

@@ -10,6 +10,7 @@ import (
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/task/folder"
 )
 
 // OpenOptions are a run's choices about what is stored.
@@ -19,7 +20,8 @@ type OpenOptions struct {
 	// Relaunches is how many launches the same call has made before this one, and FirstRun the
 	// number of the first of their runs, or 0 if none got that far.
 	Relaunches, FirstRun int64
-	Limited              bool // the call has a --limit, towards which its earlier launches count
+	Limited              bool   // the call has a --limit, towards which its earlier launches count
+	Token                string // stands for the run in the names of files
 }
 
 // Owned is a campaign that this process owns, and so may write to.
@@ -27,6 +29,7 @@ type Owned struct {
 	Store   store.Store
 	Owner   store.Owner
 	Options OpenOptions
+	Folders folder.Layout
 	Batches int64        // committed so far in this run
 	Counts  store.Counts // before the run
 	// FailedInCall counts the tasks that have failed in earlier launches by the same call.
@@ -34,8 +37,10 @@ type Owned struct {
 	RanInCall    int64      // the tasks that those launches stored; counted only under a limit
 	Remaining    *Remaining // nil under a driver
 
-	plan   *Plan
-	notice func(string)
+	plan        *Plan
+	notice      func(string)
+	checkpoints uint64 // their stamp at the start
+	claimed     bool   // the out folder
 }
 
 // countFailure counts a stored failure from the given run, and reports whether its task is to
@@ -68,6 +73,7 @@ func Open(ctx context.Context, p *Plan, def store.Definition, run *store.Run, o 
 		c.Close(context.WithoutCancel(ctx), "refused")
 		return nil, err
 	}
+	c.checkpoints = folder.Stamp(c.Folders.Checkpoints())
 	return c, nil
 }
 
@@ -86,7 +92,7 @@ func (c *Owned) notify(texts ...string) {
 // prepare stores what was spooled, checks def against what is stored, saves it, and finds the
 // remaining tasks.
 func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
-	if err := c.plan.claimOut(ctx, c.Owner.Campaign().UUID); err != nil {
+	if err := c.openFolders(ctx); err != nil {
 		return err
 	}
 	comparison := Comparison{Definition: def, Fresh: true}

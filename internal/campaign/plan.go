@@ -15,14 +15,10 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/task"
-	"github.com/farmrun/farmrun/internal/task/command"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/internal/value/codec"
 	"github.com/farmrun/farmrun/sink"
 )
-
-// commandFunction stands for the function's name in the identity of a command's tasks.
-const commandFunction = "command"
 
 // A Program is what the user's main registered. That of farmrun itself is empty.
 type Program struct {
@@ -40,6 +36,7 @@ type Plan struct {
 	Names      []string          // of the sweep's parameters
 	Signatures []store.Signature // a sweep's one function, or all of a driver's
 	Spec       task.Spec         // what the tasks run
+	HasFolders bool              // a result may name a folder
 	Constants  value.Value       // a driver's parameters
 	Notices    []string
 }
@@ -60,6 +57,10 @@ func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
 	switch {
 	case !cfg.Command.IsZero() || cfg.Commands != "":
 		err = p.planCommand()
+	case !cfg.Resident.IsZero():
+		err = p.planResident()
+	case cfg.Python != config.Function{}:
+		p.planPython()
 	case program.Driver != nil:
 		err = p.planDriver()
 	default:
@@ -118,7 +119,7 @@ func (p *Plan) chooseFunction() (*task.Function, error) {
 	case i >= 0:
 		return p.Program.Functions[i], nil
 	case len(all) == 0:
-		return nil, fmt.Errorf("%s: there is nothing to run; set `command`, `commands`, or a `program` that passes a farm.Func to farm.Main", p.Place("program"))
+		return nil, fmt.Errorf("%s: there is nothing to run; set `python`, `command`, `commands`, `resident`, or a `program` that passes a farm.Func to farm.Main", p.Place("program"))
 	case p.Task != "":
 		return nil, fmt.Errorf("%s: the program has no function %q, only %s%s", p.Place("task"), p.Task, strings.Join(all, ", "), event.DidYouMean(p.Task, all))
 	case len(all) > 1:
@@ -161,38 +162,6 @@ func (p *Plan) planFunction() error {
 	}
 	p.Spec = &task.SweepFunction{Name: f.Name, Params: p.Names}
 	p.Signatures = []store.Signature{{Function: f.Name, Params: params, Results: f.Results}}
-	return nil
-}
-
-func (p *Plan) planCommand() error {
-	spec := &command.Spec{
-		Line: p.Command.Line, Args: p.Command.Args, FromParam: p.Commands != "", Output: p.Output, MaxOutput: p.MaxOutput,
-		Pipefail: p.Pipefail, Dir: p.Dir, Campaign: p.Name, Params: p.Names, Shared: map[string]string{},
-	}
-	spec.Types = map[string]value.Type{}
-	for _, column := range p.Sweep.Columns() {
-		spec.Types[column.Name] = column.Type
-	}
-	for _, shared := range p.Shared {
-		spec.Shared[shared.Name] = shared.Path // each task process puts in its own host's copy
-	}
-	p.Spec = spec
-	c, err := command.New(*spec)
-	if err != nil {
-		return fmt.Errorf("%s: %w", p.Place("command"), err)
-	}
-	spec.UsesOut = c.UsesOut()
-	if err := p.checkCommand(c); err != nil {
-		return err
-	}
-	place := p.Place("command")
-	if spec.FromParam {
-		place = p.Place("commands")
-	}
-	for _, warning := range c.Warnings() {
-		p.Notices = append(p.Notices, place+": "+warning)
-	}
-	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: c.Results()}}
 	return nil
 }
 

@@ -10,29 +10,7 @@ import (
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/file"
-	"github.com/farmrun/farmrun/internal/value"
 )
-
-// A Command is a shell line, or a program with its arguments.
-type Command struct {
-	Line string
-	Args []string
-}
-
-// IsZero reports whether there is no command.
-func (c Command) IsZero() bool { return c.Line == "" && len(c.Args) == 0 }
-
-// String returns the line, or the arguments as a JSON list.
-func (c Command) String() string {
-	if len(c.Args) == 0 {
-		return c.Line
-	}
-	list := value.AppendList(nil, len(c.Args))
-	for _, arg := range c.Args {
-		list = value.AppendText(list, arg)
-	}
-	return value.Value(list).String()
-}
 
 // A Shared is a file that is delivered to every host.
 type Shared struct{ Name, Path string }

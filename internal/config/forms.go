@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/dustin/go-humanize"
 
 	"github.com/farmrun/farmrun/internal/config/literal"
@@ -144,33 +146,11 @@ func textProblem(name string) string {
 	return ""
 }
 
-func readCommand(c *Config, key string, n *node) (err error) {
-	if n.kind != listNode {
-		c.Command.Line, err = placeholder(n).word(key)
-		if err != nil && n.kind == mapNode {
-			return n.errorf("command must be a shell line or a list; put a line that has \": \" or starts with { in single quotes")
-		}
-		return err
-	}
-	if len(n.items) == 0 || n.items[0].kind == scalarNode && n.items[0].text == "" {
-		return n.errorf("command must start with a program, as in [python3, run.py, \"{x}\"]")
-	}
-	for _, item := range n.items {
-		item = placeholder(item)
-		if item.kind != scalarNode || strings.ContainsRune(item.text, 0) {
-			return item.errorf("an argument of command must be text without NUL, not %v; put it in quotes", item)
-		}
-		c.Command.Args = append(c.Command.Args, item.text)
-	}
-	return nil
-}
-
-// placeholder gives back the {x} that YAML has read as a map, because it had no quotes.
-func placeholder(n *node) *node {
-	if len(n.keys) == 1 && n.items[0].isNull() && n.items[0].text == "" {
-		return &node{text: "{" + n.keys[0] + "}", quoted: true, source: n.source, line: n.line}
-	}
-	return n
+func readStopSignal(c *Config, key string, n *node) error {
+	name, err := (&node{text: strings.TrimPrefix(strings.ToLower(n.text), "sig"), source: n.source, line: n.line}).
+		oneOf(key, []string{"term", "int", "usr1", "usr2", "hup", "quit", "alrm", "xcpu", "urg"})
+	c.StopSignal = unix.SignalNum("SIG" + strings.ToUpper(name))
+	return err
 }
 
 func readMetrics(c *Config, key string, n *node) error {

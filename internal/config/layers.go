@@ -198,7 +198,7 @@ func (o override) parseSetting(s *setting) (*node, error) {
 		return o.parse()
 	}
 	// A shell line may start with [ too, so only what reads as a list is one.
-	if s.key == "command" && !strings.HasPrefix(o.Text, "[ -") {
+	if s.schema["minItems"] != nil && !strings.HasPrefix(o.Text, "[ -") {
 		if list, err := o.parse(); err == nil && list.kind == listNode {
 			return list, nil
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/config/literal"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/file"
@@ -151,10 +152,14 @@ func (c *Config) complete() error {
 	if c.Store == "" {
 		c.Store = sqlitePrefix + filepath.Join(c.Dir, c.Name+".db")
 	}
-	for _, pair := range [][2]string{{"program", "command"}, {"program", "commands"}, {"command", "commands"}, {"command", "task"}, {"commands", "task"}} {
-		if a, b := c.nodes[pair[0]], c.nodes[pair[1]]; a != nil && b != nil {
-			return b.errorf("%q cannot be used with %q (%s); keep one of them", pair[1], pair[0], a.where())
-		}
+	if c.StopSignal != 0 && c.StopGrace == 0 {
+		c.StopGrace = clock.Grace
+	}
+	if c.Walltime > 0 && c.StopGrace > c.Walltime/2 && c.nodes["stop_grace"] == nil {
+		c.StopGrace = c.Walltime / 5
+	}
+	if err := c.checkWhatRuns(); err != nil {
+		return err
 	}
 	for _, s := range settings() {
 		if n := c.nodes[s.key]; n != nil && c.Table.Path == "" && strings.HasPrefix(s.key, "table_") {

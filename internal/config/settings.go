@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/file"
@@ -21,14 +22,17 @@ type Config struct {
 	// SweepCopies is no setting: it is where sweep.Copy has saved the sweep's files for this run, or "".
 	SweepCopies string
 
-	Name      string
-	Program   string
-	Task      string
-	Command   Command
-	Commands  string
-	Output    string // text, json or none
-	MaxOutput int64
-	Pipefail  bool
+	Name        string
+	Program     string
+	Task        string
+	Command     Command
+	Commands    string
+	Resident    Command
+	Python      Function
+	Interpreter Command
+	Output      string // text, json or none
+	MaxOutput   int64
+	Pipefail    bool
 
 	Params   []Param
 	Table    Table
@@ -46,6 +50,8 @@ type Config struct {
 
 	Retries           int
 	Timeout, Walltime time.Duration
+	StopSignal        syscall.Signal
+	StopGrace         time.Duration
 	MaxFailures       int64
 	Slots, CPUs, GPUs int
 	Isolation         string // process or none
@@ -89,7 +95,10 @@ var settings = sync.OnceValue(func() []setting {
 		{"name", "", "", "The campaign, and its table. By default the file's name, or for config.yaml its folder's.", form{readName, textSchema()}},
 		{"program", "", "", "A Go package directory, which is built for you, or a built program.", path(func(c *Config) *string { return &c.Program })},
 		{"task", "", "", "Which of the program's functions to run.", text(func(c *Config) *string { return &c.Task })},
-		{"command", "", "", "A shell line, or a list that runs without a shell. {name} stands for a parameter.", form{readCommand, commandSchema()}},
+		{"python", "", "", "A Python function, as FILE.py:FUNCTION or package.module:FUNCTION.", form{readPython, textSchema()}},
+		{"interpreter", "python3", "", "The Python to run it with: a program, or a list such as [apptainer, exec, img.sif, python3].", form{readInterpreter, commandSchema()}},
+		{"resident", "", "", "A shell line or a list: a program that each slot starts once, and gives a task a line.", command(func(c *Config) *Command { return &c.Resident })},
+		{"command", "", "", "A shell line, or a list that runs without a shell. {name} stands for a parameter.", command(func(c *Config) *Command { return &c.Command })},
 		{"commands", "", "", "A file of shell lines, one task each.", path(func(c *Config) *string { return &c.Commands })},
 		{"output", "text", "", "What becomes of a command's stdout.", choice(func(c *Config) *string { return &c.Output }, "text", "json", "none")},
 		{"max_output", "16MiB", "", "The most stdout that a command may write.", size(func(c *Config) *int64 { return &c.MaxOutput }, 1, 250<<20)},
@@ -116,6 +125,8 @@ var settings = sync.OnceValue(func() []setting {
 		{"timeout", "", "none", "The limit for one attempt, such as 90s or 01:30:00.", duration(func(c *Config) *time.Duration { return &c.Timeout })},
 		{"max_failures", "", "none", "Give up after this many failed tasks in one run.", whole(func(c *Config) *int64 { return &c.MaxFailures }, 1, most)},
 		{"walltime", "", "none", "Stop cleanly within this time. By default the batch job's end, where known.", duration(func(c *Config) *time.Duration { return &c.Walltime })},
+		{"stop_signal", "", "", "The signal that a running task gets when the run stops, such as USR1. By default TERM.", form{readStopSignal, textSchema()}},
+		{"stop_grace", "", "", "How long a task has after that signal, to write its checkpoint.", duration(func(c *Config) *time.Duration { return &c.StopGrace })},
 		{"slots", "1", "", "Tasks that one rank runs at once.", whole(func(c *Config) *int { return &c.Slots }, 1, 4096)},
 		{"cpus", "1", "", "Cores for each slot.", whole(func(c *Config) *int { return &c.CPUs }, 1, 4096)},
 		{"gpus", "0", "", "GPUs for each slot.", whole(func(c *Config) *int { return &c.GPUs }, 0, 1024)},

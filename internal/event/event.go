@@ -70,10 +70,12 @@ type Outcome struct {
 	Relaunch bool
 	// NoneFinished says that the walltime ended before this job had finished a task.
 	NoneFinished bool
+	// Advanced says that a checkpoint has changed, which is progress too.
+	Advanced bool
 }
 
 // NothingFinished is the message of a run that a requeue would only repeat.
-const NothingFinished = "the walltime ended before any task finished; allow more time than one task takes"
+const NothingFinished = "the walltime ended before any task finished; allow more time than one task takes, or give tasks a checkpoint"
 
 // Refusal is the outcome of a run that could not start.
 func Refusal(err error) Outcome { return Outcome{Code: ExitRefused, Message: err.Error()} }

@@ -71,7 +71,7 @@ func Export(ctx context.Context, st store.Store, o ExportOptions, stdout io.Writ
 
 func (o ExportOptions) format() (string, error) {
 	switch format := strings.ToLower(o.Format); format {
-	case flat.CSV, flat.JSONL, flat.Parquet:
+	case flat.CSV, flat.JSONL, flat.Parquet, flat.Columns:
 		return format, nil
 	case "":
 	default:

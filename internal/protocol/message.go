@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/task/share"
 )
 
@@ -20,9 +22,10 @@ type Hello struct {
 
 // Setup answers Hello, once the campaign is open. Workers never read the config.
 type Setup struct {
-	Dir     string // where tasks run
+	Folders folder.Layout // tasks run in its Dir
 	Seed    int64
 	Timeout time.Duration
+	Stop    task.Stop
 	// MostAsked is the most credit that a slot asks for at once, unless one result needs more.
 	MostAsked int64
 	Tasks     Spec // what they run

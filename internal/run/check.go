@@ -84,6 +84,9 @@ func checkCampaign(request *Request, program *campaign.Program, listener event.L
 		return event.Refusal(err)
 	}
 	defer p.Close()
+	if err := p.CheckPython(context.Background()); err != nil {
+		return event.Refusal(err)
+	}
 	if !request.Thorough {
 		return event.Outcome{}
 	}

@@ -22,6 +22,7 @@ var (
 // clock, goroutine or I/O: each event comes with the job's age.
 type deadlines struct {
 	cutoff    time.Time     // just before the walltime ends; zero without one
+	stopGrace time.Duration // that a stop gives tasks beyond the usual
 	killDelay time.Duration // from telling the launcher to end to killing it
 
 	reported      bool
@@ -78,7 +79,7 @@ func (d *deadlines) onStop(age time.Duration, atOnce bool) {
 	case atOnce:
 		d.endBy(age + atOnceWait)
 	default:
-		d.endBy(age + 3*clock.Grace)
+		d.endBy(age + 3*clock.Grace + d.stopGrace)
 	}
 }
 

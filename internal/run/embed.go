@@ -26,7 +26,7 @@ func Embedded(ctx context.Context, configPath string, program *campaign.Program)
 	ranks := 2
 	options := func() master.Options {
 		if cfg, err := request.Load(); err == nil { // else the master tells of it
-			request.Deadline = walltimeEnd(cfg, request.Started)
+			request.setDeadline(cfg)
 			ranks = 1 + max(1, runtime.NumCPU()/(cfg.Slots*cfg.CPUs))
 		}
 		c := console.New(os.Stderr, false)

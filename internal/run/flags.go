@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -29,7 +30,9 @@ type Request struct {
 	RetryFailed, KeepResults bool
 	Limit                    int64 // for all launches together
 	Relaunches, FirstRun     int64
+	StopGrace                time.Duration
 	Started, Deadline        time.Time
+	Checked                  bool // by a supervisor
 	Thorough                 bool // a check also looks at the store, and gives its notices
 }
 
@@ -42,6 +45,17 @@ func (r *Request) Load() (*config.Config, error) {
 		cfg.SweepCopies = r.SweepCopies
 	}
 	return cfg, err
+}
+
+// setDeadline sets when the run must have ended, by its config or its batch job.
+func (r *Request) setDeadline(cfg *config.Config) {
+	r.StopGrace = cfg.StopGrace
+	if cfg.Walltime > 0 {
+		r.Deadline = r.Started.Add(cfg.Walltime)
+	}
+	if job, ok := launch.JobEnd(context.Background()); ok && (r.Deadline.IsZero() || job.Before(r.Deadline)) {
+		r.Deadline = job
+	}
 }
 
 // NewRequest returns a request that carries this process's settings.

@@ -35,6 +35,7 @@ func (s *supervisor) runJob(spec launch.Spec, request Request) jobResult {
 		return jobResult{outcome: new(event.Refusal(err))}
 	}
 	w := &jobWatcher{job: job, listener: s.console, stdout: s.stdout, stderr: stderr, deadlines: newDeadlines(request.Started, request.Deadline)}
+	w.deadlines.stopGrace = request.StopGrace
 	w.watch(request, &s.stopper)
 	w.result.cause = job.Wait().String()
 	if silence := w.deadlines.silentFor; silence > 0 {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -42,14 +43,21 @@ func (p *process) masterOptions(r *Request, listener event.Listener, ended func(
 			if err != nil {
 				return nil, err
 			}
+			if left := r.Deadline.Sub(r.Started); !r.Deadline.IsZero() && cfg.StopGrace > left/2 {
+				return nil, fmt.Errorf("%s: stop_grace is %s, over half of this run's walltime of %s; shorten it, or allow more time",
+					cfg.Place("stop_grace"), event.Duration(cfg.StopGrace), event.Duration(left))
+			}
 			made, err := campaign.NewPlan(cfg, p.program)
+			if err == nil && !r.Checked {
+				err = made.CheckPython(context.Background())
+			}
 			if err == nil && p.onPlan != nil {
 				p.onPlan(made)
 			}
 			return made, err
 		},
 		Resume: campaign.OpenOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.Limit > 0},
-		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, Listener: listener, Ended: ended,
+		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, StopGrace: r.StopGrace, Listener: listener, Ended: ended,
 	}
 }
 

@@ -30,7 +30,8 @@ type jobResult struct {
 type relaunchRules struct {
 	relaunches      int64
 	firstRun        int64
-	withoutProgress int // jobs in a row
+	withoutProgress int  // jobs in a row
+	advanced        bool // a checkpoint, in any job
 	totals          totals
 }
 
@@ -50,15 +51,16 @@ func (r *relaunchRules) jobEnded(job jobResult, stop *master.StopRequest) decisi
 	r.firstRun = cmp.Or(r.firstRun, job.run)
 	r.withoutProgress++
 	progressed := r.totals.add(&o)
-	if progressed {
+	r.advanced = r.advanced || o.Advanced
+	if progressed || o.Advanced {
 		r.withoutProgress = 0
 	}
 	first := r.relaunches == 0
 	switch {
-	case o.NoneFinished && o.Ran > 0: // an earlier job did finish some
+	case o.NoneFinished && (o.Ran > 0 || r.advanced): // an earlier job did get on
 		o.Code, o.Message = event.ExitStopped, "stopped, as the walltime is near"+goOn
 	case !o.Relaunch && (first || o.Code != event.ExitRefused): // after a relaunch, "nothing ran" would be untrue
-	case stop != nil && job.atWalltime && o.Ran == 0:
+	case stop != nil && job.atWalltime && o.Ran == 0 && !r.advanced:
 		o.Code, o.Message = event.ExitGaveUp, event.NothingFinished
 	case stop != nil:
 		o.Code, o.Message = event.ExitStopped, stop.Reason+goOn

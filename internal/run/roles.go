@@ -87,7 +87,7 @@ func launchedRank(program *campaign.Program, flags *Flags) int {
 		removeBuildRecord()
 		c := console.New(os.Stderr, flags.Quiet)
 		if cfg, err := flags.Load(); err == nil { // else the master tells of it
-			flags.Deadline = walltimeEnd(cfg, flags.Started)
+			flags.setDeadline(cfg)
 		}
 		return p.masterOptions(&flags.Request, c, func(o event.Outcome) {
 			if o.Relaunch {
@@ -121,17 +121,6 @@ func build(ctx context.Context, cfg *config.Config, launchID string) (string, er
 		return "", fmt.Errorf("%s: %w", cfg.Place("program"), err)
 	}
 	return binary, nil
-}
-
-// walltimeEnd returns when the run must have ended, by its config or its batch job, or zero.
-func walltimeEnd(cfg *config.Config, started time.Time) (end time.Time) {
-	if cfg.Walltime > 0 {
-		end = started.Add(cfg.Walltime)
-	}
-	if job, ok := launch.JobEnd(context.Background()); ok && (end.IsZero() || job.Before(end)) {
-		end = job
-	}
-	return end
 }
 
 // joinJob starts MPI, runs this rank, and returns the exit code. Where the job cannot end in

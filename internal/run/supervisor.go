@@ -49,7 +49,8 @@ func (s *supervisor) supervise(flags *Flags, useConfigProgram bool) event.Outcom
 	} else if err != nil {
 		return event.Refusal(err)
 	}
-	request.Deadline = walltimeEnd(cfg, request.Started)
+	request.Checked = true
+	request.setDeadline(cfg)
 	spec, err := s.jobSpec(flags, cfg, binary)
 	if err != nil {
 		return event.Refusal(err)

@@ -1,20 +1,27 @@
 // Package task is one attempt, behind one interface.
 //
 // A kind of task is a [Spec], which the master sends to every slot, and the [Runner] that the
-// spec opens there. This package has the kind for Go functions, and package command that for
-// programs and shell lines. Claims, timeouts, retries and blame are the same for all kinds, and
+// spec opens there. This package has the kind for Go functions. The packages command, resident
+// and python have the others. Claims, timeouts, retries and blame are the same for all kinds, and
 // lie outside them.
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"sync/atomic"
 	"syscall"
+	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/task/child"
+	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/task/team"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -34,23 +41,21 @@ type Runner interface {
 	Close() error
 }
 
-// A Cleaner is a Spec whose attempts can leave processes or files behind when they are killed.
-type Cleaner interface {
-	// Abandon ends an attempt whose task process has died. The arguments are the last that its
-	// runner gave to [SlotInfo.Track].
-	Abandon(group int, leftovers []string) error
-	// RemoveUnfinished removes the files of all dead attempts. The campaign's owner calls it before
-	// its first attempt and after its last.
-	RemoveUnfinished() error
+// A Starter is a Runner that keeps a process. Starting it is no part of any attempt.
+type Starter interface {
+	// Start makes sure that the process is ready for a task. It is called before the first attempt,
+	// and after each that has not succeeded. An error is a fault of the set-up.
+	Start(ctx context.Context) error
 }
 
-// A Publisher is a Spec whose attempts write files that belong to their result. Only the master
-// knows which attempt's result counts, since a rank that was given up may go on working. So an
-// attempt leaves its files aside, and the master publishes them before it stores the result.
-type Publisher interface {
-	// Publish puts in their place the files that a rank wrote for a task, in the run that token
-	// stands for. It is called from several goroutines at once.
-	Publish(token string, rank int, id value.ID) error
+// A Hinter is a Spec with a likely reason why a task never ends.
+type Hinter interface{ StallHint() string }
+
+// Abandon ends what a task process that has died leaves behind. The arguments are the last that
+// its runner gave to [SlotInfo.Track].
+func Abandon(group int, leftovers []string) {
+	child.NewFamily(group).Signal(syscall.SIGKILL)
+	_ = folder.Remove(leftovers...) // the master tries again at the run's end
 }
 
 var kinds = map[string]reflect.Type{}
@@ -78,18 +83,6 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Failure.Error }
 
-// SignalOf returns the signal that ended a process, or 0. A shell reports such an end of its
-// child as 128 plus the signal's number.
-func SignalOf(status syscall.WaitStatus) syscall.Signal {
-	switch {
-	case status.Signaled():
-		return status.Signal()
-	case status.ExitStatus() > 128:
-		return syscall.Signal(status.ExitStatus() - 128)
-	}
-	return 0
-}
-
 // A SetupError is a fault of the slot's host or settings, such as a missing folder, that a Runner
 // met before the task's own code began. It costs the task no attempt. The slot tries again after
 // a wait, and its worker gives up if the fault lasts.
@@ -97,6 +90,9 @@ type SetupError struct{ Err error }
 
 func (e *SetupError) Error() string { return e.Err.Error() }
 func (e *SetupError) Unwrap() error { return e.Err }
+
+// ErrUnfinished asks for the task to go on from its checkpoint. It costs no attempt.
+var ErrUnfinished = errors.New("the task is unfinished, and asks to go on later")
 
 type permanent struct{ error }
 
@@ -120,14 +116,36 @@ type SlotInfo struct {
 	// Shared returns the latest piece of shared data of that name among the first so many.
 	Shared func(name string, shares int) ([]byte, error)
 
-	Token     string      // stands for the run
+	Folders   *folder.Layout
+	Stop      Stop        // for when the run stops; see StopFor
 	Functions []*Function // of the program
 	Env       []string    // for the programs that attempts start
 	// SharedPath returns this host's copy of one of the config's shared files.
 	SharedPath func(name string) (string, error)
 	// Track records the process group and the paths that the running attempt would leave behind,
-	// where they outlive this process. Group 0 says that there are none. See [Cleaner].
+	// where they outlive this process. Group 0 says that there are none. See [Abandon].
 	Track func(group int, leftovers []string)
+}
+
+// A Stop is what a running program gets, and how long it then has before it is killed.
+type Stop struct {
+	Signal syscall.Signal
+	Grace  time.Duration
+}
+
+// StopFor returns how to stop the program of an attempt whose context has ended.
+func (s *SlotInfo) StopFor(ctx context.Context) Stop {
+	stop := s.Stop
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		stop = Stop{}
+	}
+	return Stop{cmp.Or(stop.Signal, syscall.SIGTERM), cmp.Or(stop.Grace, clock.Kill/2)}
+}
+
+// Getenv returns a variable of Env.
+func (s *SlotInfo) Getenv(name string) string {
+	text, _ := lookUp(s.Env, name)
+	return text
 }
 
 // A Context is the context of one attempt, or of a driver.
@@ -165,4 +183,16 @@ func (c *Context) Rand() *rand.Rand {
 		c.rand.CompareAndSwap(nil, c.ID.Rand(c.Seed))
 	}
 	return c.rand.Load()
+}
+
+// ShortSeed returns the first 31 bits of the task's random stream.
+func (c *Context) ShortSeed() int { return int(c.ID.Rand(c.Seed).Int32()) }
+
+// Checkpoint returns the task's checkpoint folder, which it makes if need be.
+func (c *Context) Checkpoint() (string, error) {
+	path := c.Folders.Checkpoint(c.ID)
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return "", &SetupError{fmt.Errorf("cannot make the task's checkpoint: %w; the config's folder must be writable, and have room", err)}
+	}
+	return path, nil
 }

@@ -1,6 +1,8 @@
 package value
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
@@ -37,6 +39,15 @@ func AppendList(dst []byte, n int) []byte { return msgp.AppendArrayHeader(dst, u
 
 // AppendMap appends the header of a map. Its n text keys must follow, each before its value.
 func AppendMap(dst []byte, n int) []byte { return msgp.AppendMapHeader(dst, uint32(n)) }
+
+// AppendEntries appends a whole map, in the order of its keys.
+func AppendEntries(dst []byte, entries map[string]Value) []byte {
+	dst = AppendMap(dst, len(entries))
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		dst = AppendValue(AppendText(dst, key), entries[key])
+	}
+	return dst
+}
 
 // AppendValue appends v, which may be empty for null.
 func AppendValue(dst []byte, v Value) []byte {

@@ -31,6 +31,13 @@ func (id ID) AppendString(dst []byte) []byte {
 	return dst
 }
 
+// ParseID is the inverse of String.
+func ParseID(text string) (id ID, ok bool) {
+	digits, _ := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
+	copy(id[:], digits)
+	return id, id.String() == text
+}
+
 // derive hashes the ID with a number. The purpose keeps replicates and random streams apart.
 func (id ID) derive(purpose byte, n int64) xxh3.Uint128 {
 	var b [25]byte

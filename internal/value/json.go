@@ -29,10 +29,18 @@ func (v Value) AppendJSON(dst []byte) []byte { return v.appendJSON(dst, stored) 
 // AppendTaskJSON appends v as a task gets it. It differs from AppendJSON in that a float reads
 // back as a float, 1.0 and not 1, as does a whole number in a column of floats.
 func (v Value) AppendTaskJSON(dst []byte, column Type) []byte {
-	if n, whole := v.Int(); whole && column == Float && v.Kind() == KindInt && -1<<53 <= n && n <= 1<<53 {
-		return appendFloatJSON(dst, float64(n))
+	return v.AsTaskGets(column).appendJSON(dst, forTask)
+}
+
+// AsTaskGets makes a float of a whole number in a column of floats, unless that would round it.
+func (v Value) AsTaskGets(column Type) Value {
+	if column != Float || v.Kind() != KindInt {
+		return v
 	}
-	return v.appendJSON(dst, forTask)
+	if n, _ := v.Int(); -1<<53 <= n && n <= 1<<53 {
+		return AppendFloat(nil, float64(n))
+	}
+	return v
 }
 
 // TypedJSON differs from AppendTaskJSON in keeping the order of keys and the digits of numbers.

@@ -14,6 +14,8 @@ const (
 	CSV     = "csv"
 	JSONL   = "jsonl"
 	Parquet = "parquet"
+	// Columns is for farmrun.load in Python, and is no promise to users.
+	Columns = "columns"
 )
 
 // Options choose the columns that follow a table's own, and how values are written.
@@ -39,8 +41,11 @@ type Writer interface {
 
 // NewWriter starts a file in one of the formats.
 func NewWriter(w io.Writer, format string, t *store.Table, o Options) Writer {
-	if format == Parquet {
+	switch format {
+	case Parquet:
 		return newParquetWriter(w, t, o)
+	case Columns:
+		return newColumnWriter(w, t, o)
 	}
 	return newLineWriter(w, format, t, o)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/internal/value"
 )
@@ -30,12 +31,12 @@ const (
 
 	lineParam    = "command"
 	stdoutColumn = "stdout"
-	outColumn    = "_out"
 )
 
 // A Command is the task.Runner of a Spec.
 type Command struct {
 	spec     Spec
+	columns  []value.Column // the parameters
 	system   *system
 	plan     plan // empty under FromParam
 	line     int  // the parameter that holds the line, under FromParam
@@ -60,6 +61,9 @@ func New(s Spec) (*Command, error) {
 		return nil, err
 	}
 	c := &Command{spec: s, warned: map[string]bool{}, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir)), buffer: make([]byte, readBytes)}
+	for _, name := range s.Params {
+		c.columns = append(c.columns, value.Column{Name: name, Type: s.Types[name]})
+	}
 	if s.FromParam {
 		c.line = slices.Index(s.Params, lineParam)
 		if c.line < 0 {
@@ -106,7 +110,7 @@ func (c *Command) Results() (columns []value.Column) {
 		columns = append(columns, value.Column{Name: stdoutColumn, Type: value.Text})
 	}
 	if c.plan.uses(fromOut) {
-		columns = append(columns, value.Column{Name: outColumn, Type: value.Text})
+		columns = append(columns, value.Column{Name: folder.Column, Type: value.Text})
 	}
 	return columns
 }
@@ -117,6 +121,7 @@ func (*Command) Close() error { return nil }
 // An attempt is one run of the command.
 type attempt struct {
 	*task.Context
+	list    value.Value   // of the parameters
 	params  []value.Value // in the order of Spec.Params
 	note    string        // of its plan
 	folders folders
@@ -124,17 +129,20 @@ type attempt struct {
 }
 
 // Run makes one attempt and appends its result to dst. When t ends it stops the command and
-// fails. Every error is a *task.Error or a *task.SetupError, and no process of the attempt outlives the call.
+// fails. Every error is a *task.Error, a *task.SetupError or task.ErrUnfinished, and no process of the attempt outlives the call.
 func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, error) {
-	a := &attempt{Context: t}
+	a := &attempt{Context: t, list: params}
 	for _, item := range params.Items() {
 		a.params = append(a.params, item)
 	}
 	result, err := c.run(a, dst)
-	_ = removeTrees(a.folders.leftovers()) // no reason to fail a task; RemoveUnfinished tries again
+	_ = folder.Remove(a.folders.leftovers()...) // no reason to fail a task; RemoveUnfinished tries again
 	t.Track(0, nil)
 	if errors.As(err, new(*task.SetupError)) {
 		return dst, err
+	}
+	if exit, _ := errors.AsType[exitError](err); a.folders.checkpoint != "" && syscall.WaitStatus(exit).ExitStatus() == exitUnfinished {
+		return dst, task.ErrUnfinished
 	}
 	if err != nil {
 		return dst, a.process.failure(a.explain(err))
@@ -156,20 +164,20 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := c.system.find(argv[0])
-	if path == "" {
-		return nil, fmt.Errorf("cannot run %q: it is not on the PATH; a program in the config's folder is written ./NAME", argv[0])
+	path, err := c.system.locate(argv[0])
+	if err != nil {
+		return nil, err
 	}
 	line := c.spec.Line
 	if c.spec.FromParam {
 		line = a.params[c.line].String()
 	}
-	a.process = process{path: path, argv: argv, env: c.environment(a), dir: c.spec.Dir, buffer: c.buffer,
+	a.process = process{path: path, argv: argv, env: c.environment(a), dir: c.spec.Dir, buffer: c.buffer, stopFor: a.StopFor,
 		maxOutput: c.spec.MaxOutput, discard: c.spec.Output == outputNone, forks: hasAmpersand(line)}
 	if err := a.process.run(a, func(group int) { a.Track(group, a.folders.leftovers()) }); err != nil {
 		return nil, err
 	}
-	dst, err = appendResult(dst, c.spec.Output, a.process.stdout, a.folders.stored)
+	dst, err = appendResult(dst, c.spec.Output, a.process.stdout, a.folders.place)
 	if err != nil {
 		return nil, err
 	}
@@ -180,8 +188,7 @@ func stopped(ctx context.Context) error { return fmt.Errorf("stopped: %w", conte
 
 func init() { task.Register(new(Spec)) }
 
-// A Spec describes a campaign's command. It has one of Line, Args and FromParam, and is a
-// task.Spec, a task.Cleaner and a task.Publisher.
+// A Spec describes a campaign's command. It has one of Line, Args and FromParam.
 type Spec struct {
 	Line      string   // a shell line
 	Args      []string // a program and its arguments
@@ -190,18 +197,11 @@ type Spec struct {
 	Output    string   // text (the default), json or none
 	MaxOutput int64    // the most bytes of stdout
 	Dir       string   // the config's folder, where the command runs
-	Campaign  string
-	UsesOut   bool // as a Command has found
 	Params    []string
 	Types     map[string]value.Type // of each parameter's column
 	Shared    map[string]string     // each name's path on this host
 	Env       []string              // nil stands for this process's own
 }
-
-var _ interface {
-	task.Cleaner
-	task.Publisher
-} = (*Spec)(nil)
 
 // Open prepares the command with a slot's environment, and its host's copies of the shared files.
 func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) {
@@ -228,10 +228,20 @@ func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) {
 	return c, os.Remove(scratch)
 }
 
-// Abandon kills the processes of an attempt whose task process has died, and removes its folders.
-func (*Spec) Abandon(group int, leftovers []string) error {
-	if group > 1 {
-		newFamily(group).signal(syscall.SIGKILL)
+// Program returns how to start a command that stands for no one task, and so has no parameter.
+func (s *Spec) Program(slot *task.SlotInfo) (*exec.Cmd, error) {
+	opened, err := s.Open(slot)
+	if err != nil {
+		return nil, err
 	}
-	return removeTrees(leftovers)
+	c := opened.(*Command)
+	if c.plan.has(func(ph placeholder) bool { return ph.source != fromShared }) {
+		return nil, errors.New("the program starts once and serves many tasks, so its only placeholders are those of shared files")
+	}
+	argv, err := c.arguments(new(attempt))
+	if err != nil {
+		return nil, err
+	}
+	path, err := c.system.locate(argv[0])
+	return &exec.Cmd{Path: path, Args: argv, Env: slices.Clone(c.system.env), Dir: c.spec.Dir}, err
 }

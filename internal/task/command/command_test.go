@@ -10,6 +10,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -23,7 +24,6 @@ func must(t testing.TB, err error) {
 // open makes a command, by default with the one parameter x.
 func open(t testing.TB, s Spec) *Command {
 	t.Helper()
-	s.Campaign = "c"
 	if s.Params == nil {
 		s.Params = []string{"x"}
 	}
@@ -39,9 +39,11 @@ func open(t testing.TB, s Spec) *Command {
 	return c.(*Command)
 }
 
+func layoutOf(c *Command) *folder.Layout { return &folder.Layout{Dir: c.spec.Dir, Campaign: "c"} }
+
 // newTask returns the context of an attempt, which calls started once its command runs.
 func newTask(ctx context.Context, started func(group int, leftovers []string)) *task.Context {
-	slot := &task.SlotInfo{Seed: 77, Rank: 5, Slot: 1, Track: func(group int, leftovers []string) {
+	slot := &task.SlotInfo{Seed: 77, Rank: 5, Slot: 1, Folders: new(folder.Layout), Track: func(group int, leftovers []string) {
 		if group != 0 && started != nil {
 			started(group, leftovers)
 		}
@@ -55,6 +57,7 @@ func run(c *Command, x string) (string, *event.Failure) {
 }
 
 func runTask(c *Command, t *task.Context, x string) (_ string, failure *event.Failure) {
+	t.Folders = layoutOf(c)
 	result, err := c.Run(t, value.AppendText(value.AppendList(nil, 1), x), nil)
 	if err != nil {
 		failure = &err.(*task.Error).Failure
@@ -144,7 +147,7 @@ func FuzzFinalObject(f *testing.F) {
 		f.Add([]byte("log\n"), []byte(stdout))
 	}
 	f.Fuzz(func(t *testing.T, log, text []byte) {
-		if row, err := appendObject(nil, text, ""); err == nil {
+		if row, err := appendResult(nil, outputJSON, text, ""); err == nil {
 			_, _, err = value.Next(row)
 			must(t, err)
 		}

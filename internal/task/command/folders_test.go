@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -25,8 +26,7 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 }
 
 func publish(c *Command, rank int) error {
-	c.spec.UsesOut = c.UsesOut()
-	return c.spec.Publish("", rank, value.ID{0xab})
+	return layoutOf(c).Publish(rank, value.ID{0xab}, final)
 }
 
 func TestOutShowsOneWholeAttempt(t *testing.T) {
@@ -35,7 +35,7 @@ func TestOutShowsOneWholeAttempt(t *testing.T) {
 	if _, failure := run(c, "bad"); failure == nil {
 		t.Fatal("no failure")
 	}
-	wantFiles(t, filepath.Join(dir, "c.out"), unfinishedFolder)
+	wantFiles(t, filepath.Join(dir, "c.out"), ".unfinished")
 	for _, name := range []string{"first", "rerun"} {
 		if got, failure := run(c, name); got != final {
 			t.Fatal(got, failure)
@@ -44,7 +44,7 @@ func TestOutShowsOneWholeAttempt(t *testing.T) {
 		wantFiles(t, filepath.Join(dir, final), name)
 	}
 	wantFiles(t, tmp)
-	wantFiles(t, filepath.Join(dir, "c.out", unfinishedFolder))
+	wantFiles(t, filepath.Join(dir, "c.out", ".unfinished"))
 }
 
 func TestOnlyTheAttemptThatTheMasterChoosesIsPublished(t *testing.T) {
@@ -69,9 +69,9 @@ func TestOnlyTheAttemptThatTheMasterChoosesIsPublished(t *testing.T) {
 
 func TestOnlyUnpublishedFoldersAreRemoved(t *testing.T) {
 	dir := t.TempDir()
-	spec := Spec{Dir: dir, Campaign: "c"}
+	spec := folder.Layout{Dir: dir, Campaign: "c"}
 	must(t, spec.RemoveUnfinished())
-	for _, path := range []string{filepath.Join(dir, "c.out", unfinishedFolder, "A-1-elsewhere", "sub"), filepath.Join(dir, final)} {
+	for _, path := range []string{filepath.Join(dir, "c.out", ".unfinished", "A-1-elsewhere", "sub"), filepath.Join(dir, final)} {
 		must(t, os.MkdirAll(path, 0o700))
 	}
 	must(t, spec.RemoveUnfinished())

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -72,9 +73,11 @@ func (a *attempt) fill(ph placeholder) string {
 	case fromReplicate:
 		return strconv.FormatInt(a.Replicate, 10)
 	case fromSeed:
-		return a.seed()
+		return strconv.Itoa(a.ShortSeed())
 	case fromOut:
-		return a.folders.unfinished
+		return a.folders.unpublished
+	case fromCheckpoint:
+		return a.folders.checkpoint
 	case fromScratch:
 		return a.folders.scratch
 	}
@@ -84,9 +87,6 @@ func (a *attempt) fill(ph placeholder) string {
 	}
 	return v.String()
 }
-
-// seed returns the first 31 bits of the task's random stream.
-func (a *attempt) seed() string { return strconv.Itoa(int(a.ID.Rand(a.Seed).Int32())) }
 
 // applyModifier returns the part of a path that {x:name}, {x:stem} or {x:dir} asks for.
 func applyModifier(text, modifier string) string {
@@ -126,16 +126,10 @@ func checkArgument(what, text string) error {
 // environment returns an attempt's variables. It leaves out FARM_TASK_PARAMS where that is so long
 // that no program could start.
 func (c *Command) environment(a *attempt) []string {
-	params := []byte{'{'}
-	for i, name := range c.spec.Params {
-		if i > 0 {
-			params = append(params, ',')
-		}
-		params = a.params[i].AppendTaskJSON(append(value.QuoteJSON(params, []byte(name)), ':'), c.spec.Types[name])
-	}
+	params := task.AppendParamsJSON(nil, c.columns, a.list)
 	env := append(make([]string, 0, len(c.system.env)+len(taskVariables)), c.system.env...)
-	for i, text := range [len(taskVariables)]string{string(append(params, '}')), a.ID.String(),
-		a.seed(), strconv.Itoa(a.Attempt), strconv.Itoa(a.Rank), strconv.Itoa(a.Slot)} {
+	for i, text := range [len(taskVariables)]string{string(params), a.ID.String(),
+		strconv.Itoa(a.ShortSeed()), strconv.Itoa(a.Attempt), strconv.Itoa(a.Rank), strconv.Itoa(a.Slot)} {
 		if entry := taskVariables[i] + "=" + text; len(entry) <= maxArgument {
 			env = append(env, entry)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/task/folder"
 )
 
 // A source is where a placeholder's text comes from.
@@ -20,6 +21,7 @@ const (
 	fromSeed
 	fromOut
 	fromScratch
+	fromCheckpoint
 )
 
 var modifiers = []string{"name", "stem", "dir"}
@@ -58,7 +60,7 @@ type scanner struct {
 func newScanner(params []string, shared map[string]string) (*scanner, error) {
 	s := &scanner{known: map[string]placeholder{
 		"_id": {source: fromID}, "_replicate": {source: fromReplicate}, "_seed": {source: fromSeed},
-		outColumn: {source: fromOut}, "_scratch": {source: fromScratch},
+		folder.Column: {source: fromOut}, "_scratch": {source: fromScratch}, "_checkpoint": {source: fromCheckpoint},
 	}}
 	for name, path := range shared {
 		s.known[name] = placeholder{source: fromShared, shared: path}

@@ -13,14 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/child"
 )
 
 const (
-	// linger is how long a filter such as >(tee log) may go on writing after the command
-	// has ended, and then how long what is left has between SIGTERM and SIGKILL.
-	linger = 200 * time.Millisecond
-	// pollInterval is the time between looks at processes that are not our children.
-	pollInterval = 10 * time.Millisecond
 	// exitInterval is the time between looks at a silent command, which may have ended and left
 	// its pipes to a child.
 	exitInterval = 50 * time.Millisecond
@@ -37,6 +34,7 @@ type process struct {
 	discard   bool   // stdout is no part of the result
 	forks     bool   // it may leave a process that has neither its group nor its pipes
 	buffer    []byte // of readBytes
+	stopFor   func(context.Context) task.Stop
 
 	pid       int
 	polls     [2]unix.PollFd // stdout and stderr; poll skips one that has ended, whose Fd is -1
@@ -51,9 +49,9 @@ func (p *process) run(ctx context.Context, started func(group int)) error {
 	runtime.LockOSThread() // the parent-death signal comes when the thread that forked ends
 	defer runtime.UnlockOSThread()
 	pipes, err := p.start()
-	defer closeAll(pipes...)
+	defer child.Close(pipes...)
 	if err != nil {
-		return p.startError(err)
+		return task.StartError(p.argv[0], p.dir, err)
 	}
 	started(p.pid)
 	err = p.supervise(ctx, pipes)
@@ -70,42 +68,24 @@ func (p *process) start() (pipes []int, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closeAll(null)
+	defer child.Close(null)
 	files := []uintptr{uintptr(null)}
 	for i := range p.polls {
-		ends, err := pipe()
+		ends, err := child.Pipe()
 		if err != nil {
 			return pipes, err
 		}
-		defer closeAll(ends[1])
+		defer child.Close(ends[1])
 		pipes = append(pipes, ends[0])
 		files = append(files, uintptr(ends[1]))
 		p.polls[i] = unix.PollFd{Fd: int32(ends[0]), Events: unix.POLLIN}
 	}
-	attr := &syscall.ProcAttr{Dir: p.dir, Env: p.env, Sys: processAttributes(), Files: files}
+	attr := &syscall.ProcAttr{Dir: p.dir, Env: p.env, Sys: child.Attributes(), Files: files}
 	p.pid, err = syscall.ForkExec(p.path, p.argv, attr)
 	if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which a shell would run
 		p.pid, err = syscall.ForkExec(posixShell, append([]string{shellName, "-c", `"$0" "$@"`, p.path}, p.argv[1:]...), attr)
 	}
 	return pipes, err
-}
-
-// pipe makes a pipe that no child inherits by accident.
-func pipe() (ends [2]int, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	err = syscall.Pipe(ends[:])
-	if err == nil {
-		syscall.CloseOnExec(ends[0])
-		syscall.CloseOnExec(ends[1])
-	}
-	return ends, err
-}
-
-func closeAll(fds ...int) {
-	for _, fd := range fds {
-		_ = unix.Close(fd)
-	}
 }
 
 // supervise waits for the program, and then ends what it has left. When ctx ends or stdout
@@ -115,7 +95,8 @@ func (p *process) supervise(ctx context.Context, pipes []int) error {
 	defer p.stop()
 	ended := make(chan struct{})
 	preventEnd := context.AfterFunc(ctx, func() {
-		newFamily(p.pid, pipes...).end(clock.Kill/2, time.Sleep)
+		stop := p.stopFor(ctx)
+		child.NewFamily(p.pid, pipes...).End(stop.Signal, stop.Grace, time.Sleep)
 		close(ended)
 	})
 	err := p.wait()
@@ -123,11 +104,11 @@ func (p *process) supervise(ctx context.Context, pipes []int) error {
 	if prevented {
 		p.drain()
 		if p.hasOpenPipe() || p.forks || syscall.Kill(-p.pid, 0) == nil {
-			newFamily(p.pid, pipes...).end(linger, p.readFor)
+			child.NewFamily(p.pid, pipes...).End(syscall.SIGTERM, child.Linger, p.readFor)
 		}
 	} else {
 		for !clock.Closed(ended) {
-			p.read(pollInterval)
+			p.read(child.PollInterval)
 		}
 		err = stopped(ctx)
 	}
@@ -166,21 +147,8 @@ func (p *process) drain() {
 	const maxPipeBytes = 1 << 20
 	for i := 0; i <= maxPipeBytes/readBytes && p.hasOpenPipe() && p.read(0); i++ {
 	}
-	for deadline := time.Now().Add(linger); p.hasOpenPipe() && !p.overLimit && time.Now().Before(deadline); {
-		p.read(pollInterval)
-	}
-}
-
-// end stops all members. It spends the time between its looks at them in pause.
-func (f *family) end(grace time.Duration, pause func(time.Duration)) {
-	for _, signal := range [...]syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		for deadline := time.Now().Add(grace); f.signal(signal) && time.Now().Before(deadline); {
-			pause(pollInterval)
-			if signal == syscall.SIGTERM {
-				signal = 0 // a second one means "hurry" to mpirun, which then leaves its files
-			}
-		}
-		grace = linger
+	for deadline := time.Now().Add(child.Linger); p.hasOpenPipe() && !p.overLimit && time.Now().Before(deadline); {
+		p.read(child.PollInterval)
 	}
 }
 

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/child"
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
@@ -74,7 +77,7 @@ func TestStopEndsEveryChildAndIsNeverASuccess(t *testing.T) {
 		}
 		cancel()
 		wantDead(t, line, pid)
-		must(t, c.spec.RemoveUnfinished())
+		must(t, layoutOf(c).RemoveUnfinished())
 		wantFiles(t, c.spec.Dir, "pid")
 	}
 }
@@ -83,8 +86,8 @@ func TestAbandonCleansUpFromOutside(t *testing.T) {
 	c := open(t, Spec{Line: ": {_out} {_scratch}; timeout 60 " + sleeper + "; true"})
 	abandon := func(pgid int, leftovers []string) {
 		pid := awaitSleeper(t, c)
-		must(t, c.spec.Abandon(pgid, leftovers))
-		testbed.Eventually(t, "the child to die", func() bool { _, alive := listProcesses()[pid]; return !alive })
+		task.Abandon(pgid, leftovers)
+		testbed.Eventually(t, "the child to die", func() bool { alive := isAlive(pid); return !alive })
 		for _, path := range []string{leftovers[0], leftovers[1]} {
 			if _, err := os.Stat(path); err == nil {
 				t.Errorf("%s is left", path)
@@ -99,7 +102,7 @@ func TestAbandonCleansUpFromOutside(t *testing.T) {
 func TestDescriptorsAreNeitherInheritedNorLeaked(t *testing.T) {
 	launchers, err := syscall.Dup(2)
 	must(t, err)
-	defer closeAll(launchers)
+	defer child.Close(launchers)
 	c := open(t, Spec{Line: "ls /proc/self/fd"})
 	var counts [3]int
 	for i := range counts {
@@ -128,4 +131,10 @@ func TestStopEndsTheRanksOfACommandsOwnMPIJob(t *testing.T) {
 		cancel()
 		wantDead(t, m.Name, pid)
 	}
+}
+
+// isAlive takes a zombie for dead.
+func isAlive(pid int) bool {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return err == nil && !bytes.Contains(stat, []byte(") Z "))
 }

@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"sync"
 	"unicode/utf8"
 
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -41,7 +40,11 @@ func (t *tail) last(n int) string {
 // appendResult appends the row that Results describes. out is "" where {_out} is not used.
 func appendResult(dst []byte, output string, stdout []byte, out string) ([]byte, error) {
 	if output == outputJSON {
-		return appendObject(dst, stdout, out)
+		object, err := finalObject(stdout)
+		if err != nil {
+			return nil, err
+		}
+		return task.AppendColumns(dst, object, out)
 	}
 	if output == outputText && bytes.IndexByte(stdout, 0) >= 0 {
 		return nil, errBinary
@@ -57,29 +60,6 @@ func appendResult(dst []byte, output string, stdout []byte, out string) ([]byte,
 	}
 	if out != "" {
 		dst = value.AppendText(dst, out)
-	}
-	return dst, nil
-}
-
-// appendObject sorts the keys. Of a repeated key the last counts, as it does in Python.
-func appendObject(dst, stdout []byte, out string) ([]byte, error) {
-	object, err := finalObject(stdout)
-	if err != nil {
-		return nil, err
-	}
-	entries := map[string]value.Value{}
-	for key, item := range object.Entries() {
-		entries[string(key)] = item
-	}
-	if out != "" {
-		if entries[outColumn] != nil {
-			return nil, fmt.Errorf("the JSON object has the key %q, which is the column of {_out}; rename it", outColumn)
-		}
-		entries[outColumn] = value.AppendText(nil, out)
-	}
-	dst = value.AppendMap(dst, len(entries))
-	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		dst = value.AppendValue(value.AppendText(dst, key), entries[key])
 	}
 	return dst, nil
 }

@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -221,4 +222,12 @@ func isProgram(path string) bool {
 
 func (s *system) isFunction(name string) bool {
 	return s.functions && s.getenv("BASH_FUNC_"+name+"%%")+s.getenv("BASH_FUNC_"+name+"()") != ""
+}
+
+// locate is find for a program that must be there.
+func (s *system) locate(name string) (string, error) {
+	if path := s.find(name); path != "" {
+		return path, nil
+	}
+	return "", fmt.Errorf("cannot run %q: it is not on the PATH; a program in the config's folder is written ./NAME", name)
 }

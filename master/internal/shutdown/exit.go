@@ -15,6 +15,7 @@ type Ending struct {
 	Summary    event.Summary
 	Cause      *Cause // nil unless the run was stopped
 	Unfinished bool   // tasks are left, or the driver has not returned
+	Advanced   bool   // a checkpoint has changed
 	Config     string // as the user would type it
 	RanEarlier int64  // tasks of earlier launches that count towards --limit
 
@@ -32,7 +33,7 @@ type Ending struct {
 // Outcome returns how the run ended.
 func (e Ending) Outcome() event.Outcome {
 	o := e.ofTasks()
-	o.Summary = e.Summary
+	o.Summary, o.Advanced = e.Summary, e.Advanced
 	o.Relaunch = e.Unfinished && e.Cause != nil && e.Cause.Relaunch
 	if e.SinkError == nil || e.StoreError != "" {
 		return o
@@ -52,7 +53,7 @@ func (e Ending) ofTasks() event.Outcome {
 	switch {
 	case e.StoreError != "" && (e.Unstored > 0 || e.Unfinished):
 		return end(cmp.Or(cause.Code, event.ExitGaveUp), e.StoreError)
-	case e.Unfinished && cause.walltime && e.Summary.Ran == 0:
+	case e.Unfinished && cause.walltime && e.Summary.Ran == 0 && !e.Advanced:
 		return noneFinished
 	case e.Unfinished && cause.Code == event.ExitStopped && !cause.Relaunch:
 		return end(cause.Code, cause.Reason+"; run the same command again to go on")

@@ -23,9 +23,12 @@ type Config struct {
 	Deadline time.Time     // by which the process must have ended; zero for none
 	Grace    time.Duration // for running tasks, after a signal
 	Kill     time.Duration // between cancelling an attempt and killing it
+	// StopGrace is the further time that a cancelled attempt has, where tasks act on a stop themselves.
+	// A signal then cancels them at once.
+	StopGrace time.Duration
 }
 
-// Margin returns how long before its deadline a run stops handing out tasks.
+// Margin returns how long before its deadline a run stops handing out tasks, apart from StopGrace.
 func Margin(started, deadline time.Time) time.Duration {
 	return min(deadline.Sub(started)/5, time.Minute)
 }
@@ -74,39 +77,41 @@ type Shutdown struct {
 	cause      *Cause    // nil until the run stops
 	windDownAt time.Time // zero without a walltime, and once it has come
 
-	haltAt, leaveAt, spoolAt, exitAt time.Time
-	halted, spooled, abandoned       bool
+	haltAt, killAt, leaveAt, spoolAt, exitAt time.Time
+	halted, spooled, abandoned               bool
 }
 
 // New returns the shutdown of a run that is not stopping.
 func New(cfg Config) *Shutdown {
 	s := &Shutdown{cfg: cfg}
 	if !cfg.Deadline.IsZero() {
-		s.windDownAt = cfg.Deadline.Add(-Margin(cfg.Started, cfg.Deadline))
+		s.windDownAt = cfg.Deadline.Add(-Margin(cfg.Started, cfg.Deadline) - cfg.StopGrace)
 	}
 	return s
 }
 
 // Stop starts to stop, or brings the deadlines forward. The first cause stands.
 func (s *Shutdown) Stop(now time.Time, cause Cause, urgency Urgency) []Effect {
-	grace, rest := time.Duration(0), s.cfg.Grace*3/2
-	switch urgency {
-	case Graceful:
+	grace, stopping, rest := time.Duration(0), s.cfg.StopGrace, s.cfg.Grace*3/2
+	switch {
+	case urgency == Graceful && stopping == 0:
 		grace = s.cfg.Grace
-	case WorkersLost:
-		s.abandoned = true
-	case Immediate:
-		rest = time.Second
+	case urgency == WorkersLost:
+		s.abandoned, stopping = true, 0
+	case urgency == Immediate:
+		stopping, rest = 0, time.Second
 	}
-	return s.begin(now, cause, grace, rest)
+	return s.begin(now, cause, grace, stopping, rest)
 }
 
-func (s *Shutdown) begin(now time.Time, cause Cause, grace, rest time.Duration) []Effect {
-	halt := now.Add(grace)
-	bringForward(&s.haltAt, halt)
-	bringForward(&s.leaveAt, halt.Add(rest/3))
-	bringForward(&s.spoolAt, halt.Add(rest*2/3))
-	bringForward(&s.exitAt, halt.Add(rest))
+// begin takes the time until the halt, the time that tasks then have, and the time for all the rest.
+func (s *Shutdown) begin(now time.Time, cause Cause, grace, stopping, rest time.Duration) []Effect {
+	stopped := now.Add(grace + stopping)
+	bringForward(&s.haltAt, now.Add(grace))
+	bringForward(&s.killAt, stopped.Add(min(s.cfg.Kill, rest/6)))
+	bringForward(&s.leaveAt, stopped.Add(rest/3))
+	bringForward(&s.spoolAt, stopped.Add(rest*2/3))
+	bringForward(&s.exitAt, stopped.Add(rest))
 	if s.cause != nil {
 		return nil
 	}
@@ -124,15 +129,16 @@ func bringForward(deadline *time.Time, to time.Time) {
 func (s *Shutdown) Step(now time.Time) (effects []Effect) {
 	if !s.windDownAt.IsZero() && !now.Before(s.windDownAt) {
 		s.windDownAt = time.Time{}
-		part := s.cfg.Deadline.Sub(now) * 2 / 5
-		effects = s.begin(now, Cause{Code: event.ExitStopped, Reason: "stopped, as the walltime is near", walltime: true}, part, part)
+		stopping := min(s.cfg.StopGrace, s.cfg.Deadline.Sub(now))
+		part := (s.cfg.Deadline.Sub(now) - stopping) * 2 / 5
+		effects = s.begin(now, Cause{Code: event.ExitStopped, Reason: "stopped, as the walltime is near", walltime: true}, part, stopping, part)
 	}
 	if s.cause == nil {
 		return effects
 	}
 	if !s.halted && !now.Before(s.haltAt) {
 		s.halted = true
-		effects = append(effects, Effect{Halt, min(s.cfg.Kill, s.leaveAt.Sub(s.haltAt)/2)})
+		effects = append(effects, Effect{Halt, s.killAt.Sub(s.haltAt)})
 	}
 	if !s.spooled && !now.Before(s.spoolAt) {
 		s.spooled = true

@@ -14,6 +14,7 @@ import (
 	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/internal/task/team"
 	"github.com/farmrun/farmrun/internal/value"
@@ -45,12 +46,26 @@ type attempts struct {
 func newAttempts(begin *protocol.Begin, functions []*task.Function, env []string, rank *rankLink) (_ *attempts, err error) {
 	a := &attempts{setup: &begin.Setup, rank: rank, shared: share.NewReader(begin.SharedDir)}
 	a.slot = task.SlotInfo{
-		Seed: a.setup.Seed, Rank: begin.Rank, Slot: begin.Slot, Token: a.setup.Token, Functions: functions, Env: env,
+		Seed: a.setup.Seed, Stop: a.setup.Stop, Rank: begin.Rank, Slot: begin.Slot, Folders: &a.setup.Folders, Functions: functions, Env: env,
 		Shared: a.shared.Get, Track: rank.Track,
 		SharedPath: func(name string) (string, error) { return a.shared.Path(name, a.setup.Files) },
 	}
 	a.runner, err = a.setup.Tasks.Open(&a.slot)
 	return a, err
+}
+
+// start readies a runner that keeps a process. Meanwhile the rank allows what it allows a task
+// process for starting.
+func (a *attempts) start(ctx context.Context) error {
+	if starter, ok := a.runner.(task.Starter); ok {
+		a.rank.Ready.Store(false)
+		if err := starter.Start(ctx); err != nil && ctx.Err() == nil {
+			return err
+		}
+		a.ended = 0
+	}
+	a.rank.announce()
+	return nil
 }
 
 func (a *attempts) close() {
@@ -63,22 +78,17 @@ func (a *attempts) close() {
 func (a *attempts) run(ctx context.Context, entry, dst []byte) (out []byte, err error) {
 	var t protocol.Task
 	t.Read(entry)
-	timeout := a.setup.Timeout
-	if timeout > 0 {
-		var cancel func()
-		ctx, cancel = withTimeout(ctx, timeout)
-		defer cancel()
-	}
-	c := a.newContext(ctx, &t)
 	dst = append(dst, make([]byte, protocol.ResultHeader)...)
+	if len(a.contexts) == 0 { // now and then, so that dates follow the system's clock
+		a.epoch, a.ended = time.Now(), 0
+	}
 	start := a.ended
 	if start == 0 || a.waits != a.rank.waits {
 		start = time.Since(a.epoch)
 	}
-	if t.Step > 0 {
-		out, err = a.callAsMember(c, &t, dst)
-	} else {
-		out, err = a.call(c, t.Params, dst)
+	out, err = a.runWithTimeout(ctx, &t, dst)
+	if err != nil && errors.Is(err, task.ErrUnfinished) && t.Step == 0 {
+		out, err = a.goOn(ctx, &t, dst)
 	}
 	if err != nil && errors.As(err, new(*task.SetupError)) {
 		return dst, err
@@ -92,15 +102,63 @@ func (a *attempts) run(ctx context.Context, entry, dst []byte) (out []byte, err 
 		err = task.Permanent(fmt.Errorf("the parameters and the result take %d bytes, and a store holds at most %d MiB for a task; "+
 			"write the data to a file and return its path", size, store.MaxTaskBytes>>20))
 	}
-	if timeout > 0 && ctx.Err() != nil { // it may have returned half a result
-		err = &task.Error{Failure: event.Failure{Kind: event.FailTimeout, Error: TimedOut(timeout), Stderr: failureOf(err).Stderr}}
-	}
 	if err != nil {
 		classify(&result, err)
 		out = store.AppendFailure(dst, failureOf(err))
 	}
 	result.PutHeader(out)
 	return out, nil
+}
+
+func (a *attempts) runWithTimeout(ctx context.Context, t *protocol.Task, dst []byte) (out []byte, err error) {
+	timeout := a.setup.Timeout
+	if timeout > 0 {
+		var cancel func()
+		ctx, cancel = withTimeout(ctx, timeout)
+		defer cancel()
+	}
+	c := a.newContext(ctx, t)
+	if t.Step > 0 {
+		out, err = a.callAsMember(c, t, dst)
+	} else {
+		out, err = a.call(c, t.Params, dst)
+	}
+	if timeout > 0 && ctx.Err() != nil { // it may have returned half a result
+		failure := failureOf(err)
+		failure.Kind, failure.Error = event.FailTimeout, TimedOut(timeout)
+		if hinter, ok := a.setup.Tasks.Spec.(task.Hinter); ok {
+			failure.Error += "; " + hinter.StallHint()
+		}
+		err = &task.Error{Failure: failure}
+	}
+	return out, err
+}
+
+// mostUnchanged is how often in a row a task may ask to go on with its checkpoint as it found it.
+const mostUnchanged = 3
+
+// goOn runs an unfinished task again until it finishes, each time with the whole timeout.
+func (a *attempts) goOn(ctx context.Context, t *protocol.Task, dst []byte) (out []byte, err error) {
+	var last uint64
+	for unchanged := 0; ctx.Err() == nil; {
+		a.rank.Busy.Store(false)
+		digest := folder.Digest(a.setup.Folders.Checkpoint(t.ID))
+		a.rank.Continued.Add(1)
+		a.rank.Busy.Store(true)
+		unchanged++
+		if digest != last {
+			last, unchanged = digest, 0
+		}
+		if unchanged == mostUnchanged {
+			return dst, task.Permanent(fmt.Errorf("the task asked %d times in a row to go on later, and changed nothing in its checkpoint; "+
+				"it must save its progress there first", mostUnchanged))
+		}
+		out, err = a.runWithTimeout(ctx, t, dst)
+		if !errors.Is(err, task.ErrUnfinished) {
+			return out, err
+		}
+	}
+	return dst, ctx.Err()
 }
 
 // TimedOut is the error of an attempt that outlasted its timeout.
@@ -111,7 +169,6 @@ func TimedOut(limit time.Duration) string {
 func (a *attempts) newContext(ctx context.Context, t *protocol.Task) *task.Context {
 	if len(a.contexts) == 0 {
 		a.contexts = make([]task.Context, 256)
-		a.epoch, a.ended = time.Now(), 0
 	}
 	c := &a.contexts[0]
 	a.contexts = a.contexts[1:]

@@ -72,8 +72,8 @@ func Serve(files Files, functions []*task.Function, env []string, overdue func()
 	if err != nil {
 		return err
 	}
-	ctx, stopWatching := watchDismissal(files.Dismiss, func() {
-		Abandon(begin.Setup.Tasks.Spec, memory)
+	ctx, stopWatching := watchDismissal(files.Dismiss, begin.Setup.Stop.Grace+clock.Kill*3/4, func() {
+		Abandon(memory)
 		overdue()
 	})
 	defer stopWatching()
@@ -86,7 +86,7 @@ func Serve(files Files, functions []*task.Function, env []string, overdue func()
 
 // runTasks returns an error only for a fault of the set-up.
 func runTasks(ctx context.Context, begin *protocol.Begin, functions []*task.Function, env []string, rank *rankLink) error {
-	if err := os.Chdir(begin.Setup.Dir); err != nil {
+	if err := os.Chdir(begin.Setup.Folders.Dir); err != nil {
 		return fmt.Errorf("tasks run in the config's folder, which this host cannot see: %w; keep the campaign on a shared file system", err)
 	}
 	if env == nil {
@@ -97,7 +97,9 @@ func runTasks(ctx context.Context, begin *protocol.Begin, functions []*task.Func
 		return err
 	}
 	defer attempts.close()
-	rank.announce()
+	if err := attempts.start(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
 	return loop(ctx, rank, attempts)
 }
 
@@ -113,8 +115,8 @@ func readBegin(memory *taskring.Memory) (*protocol.Begin, error) {
 }
 
 // watchDismissal returns a context that ends when the rank dismisses the process or dies. It
-// calls overdue unless stop follows soon.
-func watchDismissal(dismiss *os.File, overdue func()) (ctx context.Context, stop func()) {
+// calls overdue unless stop follows within the patience.
+func watchDismissal(dismiss *os.File, patience time.Duration, overdue func()) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped, done := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -123,7 +125,7 @@ func watchDismissal(dismiss *os.File, overdue func()) (ctx context.Context, stop
 		cancel()
 		select {
 		case <-stopped:
-		case <-time.After(clock.Kill * 3 / 4):
+		case <-time.After(patience):
 			overdue()
 		}
 	}()
@@ -135,10 +137,9 @@ func watchDismissal(dismiss *os.File, overdue func()) (ctx context.Context, stop
 }
 
 // Abandon ends what the attempt that a task process was running leaves behind.
-func Abandon(spec task.Spec, memory *taskring.Memory) {
-	group, leftovers := memory.Tracked()
-	if cleaner, ok := spec.(task.Cleaner); ok && group > 1 {
-		_ = cleaner.Abandon(group, leftovers) // the master tries the files again at the run's end
+func Abandon(memory *taskring.Memory) {
+	if group, leftovers := memory.Tracked(); group > 1 {
+		task.Abandon(group, leftovers)
 	}
 }
 
@@ -167,6 +168,12 @@ func loop(ctx context.Context, rank *rankLink, attempts *attempts) (err error) {
 		}
 		if !rank.writeResult(result) || failed && !rank.await(outputTaken) {
 			return nil
+		}
+		if failed {
+			err = attempts.start(ctx)
+		}
+		if err != nil {
+			return err
 		}
 		if cap(entry)+cap(result) > largeBuffer {
 			entry, result = nil, nil

@@ -33,6 +33,7 @@ type Control struct {
 	Ready          atomic.Bool   // process: it has started and can take tasks
 	Asleep         atomic.Bool   // process sets it before it reads its pipe; the rank clears it and writes
 	Busy           atomic.Bool   // process: it is not waiting for the rank, so a timeout may run
+	Continued      atomic.Uint32 // process: how often a task has gone on from its checkpoint, with a new timeout
 	Printed        atomic.Uint64 // rank: the bytes of output that it has read
 	PrintedAtStart atomic.Uint64 // process: Printed when the current task began
 	// Unread is set by the process when it has failed a task, and cleared by the rank when

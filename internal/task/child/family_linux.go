@@ -1,4 +1,4 @@
-package command
+package child
 
 import (
 	"bytes"
@@ -11,22 +11,23 @@ import (
 	"github.com/farmrun/farmrun/internal/file"
 )
 
-// A command leads a session, not only a group: timeout and mpirun put their children in
+// Attributes make a program lead a session, not only a group: timeout and mpirun put their children in
 // groups of their own, and a command with no terminal cannot hang on a password prompt.
-func processAttributes() *syscall.SysProcAttr {
+func Attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// A family is the processes that a command has started: those in its session, and in the
+// A Family is the processes that a command has started: those in its session, and in the
 // sessions of their children and of whoever has its pipes for stdout or stderr.
-type family struct {
+type Family struct {
 	leader   int
 	sessions map[int]bool
 	pipes    []string // as /proc shows them
 }
 
-func newFamily(leader int, pipes ...int) *family {
-	f := &family{leader: leader, sessions: map[int]bool{leader: true}}
+// NewFamily returns the family of a program that was started with Attributes.
+func NewFamily(leader int, pipes ...int) *Family {
+	f := &Family{leader: leader, sessions: map[int]bool{leader: true}}
 	for _, fd := range pipes {
 		if name, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); err == nil {
 			f.pipes = append(f.pipes, name)
@@ -35,8 +36,8 @@ func newFamily(leader int, pipes ...int) *family {
 	return f
 }
 
-// signal sends s once to each member, and reports whether one was alive.
-func (f *family) signal(s syscall.Signal) (alive bool) {
+// Signal sends s once to each member, and reports whether one was alive.
+func (f *Family) Signal(s syscall.Signal) (alive bool) {
 	all := listProcesses()
 	if _, ok := all[os.Getpid()]; !ok { // no /proc, or that of another namespace
 		return syscall.Kill(-f.leader, s) == nil
@@ -55,7 +56,7 @@ func (f *family) signal(s syscall.Signal) (alive bool) {
 }
 
 // addSessions adds the sessions that members have started since the last call.
-func (f *family) addSessions(all map[int]processInfo) {
+func (f *Family) addSessions(all map[int]processInfo) {
 	own := all[os.Getpid()].session
 	for grown := true; grown; f.pipes = nil {
 		grown = false
@@ -71,7 +72,7 @@ func (f *family) addSessions(all map[int]processInfo) {
 
 // startedWithPipe passes over a server, such as ssh's, that was only lent the pipe: it is
 // older than the process that runs the attempt, or its session is.
-func (f *family) startedWithPipe(pid int, p processInfo, all map[int]processInfo) bool {
+func (f *Family) startedWithPipe(pid int, p processInfo, all map[int]processInfo) bool {
 	started := all[os.Getpid()].started
 	if leader, ok := all[p.session]; len(f.pipes) == 0 || p.started < started || ok && leader.started < started {
 		return false

@@ -1,0 +1,82 @@
+package folder
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// ScratchName returns a fresh name for a private folder in tmpdir, which may be "" or start from dir.
+func ScratchName(dir, tmpdir string) string {
+	tmpdir = cmp.Or(tmpdir, "/tmp")
+	if !filepath.IsAbs(tmpdir) {
+		tmpdir = filepath.Join(dir, tmpdir)
+	}
+	return filepath.Join(tmpdir, "farmrun-scratch-"+rand.Text()[:16])
+}
+
+// Keep leaves a successful attempt's folder to the master, in a state in which it can be moved.
+func Keep(path string) error {
+	info, err := os.Lstat(path)
+	if err == nil && !info.IsDir() {
+		err = errors.New("it is no longer a folder")
+	}
+	if err == nil && info.Mode()&0o200 == 0 {
+		err = os.Chmod(path, info.Mode()|0o200)
+	}
+	if err == nil {
+		err = syncTree(path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot keep {_out}: %w", err)
+	}
+	return nil
+}
+
+// Remove removes each path that is not "" with all that it holds.
+func Remove(paths ...string) (err error) {
+	for _, path := range paths {
+		if failed := removeTree(path); !errors.Is(failed, syscall.ENOTDIR) {
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}
+
+// syncTree puts the files on the disk before a stored result can point to them.
+func syncTree(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if path == root || err != nil || !entry.Type().IsRegular() {
+			if errors.Is(err, fs.ErrPermission) {
+				return nil
+			}
+			return err
+		}
+		if file, _ := os.Open(path); file != nil {
+			err = errors.Join(file.Sync(), file.Close())
+			if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+				return nil
+			}
+		}
+		return err
+	})
+}
+
+// removeTree also removes folders that a command has made read-only.
+func removeTree(root string) error {
+	if os.RemoveAll(root) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(root)
+}

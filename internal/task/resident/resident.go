@@ -1,0 +1,165 @@
+package resident
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/command"
+	"github.com/farmrun/farmrun/internal/value"
+)
+
+func init() { task.Register(new(Spec)) }
+
+// A Spec is a program that reads a task a line, and writes an answer a line.
+type Spec struct {
+	Program command.Spec // with no parameter
+	Params  []value.Column
+}
+
+// StallHint is part of task.Hinter.
+func (*Spec) StallHint() string {
+	return "a resident program must write one line to $FARM_TASK_OUTPUT for each task, and flush it; is the flush missing?"
+}
+
+// Open is part of task.Spec.
+func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) {
+	return &runner{spec: s, slot: slot}, nil
+}
+
+type runner struct {
+	spec    *Spec
+	slot    *task.SlotInfo
+	process *Process
+	line    []byte
+}
+
+// Start returns once the program reads its input, which it learns from a space that the first
+// line then begins with.
+func (r *runner) Start(ctx context.Context) (err error) {
+	if r.process.Running() {
+		return nil
+	}
+	r.process.Close()
+	cmd, err := r.spec.Program.Program(r.slot)
+	if err != nil {
+		return err
+	}
+	r.process, err = NewProcess(r.slot)
+	if err != nil {
+		return err
+	}
+	p := r.process
+	cmd.Env = append(cmd.Env, "FARM_TASK_INPUT="+filepath.Join(p.Dir, inputPipe), "FARM_TASK_OUTPUT="+filepath.Join(p.Dir, outputPipe))
+	if err := errors.Join(p.Send([]byte{' '}), p.Start(cmd)); err != nil {
+		return err
+	}
+	defer p.EndWith(ctx)()
+	for pause := time.Millisecond; p.Unread(); pause = min(2*pause, 20*time.Millisecond) {
+		if clock.Readable(p.exit[0], pause) {
+			return fmt.Errorf("the resident program ended before it read $FARM_TASK_INPUT: %w", p.End())
+		}
+	}
+	return nil
+}
+
+// Run is part of task.Runner.
+func (r *runner) Run(c *task.Context, params value.Value, dst []byte) ([]byte, error) {
+	p := r.process
+	defer p.EndWith(c)()
+	r.line = r.appendTask(r.line[:0], c, params)
+	sent := len(r.line)
+	err := p.Send(r.line)
+	if err == nil {
+		err = r.readLine()
+	}
+	if err != nil {
+		return dst, p.Blame(err, sent)
+	}
+	a, err := parseAnswer(r.line, c.ID)
+	if err == nil && r.outOfStep() {
+		err = errors.New("the program wrote more lines than it has read")
+	}
+	if err != nil {
+		_ = p.End() // or its next line might be taken for the next task's answer
+		return dst, fmt.Errorf(`%w; to each task it must write one line such as {"result": {"x": 1}} or {"error": "why"}, `+
+			"and anything else to stdout or stderr. The line was: %.200s", err, bytes.TrimSpace(r.line))
+	}
+	if a.err != nil {
+		return dst, a.err
+	}
+	return task.AppendColumns(dst, a.result, "")
+}
+
+func (r *runner) appendTask(line []byte, c *task.Context, params value.Value) []byte {
+	line = task.AppendParamsJSON(append(c.ID.AppendString(append(line, `{"id":"`...)), `","params":`...), r.spec.Params, params)
+	return fmt.Appendf(line, `,"seed":%d,"replicate":%d,"attempt":%d}`+"\n", c.ShortSeed(), c.Replicate, c.Attempt)
+}
+
+// readLine reads the next line that is not blank.
+func (r *runner) readLine() error {
+	for r.line = r.line[:0]; len(r.line) <= store.MaxTaskBytes; {
+		part, err := r.process.Answers.ReadSlice('\n')
+		r.line = append(r.line, part...)
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case err != nil || len(bytes.TrimSpace(r.line)) > 0:
+			return err
+		}
+	}
+	_ = r.process.End()
+	return task.Permanent(fmt.Errorf("the answer is over the limit of %d MiB; write the data to a file and return its path", store.MaxTaskBytes>>20))
+}
+
+// outOfStep reports whether the line that was just read cannot be the one answer to the task.
+func (r *runner) outOfStep() bool {
+	answers := r.process.Answers
+	more, _ := answers.Peek(answers.Buffered())
+	return len(bytes.TrimSpace(more)) > 0 || r.process.Unread()
+}
+
+// Close is part of task.Runner.
+func (r *runner) Close() error {
+	r.process.Close()
+	return nil
+}
+
+// An answer is a task's result, or its failure.
+type answer struct {
+	result value.Value
+	err    error
+}
+
+// parseAnswer fails for a line that is no answer to the task.
+func parseAnswer(line []byte, id value.ID) (a answer, err error) {
+	object, rest, err := value.ParseResult(nil, line)
+	if err != nil {
+		return a, fmt.Errorf("the program's answer is %w", err)
+	}
+	entries := map[string]value.Value{}
+	for key, item := range value.Value(object).Entries() {
+		entries[string(key)] = item
+	}
+	switch {
+	case len(rest) > 0:
+		return a, errors.New("the program's answer goes on after its JSON")
+	case entries["id"] != nil && entries["id"].String() != id.String():
+		return a, errors.New("the program's answer has the id of another task")
+	case entries["error"].Kind() != value.KindNull:
+		a.err = errors.New(entries["error"].String())
+		if entries["permanent"].Bool() {
+			a.err = task.Permanent(a.err)
+		}
+	case entries["result"] == nil:
+		return a, errors.New(`the program's answer is not an object with "result" or "error"`)
+	}
+	a.result = entries["result"]
+	return a, nil
+}
