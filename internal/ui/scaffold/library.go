@@ -71,7 +71,7 @@ func findLibrary(ctx context.Context, source string, b build) (library, error) {
 	}
 	if local.Dir == "" {
 		return local, fmt.Errorf("cannot find farmrun's Go source: it is not in %s, and go cannot download version %s. "+
-			"Give a checkout with --source DIR, or make a campaign that needs no Go with --command", strings.Join(b.sources, " or "), b.version)
+			"Give a checkout with --source DIR, or make a campaign that needs no Go with --python or --command", strings.Join(b.sources, " or "), b.version)
 	}
 	return local, nil
 }

@@ -24,6 +24,8 @@ var (
 	mainText string
 	//go:embed templates/walk.sh
 	scriptText string
+	//go:embed templates/walk.py
+	pythonText string
 )
 
 type newFile struct{ name, text string }
@@ -35,6 +37,11 @@ func configFiles(task string) []newFile {
 // Command makes a campaign in dir whose tasks run a script.
 func Command(dir string) error {
 	return create(dir, append(configFiles("command: sh walk.sh {steps} {right} {_seed}\noutput: json"), newFile{"walk.sh", scriptText}))
+}
+
+// Python makes a campaign in dir whose tasks are a Python function. It needs only the standard library.
+func Python(dir string) error {
+	return create(dir, append(configFiles("python: walk.py:walk\n# interpreter: .venv/bin/python # by default, python3 on PATH"), newFile{"walk.py", pythonText}))
 }
 
 // Go makes a campaign in dir that is a Go module. It builds against the farmrun in the folder
