@@ -52,32 +52,48 @@ func pages(t *testing.T) []string {
 
 var namedFile = regexp.MustCompile("`([\\w.]+)`:$")
 
-// A block that follows "`name`:" is saved under that name, and a whole program as main.go.
-// Each command of a console block must succeed, and print the lines that follow it.
+// split returns the blocks of a page before a heading, and those after it.
+func split(t *testing.T, page, heading string) (before, after []block) {
+	above, _, found := strings.Cut(read(t, page), "\n"+heading+"\n")
+	if !found {
+		t.Fatalf("%s has no heading %q", page, heading)
+	}
+	all, n := blocks(t, page), len(fenced.FindAllString(above, -1))
+	return all[:n], all[n:]
+}
+
+// What needs the Python module installed runs in the test of the wheel.
 func TestWalkthroughsRunAsTyped(t *testing.T) {
 	testbed.LockMPI(t)
-	for _, page := range []string{"docs/quickstart.md", "docs/tasks.md"} {
+	_, afterPython := split(t, "docs/quickstart.md", "## A campaign of commands")
+	for page, steps := range map[string][]block{"docs/quickstart.md": afterPython, "docs/tasks.md": blocks(t, "docs/tasks.md")} {
 		t.Run(page, func(t *testing.T) {
 			c := e2e.New(t, "", "")
 			c.Env = append(c.Env, "PATH="+filepath.Dir(c.Farmrun)+":"+os.Getenv("PATH"))
-			commands := 0
-			for _, b := range blocks(t, page) {
-				if name := namedFile.FindStringSubmatch(b.lead); name != nil {
-					c.Write(name[1], b.text)
-				} else if strings.HasPrefix(b.text, "package main") {
-					c.Exec(c.Farmrun, "init", "module").Expect(0)
-					for _, name := range []string{"go.mod", "go.sum"} {
-						c.Write(name, c.Read("module/"+name))
-					}
-					c.Write("main.go", b.text)
-				} else if b.language == "console" {
-					commands += runCommands(t, c, b.text)
-				}
-			}
-			if commands == 0 {
-				t.Error("the page has no command")
-			}
+			follow(t, c, steps)
 		})
+	}
+}
+
+// follow saves a block that follows "`name`:" under that name, and a whole program as main.go.
+// Each command of a console block must succeed, and print the lines that follow it.
+func follow(t *testing.T, c *e2e.Campaign, steps []block) {
+	commands := 0
+	for _, b := range steps {
+		if name := namedFile.FindStringSubmatch(b.lead); name != nil {
+			c.Write(name[1], b.text)
+		} else if strings.HasPrefix(b.text, "package main") {
+			c.Exec(c.Farmrun, "init", "module").Expect(0)
+			for _, name := range []string{"go.mod", "go.sum"} {
+				c.Write(name, c.Read("module/"+name))
+			}
+			c.Write("main.go", b.text)
+		} else if b.language == "console" {
+			commands += runCommands(t, c, b.text)
+		}
+	}
+	if commands == 0 {
+		t.Error("the page has no command")
 	}
 }
 
