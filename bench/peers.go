@@ -19,6 +19,7 @@ type peer struct {
 var (
 	mpi4py      = peer{"mpi4py", "python3-mpi4py", []string{python, "-c", "import mpi4py; print('mpi4py', mpi4py.__version__)"}}
 	psycopg2    = peer{"psycopg2", "python3-psycopg2", []string{python, "-c", "import psycopg2; print('psycopg2', psycopg2.__version__.split()[0])"}}
+	scipy       = peer{"SciPy", "python3-scipy", []string{python, "-c", "import scipy; print('SciPy', scipy.__version__)"}}
 	gnuParallel = peer{"GNU parallel", "parallel", []string{"parallel", "--version"}}
 )
 

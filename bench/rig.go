@@ -111,6 +111,11 @@ func (r *rig) build() error {
 	if err != nil {
 		return err
 	}
+	for name, text := range map[string]string{"futures.py": futuresScript, "functions.py": functionsScript} {
+		if err := os.WriteFile(r.path(name), []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
 	err = r.goBuild(".", ownBuild, module+"/cmd/farmrun", module+"/bench/tasks", module+"/bench/walks", module+"/bench/driver", module+"/bench/bare")
 	if err != nil || r.beside == "" {
 		return err

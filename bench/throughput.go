@@ -1,27 +1,15 @@
 package main
 
-import (
-	_ "embed"
-	"fmt"
-	"math"
-	"os"
-	"strconv"
-	"strings"
-
-	"github.com/farmrun/farmrun/internal/run/launch"
-)
-
-//go:embed futures.py
-var futuresScript []byte
+import "fmt"
 
 func noop(np int) func(*rig) error {
 	return func(r *rig) error {
 		n, few := size(r, 2_000_000), size(r, 4000)
-		peer, err := r.newFutures(np)
+		peer, err := r.newFutures(np, "noop")
 		if err != nil {
 			return err
 		}
-		tuned, err := peer.tune(n / 2)
+		tuned, err := peer.tune(n/2, []int{2000, 10_000, 50_000, 125_000}, []int{100_000, 20_000, 500_000})
 		if err != nil {
 			return err
 		}
@@ -57,60 +45,4 @@ func (r *rig) addNoop(np, n int, t tuning, ours, tuned, plain, copied float64) {
 	}
 	r.add(asItComes)
 	r.add(row{work: "the same", figure: rate(ours), peer: rate(copied) + ": bare COPY of the same rows", ratio: times(ours / copied)})
-}
-
-// futures runs futures.py.
-type futures struct {
-	rig      *rig
-	launcher *launch.Launcher
-	np       int
-}
-
-// A tuning is the number of tasks in a message, and of rows in a commit.
-type tuning struct{ chunk, commit int }
-
-// newFutures finds the MPI that mpi4py was built for, whichever farmrun is using.
-func (r *rig) newFutures(np int) (futures, error) {
-	vendor := firstLine(python, "-c", "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.get_vendor()[0])")
-	l, err := findLauncher(strings.ToLower(strings.ReplaceAll(vendor, " ", "")))
-	if err != nil {
-		return futures{}, fmt.Errorf("the MPI of mpi4py: %w", err)
-	}
-	return futures{r, l, np}, os.WriteFile(r.path("futures.py"), futuresScript, 0o644)
-}
-
-func (f futures) run(n int, t tuning) (float64, error) {
-	db, err := f.rig.newDatabase()
-	if err != nil {
-		return 0, err
-	}
-	defer db.drop()
-	seconds, err := f.rig.reported(ranks(f.launcher, f.np, python, "-m", "mpi4py.futures", "futures.py",
-		db.url, strconv.Itoa(f.np), strconv.Itoa(n), strconv.Itoa(t.chunk), strconv.Itoa(t.commit)))()
-	if err != nil {
-		return 0, err
-	}
-	return seconds, db.verify("peer", n, rightValue)
-}
-
-// tune finds the best chunk size, and then the best commit size for that.
-func (f futures) tune(n int) (tuning, error) {
-	var best tuning
-	least := math.Inf(1)
-	for _, t := range []tuning{{2000, 100_000}, {10_000, 100_000}, {50_000, 100_000}, {125_000, 100_000}, {0, 20_000}, {0, 500_000}} {
-		if t.chunk == 0 {
-			t.chunk = best.chunk
-		} else {
-			t.chunk = size(f.rig, t.chunk)
-		}
-		t.commit = size(f.rig, t.commit)
-		seconds, err := f.run(n, t)
-		if err != nil {
-			return best, err
-		}
-		if seconds < least {
-			best, least = t, seconds
-		}
-	}
-	return best, nil
 }
