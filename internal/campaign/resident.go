@@ -43,7 +43,9 @@ func (p *Plan) CheckPython(ctx context.Context) error {
 	if _, ok := p.Spec.(*python.Spec); !ok {
 		return nil
 	}
-	runner, err := p.Spec.Open(p.LocalSlot())
+	slot := p.LocalSlot()
+	defer slot.Folders.RemoveEmpty()
+	runner, err := p.Spec.Open(slot)
 	if err == nil {
 		err = runner.(task.Starter).Start(ctx)
 		_ = runner.Close()

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 class Error(RuntimeError):
     """farmrun refused, or gave up. exit_code is the program's, and the text is its message."""
 
+    __module__ = "farmrun"
+
     def __init__(self, message: str, exit_code: int = 2) -> None:
         super().__init__(message)
         self.exit_code = exit_code

@@ -67,7 +67,7 @@ def summary(error: BaseException) -> str:
     """Return the last line of an exception's traceback."""
     if isinstance(error, SyntaxError):
         return f"{type(error).__name__}: {error.msg}"
-    return "".join(traceback.format_exception_only(type(error), error)).strip().replace("farmrun._task.", "farmrun.")
+    return "".join(traceback.format_exception_only(type(error), error)).strip()
 
 
 def user_traceback(error: BaseException) -> str:
@@ -78,7 +78,7 @@ def user_traceback(error: BaseException) -> str:
         if link := links.pop():
             link.stack[:] = [frame for frame in link.stack if not _is_ours(frame.filename)]
             links += link.__cause__, link.__context__
-    return "".join(whole.format()).replace("farmrun._task.", "farmrun.")
+    return "".join(whole.format())
 
 
 def _line(filename: str, line: int | None) -> str:

@@ -8,7 +8,7 @@ import os
 import signal
 import struct
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, TextIO
 
 from . import _function, _random, _task, _values
 
@@ -32,6 +32,7 @@ def main() -> None:
         return
     _send(answers, _DONE, bytearray(_ANSWER.size))
     names, process, folder = setup["params"], os.getpid(), os.open(".", os.O_RDONLY)
+    stdout, stderr = sys.stdout, sys.stderr
     while header := tasks.read(_TASK.size):
         size, *identity = _TASK.unpack(header)
         params = dict(zip(names, _values.decode(tasks.read(size))[0]))
@@ -41,8 +42,7 @@ def main() -> None:
         status, frame = _attempt(function, params)
         if os.getpid() != process:  # the task has forked, and its child has come back here
             os._exit(0 if status == _DONE else 1)
-        sys.stdout.flush()
-        sys.stderr.flush()
+        sys.stdout, sys.stderr = stdout, stderr = _flush(sys.stdout, stdout, 1), _flush(sys.stderr, stderr, 2)
         os.fchdir(folder)
         _send(answers, status, frame)
 
@@ -59,6 +59,17 @@ def _prepare(stack: int) -> None:
     os.register_at_fork(after_in_child=forget)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+
+
+def _flush(stream: TextIO, original: TextIO, descriptor: int) -> TextIO:
+    """Flush a stream that a task may have replaced or closed, and return the one for the next task."""
+    try:
+        stream.flush()
+    except (ValueError, AttributeError):
+        pass
+    if getattr(original, "closed", False):
+        return open(descriptor, "w", buffering=1, errors="backslashreplace", closefd=False)
+    return original
 
 
 def _attempt(function: Callable[..., Any], params: dict[str, Any]) -> tuple[int, bytearray]:

@@ -24,9 +24,13 @@ running: Task | None = None
 class Permanent(Exception):
     """Raise it to fail a task with no retry."""
 
+    __module__ = "farmrun"
+
 
 class Unfinished(Exception):
     """Raise it to go on later from what is in task().checkpoint. It costs no attempt."""
+
+    __module__ = "farmrun"
 
 
 class SetupError(OSError):

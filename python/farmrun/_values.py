@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import datetime
 import enum
+import itertools
+import operator
 import os
 import struct
 import sys
@@ -12,6 +14,7 @@ from typing import Any, Callable
 
 MAX_DEPTH = 100
 MAX_DIMENSIONS = 6
+MAX_ELEMENTS = 1 << 26
 MAX_BYTES = 256 << 20
 
 _SPELLED, _TIME, _ARRAY = 1, 2, 3  # the types of extension
@@ -136,7 +139,10 @@ def _encode_numpy(out: bytearray, value: Any, depth: int) -> None:
     elif not numeric:
         remedy = "return .real and .imag apart" if dtype.kind == "c" else "convert it, with .astype(float) or .tolist()"
         raise Unstorable(f"a NumPy {'array' if value.ndim else 'scalar'} of type {dtype.name}", remedy)
-    elif value.ndim > MAX_DIMENSIONS or max(value.shape) >= 1 << 31:
+    elif max(itertools.accumulate(value.shape, operator.mul)) > MAX_ELEMENTS or max(value.shape) >= 1 << 31:
+        raise Unstorable(f"an array of shape {value.shape}, over {MAX_ELEMENTS:,} elements",
+                         "write it to a file in farmrun.task().out")
+    elif value.ndim > MAX_DIMENSIONS:
         raise Unstorable(f"an array of shape {value.shape}", f"reshape it to at most {MAX_DIMENSIONS} dimensions")
     else:
         size = 3 + 4 * value.ndim + _fitting(value.nbytes)

@@ -159,7 +159,7 @@ func (s *stages) suspend() bool {
 		st.cancel()
 		<-st.loaded
 		if st.Conn != nil {
-			st.Conn.Close()
+			st.Close()
 		}
 	}
 	s.open = nil

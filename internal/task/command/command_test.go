@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -60,7 +61,8 @@ func runTask(c *Command, t *task.Context, x string) (_ string, failure *event.Fa
 	t.Folders = layoutOf(c)
 	result, err := c.Run(t, value.AppendText(value.AppendList(nil, 1), x), nil)
 	if err != nil {
-		failure = &err.(*task.Error).Failure
+		known, _ := errors.AsType[*task.Error](err)
+		failure = &known.Failure
 	}
 	for _, item := range value.Value(result).Items() {
 		return item.String(), failure

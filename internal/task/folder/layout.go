@@ -87,9 +87,14 @@ func (l *Layout) Publish(rank int, id value.ID, place string) error {
 // RemoveUnfinished removes the files of all dead attempts. The campaign's owner calls it before its
 // first attempt and after its last.
 func (l *Layout) RemoveUnfinished() error {
-	err := Remove(filepath.Join(l.Root(), unfinished), l.Residents())
-	for _, dir := range []string{l.Root(), filepath.Dir(l.Residents()), l.Checkpoints(), l.CheckpointRoot()} {
-		_ = syscall.Rmdir(dir) // if it is empty
-	}
+	err := Remove(filepath.Join(l.Root(), unfinished))
+	l.RemoveEmpty()
 	return err
+}
+
+// RemoveEmpty removes those of the campaign's folders that hold nothing.
+func (l *Layout) RemoveEmpty() {
+	for _, dir := range []string{l.Root(), l.Residents(), filepath.Dir(l.Residents()), l.Checkpoints(), l.CheckpointRoot()} {
+		_ = syscall.Rmdir(dir)
+	}
 }

@@ -21,7 +21,7 @@ func TestTimeLeftComesFromTheLiveRateOrTheLastRunsAverage(t *testing.T) {
 		{false, run, []string{"not running; run 3", ": killed\n", "2.0/s, at which the rest takes 5m0s"}},
 		{false, stopped, []string{": stopped\n"}},
 	} {
-		s := Status{Left: 600, Running: c.running}
+		s := Status{Total: 600, Running: c.running}
 		s.addRun(&c.run)
 		for _, want := range c.want {
 			if !strings.Contains(s.String(), want) {

@@ -21,7 +21,7 @@ func TestRelaunchGoesOnWithoutAHostThatStaysDown(t *testing.T) {
 		p.AwaitStderr("launching again")
 		f.openGate()
 		p.Expect(0, "cannot start the program on "+regexp.QuoteMeta(hosts.Names()[1])+"; going on without 1 host, with 3 ranks")
-		f.expect("workers", int(p.Summary().Workers), 2)
+		f.expect("workers", p.Summary().Workers, 2)
 		f.expectNoAttemptLost()
 	})
 }

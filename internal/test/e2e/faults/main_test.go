@@ -33,8 +33,6 @@ const (
 	tenth     = clock.ScaleVariable + "=0.1"
 	twentieth = clock.ScaleVariable + "=0.05"
 
-	leaseAtATenth = 6 * time.Second // also the silence after which a master is replaced
-
 	// walltime leaves a busy machine 20 s to start a run, and 2 s to end it.
 	walltime = 25 * time.Second
 )

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/farmrun/farmrun/internal/test/e2e"
+	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
 // runExample runs a copy of an example's config and file, laid out as in the source.
@@ -31,7 +32,7 @@ func expectMean(t *testing.T, c *e2e.Campaign, query string, want, variance, n f
 }
 
 func TestFitFindsTheLifetimeWithHonestErrors(t *testing.T) {
-	c := runExample(t, "fit", "fit.py", "--set", "interpreter="+systemPython)
+	c := runExample(t, "fit", "fit.py", "--set", "interpreter="+testbed.Python(t))
 	const fits, oneSigma, degreesOfFreedom = 1200, 0.6827, 97
 	expectMean(t, c, "SELECT avg((estimate - lifetime) / sigma) FROM fit", 0, 1, fits)
 	expectMean(t, c, "SELECT avg(abs(estimate - lifetime) < sigma) FROM fit", oneSigma, oneSigma*(1-oneSigma), fits)

@@ -12,9 +12,6 @@ import (
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
-// systemPython has the packages that scripts/test installs, which the python3 on PATH may lack.
-const systemPython = "/usr/bin/python3"
-
 // buildWheel runs scripts/package, into the campaign's folder. A repository of its own lets it
 // pack the source as it is now, committed or not.
 func buildWheel(t *testing.T, c *e2e.Campaign) (path string) {
@@ -31,7 +28,7 @@ func buildWheel(t *testing.T, c *e2e.Campaign) (path string) {
 
 func TestWheelServesAUserWithNoGo(t *testing.T) {
 	c := e2e.New(t, "", "")
-	c.Exec(systemPython, "-m", "venv", "--system-site-packages", "--without-pip", "venv").Expect(0) // the system's pip saves seconds
+	c.Exec(testbed.Python(t), "-m", "venv", "--system-site-packages", "--without-pip", "venv").Expect(0) // the system's pip saves seconds
 	c.Exec(c.Path("venv/bin/python3"), "-m", "pip", "install", "--no-index", buildWheel(t, c)).Expect(0)
 	for _, name := range []string{"sh", "awk"} {
 		path, err := exec.LookPath(name)
@@ -70,7 +67,7 @@ func TestWheelsVersionIsSpeltAsPythonDoes(t *testing.T) {
 		"v1.2.0-rc.1-4-g1a2b3c4-dirty":  "1.2.0rc1+4.g1a2b3c4.dirty",
 		"v0.0.0-20250131120000-1a2b3c4": "0.0.0.dev0+20250131120000.1a2b3c4",
 	} {
-		if got := c.Exec(systemPython, filepath.Join(testbed.Root(t), "scripts", "wheel.py"), version).Expect(0).Stdout(); got != want+"\n" {
+		if got := c.Exec(testbed.Python(t), filepath.Join(testbed.Root(t), "scripts", "wheel.py"), version).Expect(0).Stdout(); got != want+"\n" {
 			t.Errorf("%s is %q, want %s", version, got, want)
 		}
 	}

@@ -1,7 +1,9 @@
 package python_test
 
 import (
+	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -45,7 +47,7 @@ func TestTaskCannotDisturbItsSlot(t *testing.T) {
 
 func TestTaskHasItsSurroundings(t *testing.T) {
 	t.Parallel()
-	c := newCampaign(t, "faults.py:surroundings", "params: {i: {range: [1, 10]}}\nrepeat: 2\nshared: {table: table.txt}\ngpus: 1\ncpus: 1")
+	c := newCampaign(t, "faults.py:surroundings", "params: {i: {range: [1, 10]}}\nrepeat: 2\nshared: {table: table.txt}\ngpus: 1")
 	c.Write("table.txt", "1 2 3")
 	c.Env = []string{"CUDA_VISIBLE_DEVICES=5"}
 	c.Run("-np", "2").Expect(0)
@@ -55,7 +57,7 @@ func TestTaskHasItsSurroundings(t *testing.T) {
 	}
 	for _, row := range c.Query(`SELECT i, _out, scratch, id, _id, "copy", _replicate, "table", threads, gpu FROM ` + e2e.Results) {
 		_, scratch := os.Stat(row[2])
-		if c.Read(row[1]+"/kept") != row[0] || scratch == nil || row[3] != row[4] || row[5] != row[6] || strings.Join(row[7:], ",") != "1 2 3,1,5" {
+		if c.Read(row[1]+"/kept") != row[0] || scratch == nil || row[3] != row[4] || row[5] != row[6] || strings.Join(row[7:], ",") != fmt.Sprintf("1 2 3,%d,5", runtime.NumCPU()) {
 			t.Errorf("the row is %q, with %q in its folder", row, c.Read(row[1]+"/kept"))
 		}
 	}
@@ -71,12 +73,12 @@ func TestUnfinishedCostsNoAttempt(t *testing.T) {
 
 func TestRunFromAScript(t *testing.T) {
 	t.Parallel()
-	c := newCampaign(t, "faults.py:fail", "launcher: local\nretries: 0\nparams: {fault: [a, b, raise]}")
+	c := newCampaign(t, "faults.py:fail", "retries: 0\nparams: {fault: [a, b, raise]}")
 	script(t, c, `
 import farmrun
-first = farmrun.run("sweep.yaml", np=2, flags=["--limit", "1"])
+first = farmrun.run("sweep.yaml", np=2, flags=["--launcher", "local", "--limit", "1"])
 assert (first["exit_code"], first["done"]) == (75, 1), first
-second = farmrun.run("sweep.yaml")
+second = farmrun.run("sweep.yaml", flags=["--launcher", "local"])
 assert (second["exit_code"], second["done"], second["failed"]) == (1, 2, 1), second
 assert list(farmrun.load("sweep.yaml").fine) == ["a", "b"]
 assert list(farmrun.load("sweep.yaml", failed=True).fault) == ["raise"]

@@ -2,6 +2,7 @@ package python_test
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -12,9 +13,9 @@ import (
 func TestArraysSurvive(t *testing.T) {
 	t.Parallel()
 	e2e.EachStore(t, func(t *testing.T, store string) {
-		c := newCampaign(t, "values.py:arrays", "params: {i: [1, 2, 3]}")
+		c := newCampaign(t, "values.py:arrays", "params: {i: [1, 2, 3, 4]}")
 		c.Store = store
-		c.Run("-np", "2").Expect(1, `result\['wave'\] is a NumPy array of type complex128`)
+		c.Run("-np", "2").Expect(1, `result\['wave'\] is a NumPy array of type complex128`, "over 67,108,864 elements")
 		script(t, c, `
 import farmrun, values
 frame = farmrun.load("sweep.yaml")
@@ -35,21 +36,27 @@ func TestFormsOfResult(t *testing.T) {
 	c := newCampaign(t, "values.py:forms", "params: {form: [dataclass, tuple, scalar, none, dict], T: 1.0, n: 1}")
 	c.Run("-np", "2").Expect(0)
 	got := c.Do("export", "--format", "csv").Expect(0).Stdout()
-	const want = ``
+	const want = `form,T,n,flag,high,list,low,result,slope
+dataclass,1,1,,,,,,1
+tuple,1,1,,2,,1,,
+scalar,1,1,,,,,0.5,
+none,1,1,,,,,,
+dict,1,1,true,,"[1,""é""]",,,
+`
 	if got != want {
 		t.Errorf("the export is\n%s\nwant\n%s", got, want)
 	}
 }
 
 // Users' stored results depend on these numbers, so they never change.
-const firstDraw = ``
+const firstDraw = `^1,0.7494869075284376,[a-h]{8},"\[0.3539538741950903,0.5317746364986325\]",0.8588247287701012,1254434836$`
 
 func TestDrawsDependOnTheTaskAlone(t *testing.T) {
 	const config = "seed: 7\nparams: {i: {range: [1, 200]}}"
 	plain := newCampaign(t, "values.py:draw", config)
 	plain.Run("-np", "2").Expect(0)
 	want := plain.Do("export").Expect(0).Stdout()
-	if first := strings.Split(want, "\n")[1]; first != firstDraw {
+	if first := strings.Split(want, "\n")[1]; !regexp.MustCompile(firstDraw).MatchString(first) {
 		t.Errorf("the first row is\n%s\nwant\n%s", first, firstDraw)
 	}
 	expectRows(t, plain, "SELECT count(DISTINCT own), count(DISTINCT plain), count(DISTINCT legacy), sum(plain = legacy) FROM sweep",

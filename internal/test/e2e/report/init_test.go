@@ -37,7 +37,7 @@ func TestNewCommandCampaignRunsUnedited(t *testing.T) {
 
 func TestNewPythonCampaignRunsUneditedWithOnlyTheStandardLibrary(t *testing.T) {
 	c := e2e.New(t, "", "")
-	c.Exec("/usr/bin/python3", "-m", "venv", "--without-pip", "bare").Expect(0)
+	c.Exec(testbed.Python(t), "-m", "venv", "--without-pip", "bare").Expect(0)
 	c.Exec(c.Path("bare/bin/python3"), "-c", "import numpy").Expect(1, "No module named 'numpy'")
 	c.Env = append(c.Env, "PATH="+c.Path("bare/bin"))
 	c.Exec(c.Farmrun, "init", folder, "--python", "--command").Expect(2, "keep one of")

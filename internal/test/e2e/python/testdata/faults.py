@@ -48,8 +48,9 @@ def square(x):
 
 
 def disturb(way):
+    print(way)
     if way == "print":
-        os.write(1, b'\x00\xff{"result": 1}\n' * 10000)
+        os.write(1, b'\x00\xff{"result": 1}\n' * 3)
         subprocess.run(["echo", "from a child"], check=True)
     elif way == "read":
         assert sys.stdin.read() == ""

@@ -27,6 +27,8 @@ ARRAYS = {
 def arrays(i):
     if i == 3:
         return {"wave": numpy.array([1j])}
+    if i == 4:
+        return numpy.zeros(2**26 + 1, "i1")
     return ARRAYS
 
 
