@@ -1,12 +1,13 @@
 package event
 
 import (
-	"crypto/sha256"
 	"encoding/hex"
 	"io"
 	"os"
 	"runtime/debug"
 	"sync"
+
+	"github.com/zeebo/xxh3"
 )
 
 const module = "github.com/farmrun/farmrun"
@@ -29,7 +30,8 @@ func Version() string {
 	return "devel"
 }
 
-// ProgramDigest returns the SHA-256 of the running program, or "" if it cannot be read.
+// ProgramDigest returns a hash of the running program, or "" if it cannot be read. SHA-256 would
+// add half a second to each launch on processors that have no instruction for it.
 var ProgramDigest = sync.OnceValue(func() string {
 	file, err := os.Open("/proc/self/exe")
 	if err != nil {
@@ -40,7 +42,7 @@ var ProgramDigest = sync.OnceValue(func() string {
 		return ""
 	}
 	defer file.Close()
-	sum := sha256.New()
+	sum := xxh3.New128()
 	if _, err := io.Copy(sum, file); err != nil {
 		return ""
 	}

@@ -98,7 +98,8 @@ func TestEditedFileIsNeverOverwritten(t *testing.T) {
 
 	s.write("out.csv", written)
 	g := s.start()
-	s.write("out.csv", "edited during the run\n")
+	s.write("edited.csv", "edited during the run\n") // written in place, it would be empty for a moment
+	must(t, os.Rename(s.path("edited.csv"), s.path("out.csv")))
 	g.Advance(s.Add(5, 9, square))
 	wantError(t, s.finish(g), "sink csv out.csv keeps failing", "has changed")
 	must(t, os.Rename(s.path("out.csv"), s.path("mine.csv")))

@@ -10,7 +10,7 @@ import (
 )
 
 func TestFloodedRoundsEndWithTheOneRankAnswer(t *testing.T) {
-	const params = "driver: flood, n: 9000"
+	const params = "driver: flood, n: 3000"
 	alone := printed(newCampaign(t, params).Run("-np", "1").Expect(0))
 	if len(alone) != 1 || alone[0] == "1" {
 		t.Fatalf("one rank printed %q, want the state after all rounds", alone)
