@@ -37,6 +37,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func rootCommand() *cobra.Command {
 	flags := run.Flags{Request: run.NewRequest()}
+	var line string
 	root := &cobra.Command{
 		Use:   "farmrun [-np N] CONFIG [-- LAUNCHER FLAGS]",
 		Short: "Run a campaign of tasks over MPI, and store each result exactly once",
@@ -47,13 +48,17 @@ Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person
 		Example: `  farmrun sweep.yaml                                   fill this host, or the batch job
   farmrun -np 64 sweep.yaml --store postgres://db/lab  63 workers, into PostgreSQL
   farmrun sweep.yaml --limit 10 --set params.size=16   a small pilot
-  farmrun -np 8 sweep.yaml -- --hostfile hosts         flags for the launcher`,
+  farmrun -np 8 sweep.yaml -- --hostfile hosts         flags for the launcher
+  farmrun -c 'gzip -k {f}' 'f=*.fa'                    a command, with no config`,
 		Version:           event.Version(),
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: completeConfig,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("command") {
+				return runOneOff(line, &flags, cmd.Flags())
+			}
 			if err := mistypedCommand(cmd, args); err != nil {
 				return err
 			}
@@ -64,6 +69,7 @@ Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person
 		},
 	}
 	flags.Add(root.Flags())
+	root.Flags().StringVarP(&line, "command", "c", "", "run this shell `LINE` over the arguments NAME=VALUES, in place of a CONFIG, and print the export")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return run.FlagError(cmd.Flags(), err) })
 	root.AddCommand(checkCommand(), doctorCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand(), reportCommand(), initCommand(), schemaCommand())
 	return root

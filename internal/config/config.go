@@ -32,7 +32,7 @@ func (c *Config) Place(key string) string {
 // Show returns a path as messages give it: from the folder that the user named the config by.
 func (c *Config) Show(path string) string {
 	if rel, err := filepath.Rel(c.Dir, path); err == nil && filepath.IsLocal(rel) {
-		return filepath.Join(filepath.Dir(c.file), rel)
+		return filepath.Join(folderOf(c.file), rel)
 	}
 	return path
 }

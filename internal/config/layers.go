@@ -84,6 +84,12 @@ func (l *layers) bindVariable(variable string) error {
 	return nil
 }
 
+// keysBeforeParams are the settings that --set means even where a parameter has their name. No key
+// may join them: a call that sets such a parameter must keep its meaning.
+const keysBeforeParams = " name program task command commands output max_output params table table_format table_delimiter " +
+	"table_decimal table_header encoding types assume samples sampling repeat seed store sinks shared retries timeout " +
+	"max_failures walltime slots cpus gpus isolation queue spool fanout metrics "
+
 // parseSet takes the argument of one --set, which names a setting, an entry or a parameter.
 func (l *layers) parseSet(argument string) error {
 	key, text, ok := strings.Cut(argument, "=")
@@ -98,7 +104,7 @@ func (l *layers) parseSet(argument string) error {
 	}
 	head, name, dotted := strings.Cut(key, ".")
 	switch s := findSetting(head); {
-	case s != nil && !dotted:
+	case s != nil && !dotted && (!slices.Contains(params.keys, key) || strings.Contains(keysBeforeParams, " "+key+" ")):
 		if slices.Contains(params.keys, key) {
 			l.notef("%s changes the setting; for the parameter of that name, use --set params.%s", source, key)
 		}
@@ -195,6 +201,9 @@ type override struct {
 // parseSetting reads the text as the whole value of s.
 func (o override) parseSetting(s *setting) (*node, error) {
 	if kind := s.schema["type"]; kind == "object" || kind == "array" {
+		return o.parse()
+	}
+	if s.key == "table" && strings.HasPrefix(strings.Join(strings.Fields(o.Text), ""), "[{") {
 		return o.parse()
 	}
 	// A shell line may start with [ too, so only what reads as a list is one.

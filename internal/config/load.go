@@ -23,7 +23,7 @@ func Load(path string, o Overrides) (*Config, error) {
 		return nil, err
 	}
 	c := &Config{
-		Path: l.snapshot.Path, Dir: filepath.Dir(l.snapshot.Path), Notices: slices.Clone(l.snapshot.Notices),
+		Path: l.snapshot.Path, Dir: folderOf(l.snapshot.Path), Notices: slices.Clone(l.snapshot.Notices),
 		file: path, nodes: map[string]*node{}, snapshot: &l.snapshot,
 	}
 	if _, err := os.Stat(c.Dir); err != nil { // a Snapshot may come from another host
@@ -107,6 +107,7 @@ func unknownHint(key string) string {
 	meant, ok := map[string]string{
 		"parameters": "params", "sweep": "params", "grid": "params", "database": "store", "db": "store",
 		"cmd": "command", "run": "command", "script": "command", "replicates": "repeat", "retry": "retries",
+		"filter": "where", "constraint": "where", "exclude": "where",
 	}[strings.ToLower(key)]
 	if !ok {
 		meant, ok = event.Closest(key, settingNames())
@@ -163,7 +164,7 @@ func (c *Config) complete() error {
 	}
 	for _, s := range settings() {
 		if n := c.nodes[s.key]; n != nil && c.Table.Path == "" && strings.HasPrefix(s.key, "table_") {
-			return n.errorf("%q is set but there is no \"table\"; add one, or remove this", s.key)
+			return n.errorf("%q is set but there is no \"table\" file; add one, or remove this", s.key)
 		}
 	}
 	for name, v := range c.Assume {

@@ -26,6 +26,7 @@ const (
 	Logspace   Kind = "logspace"
 	Glob       Kind = "glob"
 	Lines      Kind = "lines"
+	Expr       Kind = "expr"
 	Uniform    Kind = "uniform"
 	LogUniform Kind = "loguniform"
 	Normal     Kind = "normal"
@@ -46,6 +47,8 @@ type Param struct {
 	Values []value.Value // the constant, the listed values, or the numbers that define the kind
 	Places []string      // of each of Values
 	Path   string        // the absolute file of Lines, or the pattern of Glob
+
+	Expression string // of Expr
 }
 
 // A generator is a kind that is written as {kind: argument}.
@@ -62,6 +65,7 @@ var generators = []generator{
 	{Logspace, "[first, last, count]", 3, 3},
 	{Glob, `"data/*.txt"`, 0, 0},
 	{Lines, "ids.txt", 0, 0},
+	{Expr, `"1 / T"`, 0, 0},
 	{Uniform, "[low, high]", 2, 2},
 	{LogUniform, "[low, high]", 2, 2},
 	{Normal, "[mean, standard deviation]", 2, 2},
@@ -136,6 +140,9 @@ func (c *Config) readGenerator(p *Param, n *node) error {
 	}
 	g := generators[i]
 	usage := fmt.Errorf("must be written {%s: %s}", g.kind, g.usage)
+	if len(n.keys) > 1 && g.kind == Expr {
+		return fmt.Errorf("%w, with no other key; an expression with a comma needs the quotes", usage)
+	}
 	if len(n.keys) > 1 {
 		return fmt.Errorf("%w, with no other key", usage)
 	}
@@ -152,6 +159,12 @@ func (c *Config) readGenerator(p *Param, n *node) error {
 		if g.kind == Lines {
 			p.Path = resolve(c.Dir, typed)
 		}
+	case Expr:
+		source, err := n.word("")
+		if err != nil {
+			return usage
+		}
+		p.Expression = source
 	case Choice:
 		if n.kind != listNode || len(n.items) == 0 {
 			return usage

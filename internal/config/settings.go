@@ -36,6 +36,8 @@ type Config struct {
 
 	Params   []Param
 	Table    Table
+	Zips     []Zip
+	Where    string
 	Encoding string // of the table, lines and commands files; "" for UTF-8
 	Types    map[string]value.Type
 	Assume   map[string]value.Value
@@ -104,13 +106,15 @@ var settings = sync.OnceValue(func() []setting {
 		{"max_output", "16MiB", "", "The most stdout that a command may write.", size(func(c *Config) *int64 { return &c.MaxOutput }, 1, 250<<20)},
 		{"pipefail", "true", "", "Whether a pipeline fails when any of its commands does, unless that died of a closed pipe.", boolean(func(c *Config) *bool { return &c.Pipefail })},
 		{"params", "", "", "The sweep: the product of all entries, the last varying fastest.", form{readParams, mapOf(paramSchema())}},
-		{"table", "", "", "A CSV, TSV, JSON, JSON Lines or YAML file with a set of parameters in each row.", path(func(c *Config) *string { return &c.Table.Path })},
-		{"table_format", "", "auto", "The table's format: csv with any delimiter; json, which includes JSON Lines; or yaml.", choice(func(c *Config) *string { return &c.Table.Format }, "csv", "json", "yaml")},
+		{"table", "", "", "A set of parameters in each row: a CSV, TSV, JSON, JSON Lines, YAML or Parquet file, or a list of maps.", form{readTable, tableSchema()}},
+		{"table_format", "", "auto", "The table's format: csv with any delimiter; json, which includes JSON Lines; yaml; or parquet.", choice(func(c *Config) *string { return &c.Table.Format }, "csv", "json", "yaml", "parquet")},
 		{"table_delimiter", "", "auto", "What separates the table's cells.", mark(func(c *Config) *byte { return &c.Table.Delimiter }, ",;\t| ", "comma", "semicolon", "tab", "bar", "space")},
 		{"table_decimal", "", "auto", "The decimal mark of the table's numbers.", mark(func(c *Config) *byte { return &c.Table.Decimal }, ".,", "point", "comma")},
 		{"table_header", "", "auto", "The line that names the table's columns.", whole(func(c *Config) *int { return &c.Table.Header }, 1, 1000)},
 		{"table_columns", "", "", "The names of the columns, for a table with no header.", form{readTableColumns, object{"type": "array", "items": textSchema(), "minItems": 1}}},
 		{"table_comments", "", "auto", "Whether the table's rows that start with # are skipped.", form{readTableComments, object{"type": "boolean"}}},
+		{"zip", "", "", "Lists of parameters that vary together, such as [[mesh, dt]].", form{readZip, zipSchema()}},
+		{"where", "", "", "An expression: only the points for which it holds are run.", text(func(c *Config) *string { return &c.Where })},
 		{"encoding", "", "auto", "The encoding of the table, lines and commands files.", choice(func(c *Config) *string { return &c.Encoding }, file.Encodings()...)},
 		{"types", "", "", "A parameter's type, where guessing would go wrong.", form{readTypes, mapOf(object{"enum": typeNames})}},
 		{"assume", "", "", "For a parameter added later, the value that earlier tasks had.", form{readAssume, mapOf(object{})}},

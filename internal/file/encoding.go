@@ -47,7 +47,7 @@ var otherFormats = []struct{ magic, what string }{
 	{"PK\x03\x04", "a spreadsheet or a zip archive; save the sheet as CSV"},
 	{"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
 	{"\x1f\x8b", "compressed with gzip; unpack it first"},
-	{"PAR1\x15", "a Parquet file; save it as CSV or JSON Lines"},
+	{"PAR1\x15", "a Parquet file, which only `table` reads, with table_format: parquet or auto"},
 	{"```", "inside a Markdown fence; remove the two lines that start with ```"},
 	{`{\rtf`, "rich text; save it as plain text"},
 }

@@ -34,6 +34,7 @@ type Text struct {
 type TextOptions struct {
 	Name     string // what messages call the file; its path by default
 	Encoding string // one of Encodings, or "" for UTF-8; a byte-order mark overrules it
+	Binary   bool   // the file need not be text, and is read with Raw
 	MaxSize  int64  // in bytes; 0 for no limit
 }
 
@@ -56,7 +57,7 @@ func OpenText(path string, o TextOptions) (*Text, error) {
 		return nil, Explain(path, f.Name, err)
 	}
 	f.opened, err = f.file.Stat()
-	if err == nil {
+	if err == nil && !o.Binary {
 		err = f.checkIsText()
 	}
 	if err != nil {
@@ -109,7 +110,7 @@ func (f *Text) Unchanged() error {
 }
 
 // Raw reads the file's bytes as they are.
-func (f *Text) Raw() io.Reader { return io.NewSectionReader(f.file, 0, f.opened.Size()) }
+func (f *Text) Raw() *io.SectionReader { return io.NewSectionReader(f.file, 0, f.opened.Size()) }
 
 // lineEnds turns CRLF, CR, and the CRCRLF of a file converted twice into LF. It drops the
 // byte-order marks that start lines (joined files have several) and DOS's final Ctrl-Z.

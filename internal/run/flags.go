@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -79,6 +80,9 @@ type Flags struct {
 	Launcher     string
 	LauncherArgs []string
 	JSON, Quiet  bool
+
+	// AfterRun, if set, may write to stdout before the summary does. Its error makes the exit code 1.
+	AfterRun func(code int, stdout io.Writer) error
 }
 
 // Add adds the run flags to a set.
@@ -96,22 +100,30 @@ func (f *Flags) Add(set *pflag.FlagSet) {
 
 // Finish takes the arguments that are left after parsing, and checks the whole.
 func (f *Flags) Finish(set *pflag.FlagSet) error {
-	args := set.Args()
-	if dash := set.ArgsLenAtDash(); dash >= 0 {
-		args, f.LauncherArgs = args[:dash], args[dash:]
-	}
+	args, err := f.Operands(set)
 	switch {
 	case len(args) == 0:
 		return errors.New("name a config file, as in `-np 8 config.yaml`; --help lists the flags")
 	case len(args) > 1:
 		return fmt.Errorf("one config file is expected, and %q is a second; flags for the launcher go after --", config.RedactStore(args[1]))
-	case set.Changed("np") && (f.Ranks < 1 || f.Ranks > maxRanks):
-		return fmt.Errorf("-np is %d, and must be from 1 to %d", f.Ranks, maxRanks)
-	case set.Changed("limit") && f.Limit < 1:
-		return fmt.Errorf("--limit is %d, and must be at least 1", f.Limit)
 	}
 	f.Config = args[0]
-	return nil
+	return err
+}
+
+// Operands checks the flags, takes the launcher's arguments, and returns the others.
+func (f *Flags) Operands(set *pflag.FlagSet) (args []string, err error) {
+	args = set.Args()
+	if dash := set.ArgsLenAtDash(); dash >= 0 {
+		args, f.LauncherArgs = args[:dash], args[dash:]
+	}
+	switch {
+	case set.Changed("np") && (f.Ranks < 1 || f.Ranks > maxRanks):
+		err = fmt.Errorf("-np is %d, and must be from 1 to %d", f.Ranks, maxRanks)
+	case set.Changed("limit") && f.Limit < 1:
+		err = fmt.Errorf("--limit is %d, and must be at least 1", f.Limit)
+	}
+	return args, err
 }
 
 const maxRanks = 1 << 20

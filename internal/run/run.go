@@ -115,6 +115,12 @@ func Refuse(err error) int {
 // showOutcome returns the exit code. midLine says that stdout ends in the middle of a line.
 func showOutcome(c *console.Console, flags *Flags, o event.Outcome, midLine bool) int {
 	c.Outcome(o)
+	if flags.AfterRun != nil {
+		if err := flags.AfterRun(o.Code, stdout); err != nil {
+			fmt.Fprintln(os.Stderr, "farmrun:", console.Printable(err.Error()))
+			o.Code = max(o.Code, event.ExitFailed)
+		}
+	}
 	if flags.JSON && o.Code != event.ExitRefused {
 		if midLine {
 			fmt.Fprintln(stdout)

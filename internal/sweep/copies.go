@@ -43,7 +43,7 @@ func ReadsFiles(cfg *config.Config) bool {
 func Copy(cfg *config.Config, dir string) error {
 	files, patterns := inputs(cfg)
 	for _, path := range files {
-		if err := copyText(path, filepath.Join(dir, fileCopyName(path)), cfg.Encoding); err != nil {
+		if err := copyFile(path, filepath.Join(dir, fileCopyName(path))); err != nil {
 			return err
 		}
 	}
@@ -68,8 +68,8 @@ func globCopyName(pattern string) string {
 	return fmt.Sprintf("glob-%x", xxh3.HashString128(pattern).Bytes())
 }
 
-func copyText(from, to, encoding string) error {
-	text, err := file.OpenText(from, file.TextOptions{Encoding: encoding})
+func copyFile(from, to string) error {
+	text, err := file.OpenText(from, file.TextOptions{Binary: true})
 	if err != nil {
 		return err
 	}

@@ -13,91 +13,100 @@ import (
 // A Cursor makes a sweep's tasks. It is not safe for concurrent use, but cursors are
 // independent of each other.
 type Cursor struct {
-	digits []digit // the fastest first
-	values []value.Value
-	length int64
-	repeat int64
+	point   *point
+	entries []int64 // room for those of the next point
 
-	loaded bool  // values, first and the digits are those of point
-	point  int64 // a position divided by repeat
+	loaded bool  // point and first are those of number
+	number int64 // of the point: a position divided by repeat
 	first  int64 // the replicate number of the point's first task
-}
-
-// A digit is an axis's part in the number of a point.
-type digit struct {
-	axis
-	read func(i int64, values []value.Value) error
-	at   int64 // the entry that was read last
 }
 
 // Cursor returns a new cursor.
 func (s *Sweep) Cursor() *Cursor {
-	c := &Cursor{values: make([]value.Value, len(s.columns)), length: s.length, repeat: s.cfg.Repeat}
-	for _, a := range slices.Backward(s.axes) {
-		c.digits = append(c.digits, digit{axis: a, read: a.reader()})
-	}
-	return c
+	return &Cursor{point: s.newPoint(), entries: make([]int64, len(s.axes))}
 }
 
 // At returns the task at a position; it is fastest when positions ascend by one. The values
 // are in the order of Columns, are valid until the next call, and must not be changed.
 func (c *Cursor) At(position int64) (values []value.Value, replicate int64, err error) {
-	if position < 0 || position >= c.length {
-		return nil, 0, fmt.Errorf("position %d is outside the sweep of %d tasks", position, c.length)
+	length, repeat := c.point.length, c.point.cfg.Repeat
+	if position < 0 || position >= length {
+		return nil, 0, fmt.Errorf("position %d is outside the sweep of %d tasks", position, length)
 	}
-	if point := position / c.repeat; !c.loaded || point != c.point {
-		err = c.load(point)
+	if number := position / repeat; !c.loaded || number != c.number {
+		err = c.load(number)
 		c.loaded = err == nil
 	}
 	if err != nil {
 		return nil, 0, err
 	}
-	return c.values, c.first + position%c.repeat, nil
+	return c.point.values, c.first + position%repeat, nil
 }
 
-// load reads the entries in which point differs from the last one, and counts the equal
+// load reads the entries in which a point differs from the last one, and counts the equal
 // points that come before it. Those are the product of each axis's equal entries, so the
-// count is again a number with a digit for each axis.
-func (c *Cursor) load(point int64) error {
-	c.point, c.first = point, 0
-	weight := c.repeat
-	for i := range c.digits {
-		d := &c.digits[i]
-		size := d.size()
-		if entry := point % size; !c.loaded || entry != d.at {
-			if err := d.read(entry, c.values); err != nil {
-				return err
-			}
-			d.at = entry
+// count is again a number with a digit for each axis. where keeps all of them or none.
+func (c *Cursor) load(number int64) error {
+	p := c.point
+	c.number, c.first = number, 0
+	p.split(number, c.entries)
+	weight := p.cfg.Repeat
+	for at, a := range slices.Backward(p.axes) {
+		if err := p.move(at, c.entries[at]); err != nil {
+			return err
 		}
-		nth, of := d.duplicates(d.at)
+		nth, of := a.duplicates(c.entries[at])
 		c.first += nth * weight
 		weight *= of
-		point /= size
 	}
-	return nil
+	return p.compute()
+}
+
+// split gives each axis its entry in the point with this number.
+func (s *Sweep) split(number int64, entries []int64) {
+	if s.filter != nil {
+		s.filter.split(number, entries)
+		return
+	}
+	for at, a := range slices.Backward(s.axes) {
+		size := a.size()
+		entries[at] = number % size
+		number /= size
+	}
+}
+
+// number undoes split. It reports false for a point that where drops.
+func (s *Sweep) number(entries []int64) (number int64, ok bool) {
+	if s.filter != nil {
+		return s.filter.number(entries), s.filter.keeps(entries)
+	}
+	for at, a := range s.axes {
+		number = number*a.size() + entries[at]
+	}
+	return number, true
 }
 
 // Locate returns the position of a task, given its values in the order of Columns.
+// Those of computed parameters are not looked at.
 func (s *Sweep) Locate(values []value.Value, replicate int64) (position int64, ok bool) {
 	if len(values) != len(s.columns) || replicate < 0 || s.length == 0 {
 		return 0, false
 	}
-	weight := s.cfg.Repeat
-	position, k := replicate%weight, replicate/weight
-	for _, a := range slices.Backward(s.axes) {
+	entries := make([]int64, len(s.axes))
+	k := replicate / s.cfg.Repeat
+	for at, a := range slices.Backward(s.axes) {
 		i, of := a.find(values, k)
 		if of == 0 {
 			return 0, false
 		}
-		position += i * weight
-		weight *= a.size()
+		entries[at] = i
 		k /= of
 	}
-	if k != 0 {
+	number, kept := s.number(entries)
+	if k != 0 || !kept {
 		return 0, false
 	}
-	return position, true
+	return number*s.cfg.Repeat + replicate%s.cfg.Repeat, true
 }
 
 // An index finds an axis's entries by their values. It costs 16 bytes an entry, and 8 more
@@ -160,6 +169,8 @@ func (x *index) sort() {
 		start = end
 	}
 }
+
+func (x *index) sets() []int { return x.columns }
 
 func (x *index) size() int64 { return int64(len(x.keys)) }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/config/literal"
+	"github.com/farmrun/farmrun/internal/sweep/portable"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -84,11 +85,13 @@ func quantileOf(p config.Param) func(u float64) float64 {
 	a, b := p.Values[0].Float(), p.Values[1].Float()
 	switch p.Kind {
 	case config.Normal:
-		return func(u float64) float64 { return a + float64(b*normalQuantile(u)) }
+		return func(u float64) float64 { return a + float64(b*portable.NormalQuantile(u)) }
 	case config.LogUniform:
-		from := doubleDouble{hi: a}.log()
-		ratio := doubleDouble{hi: b}.log().sub(from)
-		return func(u float64) float64 { return min(max(from.add(ratio.mul(doubleDouble{hi: u})).exp(), a), b) }
+		from := portable.DoubleDouble{Hi: a}.Log()
+		ratio := portable.DoubleDouble{Hi: b}.Log().Sub(from)
+		return func(u float64) float64 {
+			return min(max(from.Add(ratio.Mul(portable.DoubleDouble{Hi: u})).Exp(), a), b)
+		}
 	}
 	return func(u float64) float64 { return min(a+float64((b-a)*u), b) }
 }

@@ -8,12 +8,14 @@ import (
 	"math/big"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/config/literal"
+	"github.com/farmrun/farmrun/internal/sweep/portable"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -96,8 +98,10 @@ func (g *grid) setUpRange() error {
 			return nil
 		}
 	}
-	a, d := fromRat(first), fromRat(step)
-	g.number = func(dst []byte, i int64) []byte { return value.AppendFloat(dst, interpolate(a, d, fromInt(i))) }
+	a, d := portable.FromRat(first), portable.FromRat(step)
+	g.number = func(dst []byte, i int64) []byte {
+		return value.AppendFloat(dst, interpolate(a, d, portable.FromInt(i)))
+	}
 	return nil
 }
 
@@ -116,8 +120,8 @@ func scaled(first, step, last *big.Rat, decimals int, limit int64) (a, d int64, 
 }
 
 // interpolate returns start + length*t. Where that crosses zero it is zero, not a rounding error.
-func interpolate(start, length, t doubleDouble) float64 {
-	if f := start.add(length.mul(t)).hi; math.Abs(f) > 1e-25*math.Abs(start.hi) {
+func interpolate(start, length, t portable.DoubleDouble) float64 {
+	if f := start.Add(length.Mul(t)).Hi; math.Abs(f) > 1e-25*math.Abs(start.Hi) {
 		return f
 	}
 	return 0
@@ -127,27 +131,29 @@ func interpolate(start, length, t doubleDouble) float64 {
 func (g *grid) setUpSpace() {
 	first, last := exact(g.param.Values[0]), exact(g.param.Values[1])
 	g.n, _ = g.param.Values[2].Int()
-	gaps := fromInt(max(g.n-1, 1))
-	start, end := fromRat(first), fromRat(last)
-	length := fromRat(new(big.Rat).Sub(last, first))
-	g.distinct = math.Abs(length.hi)/gaps.hi > 2e-14*max(math.Abs(start.hi), math.Abs(end.hi))
-	point := func(t doubleDouble) float64 { return interpolate(start, length, t) }
+	gaps := portable.FromInt(max(g.n-1, 1))
+	start, end := portable.FromRat(first), portable.FromRat(last)
+	length := portable.FromRat(new(big.Rat).Sub(last, first))
+	g.distinct = math.Abs(length.Hi)/gaps.Hi > 2e-14*max(math.Abs(start.Hi), math.Abs(end.Hi))
+	point := func(t portable.DoubleDouble) float64 { return interpolate(start, length, t) }
 	if g.param.Kind == config.Logspace {
-		from := fromRat(first.Abs(first)).log()
-		ratio := fromRat(last.Abs(last)).log().sub(from)
-		g.distinct = math.Abs(ratio.hi)/gaps.hi > 2e-14
-		point = func(t doubleDouble) float64 { return math.Copysign(from.add(ratio.mul(t)).exp(), start.hi) }
+		from := portable.FromRat(first.Abs(first)).Log()
+		ratio := portable.FromRat(last.Abs(last)).Log().Sub(from)
+		g.distinct = math.Abs(ratio.Hi)/gaps.Hi > 2e-14
+		point = func(t portable.DoubleDouble) float64 { return math.Copysign(from.Add(ratio.Mul(t)).Exp(), start.Hi) }
 	}
 	g.number = func(dst []byte, i int64) []byte {
 		switch i {
 		case 0:
-			return value.AppendFloat(dst, round15(start.hi))
+			return value.AppendFloat(dst, round15(start.Hi))
 		case g.n - 1:
-			return value.AppendFloat(dst, round15(end.hi))
+			return value.AppendFloat(dst, round15(end.Hi))
 		}
-		return value.AppendFloat(dst, round15(point(fromInt(i).div(gaps))))
+		return value.AppendFloat(dst, round15(point(portable.FromInt(i).Div(gaps))))
 	}
 }
+
+func (g *grid) sets() []int { return []int{g.column} }
 
 func (g *grid) size() int64 { return g.n }
 
@@ -206,4 +212,21 @@ func (g *grid) check(accept func(int, value.Value) error) error {
 
 func (g *grid) digest() xxh3.Uint128 {
 	return xxh3.Hash128(append(slices.Concat(g.param.Values...), g.param.Kind...))
+}
+
+// exact returns the decimal that a number stands for: one tenth for 0.1.
+func exact(v value.Value) *big.Rat {
+	text := strconv.FormatFloat(v.Float(), 'e', -1, 64)
+	if v.Kind() != value.KindFloat {
+		text = string(v.AppendJSON(nil))
+	}
+	r, _ := new(big.Rat).SetString(text) // config lets only finite numbers through
+	return r
+}
+
+// round15 rounds to 15 significant digits.
+func round15(f float64) float64 {
+	var room [32]byte
+	f, _ = strconv.ParseFloat(string(strconv.AppendFloat(room[:0], f, 'e', 14, 64)), 64)
+	return f
 }

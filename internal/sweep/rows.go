@@ -45,6 +45,7 @@ func (s *Sweep) newRows(source string, first, columns int, expected int64) *rows
 	}
 	r.reserve(min(expected, maxRows))
 	s.axes = append(s.axes, r)
+	s.copies = append(s.copies, r)
 	return r
 }
 

@@ -25,6 +25,8 @@ const maxTasks = 1 << 62
 // together. Wherever a method takes values, they are a whole point's.
 type axis interface {
 	size() int64
+	// sets returns the columns.
+	sets() []int
 	// reader returns a function that sets the axis's columns. Each has its own buffers.
 	reader() func(i int64, values []value.Value) error
 	// duplicates returns how many entries equal entry i, and which of them it is.
@@ -46,13 +48,22 @@ type Sweep struct {
 	length  int64
 	assume  map[string]value.Value
 	notices []string
+
+	copies   []*rows    // those of the axes, and of zips' members
+	formulas []*formula // by column; nil where an axis gives the values
+	computed []*formula // those that are not nil
+	filter   *filter    // nil without where
 }
 
 // New reads the files that the config's sweep names and keeps its own copy, so later changes
 // to them have no effect. The caller must Close the Sweep.
 func New(cfg *config.Config) (*Sweep, error) {
 	s := &Sweep{cfg: cfg}
-	for _, step := range []func() error{s.addTable, s.addCommands, s.addParams, s.checkNames, s.readAssume, s.count} {
+	steps := []func() error{
+		s.addTable, s.addCommands, s.addParams, s.checkNames, s.addZips, s.count,
+		s.addComputed, s.addFilter, s.typeComputed, s.readAssume,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -63,8 +74,8 @@ func New(cfg *config.Config) (*Sweep, error) {
 // Close releases the copies of files. Cursors must not be used afterwards.
 func (s *Sweep) Close() error {
 	var errs []error
-	for _, a := range s.axes {
-		if r, ok := a.(*rows); ok && r.file != nil {
+	for _, r := range s.copies {
+		if r.file != nil {
 			if err := r.file.Close(); !errors.Is(err, os.ErrClosed) {
 				errs = append(errs, err)
 			}
@@ -105,6 +116,18 @@ func (s *Sweep) column(name string) int {
 	return slices.IndexFunc(s.columns, func(c value.Column) bool { return c.Name == name })
 }
 
+func (s *Sweep) names() (names []string) {
+	for _, c := range s.columns {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// axisOf returns the index of the axis that sets a column, or -1 for a computed one.
+func (s *Sweep) axisOf(column int) int {
+	return slices.IndexFunc(s.axes, func(a axis) bool { return slices.Contains(a.sets(), column) })
+}
+
 func (s *Sweep) addParams() error {
 	var drawn *draws
 	for _, p := range s.cfg.Params {
@@ -115,6 +138,7 @@ func (s *Sweep) addParams() error {
 		switch {
 		case p.Kind == config.Constant || p.Kind == config.List:
 			err = s.addList(p, column)
+		case p.Kind == config.Expr: // it has no axis; see addComputed
 		case p.Kind == config.Glob:
 			err = s.addGlob(p, column)
 		case p.Kind == config.Lines:
@@ -140,10 +164,7 @@ func (s *Sweep) addParams() error {
 
 // checkNames looks at the settings that name parameters, now that a table's are known.
 func (s *Sweep) checkNames() error {
-	var names []string
-	for _, c := range s.columns {
-		names = append(names, c.Name)
-	}
+	names := s.names()
 	named := map[string]iter.Seq[string]{"types": maps.Keys(s.cfg.Types), "assume": maps.Keys(s.cfg.Assume)}
 	for _, key := range []string{"types", "assume"} {
 		for _, name := range slices.Sorted(named[key]) {
@@ -206,25 +227,38 @@ func (s *Sweep) Fingerprint() string {
 	for _, a := range s.axes {
 		form = fmt.Appendf(form, " %d %x", a.size(), a.digest().Bytes())
 	}
+	for _, f := range s.computed {
+		form = fmt.Appendf(form, " expr %d %q", f.column, f.source)
+	}
+	if s.filter != nil {
+		form = fmt.Appendf(form, " where %x", s.filter.digest().Bytes())
+	}
 	sum := xxh3.Hash128(form).Bytes()
 	return "1:" + hex.EncodeToString(sum[:])
 }
 
 // Check offers accept every listed value and every value of a file, and enough generated
-// ones to show that a field holds them all. It returns the first error, with its place.
+// ones to show that a field holds them all. It leaves out those that where drops,
+// and returns the first error, with its place.
 func (s *Sweep) Check(accept func(column int, v value.Value) error) error {
-	for _, a := range s.axes {
-		if err := a.check(accept); err != nil {
+	for at, a := range s.axes {
+		var err error
+		if s.filter != nil && s.filter.reads(at) {
+			err = s.checkKept(at, accept)
+		} else {
+			err = a.check(accept)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.checkComputed(accept)
 }
 
 // Constants returns the parameters as one map, for a driver, which makes the tasks itself.
 func (s *Sweep) Constants() (value.Value, error) {
 	for i, c := range s.columns {
-		if !slices.ContainsFunc(s.cfg.Params, func(p config.Param) bool { return p.Name == c.Name && p.Kind == config.Constant }) {
+		if s.formulas[i] == nil && !slices.ContainsFunc(s.cfg.Params, func(p config.Param) bool { return p.Name == c.Name && p.Kind == config.Constant }) {
 			return nil, fmt.Errorf("%s: parameter %q is not a constant, and a driver takes only constants; to pass a list, write {value: [1, 2, 3]}", s.places[i], c.Name)
 		}
 	}

@@ -15,12 +15,15 @@ import (
 
 func (s *Sweep) addTable() error {
 	cfg := s.cfg
-	if cfg.Table.Path == "" {
+	if cfg.Table.IsZero() {
 		return nil
 	}
-	name := cfg.Show(cfg.Table.Path)
 	settings := cfg.Table
-	settings.Path = s.source(settings.Path)
+	name := settings.Source
+	if settings.Path != "" {
+		name = cfg.Show(settings.Path)
+		settings.Path = s.source(settings.Path)
+	}
 	t, err := table.Open(table.Options{Table: settings, Name: name, Encoding: cfg.Encoding, Types: cfg.Types})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%s: %w", cfg.Place("table"), err)

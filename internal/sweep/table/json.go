@@ -45,6 +45,10 @@ func (t *Table) openYAML() error {
 	if err != nil {
 		return err
 	}
+	return t.openRows(rows)
+}
+
+func (t *Table) openRows(rows []config.Row) error {
 	return t.openObjects(func(visit objectVisitor) error {
 		for _, row := range rows {
 			if err := visit(row.Line, row.Value); err != nil {
@@ -99,7 +103,7 @@ func (t *Table) openObjects(rows func(objectVisitor) error) error {
 		return err
 	case t.Len > 0 && len(t.Columns) == 0:
 		return t.errorf(t.Header, "the objects have no keys; give each its parameters")
-	case uneven != 0:
+	case uneven != 0 && t.file != nil: // in a config, that is the usual way to write rows
 		t.notef(uneven, "this row's keys are not those of the first; a key that a row lacks is null in it")
 	}
 	for i := range t.Columns {

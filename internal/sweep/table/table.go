@@ -1,6 +1,6 @@
-// Package table reads a file of parameter rows (CSV with any delimiter, JSON, JSON Lines or
-// YAML) as people save it, and gives each column a type. Where a file can be read in two ways it
-// does not guess, but names the setting that decides.
+// Package table reads parameter rows (CSV with any delimiter, JSON, JSON Lines, YAML, Parquet or the
+// config's own) as people save them, and gives each column a type. Where a file can be read in two
+// ways it does not guess, but names the setting that decides.
 package table
 
 import (
@@ -19,7 +19,7 @@ import (
 // Options say what to read, and settle what would otherwise be detected.
 type Options struct {
 	config.Table
-	Name     string // what messages call the file; its path by default
+	Name     string // what messages call the file; its path by default. For Rows, the config or the flag.
 	Encoding string
 	Types    map[string]value.Type // may name parameters that are not columns
 }
@@ -32,20 +32,29 @@ type Table struct {
 	Notices []string
 
 	options Options
-	file    *file.Text
+	name    string
+	file    *file.Text // nil for rows in the config
 	each    func(Visitor) error
 }
 
-// A Visitor receives a row and the line on which it starts. The cells are valid until it returns.
+// A Visitor receives a row and the line on which it starts: in Parquet its number, and in a flag 0.
+// The cells are valid until it returns.
 type Visitor = func(line int, cells []value.Value) error
 
 // Open reads the whole file once, to check it and to find its columns' types.
 func Open(o Options) (*Table, error) {
-	f, err := file.OpenText(o.Path, file.TextOptions{Name: o.Name, Encoding: o.Encoding})
+	if o.Rows != nil {
+		t := &Table{options: o, name: o.Name}
+		return t, t.openRows(o.Rows)
+	}
+	if o.Format == "" && isParquet(o.Path) {
+		o.Format = "parquet"
+	}
+	f, err := file.OpenText(o.Path, file.TextOptions{Name: o.Name, Encoding: o.Encoding, Binary: o.Format == "parquet"})
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{options: o, file: f}
+	t := &Table{options: o, name: f.Name, file: f}
 	switch format := t.format(); {
 	case format == "csv":
 		err = t.openCSV()
@@ -53,6 +62,8 @@ func Open(o Options) (*Table, error) {
 		err = fmt.Errorf("%s is read as %s, whose rows name their own columns; remove table_columns, or set table_format: csv", f.Name, strings.ToUpper(format))
 	case format == "json":
 		err = t.openObjects(t.eachJSON)
+	case format == "parquet":
+		err = t.openParquet()
 	default:
 		err = t.openYAML()
 	}
@@ -68,6 +79,9 @@ func Open(o Options) (*Table, error) {
 // Each reads the rows, with every cell in its column's type or null.
 func (t *Table) Each(visit Visitor) error {
 	err := t.each(visit)
+	if t.file == nil {
+		return err
+	}
 	if changed := t.file.Unchanged(); changed != nil {
 		return changed
 	}
@@ -75,7 +89,12 @@ func (t *Table) Each(visit Visitor) error {
 }
 
 // Close releases the file.
-func (t *Table) Close() error { return t.file.Close() }
+func (t *Table) Close() error {
+	if t.file == nil {
+		return nil
+	}
+	return t.file.Close()
+}
 
 func (t *Table) format() string {
 	if t.options.Format != "" {
@@ -96,7 +115,10 @@ func (t *Table) format() string {
 const yamlStart = `^(\s*(#.*|---)\n)*\s*-\s+(\{|[^\s,;]+:\s)`
 
 func (t *Table) errorf(line int, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %w", t.file.Name, line, fmt.Errorf(format, args...))
+	if line == 0 {
+		return fmt.Errorf("%s: %w", t.name, fmt.Errorf(format, args...))
+	}
+	return fmt.Errorf("%s:%d: %w", t.name, line, fmt.Errorf(format, args...))
 }
 
 func (t *Table) notef(line int, format string, args ...any) {

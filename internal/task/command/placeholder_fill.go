@@ -35,9 +35,18 @@ func (c *Command) arguments(a *attempt) ([]string, error) {
 		}
 	}
 	a.note = p.note
-	argv := make([]string, len(p.args))
-	for i, t := range p.args {
-		argv[i] = t.texts[0]
+	argv := make([]string, 0, len(p.args))
+	for _, t := range p.args {
+		if t.isFlag() {
+			words, err := a.flagArguments(t.placeholders[0], p.shell)
+			if err != nil {
+				return nil, err
+			}
+			argv = append(argv, words...)
+			continue
+		}
+		i := len(argv)
+		argv = append(argv, t.texts[0])
 		for j, ph := range t.placeholders {
 			text := applyModifier(a.fill(ph), ph.modifier)
 			if ph.integer && !isInteger(text) {

@@ -36,9 +36,10 @@ type placeholder struct {
 	param    int
 	shared   string
 	modifier string
-	integer  bool // the shell will do arithmetic with it
-	inCode   bool // a second interpreter will parse it
-	asCode   bool // the user asks for that, with :code
+	flag     string // the option that {name:flag} stands for
+	integer  bool   // the shell will do arithmetic with it
+	inCode   bool   // a second interpreter will parse it
+	asCode   bool   // the user asks for that, with :code
 }
 
 // A template is text with a placeholder after each piece but the last.
@@ -115,6 +116,10 @@ func (s *scanner) lookUp(typed string) (placeholder, bool) {
 	if name, modifier := cutModifier(inner); !ok && slices.Contains(modifiers, modifier) {
 		p, ok = s.known[name]
 		p.modifier = modifier
+	} else if !ok && modifier == flagModifier {
+		p, ok = s.known[name]
+		ok = ok && p.source == fromParam
+		p.flag = "--" + name
 	}
 	p.typed = typed
 	p.asCode = asCode
@@ -153,9 +158,9 @@ func (s *scanner) warnOfMisspelling(typed string) {
 	case !ok:
 	case modifier == "":
 		s.warn("%s in the command is no placeholder and stays as it is; did you mean {%s}?", typed, near)
-	case slices.Contains(modifiers, modifier) || modifier == codeModifier:
+	case slices.Contains(modifiers, modifier) || modifier == codeModifier || modifier == flagModifier && near != name:
 		s.warn("%s in the command is no placeholder and stays as it is; did you mean {%s:%s}?", typed, near, modifier)
 	default:
-		s.warn("%s in the command is no placeholder and stays as it is; after the colon may come name, stem or dir, and code", typed)
+		s.warn("%s in the command is no placeholder and stays as it is; after the colon may come name, stem, dir or flag, and code", typed)
 	}
 }

@@ -16,8 +16,9 @@ const (
 // A plan is the arguments of the program to run, which may be a shell, with their placeholders
 // not yet filled.
 type plan struct {
-	args []template
-	note string // follows the exit status in a failure
+	args  []template
+	shell bool   // the placeholders are the arguments of a script
+	note  string // follows the exit status in a failure
 }
 
 func (p plan) has(matches func(placeholder) bool) bool {
@@ -42,7 +43,7 @@ func (s *system) shell(wantBash bool) []string {
 }
 
 func (s *system) shellPlan(wantBash bool, script string, placeholders []placeholder) plan {
-	var p plan
+	p := plan{shell: true}
 	for _, arg := range append(s.shell(wantBash), "-c", "--", script, shellName) {
 		p.args = append(p.args, literal(arg))
 	}
@@ -110,6 +111,9 @@ func (c *Command) planSpec(spec Spec, scan *scanner) error {
 	case len(spec.Args) > 0:
 		for _, arg := range spec.Args {
 			c.plan.args = append(c.plan.args, scan.scan(arg))
+		}
+		if err := checkFlagsInList(c.plan.args); err != nil {
+			return err
 		}
 		markCodeInList(c.plan.args)
 		if len(c.plan.args[0].placeholders) == 0 && !c.system.has(spec.Args[0]) {

@@ -33,7 +33,7 @@ func inList(word, list string) bool { return word != "" && strings.Contains(list
 
 // words returns the line's words if a shell would do nothing but run them, or else nil.
 func (d *parsedLine) words() []template {
-	if len(d.file.Stmts) != 1 || strings.ContainsAny(d.text, "\r\\") {
+	if len(d.file.Stmts) != 1 || strings.ContainsAny(d.text, "\r\\") || d.hasMisplacedFlag() {
 		return nil
 	}
 	s := d.file.Stmts[0]

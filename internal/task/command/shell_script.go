@@ -34,6 +34,7 @@ type place struct {
 	quoting    quoting
 	arithmetic bool
 	backquoted bool
+	argument   bool // it is all of one of a program's arguments
 }
 
 // A parsedLine is a line with a variable for each placeholder, parsed to find where each stands.
@@ -87,6 +88,7 @@ func (d *parsedLine) locate() {
 		case *syntax.ParamExp:
 			if i, ok := d.placeholderIndex(n); ok {
 				d.places[i] = placeOf(path)
+				d.places[i].argument = isArgument(path)
 			}
 		case *syntax.SglQuoted:
 			if n.Dollar {
@@ -209,6 +211,7 @@ func (d *parsedLine) script(insertions []edit) (string, []placeholder, error) {
 	var edits []edit
 	var placeholders []placeholder
 	var b strings.Builder
+	arguments := 0
 	for i, p := range d.line.placeholders {
 		text, err := d.expansion(i)
 		if err != nil {
@@ -218,7 +221,10 @@ func (d *parsedLine) script(insertions []edit) (string, []placeholder, error) {
 		if text != p.typed {
 			p.integer = d.places[i].arithmetic
 			placeholders = append(placeholders, p)
-			fmt.Fprintf(&b, "%s%d=${%d} ", variablePrefix, i, len(placeholders))
+			for _, name := range p.variables(i) {
+				arguments++
+				fmt.Fprintf(&b, "%s=${%d} ", name, arguments)
+			}
 		} else if d.places[i].quoting == comment {
 			edits[i].text = "" // a name may hold anything, even the end of a line
 		}
@@ -261,6 +267,8 @@ func (d *parsedLine) expansion(i int) (string, error) {
 		return "", fmt.Errorf("%s cannot be quoted inside these backquotes; write $(...) for them", typed)
 	case p.quoting == bare && pad != "":
 		return typed, nil
+	case d.line.placeholders[i].flag != "":
+		return d.flagExpansion(i)
 	case p.quoting == bare && inSequence(before, d.line.texts[i+1]):
 		return "", fmt.Errorf("%s cannot be an end of {a..b}; write $(seq a b)", typed)
 	case p.quoting == singleQuoted:
