@@ -86,6 +86,7 @@ func (c *closing) close(ctx context.Context) event.Outcome {
 	}
 	if c.reachable && o.Failed > 0 {
 		o.Causes, _ = c.campaign.Store.Causes(ctx, causesShown) // the outcome stands without them
+		c.plan.ShowFolders(o.Causes)
 	}
 	c.campaign.Close(ctx, outcomeWords[o.Code])
 	return o

@@ -65,7 +65,7 @@ func (o *opening) tryOpen(ctx context.Context) (err error) {
 			o.notice(text)
 		}
 	}
-	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), event.ProgramDigest(), userName()
+	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), o.plan.RecordCode(event.ProgramDigest()), userName()
 	digests := map[string]string{}
 	for _, file := range o.plan.Shared {
 		digests[file.Name], err = o.copyShared(file)
@@ -73,7 +73,7 @@ func (o *opening) tryOpen(ctx context.Context) (err error) {
 			return fmt.Errorf("%s: %w", o.plan.Place("shared."+file.Name), err)
 		}
 	}
-	if err := o.own(ctx, campaign.Define(o.plan, o.run.Program, digests)); err != nil {
+	if err := o.own(ctx, campaign.Define(o.plan, event.ProgramDigest(), digests)); err != nil {
 		return err
 	}
 	err = o.prepare(ctx)

@@ -36,7 +36,7 @@ func startStorage(o *opened, notice func(string), wake func()) *storage {
 		next: store.Batch{Number: o.campaign.Batches + 1, Run: o.campaign.Owner.Run(), Signatures: o.plan.Signatures},
 		spool: spool.New(campaign.StateDir(o.plan.Config), o.plan.Name,
 			spool.Header{UUID: stored.UUID, Sweep: stored.Sweep, Forgets: stored.Forgets}, o.plan.Spool),
-		safe:      o.campaign.RemoveCheckpoints,
+		safe:      o.campaign.RemoveLeftovers,
 		committed: func(r store.Receipt) { o.followers.Advance(r.LastSeq) },
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/spool"
+	"github.com/farmrun/farmrun/internal/task/folder"
 )
 
 func notice(text string) { fmt.Fprintln(os.Stderr, "farmrun:", text) }
@@ -42,12 +44,26 @@ func forgetCommand() *cobra.Command {
 			results, failures, err := store.CountWhere(ctx, st, owner.Campaign(), conditions)
 			if err != nil {
 				return err
-			} else if results+failures == 0 {
+			}
+			leftovers, err := campaign.Leftovers(ctx, cfg, st, owner.Campaign(), conditions)
+			if err != nil {
+				return err
+			} else if results+failures == 0 && len(leftovers) == 0 {
 				notice("no result or failure matches, so nothing was removed")
 				return nil
 			}
-			if err := confirm(*yes, fmt.Sprintf("this removes %s of campaign %q in %s", describeRows(results, failures), cfg.Name, st)); err != nil {
+			what := fmt.Sprintf("this removes %s of campaign %q in %s", describeRows(results, failures), cfg.Name, st)
+			if len(leftovers) > 0 {
+				what += ", and the checkpoints and failed attempts' files of " + event.Count(int64(len(leftovers)), "task")
+			}
+			if err := confirm(*yes, what); err != nil {
 				return err
+			}
+			layout := campaign.Folders(cfg, owner.Campaign().UUID)
+			for _, id := range leftovers {
+				if err := layout.RemoveLeftovers(id); err != nil {
+					return err
+				}
 			}
 			results, failures, err = owner.Forget(ctx, conditions)
 			if err != nil {
@@ -84,6 +100,9 @@ func dropCommand() *cobra.Command {
 			}
 			notice(fmt.Sprintf("removed campaign %q", cfg.Name))
 			layout := campaign.Folders(cfg, stored.UUID)
+			checkpoints, _ := filepath.Glob(filepath.Join(layout.CheckpointRoot(), stored.UUID[:8]+"-*")) // of every seed
+			_ = folder.Remove(append(checkpoints, layout.Checkpoints(), layout.Failures())...)            // no campaign will read them
+			layout.RemoveEmpty()
 			if out := layout.Root(); exists(out) {
 				notice("the files that its tasks wrote stay in " + cfg.Show(out))
 			}

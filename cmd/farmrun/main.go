@@ -71,7 +71,7 @@ Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person
 	flags.Add(root.Flags())
 	root.Flags().StringVarP(&line, "command", "c", "", "run this shell `LINE` over the arguments NAME=VALUES, in place of a CONFIG, and print the export")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return run.FlagError(cmd.Flags(), err) })
-	root.AddCommand(checkCommand(), doctorCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand(), reportCommand(), initCommand(), schemaCommand())
+	root.AddCommand(checkCommand(), tryCommand(), doctorCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand(), reportCommand(), initCommand(), schemaCommand())
 	return root
 }
 
@@ -135,6 +135,21 @@ func checkCommand() *cobra.Command {
 	}
 	list := cmd.Flags().Bool("list", false, "print only each task's parameters, one JSON object a line")
 	return withConfig(cmd, func(_ context.Context, request *run.Request) error { return exitCode(run.Check(request, *list)) })
+}
+
+func tryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "try CONFIG",
+		Short: "Run one task on the terminal, and store nothing",
+		Example: `  farmrun try sweep.yaml
+  farmrun try sweep.yaml --where 'T = 2.5 and size = 64'
+  farmrun try sweep.yaml --print`,
+	}
+	where := cmd.Flags().StringArray("where", nil, "a `COMPARISON` that the task meets, of a parameter, _replicate or _id (default: the first task)")
+	show := cmd.Flags().Bool("print", false, "only show the command, its variables and its filled templates")
+	return withConfig(cmd, func(_ context.Context, request *run.Request) error {
+		return exitCode(run.Try(run.TryRequest{Request: *request, Where: *where, Print: *show}))
+	})
 }
 
 func schemaCommand() *cobra.Command {

@@ -17,6 +17,7 @@ import (
 	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/protocol"
+	"github.com/farmrun/farmrun/internal/run"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/ui/report"
@@ -31,13 +32,13 @@ func withSweep(cmd *cobra.Command, do func(context.Context, *config.Config, stor
 		asked, err := sweep.New(cfg)
 		if err == nil {
 			defer asked.Close()
-			return do(ctx, cfg, campaign.Under(st, asked))
+			return do(ctx, cfg, campaign.Under(st, cfg, asked))
 		}
 		if _, absent := st.Campaign(ctx); absent != nil {
 			return err
 		}
 		notice(fmt.Sprintf("going by the sweep as it last ran, since the config's cannot be made: %v", err)) // results outlive their inputs
-		return do(ctx, cfg, st)
+		return do(ctx, cfg, campaign.Under(st, cfg, nil))
 	})
 }
 
@@ -57,6 +58,10 @@ func statusCommand() *cobra.Command {
 		if *asJSON {
 			return json.NewEncoder(os.Stdout).Encode(s)
 		}
+		request := run.Request{Config: cfg.Show(cfg.Path)}
+		request.Overrides.Set, _ = cmd.Flags().GetStringArray("set")
+		request.Overrides.Store, _ = cmd.Flags().GetString("store")
+		s.Try = request.TryLine()
 		_, err = fmt.Print(s)
 		return err
 	})
@@ -98,7 +103,11 @@ func exportCommand() *cobra.Command {
 		for _, text := range status.Outside(results, failures) {
 			notice("left out " + text)
 		}
-		return nil
+		stale, text, err := status.Stale(ctx, st)
+		if stale > 0 {
+			notice("the campaign has " + text)
+		}
+		return err
 	})
 }
 

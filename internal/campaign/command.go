@@ -2,10 +2,14 @@ package campaign
 
 import (
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"sync"
 
+	"github.com/farmrun/farmrun/internal/campaign/fingerprint"
 	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task/command"
 	"github.com/farmrun/farmrun/internal/value"
@@ -33,6 +37,9 @@ func (p *Plan) planCommand() error {
 	for _, column := range p.Sweep.Columns() {
 		spec.Types[column.Name] = column.Type
 	}
+	if err := p.planFolder(&spec); err != nil {
+		return err
+	}
 	c, err := command.New(spec)
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Place("command"), err)
@@ -44,10 +51,68 @@ func (p *Plan) planCommand() error {
 	if spec.FromParam {
 		key = "commands"
 	}
+	if err := p.dependOnScripts(c, key); err != nil {
+		return err
+	}
 	p.warn(key, c.Warnings())
 	p.Spec, p.HasFolders = &spec, c.UsesOut()
-	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: c.Results()}}
+	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: c.Results(), Folders: c.UsesOut() || p.Workdir == "scratch"}}
 	return nil
+}
+
+// planFolder reads the templates, once, so that all of a run's tasks get the same.
+func (p *Plan) planFolder(spec *command.Spec) error {
+	const mostMiB = 2
+	spec.Workdir, spec.Logs, spec.Out, spec.PathParams = p.Workdir, p.Logs, p.Out, p.GlobParams()
+	for _, e := range p.Extract {
+		spec.Extract = append(spec.Extract, command.Extract(e))
+	}
+	for _, in := range p.Inputs {
+		if _, err := os.Stat(in.Path); err != nil {
+			return fmt.Errorf("%s: inputs: %w", p.Place("inputs"), file.Explain(in.Path, p.Show(in.Path), err))
+		}
+		spec.Inputs = append(spec.Inputs, command.Input(in))
+		if err := p.dependOn(p.code.live, "inputs", in.Path); err != nil {
+			return err
+		}
+	}
+	for _, t := range p.Templates {
+		info, err := os.Stat(t.Path)
+		if err == nil && (info.Size() > mostMiB<<20 || !info.Mode().IsRegular()) {
+			return fmt.Errorf("%s: a template is a file of up to %d MiB, and %s is not; put it in `inputs`", p.Place("templates"), mostMiB, p.Show(t.Path))
+		}
+		text, err := os.ReadFile(t.Path)
+		if err != nil {
+			return fmt.Errorf("%s: templates: %w", p.Place("templates"), file.Explain(t.Path, p.Show(t.Path), err))
+		}
+		spec.Templates = append(spec.Templates, command.Template{Name: t.Name, Text: text, Mode: info.Mode().Perm()})
+		p.code.fixed[p.code.reader.Name(t.Path)] = fingerprint.Of(text)
+	}
+	return nil
+}
+
+// dependOnScripts adds the user's own files that a command runs.
+func (p *Plan) dependOnScripts(c *command.Command, key string) error {
+	paths := map[string]bool{}
+	add := func(line string) {
+		for _, script := range c.Scripts(line) {
+			paths[script.Path] = true
+		}
+	}
+	if lines := slices.Index(p.Names, "command"); p.Commands == "" {
+		add("")
+	} else if !p.Depends.Off {
+		_ = p.Sweep.Check(func(column int, v value.Value) error { // checkCommand has read it
+			if column == lines && len(paths) <= fingerprint.MaxFiles {
+				add(v.String())
+			}
+			return nil
+		})
+	}
+	for _, t := range p.Templates {
+		delete(paths, t.Path)
+	}
+	return p.dependOn(p.code.live, key, slices.Collect(maps.Keys(paths))...)
 }
 
 func (p *Plan) warn(key string, warnings []string) {

@@ -1,34 +1,29 @@
 package campaign
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/farmrun/farmrun/internal/task/python"
-	"github.com/farmrun/farmrun/internal/task/resident"
-
+	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
-	"github.com/farmrun/farmrun/internal/task/command"
+	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
 // Define returns what a plan's results depend on. shared gives each shared file's digest.
 func Define(p *Plan, program string, shared map[string]string) store.Definition {
-	def := store.Definition{Seed: p.Seed, Shared: shared, Driven: p.Driven(), Program: program, Assume: map[string]value.Value{}}
+	def := store.Definition{Shared: shared, Driven: p.Driven(), Program: program, Assume: map[string]value.Value{}, Fingerprint: p.Fingerprint()}
+	defineFromConfig(&def, p.Config)
 	if p.Driven() {
 		return def
 	}
-	def.Function, def.Command, def.Params = p.Signatures[0].Function, p.Command.String(), p.Names
-	switch p.Spec.(type) { // with these the program is farmrun itself, and no part of the results
-	case *command.Spec:
-		def.Output, def.Program = p.Output, ""
-	case *resident.Spec:
-		def.Command, def.Program = p.Resident.String(), ""
-	case *python.Spec:
-		def.Command, def.Program = p.Python.String(), ""
+	def.Function, def.Params = p.Signatures[0].Function, p.Names
+	if _, inGo := p.Spec.(*task.SweepFunction); !inGo { // the program is then no part of the results
+		def.Program = ""
 	}
 	if p.Sampling == "lhs" {
 		def.LHSSamples = p.Samples
@@ -41,43 +36,97 @@ func Define(p *Plan, program string, shared map[string]string) store.Definition 
 	return def
 }
 
+// defineFromConfig sets what takes no program to know.
+func defineFromConfig(def *store.Definition, cfg *config.Config) {
+	def.Seed, def.Command, def.Output, def.Settings = cfg.Seed, cfg.Command.String()+cfg.Resident.String(), "", cfg.FolderSettings()
+	if cfg.Python.Name != "" {
+		def.Command = cfg.Python.String()
+	}
+	if cfg.RunsCommands() {
+		def.Output = cfg.Output
+	}
+}
+
+// A Choice says what becomes of stale results.
+type Choice int
+
+// The choices.
+const (
+	RefuseStale Choice = iota
+	KeepStale
+	RerunStale
+)
+
 // A Comparison says how a run may go on from what is stored.
 type Comparison struct {
 	Definition store.Definition // to be saved
 	Fresh      bool             // nothing stored is worth keeping
+	Stale      *store.StaleRows // to be moved first
 	Notices    []string
 }
 
-// Compare refuses to mix new results with stored ones that mean something else, unless keep
-// is set.
-func Compare(p *Plan, old, def store.Definition, results int64, keep bool) (Comparison, error) {
+// Compare refuses to mix new results with stored ones that mean something else, unless the user has chosen.
+func Compare(ctx context.Context, p *Plan, st store.Store, c *store.Campaign, def store.Definition, results int64, choice Choice) (Comparison, error) {
+	old := c.Definition
 	assume, notices, conflict := mergeAssumed(p, old, def)
-	changes, added := differences(p, old, def, assume)
+	changes, added := differences(p.Config, old, def, assume)
 	rebuilt := old.Program != def.Program && old.Program != "" && def.Program != ""
-	if results == 0 {
-		if len(changes) > 0 || rebuilt || conflict != nil {
-			return Comparison{Definition: def, Fresh: true}, nil
+	changes = append(changes, codeChanges(p.Config, old.Fingerprint, def.Fingerprint, rebuilt)...)
+	var some someStale
+	if def.Fingerprint != nil {
+		var err error
+		some, err = findSomeStale(ctx, p.Config, st, c, inputPaths(p.Config, p.Sweep))
+		if err != nil {
+			return Comparison{}, err
 		}
-		def.Assume = assume
-		return Comparison{Definition: def}, nil
+		taken := *def.Fingerprint
+		taken.Inputs, def.Fingerprint = some.inputs, &taken
 	}
+	if old.Driven != def.Driven {
+		conflict = fmt.Errorf("%s: campaign %q has stored results, and cannot change between a sweep and a driver; choose another `name`, or remove it with `farmrun drop`",
+			p.Place("name"), p.Name)
+	}
+	layout := Folders(p.Config, c.UUID)
+	checkpoints, changed := layout.CountCheckpoints(), len(changes) > 0 || conflict != nil
 	stored := event.Count(results, "stored result")
+	if checkpoints > 0 {
+		stored += " and " + event.Count(checkpoints, "checkpoint")
+	}
+	next := Comparison{Definition: def}
 	switch {
+	case len(c.Tables) == 0, results+checkpoints == 0 && (changed || rebuilt):
+		return Comparison{Definition: def, Fresh: true}, nil
+	case changed && choice == RerunStale:
+		return Comparison{Definition: def, Fresh: true, Stale: new(store.StaleRows)}, nil
 	case conflict != nil:
 		return Comparison{}, conflict
-	case old.Driven != def.Driven:
-		return Comparison{}, fmt.Errorf("%s: campaign %q has %s, and cannot change between a sweep and a driver; choose another `name`, or remove it with `farmrun drop`",
-			p.Place("name"), p.Name, stored)
-	case len(changes) > 0 && !keep:
+	case changed && choice == RefuseStale:
 		return Comparison{}, refusal(p, changes, added, stored)
-	case len(changes) > 0:
+	case changed:
 		notices = append(notices, fmt.Sprintf("keeping %s from before this change: %s", stored, strings.Join(changes, "; ")))
-	}
-	if rebuilt {
+	case some.count > 0 && choice == RefuseStale:
+		return Comparison{}, refusal(p, some.reasons, nil, event.Count(some.count, "stale result"))
+	case some.count > 0 && choice == RerunStale:
+		next.Stale = &some.StaleRows
+	case some.count > 0:
+		notices = append(notices, fmt.Sprintf("keeping %s, although %s", event.Count(some.count, "stored result"), strings.Join(some.reasons, "; ")))
+	case rebuilt && (old.Fingerprint == nil || def.Fingerprint == nil || p.Program.Hosted):
 		notices = append(notices, fmt.Sprintf("the program was rebuilt since the last run; keeping %s (`farmrun forget` makes tasks run again)", stored))
 	}
-	def.Assume = assume
-	return Comparison{Definition: def, Notices: notices}, nil
+	next.Definition.Assume, next.Notices = assume, notices
+	return next, nil
+}
+
+// codeChanges finds none where either has no fingerprint.
+func codeChanges(cfg *config.Config, old, now *store.Fingerprint, rebuilt bool) []string {
+	if old == nil || now == nil {
+		return nil
+	}
+	changes := changedFiles(cfg, old.Files, now.Files)
+	if changes == nil && rebuilt && (old.Built || now.Built) {
+		return []string{"the program changed"}
+	}
+	return changes
 }
 
 // mergeAssumed keeps every assumption that identities were ever made under, whether or not
@@ -101,7 +150,7 @@ func mergeAssumed(p *Plan, old, def store.Definition) (assume map[string]value.V
 
 // differences describes each change to what results mean. added holds a "name: VALUE" for each new
 // parameter, for the advice on assume.
-func differences(p *Plan, old, def store.Definition, assume map[string]value.Value) (changes, added []string) {
+func differences(p *config.Config, old, def store.Definition, assume map[string]value.Value) (changes, added []string) {
 	note := func(key, format string, args ...any) {
 		changes = append(changes, p.Place(key)+": "+fmt.Sprintf(format, args...))
 	}
@@ -118,6 +167,11 @@ func differences(p *Plan, old, def store.Definition, assume map[string]value.Val
 		note("task", "the function changed from %q to %q", old.Function, def.Function)
 	case old.Output != def.Output:
 		note("output", "the command's output changed from %s to %s", old.Output, def.Output)
+	}
+	for _, key := range []string{"templates", "inputs", "extract"} {
+		if old.Settings[key] != def.Settings[key] {
+			note(key, "%s changed from {%s} to {%s}", key, old.Settings[key], def.Settings[key])
+		}
 	}
 	if old.Seed != def.Seed {
 		note("seed", "the seed changed from %d to %d", old.Seed, def.Seed)
@@ -151,6 +205,7 @@ func refusal(p *Plan, changes, added []string, stored string) error {
 	if len(added) > 0 {
 		text += fmt.Sprintf("\n  - add `assume: {%s}` to the config, with the value that the earlier tasks had", strings.Join(added, ", "))
 	}
-	return fmt.Errorf("%s\n  - run with --keep-results, to keep them beside the new ones\n  - `farmrun forget %s`, to remove them\n  - give the campaign another `name`",
+	return fmt.Errorf("%s\n  - run with --rerun-stale, to move them to the table of stale results and run their tasks again"+
+		"\n  - run with --keep-results, to keep them beside the new ones\n  - `farmrun forget %s`, to remove them\n  - give the campaign another `name`",
 		text, p.Show(p.Path))
 }

@@ -14,7 +14,7 @@ import (
 
 // Folders returns where the tasks of the campaign with this UUID keep files.
 func Folders(cfg *config.Config, uuid string) folder.Layout {
-	return folder.Layout{Dir: cfg.Dir, Campaign: cfg.Name, CheckpointKey: fmt.Sprintf("%.8s-seed%d", uuid, cfg.Seed)}
+	return folder.Layout{Dir: cfg.Dir, Campaign: cfg.Name, OutRoot: cfg.OutRoot(), CheckpointKey: fmt.Sprintf("%.8s-seed%d", uuid, cfg.Seed)}
 }
 
 // openFolders claims the out folder, or for tasks that may never use it, only sees that it is free.
@@ -66,14 +66,14 @@ func (c *Owned) RemoveUnfinished() {
 	}
 }
 
-// RemoveCheckpoints removes the checkpoints of the results in a batch, which is safe in the store or the spool.
-func (c *Owned) RemoveCheckpoints(records []byte) {
-	checkpointed := c.Folders.Checkpointed()
+// RemoveLeftovers removes the checkpoints and failed attempts of the results in a batch, which is safe in the store or the spool.
+func (c *Owned) RemoveLeftovers(records []byte) {
+	left := c.Folders.Leftovers()
 	var r store.Record
-	for len(checkpointed) > 0 && len(records) > 0 {
+	for len(left) > 0 && len(records) > 0 {
 		records, _ = r.Read(records) // the master has made them
-		if !r.Failed && checkpointed[r.ID] {
-			_ = folder.Remove(c.Folders.Checkpoint(r.ID)) // the next run tries again
+		if !r.Failed && left[r.ID] {
+			_ = c.Folders.RemoveLeftovers(r.ID) // the next run tries again
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/value"
@@ -34,8 +35,20 @@ func (c *Owned) locator() *locator {
 func (c *Owned) fingerprint() string   { return c.locator().fingerprint() }
 func (c *Owned) hasher() *value.Hasher { return c.locator().hasher() }
 
-// Under returns the store as a run of the sweep would find it, and changes nothing.
-func Under(st store.Store, s *sweep.Sweep) store.Store { return st.Under(askedSweep{s, st}) }
+// A View is a store as a run of a config would find it. It is a store.StaleCounter.
+type View struct {
+	store.Store
+	cfg   *config.Config
+	sweep *sweep.Sweep
+}
+
+// Under returns a view, and changes nothing. With no sweep, positions stay as they are stored.
+func Under(st store.Store, cfg *config.Config, s *sweep.Sweep) View {
+	if s != nil {
+		st = st.Under(askedSweep{s, st})
+	}
+	return View{st, cfg, s}
+}
 
 // An askedSweep is the store.Sweep of a config that is read, and not run.
 type askedSweep struct {

@@ -15,7 +15,7 @@ import (
 
 // OpenOptions are a run's choices about what is stored.
 type OpenOptions struct {
-	KeepResults bool
+	Stale       Choice
 	RetryFailed bool
 	// Relaunches is how many launches the same call has made before this one, and FirstRun the
 	// number of the first of their runs, or 0 if none got that far.
@@ -74,6 +74,7 @@ func Open(ctx context.Context, p *Plan, def store.Definition, run *store.Run, o 
 		return nil, err
 	}
 	c.checkpoints = folder.Stamp(c.Folders.Checkpoints())
+	c.Owner = watch(c.Owner, p, notice)
 	return c, nil
 }
 
@@ -95,7 +96,6 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 	if err := c.openFolders(ctx); err != nil {
 		return err
 	}
-	comparison := Comparison{Definition: def, Fresh: true}
 	if len(c.Owner.Campaign().Tables) > 0 {
 		c.Batches, err = StoreSpool(ctx, c.plan.Config, c.Owner, c.notice)
 		if err != nil {
@@ -108,10 +108,13 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 		if err != nil {
 			return err
 		}
-		comparison, err = Compare(c.plan, c.Owner.Campaign().Definition, def, c.Counts.Done+c.Counts.Outside, c.Options.KeepResults)
-		if err != nil {
-			return err
-		}
+	}
+	comparison, err := Compare(ctx, c.plan, c.Store, c.Owner.Campaign(), def, c.Counts.Done+c.Counts.Outside, c.Options.Stale)
+	if err == nil {
+		err = c.clearStale(ctx, comparison)
+	}
+	if err != nil {
+		return err
 	}
 	c.notify(comparison.Notices...)
 	if err := c.Owner.Define(ctx, comparison.Definition, c.plan.Signatures, comparison.Fresh); err != nil || c.plan.Driven() {
@@ -121,6 +124,9 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 	if err := c.findRemaining(ctx, rows); err != nil {
 		return err
 	}
+	if err := c.checkPlaces(ctx); err != nil {
+		return err
+	}
 	if rows > 500_000 {
 		debug.FreeOSMemory() // give back the memory that finding them took
 	}
@@ -128,4 +134,21 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 		c.notify(fmt.Sprintf("keeping %s outside this run's sweep, which `farmrun export --all` gives too", event.Count(n, "stored result")))
 	}
 	return nil
+}
+
+// clearStale comes before the new definition is saved, so that after a kill what is left is still stale.
+func (c *Owned) clearStale(ctx context.Context, comparison Comparison) error {
+	if comparison.Fresh {
+		if err := folder.Remove(c.Folders.Checkpoints(), c.Folders.Failures()); err != nil {
+			return fmt.Errorf("cannot remove what the earlier code has left: %w", err)
+		}
+	}
+	if comparison.Stale == nil {
+		return nil
+	}
+	moved, err := c.Owner.MoveStale(ctx, *comparison.Stale)
+	if moved > 0 {
+		c.notice(fmt.Sprintf("moved %s to %s_stale, to run again", event.Count(moved, "stale result"), c.plan.Name))
+	}
+	return err
 }

@@ -28,9 +28,14 @@ func (c *Owned) followEarlierLaunches(ctx context.Context, def store.Definition)
 func (c *Owned) changeSinceLastLaunch(def store.Definition) string {
 	p, stored := c.plan, c.Owner.Campaign()
 	old := stored.Definition
+	edits := codeChanges(p.Config, old.Fingerprint, def.Fingerprint, false)
 	switch {
 	case old.Program != def.Program && old.Program != "" && def.Program != "":
 		return p.Place("program") + ": the program was rebuilt"
+	case old.Fingerprint != nil && old.Fingerprint.Edited != "":
+		return old.Fingerprint.Edited + " has changed"
+	case len(edits) > 0:
+		return edits[0]
 	case !maps.Equal(old.Shared, def.Shared):
 		return p.Place("shared") + ": a shared file has changed"
 	case !p.Driven() && stored.Sweep != c.fingerprint():

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
@@ -15,6 +16,7 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/command"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/internal/value/codec"
 	"github.com/farmrun/farmrun/sink"
@@ -25,6 +27,7 @@ type Program struct {
 	Functions []*task.Function
 	Sinks     map[string]sink.Opener
 	Driver    func(ctx context.Context, c *DriverClient) error
+	Hosted    bool    // it does other work too, so its content says nothing of the tasks
 	Errors    []error // mistakes made in registering
 }
 
@@ -39,6 +42,9 @@ type Plan struct {
 	HasFolders bool              // a result may name a folder
 	Constants  value.Value       // a driver's parameters
 	Notices    []string
+
+	code   code
+	places *command.Places // of the folders, if the config has a pattern
 }
 
 // NewPlan returns a plan, which the caller must close.
@@ -51,23 +57,24 @@ func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{Config: cfg, Program: program, Sweep: s, Notices: slices.Concat(cfg.Notices, s.Notices())}
+	p.code = code{reader: newReader(cfg), taken: time.Now(), live: map[string]string{}, fixed: map[string]string{}}
 	for _, column := range s.Columns() {
 		p.Names = append(p.Names, column.Name)
 	}
 	switch {
-	case !cfg.Command.IsZero() || cfg.Commands != "":
+	case cfg.RunsCommands():
 		err = p.planCommand()
 	case !cfg.Resident.IsZero():
 		err = p.planResident()
 	case cfg.Python != config.Function{}:
 		p.planPython()
 	case program.Driver != nil:
-		err = p.planDriver()
+		err = errors.Join(p.planDriver(), p.dependOnProgram())
 	default:
-		err = p.planFunction()
+		err = errors.Join(p.planFunction(), p.dependOnProgram())
 	}
 	if err == nil {
-		err = p.checkSize()
+		err = errors.Join(p.checkSize(), p.planPlaces(), p.dependOn(p.code.live, "depends", p.Depends.Paths...))
 	}
 	if err != nil {
 		p.Close()
@@ -80,7 +87,7 @@ func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
 func (p *Plan) checkSize() error {
 	const mostMiB = 3
 	if len(protocol.Encode(protocol.Setup{Tasks: protocol.Spec{Spec: p.Spec}}, 0)) > mostMiB<<20 {
-		return fmt.Errorf("%s: the command and the parameters' names take more than %d MiB; put large data in a `shared` file", p.Place("command"), mostMiB)
+		return fmt.Errorf("%s: the command, its templates and the parameters' names take more than %d MiB; put large data in `inputs` or a `shared` file", p.Place("command"), mostMiB)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
-	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -73,10 +72,10 @@ func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
 	if c.Owner.Campaign().Sweep != c.fingerprint() {
 		known = func(ctx context.Context, each func(store.Known)) error { return c.renumber(ctx, rows, each) }
 	}
-	checkpointed := c.Folders.Checkpointed()
+	left := c.Folders.Leftovers()
 	err := known(ctx, func(k store.Known) {
-		if len(checkpointed) > 0 && !k.Failed && checkpointed[k.ID] { // a kill came just after its commit
-			_ = folder.Remove(c.Folders.Checkpoint(k.ID))
+		if len(left) > 0 && !k.Failed && left[k.ID] { // a kill came just after its commit
+			_ = c.Folders.RemoveLeftovers(k.ID)
 		}
 		switch {
 		case k.Position == store.NoPosition && k.Failed:

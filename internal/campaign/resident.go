@@ -11,6 +11,7 @@ import (
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/command"
 	"github.com/farmrun/farmrun/internal/task/python"
 	"github.com/farmrun/farmrun/internal/task/resident"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
@@ -29,31 +30,33 @@ func (p *Plan) planResident() error {
 	}
 	p.Spec = spec
 	p.Signatures = []store.Signature{{Function: residentFunction, Params: spec.Params}}
-	return nil
+	c, err := command.New(spec.Program)
+	if err != nil {
+		return err
+	}
+	return p.dependOnScripts(c, "resident")
 }
 
 func (p *Plan) planPython() {
-	p.Spec = &python.Spec{Interpreter: p.commandSpec(p.Interpreter), Module: p.Python.Module, Function: p.Python.Name, Params: p.Sweep.Columns()}
+	p.Spec = &python.Spec{Interpreter: p.commandSpec(p.Interpreter), Module: p.Python.Module, Function: p.Python.Name, Params: p.Sweep.Columns(), Out: p.Out}
 	p.HasFolders = true
-	p.Signatures = []store.Signature{{Function: p.Python.Name, Params: p.Sweep.Columns()}}
+	p.Signatures = []store.Signature{{Function: p.Python.Name, Params: p.Sweep.Columns(), Folders: true}}
 }
 
-// CheckPython imports a Python function as a slot will, to find its mistakes before any does.
-func (p *Plan) CheckPython(ctx context.Context) error {
-	if _, ok := p.Spec.(*python.Spec); !ok {
-		return nil
+// CheckPython imports a Python function as a slot will, to find its mistakes before any does. It
+// returns the user's own files that the function imports.
+func (p *Plan) CheckPython(ctx context.Context) (imports []string, err error) {
+	spec, ok := p.Spec.(*python.Spec)
+	if !ok {
+		return nil, nil
 	}
 	slot := p.LocalSlot()
 	defer slot.Folders.RemoveEmpty()
-	runner, err := p.Spec.Open(slot)
-	if err == nil {
-		err = runner.(task.Starter).Start(ctx)
-		_ = runner.Close()
-	}
+	imports, err = spec.Check(ctx, slot)
 	if err != nil {
-		return fmt.Errorf("%s: %w", p.Place("python"), err)
+		return nil, fmt.Errorf("%s: %w", p.Place("python"), err)
 	}
-	return nil
+	return imports, nil
 }
 
 // LocalSlot returns a slot in this process, apart from any run.
@@ -61,10 +64,22 @@ func (p *Plan) LocalSlot() *task.SlotInfo {
 	layout := Folders(p.Config, "")
 	return &task.SlotInfo{
 		Seed: p.Seed, Rank: 1, Folders: &layout, Functions: p.Program.Functions, Env: mpi.CleanEnv(os.Environ()),
-		Track: func(int, []string) {},
-		SharedPath: func(name string) (string, error) {
-			i := slices.IndexFunc(p.Shared, func(s config.Shared) bool { return s.Name == name })
-			return p.Shared[i].Path, nil
+		Track:      func(int, []string) {},
+		SharedPath: p.sharedPath,
+		Shared: func(name string, _ int) ([]byte, error) {
+			path, err := p.sharedPath(name)
+			if err != nil {
+				return nil, err
+			}
+			return os.ReadFile(path)
 		},
 	}
+}
+
+func (p *Plan) sharedPath(name string) (string, error) {
+	i := slices.IndexFunc(p.Shared, func(s config.Shared) bool { return s.Name == name })
+	if i < 0 {
+		return "", fmt.Errorf("the config has no shared file %q, and outside a run a driver shares nothing", name)
+	}
+	return p.Shared[i].Path, nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/file"
 )
 
@@ -74,4 +75,13 @@ func expandHome(path string) string {
 		return home + path[1:]
 	}
 	return path
+}
+
+// ShowFolders gives the folders of failures as Show does.
+func (c *Config) ShowFolders(causes []event.Cause) {
+	for i, cause := range causes {
+		if cause.Failure.Out != "" {
+			causes[i].Failure.Out = c.Show(resolve(c.Dir, cause.Failure.Out))
+		}
+	}
 }

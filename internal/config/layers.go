@@ -200,7 +200,7 @@ type override struct {
 
 // parseSetting reads the text as the whole value of s.
 func (o override) parseSetting(s *setting) (*node, error) {
-	if kind := s.schema["type"]; kind == "object" || kind == "array" {
+	if kind := s.schema["type"]; kind == "object" || kind == "array" || slices.Contains([]string{"templates", "inputs", "depends"}, s.key) {
 		return o.parse()
 	}
 	if s.key == "table" && strings.HasPrefix(strings.Join(strings.Fields(o.Text), ""), "[{") {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -159,7 +160,7 @@ func (c *Config) complete() error {
 	if c.Walltime > 0 && c.StopGrace > c.Walltime/2 && c.nodes["stop_grace"] == nil {
 		c.StopGrace = c.Walltime / 5
 	}
-	if err := c.checkWhatRuns(); err != nil {
+	if err := cmp.Or(c.checkWhatRuns(), c.checkFolder()); err != nil {
 		return err
 	}
 	for _, s := range settings() {

@@ -30,6 +30,9 @@ func (c Command) String() string {
 	return value.Value(list).String()
 }
 
+// RunsCommands reports whether each task is a command.
+func (c *Config) RunsCommands() bool { return !c.Command.IsZero() || c.Commands != "" }
+
 // A Function is a function in FILE.py, or in package.module.
 type Function struct{ Module, Name string }
 

@@ -37,7 +37,9 @@ func textSchema() object { return object{"type": "string", "minLength": 1} }
 
 func mapOf(item object) object { return object{"type": "object", "additionalProperties": item} }
 
-func commandSchema() object { return object{"type": []string{"string", "array"}, "minItems": 1, "items": object{"not": object{"type": "array"}}} }
+func commandSchema() object {
+	return object{"type": []string{"string", "array"}, "minItems": 1, "items": object{"not": object{"type": "array"}}}
+}
 
 func sinksSchema() object {
 	kind := object{"type": "string", "examples": []string{"csv", "jsonl", "parquet", "exec"}}

@@ -34,6 +34,13 @@ type Config struct {
 	MaxOutput   int64
 	Pipefail    bool
 
+	Workdir           string // config, out or scratch
+	Templates, Inputs []File
+	Out               string // a pattern, from the config's folder unless it is absolute
+	Extract           []Extract
+	Logs              bool
+	Depends           Depends
+
 	Params   []Param
 	Table    Table
 	Zips     []Zip
@@ -105,6 +112,13 @@ var settings = sync.OnceValue(func() []setting {
 		{"output", "text", "", "What becomes of a command's stdout.", choice(func(c *Config) *string { return &c.Output }, "text", "json", "none")},
 		{"max_output", "16MiB", "", "The most stdout that a command may write.", size(func(c *Config) *int64 { return &c.MaxOutput }, 1, 250<<20)},
 		{"pipefail", "true", "", "Whether a pipeline fails when any of its commands does, unless that died of a closed pipe.", boolean(func(c *Config) *bool { return &c.Pipefail })},
+		{"workdir", "config", "", "Where a command runs: in the config's folder, in {_out} or in {_scratch}.", choice(func(c *Config) *string { return &c.Workdir }, "config", "out", "scratch")},
+		{"templates", "", "", "Files that are copied into the task's folder with their placeholders filled. A list, or a map of new name to file.", files(func(c *Config) *[]File { return &c.Templates })},
+		{"inputs", "", "", "Files or folders that are linked into the task's folder. A list, or a map of new name to file.", files(func(c *Config) *[]File { return &c.Inputs })},
+		{"out", "", "", "The lasting place of a task's folder, with placeholders, such as runs/T{T}/{_replicate}.", form{readOut, textSchema()}},
+		{"extract", "", "", "A column for each entry: the first group of a pattern's last match in stdout, or in a file of the task's folder.", form{readExtract, extractSchema()}},
+		{"logs", "false", "", "Whether all of stdout and stderr is kept in {_out}, as stdout.log and stderr.log.", boolean(func(c *Config) *bool { return &c.Logs })},
+		{"depends", "", "", "Further files, folders or patterns whose content the results depend on; or false, for none at all.", form{readDepends, dependsSchema()}},
 		{"params", "", "", "The sweep: the product of all entries, the last varying fastest.", form{readParams, mapOf(paramSchema())}},
 		{"table", "", "", "A set of parameters in each row: a CSV, TSV, JSON, JSON Lines, YAML or Parquet file, or a list of maps.", form{readTable, tableSchema()}},
 		{"table_format", "", "auto", "The table's format: csv with any delimiter; json, which includes JSON Lines; yaml; or parquet.", choice(func(c *Config) *string { return &c.Table.Format }, "csv", "json", "yaml", "parquet")},

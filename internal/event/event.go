@@ -72,6 +72,8 @@ type Outcome struct {
 	NoneFinished bool
 	// Advanced says that a checkpoint has changed, which is progress too.
 	Advanced bool
+	// Imports are the user's own files that a check has found a Python function to import.
+	Imports []string
 }
 
 // NothingFinished is the message of a run that a requeue would only repeat.
@@ -143,6 +145,7 @@ type Failure struct {
 	Error  string
 	Stderr string // the end of what the attempt printed, or its stack
 	Host   string
+	Out    string // the folder that was kept of it, from the config's, or ""
 }
 
 // A Cause is a group of failures whose errors differ at most in numbers other than a status.
@@ -151,4 +154,5 @@ type Cause struct {
 	Varied  bool    // the errors do differ
 	Failure Failure // the group's first in the sweep
 	Params  string  // of that one, as "T=1.5 size=16"
+	ID      string  // likewise
 }

@@ -84,11 +84,15 @@ func checkCampaign(request *Request, program *campaign.Program, listener event.L
 		return event.Refusal(err)
 	}
 	defer p.Close()
-	if err := p.CheckPython(context.Background()); err != nil {
+	imports, err := p.CheckPython(context.Background())
+	if err == nil {
+		err = p.DependOnImports(imports)
+	}
+	if err != nil {
 		return event.Refusal(err)
 	}
 	if !request.Thorough {
-		return event.Outcome{}
+		return event.Outcome{Imports: imports}
 	}
 	for _, text := range p.Notices {
 		listener.Notice(text)
@@ -133,7 +137,7 @@ func checkStore(ctx context.Context, p *campaign.Plan, listener event.Listener) 
 		return "", err
 	}
 	results := counts.Done + counts.Outside
-	verdict, err := campaign.Compare(p, stored.Definition, def, results, false)
+	verdict, err := campaign.Compare(ctx, p, st, stored, def, results, campaign.RefuseStale)
 	if err != nil {
 		return "", err
 	}

@@ -19,6 +19,7 @@ import (
 func Embedded(ctx context.Context, configPath string, program *campaign.Program) (outcome event.Outcome, err error) {
 	request := NewRequest()
 	request.Config = configPath
+	program.Hosted = true
 	p := &process{program: program}
 	stops := make(chan master.StopRequest, 1)
 	defer context.AfterFunc(ctx, func() { stops <- master.StopRequest{Reason: "stopped: " + context.Cause(ctx).Error(), AtOnce: true} })()

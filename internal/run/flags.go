@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/run/launch"
@@ -28,13 +29,14 @@ type Request struct {
 	// SweepCopies is the folder in which the supervisor keeps the sweep's files as they were, or "".
 	SweepCopies string
 
-	RetryFailed, KeepResults bool
-	Limit                    int64 // for all launches together
-	Relaunches, FirstRun     int64
-	StopGrace                time.Duration
-	Started, Deadline        time.Time
-	Checked                  bool // by a supervisor
-	Thorough                 bool // a check also looks at the store, and gives its notices
+	RetryFailed, KeepResults, RerunStale bool
+	Imports                              []string // of a Python function, as the check found them
+	Limit                                int64    // for all launches together
+	Relaunches, FirstRun                 int64
+	StopGrace                            time.Duration
+	Started, Deadline                    time.Time
+	Checked                              bool // by a supervisor
+	Thorough                             bool // a check also looks at the store, and gives its notices
 }
 
 // Load reads the config, and keeps what it read in the request. Rank 0 and every relaunch
@@ -46,6 +48,16 @@ func (r *Request) Load() (*config.Config, error) {
 		cfg.SweepCopies = r.SweepCopies
 	}
 	return cfg, err
+}
+
+func (r *Request) choice() campaign.Choice {
+	switch {
+	case r.RerunStale:
+		return campaign.RerunStale
+	case r.KeepResults:
+		return campaign.KeepStale
+	}
+	return campaign.RefuseStale
 }
 
 // setDeadline sets when the run must have ended, by its config or its batch job.
@@ -91,7 +103,8 @@ func (f *Flags) Add(set *pflag.FlagSet) {
 	set.IntVarP(&f.Ranks, "np", "n", 0, "`N` ranks, the master included; also -np (default: fill the allocation or this host)")
 	f.AddOverrides(set)
 	set.BoolVar(&f.RetryFailed, "retry-failed", false, "run the tasks that have failed again")
-	set.BoolVar(&f.KeepResults, "keep-results", false, "keep stored results although the seed, command or parameters changed")
+	set.BoolVar(&f.KeepResults, "keep-results", false, "keep stored results although the code, seed, command or parameters changed")
+	set.BoolVar(&f.RerunStale, "rerun-stale", false, "move such results to the table NAME_stale, and run their tasks again")
 	set.Int64Var(&f.Limit, "limit", 0, "run at most `N` tasks, as a pilot")
 	set.StringVar(&f.Launcher, "launcher", "", "the MPI launcher's `PROGRAM`, or local for no MPI (default: search)")
 	set.BoolVar(&f.JSON, "json", false, "end stdout with a summary in JSON")
@@ -118,6 +131,8 @@ func (f *Flags) Operands(set *pflag.FlagSet) (args []string, err error) {
 		args, f.LauncherArgs = args[:dash], args[dash:]
 	}
 	switch {
+	case f.KeepResults && f.RerunStale:
+		err = errors.New("--keep-results and --rerun-stale contradict each other; choose one")
 	case set.Changed("np") && (f.Ranks < 1 || f.Ranks > maxRanks):
 		err = fmt.Errorf("-np is %d, and must be from 1 to %d", f.Ranks, maxRanks)
 	case set.Changed("limit") && f.Limit < 1:

@@ -49,14 +49,17 @@ func (p *process) masterOptions(r *Request, listener event.Listener, ended func(
 			}
 			made, err := campaign.NewPlan(cfg, p.program)
 			if err == nil && !r.Checked {
-				err = made.CheckPython(context.Background())
+				r.Imports, err = made.CheckPython(context.Background())
+			}
+			if err == nil {
+				err = made.DependOnImports(r.Imports)
 			}
 			if err == nil && p.onPlan != nil {
 				p.onPlan(made)
 			}
 			return made, err
 		},
-		Resume: campaign.OpenOptions{KeepResults: r.KeepResults, RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.Limit > 0},
+		Resume: campaign.OpenOptions{Stale: r.choice(), RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.Limit > 0},
 		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, StopGrace: r.StopGrace, Listener: listener, Ended: ended,
 	}
 }

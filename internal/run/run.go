@@ -36,6 +36,7 @@ const (
 	roleCheck    = "check"
 	roleRank     = "rank"
 	roleLocal    = "local:" // and the number of ranks
+	roleTry      = "try:"   // and a TryRequest in JSON
 )
 
 func roleEnv(role string) []string { return []string{roleVariable + "=" + role} }
@@ -51,11 +52,14 @@ func PlayRole(program *campaign.Program) {
 	}
 	_ = os.Unsetenv(roleVariable) // a task may itself run a farmrun program
 	var ranks int
+	var try TryRequest
 	_, err := fmt.Sscanf(role, roleLocal+"%d", &ranks)
 	switch {
 	case err == nil:
 		supervisedLocal(program, ranks)
 		os.Exit(0)
+	case strings.HasPrefix(role, roleTry) && json.Unmarshal([]byte(role[len(roleTry):]), &try) == nil:
+		os.Exit(tryTask(program, try))
 	case role == roleRank:
 		os.Exit(supervisedRank(program))
 	case role == roleCheck:
@@ -114,6 +118,7 @@ func Refuse(err error) int {
 
 // showOutcome returns the exit code. midLine says that stdout ends in the middle of a line.
 func showOutcome(c *console.Console, flags *Flags, o event.Outcome, midLine bool) int {
+	c.Try = flags.TryLine()
 	c.Outcome(o)
 	if flags.AfterRun != nil {
 		if err := flags.AfterRun(o.Code, stdout); err != nil {

@@ -40,9 +40,11 @@ func (s *supervisor) supervise(flags *Flags, useConfigProgram bool) event.Outcom
 	if err == nil && s.stopper.poll() == nil {
 		removeCopies := copySweep(cfg, &request)
 		defer removeCopies()
-		if checked := s.check(cfg, binary, request); checked.Code != event.ExitDone {
+		checked := s.check(cfg, binary, request)
+		if checked.Code != event.ExitDone {
 			err = errors.New(checked.Message)
 		}
+		request.Imports = checked.Imports
 	}
 	if stop := s.stopper.poll(); stop != nil {
 		return event.Outcome{Code: event.ExitStopped, Message: stop.Reason + " before any task ran"}

@@ -33,6 +33,26 @@ type Definition struct {
 	LHSSamples int64  `json:"lhs_samples"`
 	Driven     bool   `json:"driven"`
 	Program    string `json:"program"` // its digest
+	// Settings holds those that shape a command's folder or its columns, where they are set.
+	Settings    map[string]string `json:"settings,omitempty"`
+	Fingerprint *Fingerprint      `json:"fingerprint,omitempty"` // nil if it is turned off, or was not yet known
+}
+
+// A Fingerprint stands for the code that made the results. It is never changed in place.
+type Fingerprint struct {
+	Files  map[string]string `json:"files"`            // digests, by their names in the config's folder
+	Built  bool              `json:"built,omitempty"`  // Definition.Program counts too
+	Inputs map[string]string `json:"inputs,omitempty"` // digests of files that glob parameters name
+	Taken  int64             `json:"taken"`            // nanoseconds since 1970
+	// Edited names a file that changed during the run, after the result numbered EditedAfter.
+	Edited      string `json:"edited,omitempty"`
+	EditedAfter int64  `json:"edited_after,omitempty"`
+}
+
+// StaleRows are the results with a sequence number above After, and those of these tasks.
+type StaleRows struct {
+	After int64
+	IDs   []value.ID
 }
 
 // A Table holds the results of one function.
@@ -75,7 +95,7 @@ type Run struct {
 	User      string
 	Job       string // the batch job, if any
 	Config    string // with passwords removed
-	Program   string // its digest
+	Program   string // the digests of its code, as JSON
 	Version   string // of farmrun
 	Transport string
 	Workers   int

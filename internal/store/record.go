@@ -26,6 +26,8 @@ type Signature struct {
 	// Driven marks a driver's function. Its table is NAME_FUNCTION, and keeps each encoded
 	// result beside the columns so that a replay is exact.
 	Driven bool `json:"driven"`
+	// Folders says that a failure may name the folder that was kept of it.
+	Folders bool `json:"folders,omitempty"`
 }
 
 // Meta is the bookkeeping of one task.
@@ -114,10 +116,10 @@ type Batch struct {
 	Records    []byte // encoded records, one after another
 }
 
-// AppendFailure appends a failure as a list of four texts.
+// AppendFailure appends a failure as a list of texts.
 func AppendFailure(dst []byte, f event.Failure) []byte {
-	dst = value.AppendList(dst, 4)
-	for _, s := range [...]string{string(f.Kind), f.Error, f.Stderr, f.Host} {
+	dst = value.AppendList(dst, 5)
+	for _, s := range [...]string{string(f.Kind), f.Error, f.Stderr, f.Host, f.Out} {
 		dst = value.AppendText(dst, s)
 	}
 	return dst
@@ -125,11 +127,11 @@ func AppendFailure(dst []byte, f event.Failure) []byte {
 
 // ReadFailure is the inverse of AppendFailure.
 func ReadFailure(v value.Value) event.Failure {
-	var s [4]string
+	var s [5]string
 	for i, item := range v.Items() {
 		if i < len(s) {
 			s[i] = string(item.Data())
 		}
 	}
-	return event.Failure{Kind: event.FailureKind(s[0]), Error: s[1], Stderr: s[2], Host: s[3]}
+	return event.Failure{Kind: event.FailureKind(s[0]), Error: s[1], Stderr: s[2], Host: s[3], Out: s[4]}
 }

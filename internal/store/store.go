@@ -59,6 +59,11 @@ type Store interface {
 	Close() error
 }
 
+// A StaleCounter is a Store that knows the config which it is read for.
+type StaleCounter interface {
+	Stale(ctx context.Context) (results int64, why string, err error)
+}
+
 // An Owner writes a campaign. Each change is atomic, and fails with ErrFenced once a later
 // run has taken over. It keeps its lease alive by itself. It serves one goroutine at a time.
 type Owner interface {
@@ -87,6 +92,8 @@ type Owner interface {
 	Report(p Progress)
 	// Forget removes the results and failures that meet every condition.
 	Forget(ctx context.Context, where []Condition) (results, failures int64, err error)
+	// MoveStale moves results to the table NAME_stale, so that their tasks run again.
+	MoveStale(ctx context.Context, rows StaleRows) (moved int64, err error)
 	// Drop removes all that the store holds of the campaign.
 	Drop(ctx context.Context) error
 	// Release records how the run ended and gives the campaign up, even if that fails.
@@ -140,14 +147,6 @@ type Query struct {
 	// NoMeta leaves Row.Run, all of Row.Meta but Position, and without BySeq Row.Seq, zero.
 	// That reads much faster.
 	NoMeta bool
-}
-
-// A Condition compares a parameter, result field or bookkeeping column, named as the user
-// names it, with a value. Op is one of = != < <= > >=.
-type Condition struct {
-	Column string
-	Op     string
-	Value  value.Value
 }
 
 // A Row is a stored result or failure.

@@ -119,6 +119,7 @@ type SlotInfo struct {
 	Folders   *folder.Layout
 	Stop      Stop        // for when the run stops; see StopFor
 	Functions []*Function // of the program
+	Terminal  bool        // programs get this process's own streams and process group, for `farmrun try`
 	Env       []string    // for the programs that attempts start
 	// SharedPath returns this host's copy of one of the config's shared files.
 	SharedPath func(name string) (string, error)
@@ -184,6 +185,9 @@ func (c *Context) Rand() *rand.Rand {
 	}
 	return c.rand.Load()
 }
+
+// Stopped reports whether the run has stopped the attempt, which is then no failure of its task.
+func (c *Context) Stopped() bool { return errors.Is(c.Err(), context.Canceled) }
 
 // ShortSeed returns the first 31 bits of the task's random stream.
 func (c *Context) ShortSeed() int { return int(c.ID.Rand(c.Seed).Int32()) }

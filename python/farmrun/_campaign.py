@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import struct
 import sys
@@ -111,7 +112,8 @@ def _series(kind: str, parts: list[Any]) -> pandas.Series:
         return pandas.Series(numpy.concatenate(parts))
     items = [item for part in parts for item in (part if isinstance(part, list) else part.tolist())]
     if kind == "time":
-        return pandas.Series(pandas.to_datetime(items, utc=True))
+        with contextlib.suppress(pandas.errors.OutOfBoundsDatetime):
+            return pandas.Series(pandas.to_datetime(items, utc=True))
     if kind == "text" and items:
         return pandas.Series(items)
     if dtype := {"float": "float64", "int": "Int64", "bool": "boolean"}.get(kind):
@@ -119,4 +121,4 @@ def _series(kind: str, parts: list[Any]) -> pandas.Series:
     cells = numpy.empty(len(items), object)  # filled one by one, so that arrays stay apart
     for i, item in enumerate(items):
         cells[i] = item
-    return pandas.Series(cells)
+    return pandas.Series(cells, dtype=object)

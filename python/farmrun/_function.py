@@ -12,6 +12,7 @@ import traceback
 from types import ModuleType
 from typing import Any, Callable, Iterable
 
+from . import _sources
 from ._task import SLOT_FOLDER, setup
 
 
@@ -44,7 +45,9 @@ def _import(name: str) -> ModuleType:
     sys.argv[:] = [name]
     setup()["folder"] = os.getcwd()  # the config's, as this interpreter sees it
     sys.path.insert(1, os.getcwd())
+    _sources.watch(os.getcwd(), os.path.abspath(os.path.dirname(name)))
     if not name.endswith(".py"):
+        _sources.add_package(name)
         return importlib.import_module(name)
     path = os.path.abspath(name)
     stem = os.path.basename(path)[:-len(".py")]
@@ -107,7 +110,8 @@ def _explain_import(error: BaseException, name: str) -> str:
         return (f"{place}{summary(error)}, in {sys.executable} (Python {version}); "
                 "install it there, activate the environment that has it, or set `interpreter`")
     if isinstance(error, SystemExit):
-        return f"{place}{name} exits when it is imported; put the script's own work under `if __name__ == \"__main__\":`"
+        return (f"{place}{name} exits when it is imported; "
+                "put the script's own work under `if __name__ == \"__main__\":`")
     return f"{place}importing {name} failed: {summary(error)}\n{user_traceback(error)}"
 
 
@@ -121,11 +125,12 @@ def _suggest(typed: str, names: Iterable[str]) -> str:
 def _check_call(function: Any, name: str, params: list[str]) -> None:
     code = getattr(inspect.unwrap(function), "__code__", None)
     place = _line(code.co_filename, code.co_firstlineno) + ": " if code else ""
-    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+    kinds = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+    if any(is_kind(function) for is_kind in kinds):
         raise Mistake(f"{place}{name} is async or yields; name a function that returns its result")
     try:
         # A decorator may add or fill arguments, so the signature is that of what is called.
-        arguments = inspect.signature(function, follow_wrapped=False).parameters.values()
+        arguments = inspect.signature(function, follow_wrapped=hasattr(function, "cache_info")).parameters.values()
     except ValueError:  # a function in C may have none
         return
     named = [a.name for a in arguments if a.kind in (a.POSITIONAL_OR_KEYWORD, a.KEYWORD_ONLY)]
@@ -138,4 +143,5 @@ def _check_call(function: Any, name: str, params: list[str]) -> None:
                 raise Mistake(f"{place}{name} has no argument for the parameter {param!r}{_suggest(param, named)}")
     for argument in arguments:
         if argument.name in named and argument.default is argument.empty and argument.name not in params:
-            raise Mistake(f"{place}{name} needs the argument {argument.name!r}; add it to `params`, or give it a default")
+            raise Mistake(f"{place}{name} needs the argument {argument.name!r}; "
+                          "add it to `params`, or give it a default")

@@ -55,13 +55,15 @@ class Seeder:
     It is an import hook too, since a task may be the first to import one: NumPy loads numpy.random on first use.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int) -> None:
         self.loaded = [(seed, sys.modules[name]) for name, seed in _SEEDS.items() if name in sys.modules]
+        self.seed(seed.to_bytes(16, "little", signed=True))  # for what a module draws as it is imported
         sys.meta_path.insert(0, self)
 
-    def seed(self, task: _task.Task) -> None:
+    def seed(self, stream: bytes) -> None:
+        self.stream = stream
         for seed, module in self.loaded:
-            seed(module, task._stream)
+            seed(module, stream)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> Any:
         spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name in _SEEDS else None
@@ -73,8 +75,7 @@ class Seeder:
             execute(module)
             if module.__name__ == name and hasattr(module, "seed"):
                 self.loaded.append((_SEEDS[name], module))
-                if _task.running:
-                    _SEEDS[name](module, _task.running._stream)
+                _SEEDS[name](module, self.stream)
 
         spec.loader.exec_module = execute_and_seed
         return spec

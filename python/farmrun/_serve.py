@@ -10,7 +10,7 @@ import struct
 import sys
 from typing import Any, Callable, TextIO
 
-from . import _function, _random, _task, _values
+from . import _function, _random, _sources, _task, _values
 
 _TASK = struct.Struct("<I16s16sqII")  # the parameters' size, then the arguments of Task
 _ANSWER = struct.Struct("<IBB")  # the value's size, the status, the folders that were made
@@ -24,13 +24,15 @@ def main() -> None:
     setup = _task.setup()
     tasks, answers = open(path("input"), "rb"), open(path("output"), "wb", buffering=0)
     _prepare(os.open(path("stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600))
-    seeder = _random.Seeder()
+    seeder = _random.Seeder(setup["seed"])
     try:
         function = _function.load(setup["module"], setup["function"], setup["params"])
     except _function.Mistake as mistake:
         _send(answers, *_failure(_SETUP, str(mistake)))
         return
-    _send(answers, _DONE, bytearray(_ANSWER.size))
+    frame = bytearray(_ANSWER.size)
+    _values.encode(frame, _sources.imported() if setup["checking"] else [])
+    _send(answers, _DONE, frame)
     names, process, folder = setup["params"], os.getpid(), os.open(".", os.O_RDONLY)
     stdout, stderr = sys.stdout, sys.stderr
     while header := tasks.read(_TASK.size):
@@ -38,7 +40,7 @@ def main() -> None:
         params = dict(zip(names, _values.decode(tasks.read(size))[0]))
         _task.made[0] = 0
         _task.running = _task.Task(*identity)
-        seeder.seed(_task.running)
+        seeder.seed(_task.running._stream)
         status, frame = _attempt(function, params)
         if os.getpid() != process:  # the task has forked, and its child has come back here
             os._exit(0 if status == _DONE else 1)

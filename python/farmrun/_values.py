@@ -125,6 +125,8 @@ def _encode_int(out: bytearray, n: int) -> None:
         out += _int(0xD3, n)
     elif 0 < n < 1 << 64:
         out += _uint(0xCF, n)
+    elif n.bit_length() > 14000:  # Python prints 4,300 digits
+        raise Unstorable(f"an int of {n.bit_length():,} bits", "return hex() of it")
     else:  # no column of numbers would keep its digits
         _encode_text(out, format(n, "d"))
 
@@ -156,8 +158,10 @@ def _encode_other(out: bytearray, value: Any, depth: int) -> None:
         data = bytes(value)
         out += _header(0xC6, _fitting(len(data)))
         out += data
+    elif isinstance(value, datetime.datetime) and value != value:  # pandas.NaT
+        out.append(0xC0)
     elif isinstance(value, datetime.datetime) and value.utcoffset() is not None:
-        since = value - _YEAR_ONE
+        since = datetime.datetime.__sub__(value, _YEAR_ONE)  # that of pandas does not reach so far
         out += bytes((0xC7, _TIME_FORM.size, _TIME))
         out += _TIME_FORM.pack(1, since.days * 86400 + since.seconds, since.microseconds * 1000, -1)
     elif isinstance(value, (datetime.date, datetime.time)):  # with no zone, it is no one moment

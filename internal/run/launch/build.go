@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/farmrun/farmrun/internal/campaign/fingerprint"
 )
 
 // Build gives the absolute path of the executable for a config's program: the program
@@ -55,7 +57,9 @@ func buildPackage(ctx context.Context, dir, launchID string) (string, error) {
 		return "", err
 	}
 	defer bin.close()
-	compile := func() (string, error) { return compilePackage(ctx, dir, usesCgo, bin) }
+	compile := func() (string, error) {
+		return compileWithSources(ctx, dir, func() (string, error) { return compilePackage(ctx, dir, usesCgo, bin) })
+	}
 	if launchID == "" {
 		return compile()
 	}
@@ -176,9 +180,9 @@ func (c *binaryCache) scan() {
 		info, err := entry.Info()
 		isRecord := filepath.Ext(path) == recordExtension
 		switch {
-		case err != nil || entry.Name() == ".gitignore":
+		case err != nil || entry.Name() == ".gitignore" || strings.HasSuffix(path, fingerprint.Sources("")):
 		case time.Since(info.ModTime()) > binaryLifetime, isRecord && time.Since(info.ModTime()) > buildWait:
-			_ = os.RemoveAll(path) // the next build tries again
+			_, _ = os.Remove(fingerprint.Sources(path)), os.RemoveAll(path) // the next build tries again
 		case !entry.IsDir() && !isRecord && info.ModTime().After(newest):
 			c.latest, newest = path, info.ModTime()
 		}

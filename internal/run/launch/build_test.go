@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -51,7 +52,7 @@ func TestRebuildLeavesTheRunningBinaryAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	current := built(t, dir, "new")
-	if left, _ := filepath.Glob(filepath.Join(dir, ".farm", "bin", "[^.]*")); len(left) != 1 || left[0] != current {
+	if left, _ := filepath.Glob(filepath.Join(dir, ".farm", "bin", "[^.]*")); !slices.Equal(left, []string{current, current + ".sources"}) {
 		t.Errorf("the cache holds %q", left)
 	}
 }

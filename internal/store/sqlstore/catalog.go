@@ -13,16 +13,18 @@ import (
 
 // A catalog is the part of a campaign that seldom changes. It is stored as JSON.
 type catalog struct {
-	Definition store.Definition `json:"definition"`
-	Tables     []*layout        `json:"tables"`
-	Failures   string           `json:"failures"`         // their table, made with the first of the others
-	Signs      bool             `json:"signs,omitempty"`  // the tables have signsField
-	NaNs       string           `json:"nans,omitempty"`   // the name of nansField, if the tables have it
-	Shapes     string           `json:"shapes,omitempty"` // likewise of shapesField
-	Sweep      string           `json:"sweep"`
-	Total      int64            `json:"total"`
-	Forgets    int64            `json:"forgets"`
-	Rewrites   int64            `json:"rewrites"`
+	Definition store.Definition      `json:"definition"`
+	Tables     []*layout             `json:"tables"`
+	Failures   string                `json:"failures"`             // their table, made with the first of the others
+	Signs      bool                  `json:"signs,omitempty"`      // the tables have signsField
+	NaNs       string                `json:"nans,omitempty"`       // the name of nansField, if the tables have it
+	Shapes     string                `json:"shapes,omitempty"`     // likewise of shapesField
+	FailedOut  bool                  `json:"failed_out,omitempty"` // the failures have outField
+	Stale      map[string]staleTable `json:"stale,omitempty"`      // by the table of results; never changed in place
+	Sweep      string                `json:"sweep"`
+	Total      int64                 `json:"total"`
+	Forgets    int64                 `json:"forgets"`
+	Rewrites   int64                 `json:"rewrites"`
 }
 
 // A layout describes a table of results. Columns are only ever appended, so an index lasts.
@@ -184,6 +186,7 @@ type shape struct {
 	signs       int   // the index of signsField, or 0
 	nans        int   // the index of nansField, or 0
 	emptyShapes int   // the index of shapesField, or 0
+	out         int   // the index of outField, or 0
 }
 
 func (c *catalog) shape(t *layout, failures bool) *shape {
@@ -204,6 +207,9 @@ func (c *catalog) shape(t *layout, failures bool) *shape {
 	}
 	if c.Shapes != "" {
 		s.emptyShapes, s.fields = len(s.fields), append(s.fields, Field{c.Shapes, shapesField.Type})
+	}
+	if c.FailedOut && failures {
+		s.out, s.fields = len(s.fields), append(s.fields, outField)
 	}
 	s.first = len(s.fields)
 	for _, i := range s.columns {

@@ -49,7 +49,7 @@ func (s *campaignStore) Causes(ctx context.Context, most int) (causes []event.Ca
 		}
 		for _, g := range groups[:max(0, min(most, len(groups)))] {
 			f := &filter{sql: []string{"_id = $1"}, args: []any{g.id.String()}}
-			cause := event.Cause{Count: g.count, Varied: g.varied}
+			cause := event.Cause{Count: g.count, Varied: g.varied, ID: g.id.String()}
 			err := v.scanRows(ctx, g.shape, f, selection{cells: true}, func(r *store.Row) error {
 				cause.Failure, cause.Params = r.Failure, g.shape.describeParams(r)
 				return nil

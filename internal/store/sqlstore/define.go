@@ -48,6 +48,7 @@ func (c *catalog) define(at *location, def store.Definition, signatures []store.
 	c.Definition = cloneDefinition(def)
 	for i := range signatures {
 		t := c.table(at.dialect, at.name, &signatures[i])
+		c.FailedOut = c.FailedOut || signatures[i].Folders
 		if err := c.declare(at.dialect, t, &signatures[i], filled[t.Name]); err != nil {
 			return err
 		}

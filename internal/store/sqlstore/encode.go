@@ -159,6 +159,9 @@ func (e *encoder) fillFailure(offset int) {
 		e.cells[metaEnd+i].Data = []byte(e.tx.dialect.spell(text))
 	}
 	e.cells[metaEnd+len(failureFields)] = Cell{Null: !e.shape.Driven, Data: []byte(cleanName(e.shape.Function))}
+	if e.shape.out != 0 {
+		e.cells[e.shape.out] = Cell{Null: f.Out == "", Data: []byte(e.tx.dialect.spell(f.Out))}
+	}
 	if !e.omitParams && len(e.record.Params) <= store.MaxTaskBytes {
 		e.setValues(&e.binding.params, e.record.Params, true)
 	}

@@ -1,11 +1,7 @@
 package sqlstore
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
-	"math"
-	"math/big"
 	"slices"
 	"time"
 
@@ -28,18 +24,14 @@ type filter struct {
 type test struct {
 	at int
 	Field
-	op      string
-	operand value.Value
+	store.Condition
 }
-
-// operators gives the results of compare that meet each comparison.
-var operators = map[string][]int{"=": {0}, "!=": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
 
 // checkConditions refuses a condition that none of the campaign's tables could answer.
 func (c *catalog) checkConditions(where []store.Condition) error {
 	for _, cond := range where {
-		if operators[cond.Op] == nil {
-			return fmt.Errorf("%q is not a comparison; use one of = != < <= > >=", cond.Op)
+		if err := cond.Check(); err != nil {
+			return err
 		}
 		var names []string
 		found := len(c.Tables) == 0
@@ -93,7 +85,7 @@ func newFilter(s *shape, where []store.Condition) (*filter, error) {
 			f.args = append(f.args, n)
 			f.sql = append(f.sql, fmt.Sprintf("%s %s $%d", store.Quote(field.Name), cond.Op, len(f.args)))
 		} else {
-			f.tests = append(f.tests, test{at, field, cond.Op, operand})
+			f.tests = append(f.tests, test{at, field, store.Condition{Op: cond.Op, Value: operand}})
 		}
 	}
 	return f, nil
@@ -147,49 +139,9 @@ func (f *filter) passes(cells []Cell) (ok bool, err error) {
 		if err != nil {
 			return false, fmt.Errorf("column %q cannot be read: %w", t.Name, err)
 		}
-		if !t.meets(f.scratch) {
+		if !t.Meets(f.scratch) {
 			return false, nil
 		}
 	}
 	return true, nil
-}
-
-func (t *test) meets(v value.Value) bool {
-	if v.Kind() == value.KindNull {
-		return t.op == "=" && t.operand.Kind() == value.KindNull
-	}
-	order, ordered := compare(v, t.operand)
-	if !ordered {
-		return (t.op == "=" || t.op == "!=") && value.Equal(v, t.operand) == (t.op == "=")
-	}
-	return slices.Contains(operators[t.op], order)
-}
-
-func compare(a, b value.Value) (order int, ordered bool) {
-	switch ka, kb := a.Kind(), b.Kind(); {
-	case ka.IsNumber() && kb.IsNumber():
-		x, y := a.Float(), b.Float()
-		if math.IsNaN(x) || math.IsNaN(y) {
-			return 0, false
-		}
-		if x != y || math.Abs(x) < exactFloat {
-			return cmp.Compare(x, y), true
-		}
-		return exact(a).Cmp(exact(b)), true
-	case (ka == value.KindText || ka == value.KindBytes) && kb == value.KindText:
-		return bytes.Compare(a.Data(), b.Data()), true
-	case ka == value.KindTime && kb == ka:
-		return a.Time().Compare(b.Time()), true
-	}
-	return 0, false
-}
-
-func exact(v value.Value) *big.Float {
-	if n, ok := v.Int(); ok {
-		return new(big.Float).SetInt64(n)
-	}
-	if n, ok := v.Uint(); ok {
-		return new(big.Float).SetUint64(n)
-	}
-	return big.NewFloat(v.Float())
 }

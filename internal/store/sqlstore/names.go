@@ -42,6 +42,7 @@ var (
 	// shapesField maps the name of a column whose array is empty to its shape. catalog.Shapes has its name.
 	shapesField   = Field{"_shape", value.JSON}
 	functionField = Field{"_function", value.Text}
+	outField      = Field{"_out", value.Text}
 	failureFields = []Field{{"kind", value.Text}, {"error", value.Text}, {"stderr", value.Text}, {"host", value.Text}}
 )
 

@@ -199,7 +199,7 @@ func (o *owner) Drop(ctx context.Context) error {
 		tx.Queue("DELETE FROM "+runsTable+" WHERE name = $1", tx.name)
 		tx.Queue("DELETE FROM "+campaignsTable+" WHERE name = $1", tx.name)
 		tx.dropTables()
-		return nil
+		return tx.dropStale(ctx)
 	})
 	if o.dropping && errors.Is(err, store.ErrFenced) { // an earlier call may have lost only its reply
 		if _, gone := o.store.Campaign(ctx); errors.Is(gone, store.ErrNoCampaign) {

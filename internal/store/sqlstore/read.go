@@ -227,6 +227,9 @@ func (d *decoder) decode(c []Cell) error {
 	}
 	if own := c[metaEnd:]; s.failures {
 		r.Failure = event.Failure{Kind: event.FailureKind(own[0].Data), Error: string(own[1].Data), Stderr: string(own[2].Data), Host: string(own[3].Data)}
+		if s.out != 0 && !c[s.out].Null {
+			r.Failure.Out = string(c[s.out].Data)
+		}
 	} else {
 		r.Seq = own[0].Int
 	}

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,9 @@ import (
 // meant as a placeholder, or with a variable that only another launcher sets. varies reports whether
 // a parameter has more than one value. Check may add to Warnings.
 func (c *Command) Check(varies func(param int) bool) error {
+	if err := c.checkPaths(); err != nil {
+		return err
+	}
 	if len(c.spec.Args) > 0 {
 		words := outlines(c.plan.args)
 		if err := c.checkBraces(strayBraceInList(words), strings.Join(words, " "), varies); err != nil {
@@ -23,11 +27,27 @@ func (c *Command) Check(varies func(param int) bool) error {
 		}
 		return c.checkVariables(variablesInList(words))
 	}
-	scan, err := newScanner(c.spec.Params, c.spec.Shared)
+	scan, err := newScanner(c.spec)
 	if err != nil {
 		return err
 	}
 	return c.checkLine(scan.scan(c.spec.Line), varies)
+}
+
+// checkPaths refuses a command that would miss its script, or read a template that is not filled.
+func (c *Command) checkPaths() error {
+	for _, script := range c.Scripts("") {
+		if typed := script.Typed; c.spec.moves() && script.Path == filepath.Join(c.spec.Dir, typed) && !c.spec.provides(typed) {
+			return fmt.Errorf("%s is in the config's folder, and the command runs in the task's; write {_config}/%s, or add it to `inputs`", typed, filepath.Clean(typed))
+		}
+	}
+	calls, _ := c.calls("")
+	for _, t := range c.spec.Templates {
+		if !c.spec.moves() && slices.ContainsFunc(slices.Concat(calls...), func(word string) bool { return filepath.Clean(word) == t.Name }) {
+			return fmt.Errorf("the command would read %s in the config's folder, where it is not filled; set `workdir: out`, or write {_out}/%[1]s", t.Name)
+		}
+	}
+	return nil
 }
 
 // CheckLine is Check for one of the lines that run under FromParam.
@@ -57,7 +77,7 @@ func (c *Command) checkBraces(stray, text string, varies func(param int) bool) e
 	}
 	var unused []string
 	for i, name := range c.spec.Params {
-		if !c.plan.has(func(ph placeholder) bool { return ph.source == fromParam && ph.param == i }) && varies(i) {
+		if !(plan{args: slices.Concat(c.plan.args, c.templates)}).has(func(ph placeholder) bool { return ph.source == fromParam && ph.param == i }) && varies(i) {
 			unused = append(unused, name)
 		}
 	}

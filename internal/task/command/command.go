@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -43,6 +44,12 @@ type Command struct {
 	warnings []string
 	warned   map[string]bool // the job variables that warnings name
 	buffer   []byte          // for each attempt's reads in turn
+	scripts  map[lookup]bool
+
+	templates                            []template       // of Spec.Templates
+	patterns                             []*regexp.Regexp // of Spec.Extract
+	places                               *Places
+	usesOut, usesScratch, usesCheckpoint bool
 }
 
 // New checks the command and works out how to run it. It starts no attempt and leaves no file.
@@ -60,7 +67,7 @@ func New(s Spec) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Command{spec: s, warned: map[string]bool{}, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir)), buffer: make([]byte, readBytes)}
+	c := &Command{spec: s, warned: map[string]bool{}, scripts: map[lookup]bool{}, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir)), buffer: make([]byte, readBytes)}
 	for _, name := range s.Params {
 		c.columns = append(c.columns, value.Column{Name: name, Type: s.Types[name]})
 	}
@@ -69,9 +76,9 @@ func New(s Spec) (*Command, error) {
 		if c.line < 0 {
 			return nil, fmt.Errorf("there is no parameter %q to run", lineParam)
 		}
-		return c, nil
+		return c, c.planFolder()
 	}
-	scan, err := newScanner(s.Params, s.Shared)
+	scan, err := newScanner(s)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +86,7 @@ func New(s Spec) (*Command, error) {
 		return nil, err
 	}
 	c.warnings = scan.warnings
-	return c, nil
+	return c, c.planFolder()
 }
 
 // baseEnv keeps the last entry of each name, since programs differ on which one counts.
@@ -97,8 +104,8 @@ func baseEnv(env []string, dir string) []string {
 // Warnings returns what looks like a mistake in the command, but may be meant.
 func (c *Command) Warnings() []string { return c.warnings }
 
-// UsesOut reports whether the command names {_out}.
-func (c *Command) UsesOut() bool { return c.plan.uses(fromOut) }
+// UsesOut reports whether each task has a lasting folder.
+func (c *Command) UsesOut() bool { return c.usesOut }
 
 // Results returns the columns of the list that Run appends. Under output: json it appends a map,
 // and none is known.
@@ -109,7 +116,10 @@ func (c *Command) Results() (columns []value.Column) {
 	if c.spec.Output == outputText {
 		columns = append(columns, value.Column{Name: stdoutColumn, Type: value.Text})
 	}
-	if c.plan.uses(fromOut) {
+	for _, e := range c.spec.Extract {
+		columns = append(columns, value.Column{Name: e.Column})
+	}
+	if c.usesOut {
 		columns = append(columns, value.Column{Name: folder.Column, Type: value.Text})
 	}
 	return columns
@@ -131,13 +141,12 @@ type attempt struct {
 // Run makes one attempt and appends its result to dst. When t ends it stops the command and
 // fails. Every error is a *task.Error, a *task.SetupError or task.ErrUnfinished, and no process of the attempt outlives the call.
 func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, error) {
-	a := &attempt{Context: t, list: params}
-	for _, item := range params.Items() {
-		a.params = append(a.params, item)
-	}
+	a := newAttempt(t, params)
+	defer func() {
+		_ = folder.Remove(a.folders.leftovers()...) // no reason to fail a task; RemoveUnfinished tries again
+		t.Track(0, nil)
+	}()
 	result, err := c.run(a, dst)
-	_ = folder.Remove(a.folders.leftovers()...) // no reason to fail a task; RemoveUnfinished tries again
-	t.Track(0, nil)
 	if errors.As(err, new(*task.SetupError)) {
 		return dst, err
 	}
@@ -145,9 +154,26 @@ func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, 
 		return dst, task.ErrUnfinished
 	}
 	if err != nil {
-		return dst, a.process.failure(a.explain(err))
+		failed := a.process.failure(a.explain(err))
+		failed.Failure.Out = c.keepFailed(a)
+		return dst, failed
 	}
 	return result, nil
+}
+
+func newAttempt(t *task.Context, params value.Value) *attempt {
+	a := &attempt{Context: t, list: params}
+	for _, item := range params.Items() {
+		a.params = append(a.params, item)
+	}
+	return a
+}
+
+func (c *Command) workingFolder(a *attempt) string {
+	if c.spec.moves() {
+		return c.taskFolder(a)
+	}
+	return c.spec.Dir
 }
 
 func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
@@ -157,7 +183,7 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 	if len(a.params) != len(c.spec.Params) {
 		return nil, fmt.Errorf("the task has %d parameters, and the command expects %d", len(a.params), len(c.spec.Params))
 	}
-	if err := c.makeFolders(&a.folders, a.Context); err != nil {
+	if err := c.makeFolders(a); err != nil {
 		return nil, err
 	}
 	argv, err := c.arguments(a)
@@ -172,16 +198,45 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 	if c.spec.FromParam {
 		line = a.params[c.line].String()
 	}
-	a.process = process{path: path, argv: argv, env: c.environment(a), dir: c.spec.Dir, buffer: c.buffer, stopFor: a.StopFor,
+	a.process = process{path: path, argv: argv, env: c.environment(a), dir: c.workingFolder(a), buffer: c.buffer, stopFor: a.StopFor,
 		maxOutput: c.spec.MaxOutput, discard: c.spec.Output == outputNone, forks: hasAmpersand(line)}
-	if err := a.process.run(a, func(group int) { a.Track(group, a.folders.leftovers()) }); err != nil {
+	searches := c.newExtraction()
+	if err := c.runProcess(a, searches[""]); err != nil {
 		return nil, err
 	}
-	dst, err = appendResult(dst, c.spec.Output, a.process.stdout, a.folders.place)
+	extracted, err := searches.values(c.spec.Extract, c.taskFolder(a))
 	if err != nil {
 		return nil, err
 	}
-	return dst, a.folders.keepOut()
+	start := len(dst)
+	dst, err = c.appendResult(dst, a.process.stdout, extracted, a.folders.place)
+	if err != nil || !c.usesOut {
+		return dst, err
+	}
+	return append(dst[:start], folder.Relocate(dst[start:], a.folders.unpublished, a.folders.place)...), a.keepOut()
+}
+
+// runProcess hands the streams to all that want them. inStdout may be nil.
+func (c *Command) runProcess(a *attempt, inStdout *search) (err error) {
+	p := &a.process
+	if inStdout != nil {
+		p.copies[0] = append(p.copies[0], inStdout)
+	}
+	closeLogs := func() error { return nil }
+	if c.spec.Logs {
+		closeLogs, err = a.openLogs()
+		if err != nil {
+			return err
+		}
+	}
+	if a.Terminal {
+		p.useTerminal(c.spec.Output == outputJSON)
+	}
+	err = p.run(a, func(group int) { a.Track(group, a.folders.leftovers()) })
+	if lost := errors.Join(p.copyErr, closeLogs()); err == nil && lost != nil {
+		return fmt.Errorf("cannot write the task's logs: %w", lost)
+	}
+	return err
 }
 
 func stopped(ctx context.Context) error { return fmt.Errorf("stopped: %w", context.Cause(ctx)) }
@@ -196,11 +251,19 @@ type Spec struct {
 	Pipefail  bool     // a pipeline fails when any of its commands does
 	Output    string   // text (the default), json or none
 	MaxOutput int64    // the most bytes of stdout
-	Dir       string   // the config's folder, where the command runs
+	Dir       string   // the config's folder
 	Params    []string
 	Types     map[string]value.Type // of each parameter's column
 	Shared    map[string]string     // each name's path on this host
 	Env       []string              // nil stands for this process's own
+
+	Workdir    string // out or scratch; else the command runs in Dir
+	Templates  []Template
+	Inputs     []Input
+	Out        string // the pattern of the folders' places
+	Extract    []Extract
+	Logs       bool
+	PathParams []string // whose values are paths from Dir
 }
 
 // Open prepares the command with a slot's environment, and its host's copies of the shared files.
@@ -218,7 +281,7 @@ func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) {
 	// An MPI program that inherits the launcher's descriptors takes itself for one of our ranks.
 	mpi.CloseOnExec()
 	c, err := New(local)
-	if err != nil || !c.plan.uses(fromScratch) {
+	if err != nil || !c.usesScratch {
 		return c, err
 	}
 	scratch, err := c.makeScratch() // a host that has none is best refused at once
@@ -235,8 +298,8 @@ func (s *Spec) Program(slot *task.SlotInfo) (*exec.Cmd, error) {
 		return nil, err
 	}
 	c := opened.(*Command)
-	if c.plan.has(func(ph placeholder) bool { return ph.source != fromShared }) {
-		return nil, errors.New("the program starts once and serves many tasks, so its only placeholders are those of shared files")
+	if c.plan.has(func(ph placeholder) bool { return ph.source != fromShared && ph.source != fromConfig }) {
+		return nil, errors.New("the program starts once and serves many tasks, so its only placeholders are {_config} and those of shared files")
 	}
 	argv, err := c.arguments(new(attempt))
 	if err != nil {

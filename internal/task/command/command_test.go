@@ -149,7 +149,7 @@ func FuzzFinalObject(f *testing.F) {
 		f.Add([]byte("log\n"), []byte(stdout))
 	}
 	f.Fuzz(func(t *testing.T, log, text []byte) {
-		if row, err := appendResult(nil, outputJSON, text, ""); err == nil {
+		if row, err := (&Command{spec: Spec{Output: outputJSON}}).appendResult(nil, text, nil, ""); err == nil {
 			_, _, err = value.Next(row)
 			must(t, err)
 		}

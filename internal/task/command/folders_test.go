@@ -35,7 +35,8 @@ func TestOutShowsOneWholeAttempt(t *testing.T) {
 	if _, failure := run(c, "bad"); failure == nil {
 		t.Fatal("no failure")
 	}
-	wantFiles(t, filepath.Join(dir, "c.out"), ".unfinished")
+	wantFiles(t, filepath.Join(dir, "c.out"), ".unfinished", "failed")
+	wantFiles(t, filepath.Join(dir, "c.out", "failed", filepath.Base(final)), "bad")
 	for _, name := range []string{"first", "rerun"} {
 		if got, failure := run(c, name); got != final {
 			t.Fatal(got, failure)

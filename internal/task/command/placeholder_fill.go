@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -75,7 +76,7 @@ func (a *attempt) explain(err error) error {
 // fill returns the text that a placeholder stands for in this attempt.
 func (a *attempt) fill(ph placeholder) string {
 	switch ph.source {
-	case fromShared:
+	case fromShared, fromConfig:
 		return ph.shared
 	case fromID:
 		return a.ID.String()
@@ -94,7 +95,24 @@ func (a *attempt) fill(ph placeholder) string {
 	if v.Type() == value.JSON {
 		return string(v.AppendTaskJSON(nil, value.JSON))
 	}
+	if ph.from != "" {
+		return absolute(ph.from, v.String())
+	}
 	return v.String()
+}
+
+// fillText returns a template as plain text, with each value passed through escape unless that is nil.
+func (a *attempt) fillText(t template, escape func(string) string) string {
+	var b strings.Builder
+	b.WriteString(t.texts[0])
+	for i, ph := range t.placeholders {
+		text := applyModifier(a.fill(ph), ph.modifier)
+		if escape != nil {
+			text = escape(text)
+		}
+		b.WriteString(text + t.texts[i+1])
+	}
+	return b.String()
 }
 
 // applyModifier returns the part of a path that {x:name}, {x:stem} or {x:dir} asks for.
@@ -137,6 +155,9 @@ func checkArgument(what, text string) error {
 func (c *Command) environment(a *attempt) []string {
 	params := task.AppendParamsJSON(nil, c.columns, a.list)
 	env := append(make([]string, 0, len(c.system.env)+len(taskVariables)), c.system.env...)
+	if c.spec.moves() {
+		env[slices.IndexFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "PWD=") })] = "PWD=" + c.workingFolder(a)
+	}
 	for i, text := range [len(taskVariables)]string{string(params), a.ID.String(),
 		strconv.Itoa(a.ShortSeed()), strconv.Itoa(a.Attempt), strconv.Itoa(a.Rank), strconv.Itoa(a.Slot)} {
 		if entry := taskVariables[i] + "=" + text; len(entry) <= maxArgument {

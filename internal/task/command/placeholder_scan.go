@@ -22,6 +22,7 @@ const (
 	fromOut
 	fromScratch
 	fromCheckpoint
+	fromConfig
 )
 
 var modifiers = []string{"name", "stem", "dir"}
@@ -34,7 +35,8 @@ type placeholder struct {
 	typed    string // with its braces
 	source   source
 	param    int
-	shared   string
+	shared   string // the path of a shared file, or of the config's folder
+	from     string // the folder that a parameter's path starts from, if the command runs in another
 	modifier string
 	flag     string // the option that {name:flag} stands for
 	integer  bool   // the shell will do arithmetic with it
@@ -56,12 +58,15 @@ type scanner struct {
 	names    []string
 	longest  int
 	warnings []string
+	template string // the name of the one that is scanned, or "" for the command
 }
 
-func newScanner(params []string, shared map[string]string) (*scanner, error) {
+func newScanner(spec Spec) (*scanner, error) {
+	params, shared := spec.Params, spec.Shared
 	s := &scanner{known: map[string]placeholder{
 		"_id": {source: fromID}, "_replicate": {source: fromReplicate}, "_seed": {source: fromSeed},
 		folder.Column: {source: fromOut}, "_scratch": {source: fromScratch}, "_checkpoint": {source: fromCheckpoint},
+		"_config": {source: fromConfig, shared: spec.Dir},
 	}}
 	for name, path := range shared {
 		s.known[name] = placeholder{source: fromShared, shared: path}
@@ -70,7 +75,11 @@ func newScanner(params []string, shared map[string]string) (*scanner, error) {
 		if _, ok := shared[name]; ok {
 			return nil, fmt.Errorf("%q is both a parameter and a shared file; rename one", name)
 		}
-		s.known[name] = placeholder{source: fromParam, param: i}
+		ph := placeholder{source: fromParam, param: i}
+		if spec.moves() && slices.Contains(spec.PathParams, name) {
+			ph.from = spec.Dir
+		}
+		s.known[name] = ph
 	}
 	s.names = slices.Sorted(maps.Keys(s.known))
 	for _, name := range s.names {
@@ -93,6 +102,9 @@ func (s *scanner) scan(text string) template {
 			case ok && dollar:
 				s.warnOfVariable(text, typed)
 			case ok:
+				if open > 0 && text[open-1] == '/' { // as in {_config}/{f}
+					p.from = ""
+				}
 				t.texts = append(t.texts, text[start:open])
 				t.placeholders = append(t.placeholders, p)
 				start = i + 1
@@ -136,13 +148,16 @@ func cutModifier(inner string) (name, modifier string) {
 const maxWarnings = 20
 
 func (s *scanner) warn(format string, args ...any) {
+	if s.template != "" {
+		format = strings.Replace(format, "in the command", "in "+strings.ReplaceAll(s.template, "%", "%%"), 1)
+	}
 	if w := fmt.Sprintf(format, args...); len(s.warnings) < maxWarnings && !slices.Contains(s.warnings, w) {
 		s.warnings = append(s.warnings, w)
 	}
 }
 
 func (s *scanner) warnOfVariable(text, typed string) {
-	if name := typed[1 : len(typed)-1]; !strings.Contains(text, name+"=") && !strings.Contains(text, "for "+name+" ") {
+	if name := typed[1 : len(typed)-1]; s.template == "" && !strings.Contains(text, name+"=") && !strings.Contains(text, "for "+name+" ") {
 		s.warn("$%s in the command is a shell variable; for the placeholder, write %s with no $", typed, typed)
 	}
 }

@@ -181,7 +181,7 @@ func FuzzPlaceholders(f *testing.F) {
 	}
 	system := newSystem("/", nil)
 	f.Fuzz(func(t *testing.T, line string) {
-		scan, _ := newScanner([]string{"x", "a b"}, nil)
+		scan, _ := newScanner(Spec{Params: []string{"x", "a b"}})
 		parsed := scan.scan(line)
 		whole := parsed.texts[0]
 		for i, ph := range parsed.placeholders {

@@ -134,7 +134,7 @@ func (c *Command) planSpec(spec Spec, scan *scanner) error {
 			return err
 		}
 	}
-	if missing != "" {
+	if missing != "" && !spec.provides(missing) {
 		scan.warn("the command's program %q is missing or not executable on this host; "+
 			"one in the config's folder is written ./NAME, and needs chmod +x", missing)
 	}

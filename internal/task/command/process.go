@@ -1,9 +1,11 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"syscall"
@@ -35,13 +37,26 @@ type process struct {
 	forks     bool   // it may leave a process that has neither its group nor its pipes
 	buffer    []byte // of readBytes
 	stopFor   func(context.Context) task.Stop
+	copies    [2][]io.Writer // get all of stdout and stderr
+	terminal  bool           // it has this process's group and stdin, and each other stream that has no copy
 
+	copyErr   error
 	pid       int
 	polls     [2]unix.PollFd // stdout and stderr; poll skips one that has ended, whose Fd is -1
 	stop      context.CancelFunc
 	stdout    []byte
 	tails     [2]tail // of stdout and stderr
 	overLimit bool    // stdout has passed maxOutput
+}
+
+// useTerminal shows the program's streams, by way of a pipe only where they are needed here too.
+func (p *process) useTerminal(needsStdout bool) {
+	p.terminal = true
+	for i, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if len(p.copies[i]) > 0 || i == 0 && needsStdout {
+			p.copies[i] = append(p.copies[i], stream)
+		}
+	}
 }
 
 // run returns once the program and all that it has started are gone.
@@ -81,6 +96,14 @@ func (p *process) start() (pipes []int, err error) {
 		p.polls[i] = unix.PollFd{Fd: int32(ends[0]), Events: unix.POLLIN}
 	}
 	attr := &syscall.ProcAttr{Dir: p.dir, Env: p.env, Sys: child.Attributes(), Files: files}
+	if p.terminal {
+		attr.Sys, files[0] = nil, 0
+		for i, copies := range p.copies {
+			if len(copies) == 0 {
+				files[i+1] = uintptr(i + 1)
+			}
+		}
+	}
 	p.pid, err = syscall.ForkExec(p.path, p.argv, attr)
 	if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which a shell would run
 		p.pid, err = syscall.ForkExec(posixShell, append([]string{shellName, "-c", `"$0" "$@"`, p.path}, p.argv[1:]...), attr)
@@ -171,6 +194,10 @@ func (p *process) read(timeout time.Duration) bool {
 		}
 		n, err := unix.Read(int(poll.Fd), p.buffer)
 		p.tails[i].add(p.buffer[:max(n, 0)])
+		for _, to := range p.copies[i] {
+			_, failed := to.Write(p.buffer[:max(n, 0)])
+			p.copyErr = cmp.Or(p.copyErr, failed)
+		}
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case n <= 0:

@@ -38,18 +38,26 @@ func (t *tail) last(n int) string {
 }
 
 // appendResult appends the row that Results describes. out is "" where {_out} is not used.
-func appendResult(dst []byte, output string, stdout []byte, out string) ([]byte, error) {
+func (c *Command) appendResult(dst, stdout []byte, extracted []value.Value, out string) ([]byte, error) {
+	output := c.spec.Output
 	if output == outputJSON {
 		object, err := finalObject(stdout)
 		if err != nil {
 			return nil, err
+		}
+		if len(extracted) > 0 {
+			both := append(value.AppendMap(nil, object.Len()+len(extracted)), object.Body()...)
+			for i, v := range extracted {
+				both = append(value.AppendText(both, c.spec.Extract[i].Column), v...)
+			}
+			object = both
 		}
 		return task.AppendColumns(dst, object, out)
 	}
 	if output == outputText && bytes.IndexByte(stdout, 0) >= 0 {
 		return nil, errBinary
 	}
-	columns := 0
+	columns := len(extracted)
 	if out != "" {
 		columns++
 	}
@@ -57,6 +65,9 @@ func appendResult(dst []byte, output string, stdout []byte, out string) ([]byte,
 		dst = value.AppendTextBytes(value.AppendList(dst, columns+1), bytes.TrimSuffix(stdout, []byte("\n")))
 	} else {
 		dst = value.AppendList(dst, columns)
+	}
+	for _, v := range extracted {
+		dst = append(dst, v...)
 	}
 	if out != "" {
 		dst = value.AppendText(dst, out)

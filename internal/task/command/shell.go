@@ -191,7 +191,7 @@ func (s *system) find(name string) string {
 	}
 	search := cmp.Or(s.getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")
 	for folder := range strings.SplitSeq(search, ":") {
-		if path := filepath.Join(s.absolute(folder), name); isProgram(path) {
+		if path := filepath.Join(absolute(s.dir, folder), name); isProgram(path) {
 			if len(s.found) < maxCached {
 				s.found[name] = path
 			}
@@ -201,16 +201,16 @@ func (s *system) find(name string) string {
 	return ""
 }
 
-func (s *system) absolute(path string) string {
+func absolute(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(s.dir, path)
+	return filepath.Join(dir, path)
 }
 
 func (s *system) has(name string) bool {
 	if strings.Contains(name, "/") {
-		return isProgram(s.absolute(name))
+		return isProgram(absolute(s.dir, name))
 	}
 	return s.find(name) != ""
 }

@@ -15,6 +15,9 @@ import (
 
 // CheckpointRoot returns the folder with the checkpoints of all campaigns of this name, under their keys.
 func (l *Layout) CheckpointRoot() string {
+	if l.Trial {
+		return l.beside("", "checkpoints")
+	}
 	return filepath.Join(l.Dir, file.SafeName(l.Campaign)+".checkpoints")
 }
 
@@ -24,16 +27,14 @@ func (l *Layout) Checkpoints() string { return filepath.Join(l.CheckpointRoot(),
 // Checkpoint returns the path of a task's checkpoint.
 func (l *Layout) Checkpoint(id value.ID) string { return filepath.Join(l.Checkpoints(), id.String()) }
 
-// Checkpointed returns the tasks that have a checkpoint.
-func (l *Layout) Checkpointed() map[value.ID]bool {
-	entries, _ := os.ReadDir(l.Checkpoints()) // mostly there is none
-	ids := make(map[value.ID]bool, len(entries))
-	for _, entry := range entries {
-		if id, ok := value.ParseID(entry.Name()); ok {
-			ids[id] = true
+// CountCheckpoints returns how many hold anything.
+func (l *Layout) CountCheckpoints() (n int64) {
+	for id := range tasksIn(l.Checkpoints()) {
+		if entries, _ := os.ReadDir(l.Checkpoint(id)); len(entries) > 0 {
+			n++
 		}
 	}
-	return ids
+	return n
 }
 
 // Digest returns a number that changes with the names and the content of a folder's files.

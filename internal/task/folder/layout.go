@@ -6,9 +6,8 @@
 package folder
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"syscall"
 
@@ -19,18 +18,41 @@ import (
 // Column is the result's column that names its folder, from the config's.
 const Column = "_out"
 
-// unfinished lies beside the finished folders, since a rename is atomic only within a file system.
-const unfinished = ".unfinished"
-
 // A Layout places the folders of one run's tasks.
 type Layout struct {
 	Dir, Campaign string // the config's folder, and the campaign's name
+	OutRoot       string // the fixed part of the config's `out`, if it has one
+	Trial         bool   // they are for `farmrun try`, apart from all others
 	Token         string // stands for the run
 	CheckpointKey string // stands for all that a checkpoint is good for, beyond its task
 }
 
 // Root returns the folder that holds the files of all of the campaign's tasks.
-func (l *Layout) Root() string { return filepath.Join(l.Dir, file.SafeName(l.Campaign)+".out") }
+func (l *Layout) Root() string {
+	if l.Trial {
+		return filepath.Join(l.Dir, ".farm", file.SafeName(l.Campaign)+".try")
+	}
+	return cmp.Or(l.OutRoot, filepath.Join(l.Dir, file.SafeName(l.Campaign)+".out"))
+}
+
+// beside returns a folder beside the finished ones, since a rename is atomic only within a file
+// system. Other campaigns may have the same OutRoot.
+func (l *Layout) beside(prefix, name string) string {
+	if l.OutRoot != "" && !l.Trial {
+		prefix += file.SafeName(l.Campaign) + "."
+	}
+	return filepath.Join(l.Root(), prefix+name)
+}
+
+func (l *Layout) unfinished() string { return l.beside(".", "unfinished") }
+
+// Path returns the absolute path of a place.
+func (l *Layout) Path(place string) string {
+	if filepath.IsAbs(place) {
+		return place
+	}
+	return filepath.Join(l.Dir, place)
+}
 
 // Place returns the lasting place of a task's folder, as Column has it.
 func (l *Layout) Place(id value.ID) string {
@@ -46,7 +68,10 @@ func (l *Layout) Unpublished(rank int, id value.ID) string {
 
 // AroundUnpublished returns what Unpublished has before and after the identity.
 func (l *Layout) AroundUnpublished(rank int) (before, after string) {
-	return filepath.Join(l.Root(), unfinished) + "/", fmt.Sprintf("-%d-%.12s", rank, l.Token)
+	if l.Trial {
+		return l.Root() + "/", ""
+	}
+	return l.unfinished() + "/", fmt.Sprintf("-%d-%.12s", rank, l.Token)
 }
 
 // Residents returns the folder in which each resident process has one for its pipes.
@@ -67,34 +92,19 @@ func PlaceIn(result value.Value) (place string) {
 	return place
 }
 
-// Publish moves an attempt's folder to its lasting place. What is there has lost its result, to a
-// kill or to forget. It is renamed before it is removed, so that no half-removed folder is in view.
-func (l *Layout) Publish(rank int, id value.ID, place string) error {
-	from, to := l.Unpublished(rank, id), filepath.Join(l.Dir, place)
-	_, err := os.Lstat(from)
-	if err == nil {
-		earlier := from + "-earlier"
-		_ = os.Rename(to, earlier) // mostly there is none
-		err = errors.Join(os.MkdirAll(filepath.Dir(to), 0o777), os.Rename(from, to))
-		_ = Remove(earlier) // RemoveUnfinished tries again
-	}
-	if err != nil {
-		return fmt.Errorf("cannot keep the {_out} that rank %d wrote: %w; every host must see the same config's folder, with room in it", rank, err)
-	}
-	return nil
-}
-
 // RemoveUnfinished removes the files of all dead attempts. The campaign's owner calls it before its
 // first attempt and after its last.
 func (l *Layout) RemoveUnfinished() error {
-	err := Remove(filepath.Join(l.Root(), unfinished))
+	err := Remove(l.unfinished())
 	l.RemoveEmpty()
 	return err
 }
 
 // RemoveEmpty removes those of the campaign's folders that hold nothing.
 func (l *Layout) RemoveEmpty() {
-	for _, dir := range []string{l.Root(), l.Residents(), filepath.Dir(l.Residents()), l.Checkpoints(), l.CheckpointRoot()} {
-		_ = syscall.Rmdir(dir)
+	for _, dir := range []string{l.Failures(), l.Checkpoints(), l.CheckpointRoot(), l.Root(), l.Residents(), filepath.Dir(l.Residents())} {
+		if dir != l.OutRoot { // which may be the user's own
+			_ = syscall.Rmdir(dir)
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,24 +17,6 @@ func ScratchName(dir, tmpdir string) string {
 		tmpdir = filepath.Join(dir, tmpdir)
 	}
 	return filepath.Join(tmpdir, "farmrun-scratch-"+rand.Text()[:16])
-}
-
-// Keep leaves a successful attempt's folder to the master, in a state in which it can be moved.
-func Keep(path string) error {
-	info, err := os.Lstat(path)
-	if err == nil && !info.IsDir() {
-		err = errors.New("it is no longer a folder")
-	}
-	if err == nil && info.Mode()&0o200 == 0 {
-		err = os.Chmod(path, info.Mode()|0o200)
-	}
-	if err == nil {
-		err = syncTree(path)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot keep {_out}: %w", err)
-	}
-	return nil
 }
 
 // Remove removes each path that is not "" with all that it holds.

@@ -48,10 +48,6 @@ func (r *runner) startInterpreter() (*resident.Process, error) {
 
 // setup returns what the module knows of the slot. A folder is the texts that a task's identity joins.
 func (r *runner) setup() ([]byte, error) {
-	var names []string
-	for _, param := range r.spec.Params {
-		names = append(names, param.Name)
-	}
 	paths := map[string]value.Value{}
 	for name := range r.spec.Interpreter.Shared {
 		path, err := r.slot.SharedPath(name)
@@ -62,8 +58,8 @@ func (r *runner) setup() ([]byte, error) {
 	}
 	return value.AppendEntries(nil, map[string]value.Value{
 		"module": value.AppendText(nil, r.spec.Module), "function": value.AppendText(nil, r.spec.Function),
-		"params": listOf(names...), "shared": value.AppendEntries(nil, paths),
-		"rank": value.AppendInt(nil, int64(r.slot.Rank)), "slot": value.AppendInt(nil, int64(r.slot.Slot)),
+		"params": listOf(r.names...), "checking": value.AppendBool(nil, r.checking), "shared": value.AppendEntries(nil, paths),
+		"seed": value.AppendInt(nil, r.slot.Seed), "rank": value.AppendInt(nil, int64(r.slot.Rank)), "slot": value.AppendInt(nil, int64(r.slot.Slot)),
 		"out":        listOf(r.slot.Folders.AroundUnpublished(r.slot.Rank)),
 		"scratch":    listOf(r.scratch),
 		"checkpoint": listOf(r.slot.Folders.Checkpoints()+"/", ""),

@@ -5,7 +5,8 @@
 // (4 bytes), its identity (16), the seed of its random streams (16), its replicate (8), short seed
 // (4) and attempt (4), and then the parameters as a list. An answer is the size of its value (4), a
 // status (1), a bit for each folder that the task has made (1), and the value: a map of columns, or
-// a list of an error and its traceback. The first answer, with no task, says that the import is over.
+// a list of an error and its traceback. The first answer, with no task, says that the import is over;
+// for a check, its value lists the user's files.
 package python
 
 import (
@@ -55,11 +56,34 @@ type Spec struct {
 	Interpreter      command.Spec // with no parameter
 	Module, Function string       // FILE.py or package.module, and a name in it
 	Params           []value.Column
+	Out              string // the pattern of the folders' places
 }
 
 // Open is part of task.Spec.
-func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) {
-	return &runner{spec: s, slot: slot, scratch: folder.ScratchName(slot.Folders.Dir, slot.Getenv("TMPDIR"))}, nil
+func (s *Spec) Open(slot *task.SlotInfo) (task.Runner, error) { return s.open(slot) }
+
+func (s *Spec) open(slot *task.SlotInfo) (r *runner, err error) {
+	r = &runner{spec: s, slot: slot, scratch: folder.ScratchName(slot.Folders.Dir, slot.Getenv("TMPDIR"))}
+	for _, param := range s.Params {
+		r.names = append(r.names, param.Name)
+	}
+	r.places, err = command.NewPlaces(s.Out, r.names)
+	return r, err
+}
+
+// Check imports the function, and returns the user's own files that it imports, at once or later.
+func (s *Spec) Check(ctx context.Context, slot *task.SlotInfo) (imports []string, err error) {
+	r, err := s.open(slot)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	r.checking = true
+	err = r.Start(ctx)
+	for _, name := range r.imports.Items() {
+		imports = append(imports, name.String())
+	}
+	return imports, err
 }
 
 type runner struct {
@@ -68,6 +92,11 @@ type runner struct {
 	process *resident.Process
 	scratch string
 	frame   []byte
+	names   []string // of the parameters
+	places  *command.Places
+
+	checking bool
+	imports  value.Value // a list, if checking
 }
 
 // Start returns once the interpreter has imported the function, and found that it fits the parameters.
@@ -88,6 +117,7 @@ func (r *runner) Start(ctx context.Context) (err error) {
 	if status != done {
 		return errors.New(failureIn(body).Error)
 	}
+	r.imports = body
 	return nil
 }
 
@@ -114,22 +144,28 @@ func (r *runner) Run(c *task.Context, params value.Value, dst []byte) (out []byt
 		_ = folder.Remove(r.scratch) // no reason to fail a task
 	}
 	if made&madeOut != 0 {
-		return r.settleOut(c, dst, out, err)
+		return r.settleOut(c, params, dst, out, err)
 	}
 	return out, err
 }
 
-// settleOut keeps the task's folder, and names it in the result, if the attempt has succeeded.
-func (r *runner) settleOut(c *task.Context, dst, out []byte, err error) ([]byte, error) {
-	unpublished := c.Folders.Unpublished(c.Rank, c.ID)
+// settleOut keeps the task's folder, and names it in the result or the failure.
+func (r *runner) settleOut(c *task.Context, params value.Value, dst, out []byte, err error) ([]byte, error) {
+	var place string
 	if err == nil {
-		out, err = task.AppendColumns(dst, slices.Clone(out[len(dst):]), c.Folders.Place(c.ID))
+		place, err = r.places.Of(c, params)
 	}
 	if err == nil {
-		err = folder.Keep(unpublished)
+		result := folder.Relocate(slices.Clone(out[len(dst):]), c.Folders.Unpublished(c.Rank, c.ID), place)
+		out, err = task.AppendColumns(dst, result, place)
 	}
-	if err != nil {
-		_ = folder.Remove(unpublished) // the master tries again at the run's end
+	if err == nil {
+		err = c.Folders.Keep(c.Rank, c.ID)
+	}
+	if failed, ok := errors.AsType[*task.Error](err); ok && !c.Stopped() {
+		failed.Failure.Out = c.Folders.KeepFailed(c.Rank, c.ID)
+	} else if err != nil {
+		_ = folder.Remove(c.Folders.Unpublished(c.Rank, c.ID)) // the master tries again at the run's end
 	}
 	return out, err
 }

@@ -51,7 +51,8 @@ func NewProcess(slot *task.SlotInfo) (p *Process, err error) {
 	p = &Process{slot: slot, input: -1, output: -1, exit: [2]int{-1, -1}}
 	p.Answers = bufio.NewReaderSize((*answerReader)(p), 64<<10)
 	// Of all folders, a container is surest to see the config's. Not every file system has pipes.
-	for _, parent := range []string{slot.Folders.Residents(), os.TempDir()} {
+	// A slot that ends may remove the first just as it is made.
+	for _, parent := range []string{slot.Folders.Residents(), slot.Folders.Residents(), os.TempDir()} {
 		err = p.makePipes(parent)
 		if err == nil {
 			return p, nil
@@ -85,6 +86,9 @@ func (p *Process) makePipes(parent string) (err error) {
 // further paths to remove if the slot is killed.
 func (p *Process) Start(cmd *exec.Cmd, leftovers ...string) error {
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stderr, os.Stderr, child.Attributes()
+	if p.slot.Terminal {
+		cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = os.Stdin, os.Stdout, nil
+	}
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
 		runtime.LockOSThread() // the parent-death signal comes when the thread that forked ends
@@ -104,6 +108,10 @@ func (p *Process) Start(cmd *exec.Cmd, leftovers ...string) error {
 	p.pid, p.exited = cmd.Process.Pid, exited
 	var once sync.Once
 	p.kill = func(stop task.Stop) {
+		if p.slot.Terminal { // it leads no group
+			_ = cmd.Process.Kill()
+			return
+		}
 		once.Do(func() { child.NewFamily(p.pid).End(stop.Signal, stop.Grace, time.Sleep) })
 	}
 	p.slot.Track(p.pid, append(leftovers, p.Dir))
@@ -113,9 +121,16 @@ func (p *Process) Start(cmd *exec.Cmd, leftovers ...string) error {
 // Running reports whether p has been started, and has not ended.
 func (p *Process) Running() bool { return p != nil && p.exited != nil && !clock.Closed(p.exited) }
 
-// EndWith ends the program when ctx ends, unless release is called first.
-func (p *Process) EndWith(ctx context.Context) (release func() bool) {
-	return context.AfterFunc(ctx, func() { p.kill(p.slot.StopFor(ctx)) })
+// EndWith ends the program when ctx ends, unless release is called first. If it does, release waits
+// for that, since a program that is being stopped must get no further task.
+func (p *Process) EndWith(ctx context.Context) (release func()) {
+	prevent := context.AfterFunc(ctx, func() { p.kill(p.slot.StopFor(ctx)) })
+	return func() {
+		if !prevent() {
+			p.kill(p.slot.StopFor(ctx))
+			<-p.exited
+		}
+	}
 }
 
 // End ends the program with all that it has started, and returns how it ended, as a *task.Error.
@@ -161,8 +176,13 @@ func (r *answerReader) Read(b []byte) (int, error) {
 	return 0, p.End()
 }
 
-// Unread reports whether the program has yet to read some of its input.
-func (p *Process) Unread() bool { return clock.Readable(p.input, 0) }
+// awaitRead waits until the program has read all of its input, and returns false if it ends first.
+func (p *Process) awaitRead() bool {
+	for pause := 10 * time.Microsecond; p.Running() && clock.Readable(p.input, 0); pause = min(2*pause, 20*time.Millisecond) {
+		time.Sleep(pause)
+	}
+	return p.Running() || !clock.Readable(p.input, 0)
+}
 
 // Blame turns the end of a program that never read its task, of so many bytes, into a fault of the set-up.
 func (p *Process) Blame(err error, sent int) error {
@@ -199,6 +219,7 @@ func (p *Process) Close() {
 	}
 	child.Close(p.output, p.exit[0], p.exit[1])
 	_ = folder.Remove(p.Dir)
+	_ = unix.Rmdir(p.slot.Folders.Residents()) // if this was the last
 	p.slot.Track(0, nil)
 	*p = Process{slot: p.slot, Answers: p.Answers, input: -1, output: -1, exit: [2]int{-1, -1}}
 }

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"time"
+	"slices"
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/store"
@@ -62,10 +62,8 @@ func (r *runner) Start(ctx context.Context) (err error) {
 		return err
 	}
 	defer p.EndWith(ctx)()
-	for pause := time.Millisecond; p.Unread(); pause = min(2*pause, 20*time.Millisecond) {
-		if clock.Readable(p.exit[0], pause) {
-			return fmt.Errorf("the resident program ended before it read $FARM_TASK_INPUT: %w", p.End())
-		}
+	if !p.awaitRead() {
+		return fmt.Errorf("the resident program ended before it read $FARM_TASK_INPUT: %w", p.End())
 	}
 	return nil
 }
@@ -85,7 +83,7 @@ func (r *runner) Run(c *task.Context, params value.Value, dst []byte) ([]byte, e
 	}
 	a, err := parseAnswer(r.line, c.ID)
 	if err == nil && r.outOfStep() {
-		err = errors.New("the program wrote more lines than it has read")
+		err = errors.New("the program wrote more than one line for the task")
 	}
 	if err != nil {
 		_ = p.End() // or its next line might be taken for the next task's answer
@@ -118,11 +116,22 @@ func (r *runner) readLine() error {
 	return task.Permanent(fmt.Errorf("the answer is over the limit of %d MiB; write the data to a file and return its path", store.MaxTaskBytes>>20))
 }
 
-// outOfStep reports whether the line that was just read cannot be the one answer to the task.
+// outOfStep reports whether the line that was just read is not the one answer to the task. Once the
+// program has read the space with which the next task begins, it has written all that it will for this one.
 func (r *runner) outOfStep() bool {
-	answers := r.process.Answers
-	more, _ := answers.Peek(answers.Buffered())
-	return len(bytes.TrimSpace(more)) > 0 || r.process.Unread()
+	p := r.process
+	if clock.Readable(p.input, 0) { // it has answered a task that it has not read
+		return true
+	}
+	if p.Send([]byte{' '}) == nil {
+		p.awaitRead()
+	}
+	for p.Answers.Buffered() > 0 || clock.Readable(p.output, 0) {
+		if b, _ := p.Answers.ReadByte(); b > ' ' {
+			return true
+		}
+	}
+	return false
 }
 
 // Close is part of task.Runner.
@@ -136,6 +145,9 @@ type answer struct {
 	result value.Value
 	err    error
 }
+
+// noErrors are what languages write for "none", beside a result.
+var noErrors = []string{"", "false", "{}", "[]"}
 
 // parseAnswer fails for a line that is no answer to the task.
 func parseAnswer(line []byte, id value.ID) (a answer, err error) {
@@ -152,7 +164,7 @@ func parseAnswer(line []byte, id value.ID) (a answer, err error) {
 		return a, errors.New("the program's answer goes on after its JSON")
 	case entries["id"] != nil && entries["id"].String() != id.String():
 		return a, errors.New("the program's answer has the id of another task")
-	case entries["error"].Kind() != value.KindNull:
+	case entries["error"].Kind() != value.KindNull && (entries["result"] == nil || !slices.Contains(noErrors, entries["error"].String())):
 		a.err = errors.New(entries["error"].String())
 		if entries["permanent"].Bool() {
 			a.err = task.Permanent(a.err)

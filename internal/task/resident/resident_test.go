@@ -10,6 +10,7 @@ import (
 var answers = []struct{ line, result, failure, refusal string }{
 	{line: `{"result": {"x": 1}, "later": 2}` + "\r\n", result: `{"x":1}`},
 	{line: `{"result": 1.5, "error": null}`, result: "1.5"},
+	{line: `{"result": 2, "error": {}}`, result: "2"},
 	{line: `{"error": "why", "result": 1}`, failure: "why"},
 	{line: `{"result": 1} {"result": 2}`, refusal: "goes on"},
 	{line: `{"id": "another", "result": 1}`, refusal: "another task"},

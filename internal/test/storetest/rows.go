@@ -240,8 +240,8 @@ func testCauses(t *testing.T, b Backend) {
 	got, err := c.Store.Causes(t.Context(), 2)
 	Check(t, err)
 	Equal(t, got, []event.Cause{
-		{Count: 2, Varied: true, Failure: store.ReadFailure(failure(2, "step 7: energy 3").Body), Params: "x=2"},
-		{Count: 1, Failure: store.ReadFailure(failure(0, "rare").Body), Params: "x=0"}})
+		{Count: 2, Varied: true, Failure: store.ReadFailure(failure(2, "step 7: energy 3").Body), Params: "x=2", ID: Result(2).ID.String()},
+		{Count: 1, Failure: store.ReadFailure(failure(0, "rare").Body), Params: "x=0", ID: Result(0).ID.String()}})
 }
 
 func testSnapshot(t *testing.T, b Backend) {

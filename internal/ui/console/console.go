@@ -24,6 +24,8 @@ const (
 
 // A Console is an event.Listener. What is written to it appears above the bar.
 type Console struct {
+	Try string // as Causes takes it
+
 	out      io.Writer
 	terminal *os.File // out, if it is a terminal
 	quiet    bool
@@ -185,14 +187,15 @@ func (c *Console) Outcome(o event.Outcome) {
 		}
 		c.line(text + ". Results: " + o.Where)
 	}
-	fmt.Fprint(c.out, Causes(o.Causes))
+	fmt.Fprint(c.out, Causes(o.Causes, c.Try))
 	if o.Message != "" {
 		c.line(o.Message)
 	}
 }
 
-// Causes lists groups of failures, each with one example.
-func Causes(causes []event.Cause) string {
+// Causes lists groups of failures, each with one example. try is the command that tries the
+// campaign's tasks, or "".
+func Causes(causes []event.Cause, try string) string {
 	var b strings.Builder
 	for _, cause := range causes {
 		f := cause.Failure
@@ -209,6 +212,12 @@ func Causes(causes []event.Cause) string {
 			for line := range strings.Lines(f.Printed(lastLines)) {
 				fmt.Fprintf(&b, "    | %s\n", brief(line))
 			}
+		}
+		if f.Out != "" {
+			fmt.Fprintf(&b, "    its files: %s\n", f.Out)
+		}
+		if try != "" && f.Kind != event.FailRefused {
+			fmt.Fprintf(&b, "    to see it again: %s --where _id=%s\n", try, cause.ID)
 		}
 	}
 	return Printable(b.String())

@@ -63,7 +63,7 @@ func TestQuietShowsOnlyWhatWentWrong(t *testing.T) {
 func TestCausesAreBriefAndCannotSteerTheTerminal(t *testing.T) {
 	got := Causes([]event.Cause{{Count: 2, Params: "T=1", Failure: event.Failure{
 		Kind: event.FailExit, Host: "n1", Error: strings.Repeat("é", 400), Stderr: "one\ntwo\nthree\n\x1b[2Jfour\n",
-	}}})
+	}}}, "")
 	want := "  2 failures (exit): " + strings.Repeat("é", 300) + "…\n    such as T=1 on n1\n    | two\n    | three\n    | �[2Jfour\n"
 	if got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -71,7 +71,7 @@ func TestCausesAreBriefAndCannotSteerTheTerminal(t *testing.T) {
 }
 
 func TestRefusedResultIsSummedUpWithoutAHost(t *testing.T) {
-	got := Causes([]event.Cause{{Count: 1, Params: "T=1", Failure: event.Failure{Kind: event.FailRefused, Error: "too wide"}}})
+	got := Causes([]event.Cause{{Count: 1, Params: "T=1", Failure: event.Failure{Kind: event.FailRefused, Error: "too wide"}}}, "farmrun try c.yaml")
 	if want := "  1 failure (refused): too wide\n    such as T=1\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

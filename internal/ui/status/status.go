@@ -19,13 +19,16 @@ const causesShown = 5
 
 // A Status is the output of `farmrun status --json`. Scripts depend on its keys.
 type Status struct {
-	Name    string `json:"name"`
-	Store   string `json:"store"`
-	Total   int64  `json:"total"`
-	Done    int64  `json:"done"`
-	Failed  int64  `json:"failed"`
-	Left    int64  `json:"left"`
-	Outside int64  `json:"outside"`
+	Name     string `json:"name"`
+	Store    string `json:"store"`
+	Total    int64  `json:"total"`
+	Done     int64  `json:"done"`
+	Failed   int64  `json:"failed"`
+	Left     int64  `json:"left"`
+	Stale    int64  `json:"stale"`
+	Try      string `json:"-"` // as console.Causes takes it
+	WhyStale string `json:"-"` // counts them too
+	Outside  int64  `json:"outside"`
 	// FailedOutside counts the failures outside the sweep, as Outside does the results.
 	FailedOutside int64 `json:"failed_outside"`
 	Running       bool  `json:"running"`
@@ -80,12 +83,17 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 	s.Total = max(campaign.Total, s.Done+s.Failed) // a driver's total is known only at its end
 	s.Left = s.Total - s.Done - s.Failed
 	s.Running = campaign.Running != nil
+	s.Stale, s.WhyStale, err = Stale(ctx, st)
+	if err != nil {
+		return nil, err
+	}
 	if s.Failed > 0 {
 		s.causes, err = st.Causes(ctx, causesShown)
 		if err != nil {
 			return nil, err
 		}
 	}
+	cfg.ShowFolders(s.causes)
 	for _, c := range s.causes {
 		s.Failures = append(s.Failures, Cause{c.Count, string(c.Failure.Kind), c.Failure.Error})
 	}
@@ -131,6 +139,17 @@ func (s *Status) State() string {
 	return fmt.Sprintf("not running; run %d %s ended %s: %s", r.Number, where, r.Seen.Local().Format(layout), r.Outcome)
 }
 
+// Stale counts the stale results, and says why they are so and what to do.
+func Stale(ctx context.Context, st store.Store) (count int64, text string, err error) {
+	if counter, ok := st.(store.StaleCounter); ok {
+		count, text, err = counter.Stale(ctx)
+	}
+	if count == 0 {
+		return 0, "", err
+	}
+	return count, fmt.Sprintf("%s, since %s; run with --rerun-stale or --keep-results", event.Count(count, "stale result"), text), err
+}
+
 // LeftOut counts the stored rows outside the sweep, and says how to get them.
 func (s *Status) LeftOut() []string { return Outside(s.Outside, s.FailedOutside) }
 
@@ -156,9 +175,12 @@ func (s *Status) String() string {
 	} else if s.Rate > 0 {
 		fmt.Fprintf(&b, "rate:  %s\n", console.Rate(s.Rate))
 	}
+	if s.Stale > 0 {
+		fmt.Fprintf(&b, "stale: %s\n", s.WhyStale)
+	}
 	fmt.Fprintf(&b, "store: %s\n", s.Store)
 	for _, text := range s.LeftOut() {
 		fmt.Fprintf(&b, "       also holds %s\n", text)
 	}
-	return console.Printable(b.String()) + console.Causes(s.causes)
+	return console.Printable(b.String()) + console.Causes(s.causes, s.Try)
 }

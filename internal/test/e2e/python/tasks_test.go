@@ -55,12 +55,20 @@ func TestTaskHasItsSurroundings(t *testing.T) {
 	if imports := c.Read("imports"); imports != "xx" {
 		t.Errorf("the module was imported %d times, want once for the check and once for the slot", len(imports))
 	}
+	expectRows(t, c, "SELECT count(*) FROM sweep WHERE kept = _out || '/kept'", []string{"^20$"})
 	for _, row := range c.Query(`SELECT i, _out, scratch, id, _id, "copy", _replicate, "table", threads, gpu FROM ` + e2e.Results) {
 		_, scratch := os.Stat(row[2])
 		if c.Read(row[1]+"/kept") != row[0] || scratch == nil || row[3] != row[4] || row[5] != row[6] || strings.Join(row[7:], ",") != fmt.Sprintf("1 2 3,%d,5", runtime.NumCPU()) {
 			t.Errorf("the row is %q, with %q in its folder", row, c.Read(row[1]+"/kept"))
 		}
 	}
+}
+
+func TestInterpreterThatOutlivesItsTimeoutGetsNoFurtherTask(t *testing.T) {
+	t.Parallel()
+	c := newCampaign(t, "faults.py:heed", "retries: 0\ntimeout: 2s\nparams: {i: {range: [1, 20]}}")
+	c.Run("-np", "2").Expect(1)
+	expectRows(t, c, "SELECT count(*) FROM sweep WHERE NOT signalled", []string{"^19$"})
 }
 
 func TestUnfinishedCostsNoAttempt(t *testing.T) {

@@ -49,7 +49,7 @@ dict,1,1,true,,"[1,""é""]",,,
 }
 
 // Users' stored results depend on these numbers, so they never change.
-const firstDraw = `^1,0.7494869075284376,[a-h]{8},"\[0.3539538741950903,0.5317746364986325\]",0.8588247287701012,1254434836$`
+const firstDraw = `^1,0.7494869075284376,[a-h]{8},"\[0.3539538741950903,0.5317746364986325\]",0.8588247287701012,1254434836,`
 
 func TestDrawsDependOnTheTaskAlone(t *testing.T) {
 	const config = "seed: 7\nparams: {i: {range: [1, 200]}}"

@@ -75,6 +75,7 @@ def surroundings(i):
     data = farmrun.shared("table")
     assert data.readonly
     return {"id": task.id, "copy": task.replicate, "table": bytes(data).decode(), "scratch": task.scratch,
+            "kept": task.out / "kept",
             "threads": os.environ["OMP_NUM_THREADS"], "gpu": os.environ["CUDA_VISIBLE_DEVICES"]}
 
 
@@ -86,3 +87,13 @@ def count_up(to):
     if count != to:
         raise farmrun.Unfinished
     return count
+
+
+signalled = []
+
+
+def heed(i):
+    if i == 1:
+        signal.signal(signal.SIGTERM, lambda *_: signalled.append(True))
+        signal.pause()
+    return {"signalled": bool(signalled)}

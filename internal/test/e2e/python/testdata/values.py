@@ -8,6 +8,7 @@ import numpy
 
 import farmrun
 
+AT_IMPORT = random.random() + numpy.random.random()
 GRID = numpy.arange(12.0).reshape(3, 4)
 ARRAYS = {
     "bits": numpy.array([0x7FF8000000000123, 1 << 63, 1, 0x7FF << 52], "u8").view("f8"),
@@ -53,4 +54,4 @@ def draw(i):
         open("held", "w").close()
         signal.pause()
     return {"own": farmrun.rng().random(2), "plain": random.random(), "legacy": numpy.random.random(),
-            "order": "".join(set("abcdefgh")), "seed": farmrun.task().seed}
+            "order": "".join(set("abcdefgh")), "seed": farmrun.task().seed, "shared": AT_IMPORT}
