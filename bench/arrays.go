@@ -6,7 +6,7 @@ import "fmt"
 const rightWalk = "pg_typeof(walk) = 'float8[]'::regtype AND cardinality(walk) = 1000 AND walk[1] = i AND abs(walk[1000] - walk[999]) <= 0.5"
 
 func arrays(r *rig) error {
-	n := size(r, 50_000)
+	n := size(r, 15_000)
 	for _, function := range []string{"declared", "discovered"} {
 		config := fmt.Sprintf("program: bin/walks\ntask: %s\nparams:\n  i: {range: [1, %d]}\n", function, n)
 		if err := r.arraysOf("Go, a "+function+" column", spec{"walks", config, 3, n, rightWalk}); err != nil {

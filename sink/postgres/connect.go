@@ -104,6 +104,8 @@ func settings(access sqlstore.Access) string {
 		('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '4'),
 		('extra_float_digits', '3'), ('DateStyle', 'ISO'), ('TimeZone', 'UTC'), ('bytea_output', 'hex'), ('jit', 'off'),
 		('synchronize_seqscans', 'off'),
+		('default_toast_compression', (SELECT CASE WHEN 'lz4' = ANY (enumvals) AND source = 'default' THEN 'lz4' ELSE setting END
+			FROM pg_settings WHERE name = 'default_toast_compression')),
 		('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))
 		) AS s (name, wanted) WHERE current_setting(name, true) IS NOT NULL`, lockWait.Milliseconds(), idle.Milliseconds())
 }
