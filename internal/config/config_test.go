@@ -121,6 +121,13 @@ var mistakes = map[string]string{
 	"samples: 5":                            `use "repeat"`,
 	"types: {a: txt}":                       `did you mean "text"?`,
 	"sinks: [{path: a.csv}]":                `with a "type"`,
+	"table: []":                             "a list with a map for each row",
+	"table: [a.csv, b.csv]":                 "must be a map",
+	"table:\n- {a:1}":                       ":2: the key \"a:1\" has no value",
+	"table: [{a: 1}]\ntable_format: csv":    `:2: "table_format" is set but there is no "table" file`,
+	"zip: [[a], [b]]":                       "two or more parameters",
+	"zip:\n- [a, b]\n- [c, a]":              `:3: zip has "a" twice`,
+	"params:\n  a: {expr: max(1, b)}":       "an expression with a comma needs the quotes",
 	"table_header: 2":                       `there is no "table"`,
 	"x-a: &a [*a]":                          "an alias contains itself",
 	"x-a: " + strings.Repeat("[", 40) + strings.Repeat("]", 40): "nest deeper",
@@ -183,7 +190,8 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 	schema := compiler.MustCompile("schema.json")
 	texts := []string{"naem: x", "x-any: 1", "sinks: [{type: csv, path: x}]", "sinks: [{path: x}]", "types: {a: text}", "types: {a: txt}",
 		"params: {a: [1], b: {range: [1, 2]}, c: {value: {x: 1}}, d: {glob: x}}", "params: {a: {range: [1]}}", "params: {a: {rang: [1, 2]}}",
-		"timeout: 30", "timeout: 1-00:00:00", "queue: 1.5GB", "queue: much", "command: [a, b]", "command: []", "output: xml", "slots: 2.5", "slots: 0"}
+		"timeout: 30", "timeout: 1-00:00:00", "queue: 1.5GB", "queue: much", "command: [a, b]", "command: []", "output: xml", "slots: 2.5", "slots: 0",
+		"table: [{a: 1}]", "table: []", "table: [a]", "zip: [[a, b]]", "zip: [a, b]", "zip: [[a]]", "zip: []", "where: a > 1", "params: {a: {expr: b}}"}
 	for _, s := range settings() {
 		for _, typed := range []string{s.byDefault, s.unsetWord, "[[]]"} {
 			if typed != "" && s.key != "command" {

@@ -17,13 +17,14 @@ import (
 	"github.com/farmrun/farmrun/internal/file"
 )
 
-// stateFolder holds farmrun's own files. A config inside it belongs to the folder above.
+// stateFolder holds farmrun's own files.
 const stateFolder = ".farm"
 
-// folderOf returns the folder from which the paths of the config at path start.
+// folderOf returns the folder from which the paths of the config at path start. For one that
+// WriteOneOff wrote, that is the folder in which it was called.
 func folderOf(path string) string {
 	dir := filepath.Dir(path)
-	if filepath.Base(dir) == stateFolder {
+	if filepath.Base(dir) == stateFolder && regexp.MustCompile(`_[0-9a-f]{8}\.yaml$`).MatchString(path) {
 		return filepath.Dir(dir)
 	}
 	return dir

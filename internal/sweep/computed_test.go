@@ -129,6 +129,14 @@ func TestFingerprintFollowsZipsAndExpressions(t *testing.T) {
 	}
 }
 
+// A resumed campaign whose fingerprint has changed must look for each of its rows anew.
+func TestFingerprintOfAPlainSweepNeverChanges(t *testing.T) {
+	s := open(t, allDraws+"samples: 3\nrepeat: 2\ntable: t.csv\nassume: {a: 1}", "t.csv", "a,b\n1,x\n2,y\n")
+	expect(t, s.Fingerprint(), "1:8d220f7fc3f0e9095bc484a383f2a0ae")
+	s = open(t, "params: {i: {range: [1, 1e6]}, x: {logspace: [1, 10, 3]}, m: [a, b], id: {lines: ids}}", "ids", "a\nb\n")
+	expect(t, s.Fingerprint(), "1:a1036a2b67501715a5bbea611617e1de")
+}
+
 func BenchmarkWhere(b *testing.B) {
 	for b.Loop() {
 		open(b, "params: {n: {range: [1, 1000]}, dt: {linspace: [0.001, 1, 1000]}}\nwhere: dt * n < 10 and n != 5")

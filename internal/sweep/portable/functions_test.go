@@ -25,7 +25,7 @@ func TestFunctionsAreRightAndNeverChange(t *testing.T) {
 			all = binary.BigEndian.AppendUint64(all, math.Float64bits(pair[0]))
 		}
 	}
-	if got := xxh3.Hash(all); got != 0x0 {
+	if got := xxh3.Hash(all); got != 0x37d7d49730c51080 {
 		t.Errorf("the results have the hash %#x; tasks' identities depend on every bit", got)
 	}
 }

@@ -29,6 +29,9 @@ func logicalType(t parquet.Type) format.LogicalTypeValue {
 func appendLeaf(dst []byte, t parquet.Type, v parquet.Value) ([]byte, error) {
 	switch logical := logicalType(t).(type) {
 	case nil:
+		if v.Kind() == parquet.FixedLenByteArray { // the library does not tell a float16 from other bytes
+			return dst, errors.New("has float16, or other bytes of a fixed length")
+		}
 		return appendPhysical(dst, v), nil
 	case *format.IntType:
 		switch {

@@ -26,7 +26,7 @@ func TestFlagIsNoOneOrTwoArguments(t *testing.T) {
 			must(t, err)
 			result, err := c.Run(newTask(context.Background(), nil), params, nil)
 			must(t, err)
-			if got := value.Value(result).String(); got != `["<a>`+want+`<0>"]` {
+			if got := value.Value(result).String(); got != `["<a>`+want+`<3>"]` {
 				t.Errorf("%s%v with %s gave %s", spec.Line, spec.Args, json, got)
 			}
 		}

@@ -138,7 +138,7 @@ func TestMistakesShowBeforeAnythingRuns(t *testing.T) {
 		"cat <<'A B'\n{size}\nA B":   "plain end marker",
 		`echo {szie}`:                "did you mean {size}?",
 		`echo {seed}`:                "did you mean {_seed}?",
-		`echo {size:base}`:           "name, stem or dir",
+		`echo {size:base}`:           "name, stem, dir or flag",
 		`echo ${size}`:               "with no $",
 		`./absent {size}`:            "missing or not executable",
 		`awk '{print}' ${HOME} {} a`: "",
