@@ -111,9 +111,10 @@ func TestRebuiltProgramAddsColumnsButCannotRetypeThem(t *testing.T) {
 		rebuild(t, c)
 		c.Configure("task: evolving\nparams: {i: [1, 2]}")
 		c.Env = []string{"TASKS_VERSION=retyped"}
-		c.Run("-np", "2").Expect(2, `"score"`)
+		c.Run("-np", "2").Expect(2, "the program changed")
+		c.Run("-np", "2", "--keep-results").Expect(2, `"score"`)
 		c.Env = []string{"TASKS_VERSION=wider"}
-		expect(t, "ran", c.Run("-np", "2").Expect(0, "was rebuilt").Summary().Ran, 1)
+		expect(t, "ran", c.Run("-np", "2", "--keep-results").Expect(0, "keeping 1 stored result").Summary().Ran, 1)
 		expect(t, "export", c.Do("export").Expect(0).Stdout(), "i,score,note\n1,1,\n2,2,new\n")
 	})
 }

@@ -61,10 +61,12 @@ func TestRetryBacksOffAndChangesWorker(t *testing.T) {
 	f.expect("attempts after Permanent", len(f.journalOf("start", 8)), 1)
 	f.expect("results at the third attempt", f.count(e2e.Results+" WHERE i = 7 AND _attempts = 3"), 1)
 	starts := f.journalOf("start", 7)
-	for i := 1; i < len(starts); i++ {
-		if pause := starts[i].at.Sub(starts[i-1].at); pause < 90*time.Millisecond<<(i-1) || starts[i].rank == starts[i-1].rank {
-			t.Errorf("attempt %d came %v later, on rank %d after rank %d", i+1, pause, starts[i].rank, starts[i-1].rank)
-		}
+	if starts[1].rank == starts[0].rank || starts[2].rank == starts[1].rank {
+		t.Errorf("the attempts ran on ranks %d, %d and %d", starts[0].rank, starts[1].rank, starts[2].rank)
+	}
+	// A busy master counts a wait from before the attempt that fails has begun, but never from before the one ahead of it.
+	if pause := starts[2].at.Sub(starts[0].at); pause < 180*time.Millisecond {
+		t.Errorf("the third attempt came %v after the first", pause)
 	}
 }
 
