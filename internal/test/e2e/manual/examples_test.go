@@ -11,15 +11,22 @@ import (
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
-// runExample runs a copy of an example's config and file, laid out as in the source.
-func runExample(t *testing.T, name, file string, flags ...string) *e2e.Campaign {
-	c := e2e.New(t, "", "")
+// copyExample copies an example's config and file, laid out as in the source.
+func copyExample(t *testing.T, name, file string) (c *e2e.Campaign, run func(flags ...string) *e2e.Process) {
+	c = e2e.New(t, "", "")
 	config := "configs/" + name + ".yaml"
 	for _, path := range []string{config, filepath.Join("examples", name, file)} {
 		c.Write(path, read(t, path))
 	}
 	c.Store = "sqlite:configs/" + name + ".db"
-	c.Exec(append([]string{c.Farmrun, config, "-np", "3", "--launcher", "local"}, flags...)...).Expect(0)
+	return c, func(flags ...string) *e2e.Process {
+		return c.Exec(append([]string{c.Farmrun, config, "-np", "3", "--launcher", "local"}, flags...)...)
+	}
+}
+
+func runExample(t *testing.T, name, file string, flags ...string) *e2e.Campaign {
+	c, run := copyExample(t, name, file)
+	run(flags...).Expect(0)
 	return c
 }
 
@@ -50,4 +57,52 @@ func TestSimulatedPowerMeetsTheExactOne(t *testing.T) {
 	if !strings.Contains(read(t, "docs/resident.md"), read(t, "examples/power/power.R")) {
 		t.Error("docs/resident.md does not show the example as it is")
 	}
+}
+
+func TestMeltGoesOnFromItsRestartFilesAndKeepsItsEnergy(t *testing.T) {
+	t.Parallel()
+	const template, loop = "examples/melt/in.melt", `if "$(step) < {steps}"`
+	c, run := copyExample(t, "melt", "in.melt")
+	_, config, _ := strings.Cut(read(t, "configs/melt.yaml"), "\nname:")
+	if page := read(t, "docs/simulations.md"); !strings.Contains(page, config) || !strings.Contains(page, read(t, template)) {
+		t.Error("docs/simulations.md does not show the example as it is")
+	}
+
+	// At steps 1000, 2000 and 3000 LAMMPS waits for the walltime, however fast the machine is.
+	c.Write(template, strings.Replace(c.Read(template), loop, `if "$(step) <= 3000" then "shell tail -f /dev/null"`+"\n"+loop, 1))
+	small := []string{"--set", "cells=4", "--set", "steps=5000"}
+	for range 3 {
+		run(append(small, "--set", "walltime=6s")...).Expect(75, "walltime")
+	}
+	run(small...).Expect(0)
+
+	// The lattice's energy for each atom is a sum over the four shells within the cutoff.
+	const atoms, cutoff = 256, 2.5
+	pair := func(r float64) float64 { return 4 * (math.Pow(r, -12) - math.Pow(r, -6)) }
+	lattice, nearest := 0.0, math.Cbrt(4/0.8442)/math.Sqrt2
+	for i, neighbours := range []float64{12, 6, 24, 12} {
+		lattice += neighbours / 2 * (pair(nearest*math.Sqrt(float64(i+1))) - pair(cutoff))
+	}
+	for _, check := range []struct {
+		T0           float64
+		column       string
+		want, within float64
+	}{
+		{0.5, "energy", lattice + 1.5*0.5*(atoms-1)/atoms, 0.002},
+		{3, "energy", lattice + 1.5*3*(atoms-1)/atoms, 0.02},
+		{0.5, "temperature", 0.25, 0.08}, // a solid puts half of it into its bonds
+		{3, "temperature", 1.65, 0.3},
+		{3, "pressure", 5.8, 1.5},
+		{3, "atoms", atoms, 0},
+		{0.5, "resumed_at", 3000, 0},
+		{3, "resumed_at", 3000, 0},
+	} {
+		if got := c.Number(fmt.Sprintf("SELECT %s FROM melt WHERE T0 = %v", check.column, check.T0)); !(math.Abs(got-check.want) <= check.within) {
+			t.Errorf("from T0 = %v, %s is %v, want %v within %v", check.T0, check.column, got, check.want, check.within)
+		}
+	}
+	if left, _ := filepath.Glob(c.Path("configs/melt.checkpoints")); left != nil || c.Read("configs/melt.out/T3/log.lammps") == "" {
+		t.Errorf("want the log to be kept, and no checkpoint; there are %v", left)
+	}
+	c.ExpectNoProcess()
 }
