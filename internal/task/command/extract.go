@@ -48,11 +48,26 @@ func (s *search) Write(b []byte) (int, error) {
 func (s *search) find(text []byte) {
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	for i, pattern := range s.patterns {
+		if len(text) > longestMatch && !bytes.Contains(text, lineStart(pattern)) {
+			continue
+		}
 		if matches := pattern.FindAllSubmatch(text, -1); len(matches) > 0 {
 			groups := matches[len(matches)-1]
 			s.last[i] = append([]byte{}, groups[1]...)
 		}
 	}
+}
+
+// lineStart returns text that each match of a pattern with a leading ^ begins with. Package regexp
+// skips to such text only where there is no ^, and is otherwise far slower.
+func lineStart(pattern *regexp.Regexp) []byte {
+	rest, anchored := strings.CutPrefix(pattern.String(), "(?m)^")
+	loose, err := regexp.Compile("(?m)(?:)" + rest)
+	if !anchored || err != nil {
+		return nil
+	}
+	prefix, _ := loose.LiteralPrefix()
+	return []byte(prefix)
 }
 
 // An extraction is the searches of one attempt, by file. That of stdout has no name.

@@ -42,3 +42,11 @@ func TestSearchFindsAMatchAnywhereInBoundedMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestLineStartIsInEveryMatch(t *testing.T) {
+	for pattern, want := range map[string]string{`^E = (\S+)`: "E = ", `^ab?(c)`: "a", `^a|(b)`: "", `^(?i)e(.)`: "", `^\s*E(.)`: "", `E(.)`: ""} {
+		if got := string(lineStart(regexp.MustCompile("(?m)" + pattern))); got != want {
+			t.Errorf("%s gives %q, want %q", pattern, got, want)
+		}
+	}
+}
