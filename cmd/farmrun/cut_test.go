@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -17,8 +18,8 @@ import (
 	"github.com/farmrun/farmrun/internal/test/testbed"
 )
 
-// Each story is a first run, a resume and a forget, and cuts each of them at its nth point. The
-// stories go on until one has no cut left.
+// Each story is a first run, a resume, a forget and a rerun of stale results, and cuts each of
+// them at its nth point. The stories go on until one has no cut left.
 func TestCutAtEachStatementStoresEveryResultOnce(t *testing.T) {
 	t.Parallel()
 	database := testbed.Database(t)
@@ -53,6 +54,8 @@ type cutStory struct {
 	point int
 	cuts  int64
 	path  string // of the config
+	seed  int64  // is added to each result
+	stale campaign.Choice
 }
 
 func (s *cutStory) tell(t *testing.T) {
@@ -76,6 +79,12 @@ func (s *cutStory) tell(t *testing.T) {
 	storetest.Equal(t, s.query(rows), "0:0:0 1:10:1 2:20:2")
 	storetest.Equal(t, s.query("SELECT string_agg(number || ' ' || outcome, ', ' ORDER BY number) FROM farmrun_runs"), "1 done, 2 done")
 	storetest.Equal(t, s.query("SELECT concat_ws(' ', owner, last_seq, catalog::json->'forgets') FROM farmrun_campaigns"), "0 5 1")
+
+	s.seed, s.stale = 1, campaign.RerunStale
+	s.configure("[0, 1, 2, 3, 4]")
+	s.cut(func() { s.run(0, 5, 0) })
+	storetest.Equal(t, s.query(rows), "0:1:0 1:11:1 2:21:2 3:31:3 4:41:4") // as in a fresh campaign
+	storetest.Equal(t, s.query(strings.Replace(rows, "FROM c", "FROM c_stale", 1)), "0:0:0 1:10:1 2:20:2")
 }
 
 func (s *cutStory) cut(step func()) {
@@ -96,7 +105,7 @@ func (s *cutStory) query(sql string) string {
 }
 
 func (s *cutStory) configure(values string) {
-	text := fmt.Sprintf("name: c\ncommand: echo {x}\noutput: json\nstore: %s&search_path=s%d\nparams: {x: %s}\n", s.proxy.URL(), s.point, values)
+	text := fmt.Sprintf("name: c\ncommand: echo {x}\noutput: json\nstore: %s&search_path=s%d\nseed: %d\nparams: {x: %s}\n", s.proxy.URL(), s.point, s.seed, values)
 	storetest.Check(s, os.WriteFile(s.path, []byte(text), 0o666))
 }
 
@@ -108,7 +117,7 @@ func (s *cutStory) run(done int64, commit, leave int) {
 	plan, err := campaign.NewPlan(cfg, new(campaign.Program))
 	storetest.Check(s, err)
 	defer plan.Close()
-	c, err := campaign.Open(s.Context(), plan, campaign.Define(plan, "", nil), storetest.NewRun(), campaign.OpenOptions{}, func(string) {})
+	c, err := campaign.Open(s.Context(), plan, campaign.Define(plan, "", nil), storetest.NewRun(), campaign.OpenOptions{Stale: s.stale}, func(string) {})
 	storetest.Check(s, err)
 	defer c.Close(s.Context(), "done")
 	storetest.Equal(s, c.Counts, store.Counts{Done: done})
@@ -123,7 +132,7 @@ func (s *cutStory) run(done int64, commit, leave int) {
 			r := store.Record{Meta: store.Meta{ID: task.ID, Position: task.Position}, Params: task.Params}
 			for _, item := range task.Params.Items() {
 				x, _ := item.Int()
-				r.Body = storetest.JSON(`{"y": %d}`, 10*x)
+				r.Body = storetest.JSON(`{"y": %d}`, 10*x+s.seed)
 			}
 			b.Records = r.Append(b.Records)
 		}

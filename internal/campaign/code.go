@@ -31,8 +31,7 @@ func newReader(cfg *config.Config) *fingerprint.Reader {
 	layout, database := Folders(cfg, ""), strings.TrimPrefix(cfg.Store, sqlitePrefix)
 	own := append(output.SinkFiles(cfg), cfg.Path, filepath.Join(cfg.Dir, file.SafeName(cfg.Name)+".html"))
 	return fingerprint.NewReader(cfg.Dir, filepath.Join(StateDir(cfg), "digests.json"), func(path string) bool {
-		return slices.Contains(own, path) || strings.HasPrefix(path, database) ||
-			layout.Root() != cfg.Dir && strings.HasPrefix(path, layout.Root()+"/") || strings.HasPrefix(path, layout.CheckpointRoot()+"/")
+		return slices.Contains(own, path) || strings.HasPrefix(path, database) || layout.Holds(path)
 	})
 }
 

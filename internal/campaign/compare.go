@@ -62,6 +62,7 @@ type Comparison struct {
 	Definition store.Definition // to be saved
 	Fresh      bool             // nothing stored is worth keeping
 	Stale      *store.StaleRows // to be moved first
+	Restart    bool             // the checkpoints are stale, though some results may not be
 	Notices    []string
 }
 
@@ -88,9 +89,16 @@ func Compare(ctx context.Context, p *Plan, st store.Store, c *store.Campaign, de
 	}
 	layout := Folders(p.Config, c.UUID)
 	checkpoints, changed := layout.CountCheckpoints(), len(changes) > 0 || conflict != nil
-	stored := event.Count(results, "stored result")
+	stored, stale := event.Count(results, "stored result"), event.Count(some.count, "stale result")
 	if checkpoints > 0 {
 		stored += " and " + event.Count(checkpoints, "checkpoint")
+	}
+	restart := checkpoints > 0 && some.edited != ""
+	if restart {
+		stale += " and " + event.Count(checkpoints, "checkpoint")
+		if !slices.Contains(some.reasons, some.edited) {
+			some.reasons = append(some.reasons, some.edited)
+		}
 	}
 	next := Comparison{Definition: def}
 	switch {
@@ -104,12 +112,12 @@ func Compare(ctx context.Context, p *Plan, st store.Store, c *store.Campaign, de
 		return Comparison{}, refusal(p, changes, added, stored)
 	case changed:
 		notices = append(notices, fmt.Sprintf("keeping %s from before this change: %s", stored, strings.Join(changes, "; ")))
-	case some.count > 0 && choice == RefuseStale:
-		return Comparison{}, refusal(p, some.reasons, nil, event.Count(some.count, "stale result"))
-	case some.count > 0 && choice == RerunStale:
-		next.Stale = &some.StaleRows
-	case some.count > 0:
-		notices = append(notices, fmt.Sprintf("keeping %s, although %s", event.Count(some.count, "stored result"), strings.Join(some.reasons, "; ")))
+	case some.reasons != nil && choice == RefuseStale:
+		return Comparison{}, refusal(p, some.reasons, nil, stale)
+	case some.reasons != nil && choice == RerunStale:
+		next.Stale, next.Restart = &some.StaleRows, restart
+	case some.reasons != nil:
+		notices = append(notices, fmt.Sprintf("keeping %s, although %s", stale, strings.Join(some.reasons, "; ")))
 	case rebuilt && (old.Fingerprint == nil || def.Fingerprint == nil || p.Program.Hosted):
 		notices = append(notices, fmt.Sprintf("the program was rebuilt since the last run; keeping %s (`farmrun forget` makes tasks run again)", stored))
 	}

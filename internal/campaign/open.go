@@ -138,7 +138,7 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 
 // clearStale comes before the new definition is saved, so that after a kill what is left is still stale.
 func (c *Owned) clearStale(ctx context.Context, comparison Comparison) error {
-	if comparison.Fresh {
+	if comparison.Fresh || comparison.Restart {
 		if err := folder.Remove(c.Folders.Checkpoints(), c.Folders.Failures()); err != nil {
 			return fmt.Errorf("cannot remove what the earlier code has left: %w", err)
 		}

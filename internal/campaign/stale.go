@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -24,12 +25,24 @@ import (
 // mostInputBytes bounds the hashing of the files of glob parameters. The rest go by their times.
 const mostInputBytes = 256 << 20
 
-// changedFiles names the files that both fingerprints have, with different digests.
+// changedFiles names the files that both fingerprints have, with different digests. A new file that
+// has the last name of one that is gone takes its place, as after a change of PATH or `program`. Not so
+// in a file of commands, whose lines each have their own.
 func changedFiles(cfg *config.Config, old, now map[string]string) (changes []string) {
 	reader := fingerprint.NewReader(cfg.Dir, "", nil)
+	gone := map[string][]string{}
+	for name, digest := range old {
+		if now[name] == "" && cfg.Commands == "" {
+			gone[filepath.Base(name)] = append(gone[filepath.Base(name)], digest)
+		}
+	}
 	var names []string
-	for _, name := range slices.Sorted(maps.Keys(old)) {
-		if digest, ok := now[name]; ok && digest != old[name] {
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		before := gone[filepath.Base(name)]
+		if digest, ok := old[name]; ok {
+			before = []string{digest}
+		}
+		if before != nil && !slices.Contains(before, now[name]) {
 			names = append(names, cfg.Show(reader.Path(name)))
 		}
 	}
@@ -44,6 +57,7 @@ type someStale struct {
 	store.StaleRows
 	count   int64
 	reasons []string
+	edited  string            // the reason, if code changed during the last run
 	inputs  map[string]string // the digests of the files of glob parameters, as they are now
 }
 
@@ -57,7 +71,7 @@ func findSomeStale(ctx context.Context, cfg *config.Config, st store.Store, c *s
 		return s, nil
 	}
 	if old.Edited != "" {
-		s.After = old.EditedAfter
+		s.After, s.edited = old.EditedAfter, old.Edited+" changed during an earlier run"
 		for _, table := range c.Tables {
 			err := st.Select(ctx, "SELECT count(*) FROM "+store.Quote(table.Name)+" WHERE _seq > $1", []any{s.After}, func(row []any) error {
 				s.count += row[0].(int64)
@@ -69,7 +83,7 @@ func findSomeStale(ctx context.Context, cfg *config.Config, st store.Store, c *s
 		}
 	}
 	if s.count > 0 {
-		s.reasons = append(s.reasons, old.Edited+" changed during an earlier run")
+		s.reasons = append(s.reasons, s.edited)
 	}
 	if len(changed) > 0 && !c.Definition.Driven {
 		err = s.addChangedInputs(ctx, cfg, st, changed)
@@ -84,7 +98,11 @@ func hashInputs(cfg *config.Config, old *store.Fingerprint, paths []string) (dig
 	}
 	reader, room := newReader(cfg), int64(mostInputBytes)
 	digests, changed = map[string]string{}, map[string]int64{}
-	for _, path := range paths {
+	// Those that have left the sweep still have their results.
+	for _, path := range slices.Concat(slices.Sorted(maps.Keys(old.Inputs)), paths) {
+		if digests[path] != "" {
+			continue
+		}
 		stamp, err := reader.Stat(path)
 		if err != nil || !stamp.Regular {
 			continue

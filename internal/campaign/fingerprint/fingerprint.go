@@ -129,6 +129,10 @@ func (r *Reader) Digest(name string) (string, error) {
 	stamp, _ := r.Stat(name)
 	if !stamp.Regular {
 		names, err := r.list(name)
+		above, _ := doublestar.SplitPattern(name)
+		for i := range names { // the way there changes when the config's folder moves
+			names[i] = strings.TrimPrefix(names[i], above+"/")
+		}
 		return Of([]byte(strings.Join(names, "\x00"))), err
 	}
 	known := r.known[name]

@@ -59,6 +59,20 @@ func (l *Layout) Occupant(place string) (id value.ID, err error) {
 	return id, nil
 }
 
+// Holds reports whether a task has put a file at this path. The user's own may lie beside those, in OutRoot.
+func (l *Layout) Holds(path string) bool {
+	in := func(dir string) bool { return strings.HasPrefix(path, dir+"/") }
+	if in(l.CheckpointRoot()) || in(l.Failures()) {
+		return true
+	}
+	for path = filepath.Dir(path); in(l.Root()); path = filepath.Dir(path) {
+		if _, err := os.Lstat(filepath.Join(path, marker)); err == nil || l.OutRoot == "" {
+			return true
+		}
+	}
+	return false
+}
+
 // Publish moves an attempt's folder to its lasting place. What is there has lost its result, to a
 // kill or to forget. It is renamed before it is removed, so that no half-removed folder is in view.
 func (l *Layout) Publish(rank int, id value.ID, place string) error {
