@@ -43,7 +43,11 @@ func (c *Command) planFolder() (err error) {
 	for _, t := range s.Templates {
 		scan, _ := newScanner(*s) // as New has
 		scan.template = t.Name
-		c.templates = append(c.templates, scan.scan(string(t.Text)))
+		scanned := scan.scan(string(t.Text))
+		if i := slices.IndexFunc(scanned.placeholders, func(ph placeholder) bool { return ph.flag != "" }); i >= 0 {
+			return fmt.Errorf("%s in the template %s stands for a program's arguments; leave out :flag", scanned.placeholders[i].typed, t.Name)
+		}
+		c.templates = append(c.templates, scanned)
 		c.warnings = append(c.warnings, scan.warnings...)
 	}
 	for _, e := range s.Extract {

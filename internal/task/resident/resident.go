@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -39,6 +40,7 @@ type runner struct {
 	slot    *task.SlotInfo
 	process *Process
 	line    []byte
+	begun   bool // the program has the space that begins a line, and not yet the rest
 }
 
 // Start returns once the program reads its input, which it learns from a space that the first
@@ -62,6 +64,7 @@ func (r *runner) Start(ctx context.Context) (err error) {
 		return err
 	}
 	defer p.EndWith(ctx)()
+	r.begun = true
 	if !p.awaitRead() {
 		return fmt.Errorf("the resident program ended before it read $FARM_TASK_INPUT: %w", p.End())
 	}
@@ -72,6 +75,9 @@ func (r *runner) Start(ctx context.Context) (err error) {
 func (r *runner) Run(c *task.Context, params value.Value, dst []byte) ([]byte, error) {
 	p := r.process
 	defer p.EndWith(c)()
+	if err := r.beginLine(); err != nil {
+		return dst, err
+	}
 	r.line = r.appendTask(r.line[:0], c, params)
 	sent := len(r.line)
 	err := p.Send(r.line)
@@ -82,7 +88,7 @@ func (r *runner) Run(c *task.Context, params value.Value, dst []byte) ([]byte, e
 		return dst, p.Blame(err, sent)
 	}
 	a, err := parseAnswer(r.line, c.ID)
-	if err == nil && r.outOfStep() {
+	if err == nil && (clock.Readable(p.input, 0) || r.hasMore()) {
 		err = errors.New("the program wrote more than one line for the task")
 	}
 	if err != nil {
@@ -116,16 +122,26 @@ func (r *runner) readLine() error {
 	return task.Permanent(fmt.Errorf("the answer is over the limit of %d MiB; write the data to a file and return its path", store.MaxTaskBytes>>20))
 }
 
-// outOfStep reports whether the line that was just read is not the one answer to the task. Once the
-// program has read the space with which the next task begins, it has written all that it will for this one.
-func (r *runner) outOfStep() bool {
+// beginLine makes sure that no line of an earlier task can be taken for the next one's answer. Once
+// the program has read a space, it has written all that it will for those.
+func (r *runner) beginLine() error {
 	p := r.process
-	if clock.Readable(p.input, 0) { // it has answered a task that it has not read
-		return true
-	}
-	if p.Send([]byte{' '}) == nil {
+	if !r.begun && p.Send([]byte{' '}) == nil {
 		p.awaitRead()
 	}
+	r.begun = false
+	if !r.hasMore() {
+		return nil
+	}
+	_ = p.End()
+	err := errors.New("the resident program wrote more than one line for a task, of which the first was taken; it must write one")
+	fmt.Fprintln(os.Stderr, "farmrun:", err) // a fault of the set-up is shown only if it lasts
+	return &task.SetupError{Err: err}
+}
+
+// hasMore reports whether the program has written more than white space.
+func (r *runner) hasMore() bool {
+	p := r.process
 	for p.Answers.Buffered() > 0 || clock.Readable(p.output, 0) {
 		if b, _ := p.Answers.ReadByte(); b > ' ' {
 			return true
@@ -136,6 +152,9 @@ func (r *runner) outOfStep() bool {
 
 // Close is part of task.Runner.
 func (r *runner) Close() error {
+	if r.begun && r.process.Running() { // it would take that space for a last line
+		_ = r.process.End()
+	}
 	r.process.Close()
 	return nil
 }
