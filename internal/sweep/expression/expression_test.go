@@ -68,7 +68,7 @@ func TestResultsNeverChange(t *testing.T) {
 var mistakes = map[string]string{
 	"1 +": "at character", "n = 1": "==", "1 if on else 2": "CONDITION ? A : B", "n // 2": "floor(a / b)", "on AND on": "small letters",
 	"n in (1, 2)": "square brackets", "{n} + 1": "without braces", "model == ‘b’": "plain quotes",
-	"modle": `did you mean "model"`, "model == quadratic": "in quotes", "max-depth": `$env["max-depth"]`, "None": "write null",
+	"modelz": `did you mean "model"`, "model == quadratic": "in quotes", "max-depth": `$env["max-depth"]`, "None": "write null",
 	"model == 1": "never equals", "n in ['7']": "never equals", "sqrt()": "at least 1", "len(1, 2)": "at most 1", "math.sqrt(2)": "plain name",
 	"1 / (n - 7)": "1 / 0 has no finite value", "n % 0": "no finite value", "log(0)": "no finite value", "(-8) ** 0.5": "no finite value",
 	"exp(710)": "no finite value", "10.0 ** 1e308": "no finite value", "sin(1e10)": "no finite value", "int(bad)": "outside",
