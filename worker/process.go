@@ -128,7 +128,7 @@ func (p *process) run(c slotConfig, theirs taskprocess.Files, printer *os.File) 
 	}
 	p.os.Store(child)
 	if p.killed.Load() {
-		_ = child.Kill()
+		killGroup(child)
 	}
 	state, _ := child.Wait() // without a state, failure says no more than that it ended
 	p.state.Store(state)
@@ -180,6 +180,14 @@ func (p *process) killedForAnother() bool {
 	return p.cause != nil && p.cause.Kind == event.FailTimeout && claimed != p.blamed
 }
 
+// killGroup kills a task process and its children at once, since the rank may not live to see it end.
+func killGroup(leader *os.Process) {
+	if leader.Signal(syscall.Signal(0)) == nil { // it is not yet reaped, so the number is still its own
+		_ = syscall.Kill(-leader.Pid, syscall.SIGKILL)
+	}
+	_ = leader.Kill() // a task may have moved it to another group
+}
+
 func (p *process) kill() {
 	again := p.killed.Swap(true)
 	if again {
@@ -190,7 +198,7 @@ func (p *process) kill() {
 		return
 	}
 	if child := p.os.Load(); child != nil {
-		_ = child.Kill()
+		killGroup(child)
 	}
 	time.AfterFunc(clock.Silence/3, p.end) // one that hangs on a dead file server cannot die, and is left behind
 }
