@@ -16,7 +16,7 @@ import (
 // and gives a program that is already built.
 func countingGo(t *testing.T, c *e2e.Campaign) {
 	c.Write("pkg/main.go", "package main")
-	c.Write("bin/go", fmt.Sprintf("#!/bin/sh\necho \"$1\" >>%q\nrm -f \"$4\"; cp %q \"$4\"\n", c.Path("builds"), testbed.Build(t, "./examples/pi")))
+	c.Write("bin/go", fmt.Sprintf("#!/bin/sh\necho \"$1\" >>%q\n[ \"$1\" = build ] || exit 0\nrm -f \"$4\"; cp %q \"$4\"\n", c.Path("builds"), testbed.Build(t, "./examples/pi")))
 	if err := os.Chmod(c.Path("bin/go"), 0o755); err != nil {
 		t.Fatal(err)
 	}
@@ -28,7 +28,8 @@ func expectOneBuild(t *testing.T, c *e2e.Campaign) {
 	t.Helper()
 	c.ExpectEachTaskOnce(8)
 	records, _ := filepath.Glob(c.Path("pkg/.farm/bin/*.launch"))
-	if builds := c.Read("builds"); builds != "build\n" || len(records) > 0 {
+	const oneRanks = "build\nlist\nbuild\n" // the second shows that the listed sources are the binary's
+	if builds := c.Read("builds"); builds != oneRanks || len(records) > 0 {
 		t.Errorf("go was called for %q, and the records %q are left", builds, records)
 	}
 }
