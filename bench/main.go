@@ -35,6 +35,7 @@ var benchmarks = []benchmark{
 	{"arrays", arrays, "results of 1,000 float64 at -np 3, from Go as a declared and as a discovered column and from NumPy, against one binary COPY of the same rows; median of 3", []peer{scipy}},
 	{"python", pythonNoop, "a no-op Python function at -np 2, against mpi4py.futures as it comes; median of 3", []peer{mpi4py, psycopg2}},
 	{"scipy", pythonFit, "a curve_fit of 1 to 2 ms at -np 3, against mpi4py.futures with its best chunksize and a COPY loop; median of 3", []peer{mpi4py, psycopg2, scipy}},
+	{"stages", stages, "a million no-op tasks, a stage after them, and a gather in groups of 1,000, at -np 4 and from launch to exit, against the first stage alone; median of 3; memory against a tenth of the size", nil},
 	{"sleep10", sleep10, "10 ms sleeps at -np 64, against bare MPI with no store; efficiency is ideal time over `seconds`; median of 3", nil},
 	{"sleep1", sleep1, "the same with 1 ms sleeps", nil},
 	{"relays", relays, "the same with 10 ms sleeps and `fanout: 4` at -np 24", nil},

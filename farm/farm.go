@@ -50,6 +50,7 @@ func Main(opts ...Option) { os.Exit(run.Main(program(opts))) }
 // A Summary tells how a run ended.
 type Summary struct {
 	Total, Done, Failed int64   // the campaign's tasks, those with a result, and those that failed
+	Blocked             int64   // tasks of a stage that cannot run, since one that they come from has failed
 	Ran                 int64   // tasks that this call finished
 	Seconds             float64 // from the first dispatch to the last commit
 	Workers, Relays     int

@@ -46,7 +46,7 @@ func (m *master) closer() func() {
 	c := &closing{
 		opened: m.opened, progress: m.storedProgress(summary.Seconds), reachable: written.err == nil, notice: m.notice,
 		ending: shutdown.Ending{
-			Summary: summary, Cause: cause, Config: m.plan.Show(m.plan.Path), Driven: m.plan.Driven(), Unfinished: true,
+			Summary: summary, Cause: cause, Config: m.plan.Operands(), Driven: m.plan.Driven(), Unfinished: true,
 			StoreError: m.storage.explain(cause, m.plan.Show), Unstored: written.spooled + written.lost, RanEarlier: m.campaign.RanInCall,
 		},
 	}

@@ -20,6 +20,7 @@ type master struct {
 	stopwatch clock.Stopwatch
 	now       time.Duration // by the stopwatch, as of this turn
 	broken    bool          // the transport has failed
+	more      bool          // another master follows
 
 	phase      phase
 	phaseBegan time.Duration
@@ -47,9 +48,9 @@ type master struct {
 }
 
 // Run runs a campaign, hands its outcome to options.Ended, and stops the workers. It reports
-// whether all of them answered, without which MPI cannot be finalised. The caller has
-// locked its thread.
-func Run(self protocol.Rank, options Options) (allStopped bool) {
+// whether all of them answered, without which MPI cannot be finalised, and whether another
+// master follows. The caller has locked its thread.
+func Run(self protocol.Rank, options Options) (allStopped, more bool) {
 	m := &master{
 		self: self, options: options, pacer: clock.Pacer{Waker: self.Waker},
 		workers:  membership.New(membership.Config{Ranks: self.Endpoint.Size(), Heartbeat: clock.Heartbeat, Silence: clock.Silence}),
@@ -74,14 +75,16 @@ func Run(self protocol.Rank, options Options) (allStopped bool) {
 			m.pacer.Pause(now, 0)
 		}
 	}
-	return m.workers.Count(membership.Gone) == m.workers.Size()
+	return m.workers.Count(membership.Gone) == m.workers.Size(), m.more
 }
 
 // turn does all that can be done now, and reports whether any message came or went.
 func (m *master) turn(now time.Time) bool {
 	received := m.transport(func() (bool, error) { return m.self.Endpoint.Poll(m) })
 	m.transport(func() (bool, error) { return false, m.self.Endpoint.WatchRing(m.now) })
-	m.takeStopRequests()
+	if !m.more { // else they are for the next master
+		m.takeStopRequests()
+	}
 	m.applyShutdown(m.shutdown.Step(now))
 	m.applyMembership(m.workers.Step(m.now))
 	m.watchStorage(now)

@@ -166,7 +166,7 @@ func (m *master) takeCampaign() {
 		m.storage.timeIsUp()
 	}
 	m.tasks = newOpenTasks()
-	if remaining := m.campaign.Remaining; remaining != nil {
+	if remaining := m.campaign.Remaining; remaining != nil && !m.options.Resume.OpenOnly {
 		m.tasks.wanted = min(remaining.Len, max(0, cmp.Or(m.options.Limit, remaining.Len)-m.campaign.RanInCall))
 		m.tasks.next = func(f *freshTask) error {
 			f.shares = len(m.files)

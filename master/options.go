@@ -27,6 +27,9 @@ type Options struct {
 
 	Listener event.Listener
 	Ended    func(event.Outcome)
+	// More, if set, tells after Ended whether another master follows on the same ranks. It is given
+	// the reason of any request to stop.
+	More func(stop string) bool
 }
 
 // A StopRequest tells a master to end the run early.

@@ -94,7 +94,7 @@ func (m *master) summary() event.Summary {
 	before, stored := m.campaign.Counts, m.storage.state.stored
 	s := event.Summary{
 		Total: m.plan.Sweep.Len(), Done: before.Done + stored.results, Failed: before.Failed - stored.retried + stored.failures,
-		Ran: stored.results + stored.failures, Workers: m.workers.Size(), Transport: m.options.Transport,
+		Blocked: m.campaign.Blocked, Ran: stored.results + stored.failures, Workers: m.workers.Size(), Transport: m.options.Transport,
 	}
 	if m.layout.Tree != nil {
 		s.Relays = m.layout.Tree.RelayCount()

@@ -26,6 +26,7 @@ type openTasks struct {
 	lastError map[string]string       // on each host
 	fresh     freshTask
 	message   []byte // the tasks that are being sent
+	params    []byte // of the one that is being settled
 }
 
 type freshTask struct {
@@ -43,6 +44,7 @@ type waiter struct {
 type openTask struct {
 	encoded  []byte // as it is sent
 	position int64
+	from     int64
 	retried  bool
 	waiter
 }
@@ -90,7 +92,7 @@ func (o *openTasks) generate() error {
 		Key: protocol.Key{Number: o.open.Added()}, ID: f.ID, Replicate: f.Replicate,
 		Attempt: 1, Function: f.function, Shares: f.shares, Params: storable(f.Params),
 	}
-	*o.open.Add() = openTask{t.Append(make([]byte, 0, protocol.TaskHeader+len(t.Params))), f.Position, f.Retried, f.waiter}
+	*o.open.Add() = openTask{t.Append(make([]byte, 0, protocol.TaskHeader+len(t.Params))), f.Position, f.From, f.Retried, f.waiter}
 	return nil
 }
 
@@ -129,7 +131,12 @@ func (o *openTasks) settle(b *batch, rank, attempts int, r *protocol.Result, cha
 	open := o.open.Get(r.Number)
 	var t protocol.Task
 	t.Read(open.encoded)
-	b.append(newRecord(&t, open.position, open.retried, rank, attempts, r), charge)
+	record := newRecord(&t, open.position, open.retried, rank, attempts, r)
+	if open.from != 0 {
+		o.params = campaign.WithoutInput(o.params[:0], t.Params)
+		record.From, record.Params = open.from, o.params
+	}
+	b.append(record, charge)
 	if open.round != nil {
 		open.outcome.Set(r.Body, r.Status != protocol.Succeeded)
 		open.round.taskEnded()

@@ -160,7 +160,9 @@ func (m *master) checkLeaders(lost []int) {
 func (m *master) stopWorkers() {
 	m.workers.Drain()
 	m.self.Endpoint.BypassRelays() // the relays are stopping too
+	m.more = m.options.More != nil && m.options.More(m.shutdown.Cause().Request())
+	stop := protocol.Stop{More: m.more}
 	for rank := 1; rank <= m.workers.Size(); rank++ {
-		m.send(protocol.Stop{}, rank)
+		m.send(stop, rank)
 	}
 }

@@ -117,7 +117,7 @@ func (w *writer) write(ctx context.Context) error {
 			}
 		}
 		if w.commit != nil {
-			w.stageNext(ctx)
+			w.preloadNext(ctx)
 			answered = w.commit.done
 			wait = min(wait, silentCommit/4)
 			if w.state.away == nil && time.Since(w.commit.started) > silentCommit {
@@ -223,7 +223,7 @@ func (w *writer) beginCommit(ctx context.Context) (err error) {
 	if len(w.spooled) == 0 {
 		b = w.pendingBatch()
 		if w.pending.charge >= w.queue.full {
-			w.owner.Stage(ctx, b)
+			w.owner.Preload(ctx, b)
 		}
 	} else {
 		b, err = w.spool.Oldest()
@@ -241,12 +241,12 @@ func (w *writer) beginCommit(ctx context.Context) (err error) {
 	return nil
 }
 
-// stageNext lets the store start on the batch behind the one that is being committed.
-func (w *writer) stageNext(ctx context.Context) {
+// preloadNext lets the store start on the batch behind the one that is being committed.
+func (w *writer) preloadNext(ctx context.Context) {
 	if next := w.queue.complete(); next != nil && w.pending != nil && len(w.spooled) == 0 {
 		b := w.next
 		b.Number, b.Records = b.Number+1, next.records
-		w.owner.Stage(ctx, &b)
+		w.owner.Preload(ctx, &b)
 	}
 }
 

@@ -160,7 +160,7 @@ func TestWriterStoresEachRecordOnceThroughRandomFaults(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			address := testcampaign.SQLite(t.TempDir())
 			if seed%2 == 0 {
-				address = testbed.Database(t) // which stages its batches
+				address = testbed.Database(t) // which preloads its batches
 			}
 			s := newTestWriterAt(t, address, []int64{1, 3000, 1 << 20}[seed%3])
 			for range 6 {

@@ -43,7 +43,7 @@ func (w *worker) Handle(origin int, encoded []byte) error {
 		}
 		w.owesReady = true
 	case *protocol.Stop:
-		w.stopping = true
+		w.stopping, w.more = true, m.More
 		w.Endpoint.BypassRelays() // the relays are stopping too
 		w.halt(clock.Kill)
 	case *protocol.TeamMessage:

@@ -49,10 +49,12 @@ type worker struct {
 	owesReady       bool
 	faulted         bool
 	stopping        bool
+	more            bool
 }
 
-// Run serves the master until it says stop. The caller has locked its thread.
-func Run(self protocol.Rank) error {
+// Run serves the master until it says stop, and reports whether another master follows. The caller
+// has locked its thread.
+func Run(self protocol.Rank) (more bool, err error) {
 	w := &worker{
 		Rank: self, pacer: clock.Pacer{Waker: self.Waker},
 		distributor: protocol.NewDistributor(self.Endpoint, self.Host),
@@ -61,16 +63,16 @@ func Run(self protocol.Rank) error {
 	w.send(protocol.Hello{Host: w.Host, GPUView: task.GPUView()})
 	for !w.stopping || w.busy() {
 		if err := w.turn(); err != nil {
-			return fmt.Errorf("rank %d on %s: %w", w.Endpoint.Rank(), w.Host, err)
+			return false, fmt.Errorf("rank %d on %s: %w", w.Endpoint.Rank(), w.Host, err)
 		}
 	}
 	w.send(protocol.Bye{})
 	for start := w.now; !w.Endpoint.Flushed() && w.now-start < clock.Kill; {
 		if err := w.turn(); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return w.more, nil
 }
 
 func (w *worker) close() {

@@ -28,6 +28,16 @@ func resultOf(i int) result { return result{2*i + 1} }
 
 func noop(_ context.Context, p point) (result, error) { return resultOf(p.I), nil }
 
+// follow is a stage after noop, and total gathers it.
+func follow(_ context.Context, p struct{ Noop result }) (result, error) { return p.Noop, nil }
+
+func total(_ context.Context, p struct{ Follow []result }) (sum result, err error) {
+	for _, row := range p.Follow {
+		sum.Value += row.Value
+	}
+	return sum, nil
+}
+
 type gridPoint struct {
 	I int `json:"i"`
 	J int `json:"j"`
@@ -149,5 +159,6 @@ func (s *sleepy) Close() error { return os.WriteFile(s.path, []byte(strconv.Itoa
 
 func main() {
 	farm.Main(farm.Func("noop", noop), farm.Func("grid", grid), farm.Func("sleep", sleep), farm.Func("wait", wait),
-		farm.Func("compute", compute), farm.Func("blob", blob), farm.Func("simulate", simulate), farm.Sink("sleepy", openSleepy))
+		farm.Func("compute", compute), farm.Func("blob", blob), farm.Func("simulate", simulate),
+		farm.Func("follow", follow), farm.Func("total", total), farm.Sink("sleepy", openSleepy))
 }

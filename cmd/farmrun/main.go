@@ -16,6 +16,7 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/run"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/ui/status"
 )
 
 func main() {
@@ -95,6 +96,7 @@ func completeConfig(*cobra.Command, []string, string) ([]string, cobra.ShellComp
 func withConfig(cmd *cobra.Command, do func(context.Context, *run.Request) error) *cobra.Command {
 	request := run.NewRequest()
 	request.AddOverrides(cmd.Flags())
+	cmd.Flags().StringVar(&request.Stage, "stage", "", "the `NAME` of one of the campaign's stages")
 	cmd.ValidArgsFunction = completeConfig
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
@@ -106,21 +108,29 @@ func withConfig(cmd *cobra.Command, do func(context.Context, *run.Request) error
 	return cmd
 }
 
-// withStore is withConfig for a command that reads or changes what is stored.
-func withStore(cmd *cobra.Command, do func(context.Context, *config.Config, store.Store) error) *cobra.Command {
+// withStores is withConfig for a command that reads or changes what is stored. do gets the campaign,
+// or the stage that --stage names, or else all its stages.
+func withStores(cmd *cobra.Command, do func(context.Context, []status.Source) error) *cobra.Command {
 	return withConfig(cmd, func(ctx context.Context, request *run.Request) error {
 		cfg, err := request.Load()
+		if err == nil && request.Stage != "" {
+			cfg, err = cfg.FindStage(request.Stage)
+		}
 		if err != nil {
 			return err
 		}
-		st, err := store.Open(ctx, cfg.Store, cfg.Name)
-		if err != nil {
-			return err
+		var sources []status.Source
+		for _, part := range cfg.Parts() {
+			st, err := store.Open(ctx, part.Store, part.Name)
+			if err != nil {
+				return err
+			}
+			defer st.Close()
+			sources = append(sources, status.Source{Config: part, Store: st})
 		}
-		defer st.Close()
-		err = do(ctx, cfg, st)
+		err = do(ctx, sources)
 		if errors.Is(err, store.ErrNoCampaign) {
-			return fmt.Errorf("%s holds no campaign %q; run it first, or give the --store that it ran with", st, cfg.Name)
+			return fmt.Errorf("%s holds no campaign %q; run it first, or give the --store that it ran with", sources[0].Store, cfg.Name)
 		}
 		return err
 	})

@@ -18,7 +18,6 @@ import (
 	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/protocol"
 	"github.com/farmrun/farmrun/internal/run"
-	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
 	"github.com/farmrun/farmrun/internal/ui/report"
 	"github.com/farmrun/farmrun/internal/ui/status"
@@ -26,19 +25,21 @@ import (
 
 // These commands only read what is stored. Those that change it are in forget.go.
 
-// withSweep is withStore for a command that shows what the config asks for, whichever sweep ran last.
-func withSweep(cmd *cobra.Command, do func(context.Context, *config.Config, store.Store) error) *cobra.Command {
-	return withStore(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
-		asked, err := sweep.New(cfg)
-		if err == nil {
-			defer asked.Close()
-			return do(ctx, cfg, campaign.Under(st, cfg, asked))
+// withSweeps is withStores for a command that shows what the config asks for, whichever sweep ran last.
+func withSweeps(cmd *cobra.Command, do func(context.Context, []status.Source) error) *cobra.Command {
+	return withStores(cmd, func(ctx context.Context, sources []status.Source) error {
+		for i, s := range sources {
+			asked, err := sweep.New(s.Config)
+			if err == nil {
+				defer asked.Close()
+			} else if _, absent := s.Store.Campaign(ctx); absent != nil {
+				return err
+			} else {
+				notice(fmt.Sprintf("going by the sweep as it last ran, since the config's cannot be made: %v", err)) // results outlive their inputs
+			}
+			sources[i].Store = campaign.Under(s.Store, s.Config, asked)
 		}
-		if _, absent := st.Campaign(ctx); absent != nil {
-			return err
-		}
-		notice(fmt.Sprintf("going by the sweep as it last ran, since the config's cannot be made: %v", err)) // results outlive their inputs
-		return do(ctx, cfg, campaign.Under(st, cfg, nil))
+		return do(ctx, sources)
 	})
 }
 
@@ -50,15 +51,16 @@ func statusCommand() *cobra.Command {
   farmrun status sweep.yaml --json | jq .left`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object")
-	return withSweep(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
-		s, err := status.Read(ctx, cfg, st)
+	return withSweeps(cmd, func(ctx context.Context, sources []status.Source) error {
+		s, err := status.ReadAll(ctx, sources)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
 			return json.NewEncoder(os.Stdout).Encode(s)
 		}
-		request := run.Request{Config: cfg.Show(cfg.Path)}
+		cfg := sources[0].Config
+		request := run.Request{Config: cfg.Show(cfg.Path), Stage: s.Stage}
 		request.Overrides.Set, _ = cmd.Flags().GetStringArray("set")
 		request.Overrides.Store, _ = cmd.Flags().GetString("store")
 		s.Try = request.TryLine()
@@ -84,7 +86,12 @@ func exportCommand() *cobra.Command {
 	flags.BoolVar(&o.Meta, "meta", false, "add the bookkeeping columns")
 	flags.BoolVar(&o.Raw, "raw", false, "in CSV, do not guard text that a spreadsheet would take for a formula")
 	flags.StringVar(&o.Function, "function", "", "under a driver, the function whose table to write")
-	return withSweep(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
+	return withSweeps(cmd, func(ctx context.Context, sources []status.Source) error {
+		cfg, st := sources[0].Config, sources[0].Store
+		if len(sources) > 1 {
+			_, err := cfg.Top().FindStage("")
+			return err
+		}
 		if o.Path != "" { // so that an interrupted export removes its half-written file
 			var cancel context.CancelFunc
 			ctx, cancel = signal.NotifyContext(ctx, protocol.StopSignals...)
@@ -113,14 +120,17 @@ func exportCommand() *cobra.Command {
 
 // protected returns the campaign's own files, which no output may replace.
 func protected(cfg *config.Config) []string {
-	paths := append(output.SinkFiles(cfg), cfg.Path, cfg.Table.Path, cfg.Commands, strings.TrimPrefix(cfg.Store, "sqlite:"))
-	for _, param := range cfg.Params {
-		if param.Kind == config.Lines {
-			paths = append(paths, param.Path)
+	paths := append(output.SinkFiles(cfg), cfg.Path, strings.TrimPrefix(cfg.Store, "sqlite:"))
+	for _, part := range append([]*config.Config{cfg.Top()}, cfg.Top().Stages...) {
+		paths = append(paths, part.Table.Path, part.Commands)
+		for _, param := range part.Params {
+			if param.Kind == config.Lines {
+				paths = append(paths, param.Path)
+			}
 		}
-	}
-	for _, shared := range cfg.Shared {
-		paths = append(paths, shared.Path)
+		for _, shared := range part.Shared {
+			paths = append(paths, shared.Path)
+		}
 	}
 	return paths
 }
@@ -136,21 +146,25 @@ func reportCommand() *cobra.Command {
 	path := cmd.Flags().StringP("output", "o", "", "write to this `FILE`, or - for stdout (default NAME.html)")
 	serve := cmd.Flags().Bool("serve", false, "keep the page live on loopback, behind a secret URL")
 	port := cmd.Flags().Uint16("port", 0, "with --serve, listen at this `PORT` (default: any free one)")
-	return withSweep(cmd, func(ctx context.Context, cfg *config.Config, st store.Store) error {
+	return withSweeps(cmd, func(ctx context.Context, sources []status.Source) error {
 		switch {
 		case *serve && *path != "":
 			return errors.New("--serve writes no file; leave out -o or --serve")
 		case *serve:
-			return serveReport(ctx, cfg, st, *port)
+			return serveReport(ctx, sources, *port)
 		case *port != 0:
 			return errors.New("--port is for a live page; add --serve")
 		}
-		return writeReport(ctx, cfg, st, *path)
+		return writeReport(ctx, sources, *path)
 	})
 }
 
-func writeReport(ctx context.Context, cfg *config.Config, st store.Store, path string) error {
-	page, err := report.Page(ctx, cfg, st)
+func writeReport(ctx context.Context, sources []status.Source, path string) error {
+	cfg := sources[0].Config
+	if len(sources) > 1 {
+		cfg = cfg.Top()
+	}
+	page, err := report.Page(ctx, sources...)
 	if err != nil {
 		return err
 	}
@@ -168,10 +182,10 @@ func writeReport(ctx context.Context, cfg *config.Config, st store.Store, path s
 	return nil
 }
 
-func serveReport(ctx context.Context, cfg *config.Config, st store.Store, port uint16) error {
+func serveReport(ctx context.Context, sources []status.Source, port uint16) error {
 	ctx, cancel := signal.NotifyContext(ctx, protocol.StopSignals...)
 	defer cancel()
-	server, err := report.Listen(cfg, st, port)
+	server, err := report.Listen(port, sources...)
 	if err != nil {
 		return err
 	}

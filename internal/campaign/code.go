@@ -15,6 +15,7 @@ import (
 	"github.com/farmrun/farmrun/internal/file"
 	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/task/folder"
 )
 
 // code is the files that a plan's results depend on.
@@ -28,10 +29,14 @@ type code struct {
 
 // newReader returns a reader that passes over the campaign's own files.
 func newReader(cfg *config.Config) *fingerprint.Reader {
-	layout, database := Folders(cfg, ""), strings.TrimPrefix(cfg.Store, sqlitePrefix)
-	own := append(output.SinkFiles(cfg), cfg.Path, filepath.Join(cfg.Dir, file.SafeName(cfg.Name)+".html"))
+	database := strings.TrimPrefix(cfg.Store, sqlitePrefix)
+	own := append(output.SinkFiles(cfg), cfg.Path, filepath.Join(cfg.Dir, file.SafeName(cfg.Top().Name)+".html"))
+	var layouts []folder.Layout
+	for _, part := range cfg.Top().Parts() {
+		layouts = append(layouts, Folders(part, ""))
+	}
 	return fingerprint.NewReader(cfg.Dir, filepath.Join(StateDir(cfg), "digests.json"), func(path string) bool {
-		return slices.Contains(own, path) || strings.HasPrefix(path, database) || layout.Holds(path)
+		return slices.Contains(own, path) || strings.HasPrefix(path, database) || slices.ContainsFunc(layouts, func(l folder.Layout) bool { return l.Holds(path) })
 	})
 }
 

@@ -33,7 +33,7 @@ func (p *Plan) commandSpec(c config.Command) command.Spec {
 func (p *Plan) planCommand() error {
 	spec := p.commandSpec(p.Command)
 	spec.FromParam, spec.Output, spec.MaxOutput, spec.Params = p.Commands != "", p.Output, p.MaxOutput, p.Names
-	spec.Types = map[string]value.Type{}
+	spec.Types, spec.Upstream = map[string]value.Type{}, p.commandUpstream()
 	for _, column := range p.Sweep.Columns() {
 		spec.Types[column.Name] = column.Type
 	}
@@ -55,6 +55,7 @@ func (p *Plan) planCommand() error {
 		return err
 	}
 	p.warn(key, c.Warnings())
+	p.input.fields, p.input.all = c.Fields()
 	p.Spec, p.HasFolders = &spec, c.UsesOut()
 	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: c.Results(), Folders: c.UsesOut() || p.Workdir == "scratch"}}
 	return nil

@@ -16,7 +16,7 @@ import (
 
 // Define returns what a plan's results depend on. shared gives each shared file's digest.
 func Define(p *Plan, program string, shared map[string]string) store.Definition {
-	def := store.Definition{Shared: shared, Driven: p.Driven(), Program: program, Assume: map[string]value.Value{}, Fingerprint: p.Fingerprint()}
+	def := store.Definition{Shared: shared, Driven: p.Driven(), Stage: p.Stage, Program: program, Assume: map[string]value.Value{}, Fingerprint: p.Fingerprint()}
 	defineFromConfig(&def, p.Config)
 	if p.Driven() {
 		return def
@@ -25,8 +25,10 @@ func Define(p *Plan, program string, shared map[string]string) store.Definition 
 	if _, inGo := p.Spec.(*task.SweepFunction); !inGo { // the program is then no part of the results
 		def.Program = ""
 	}
-	if p.Sampling == "lhs" {
-		def.LHSSamples = p.Samples
+	for _, cfg := range []*config.Config{p.Top(), p.Config} {
+		if cfg.Sampling == "lhs" {
+			def.LHSSamples = cfg.Samples
+		}
 	}
 	for name, v := range p.Sweep.Assume() {
 		if slices.Contains(p.Names, name) {
@@ -87,6 +89,9 @@ func Compare(ctx context.Context, p *Plan, st store.Store, c *store.Campaign, de
 		conflict = fmt.Errorf("%s: campaign %q has stored results, and cannot change between a sweep and a driver; choose another `name`, or remove it with `farmrun drop`",
 			p.Place("name"), p.Name)
 	}
+	if old.Stage != def.Stage {
+		conflict = fmt.Errorf("%s: campaign %q has stored results, and cannot change between a stage and a campaign of its own; choose another `name`", p.Place("name"), p.Name)
+	}
 	layout := Folders(p.Config, c.UUID)
 	checkpoints, changed := layout.CountCheckpoints(), len(changes) > 0 || conflict != nil
 	stored, stale := event.Count(results, "stored result"), event.Count(some.count, "stale result")
@@ -104,7 +109,7 @@ func Compare(ctx context.Context, p *Plan, st store.Store, c *store.Campaign, de
 	switch {
 	case len(c.Tables) == 0, results+checkpoints == 0 && (changed || rebuilt):
 		return Comparison{Definition: def, Fresh: true}, nil
-	case changed && choice == RerunStale:
+	case changed && choice == RerunStale && old.Stage == def.Stage:
 		return Comparison{Definition: def, Fresh: true, Stale: new(store.StaleRows)}, nil
 	case conflict != nil:
 		return Comparison{}, conflict
@@ -181,6 +186,9 @@ func differences(p *config.Config, old, def store.Definition, assume map[string]
 			note(key, "%s changed from {%s} to {%s}", key, old.Settings[key], def.Settings[key])
 		}
 	}
+	if old.Upstream != nil && p.Upstream == nil {
+		note("after", "the stage no longer comes from another")
+	}
 	if old.Seed != def.Seed {
 		note("seed", "the seed changed from %d to %d", old.Seed, def.Seed)
 	}
@@ -215,5 +223,5 @@ func refusal(p *Plan, changes, added []string, stored string) error {
 	}
 	return fmt.Errorf("%s\n  - run with --rerun-stale, to move them to the table of stale results and run their tasks again"+
 		"\n  - run with --keep-results, to keep them beside the new ones\n  - `farmrun forget %s`, to remove them\n  - give the campaign another `name`",
-		text, p.Show(p.Path))
+		text, p.Operands())
 }

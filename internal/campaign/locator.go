@@ -35,7 +35,7 @@ func (c *Owned) locator() *locator {
 func (c *Owned) fingerprint() string   { return c.locator().fingerprint() }
 func (c *Owned) hasher() *value.Hasher { return c.locator().hasher() }
 
-// A View is a store as a run of a config would find it. It is a store.StaleCounter.
+// A View is a store as a run of a config would find it. It is a store.View.
 type View struct {
 	store.Store
 	cfg   *config.Config
@@ -106,8 +106,9 @@ func (l *locator) fingerprint() string {
 	return hex.EncodeToString(id[:])
 }
 
+// hasher takes in a stage's name, so that tasks of two stages with the same parameters draw different numbers.
 func (l *locator) hasher() *value.Hasher {
-	return value.NewHasher(l.def.Function, l.names, l.def.Assume, nil)
+	return value.NewHasher(l.def.Function, l.names, l.def.Assume, []byte(l.def.Stage))
 }
 
 // identifier returns a function that gives the identity of the task at a position.

@@ -19,8 +19,6 @@ const mostSearched = 100_000_000
 var bookkeeping = []string{"_id", "_replicate", "_position"}
 
 // allTasks returns the whole sweep, with the identities that a run would give it.
-func (p *Plan) allTasks(def store.Definition) *Remaining { return allTasks(p.Sweep, def) }
-
 func allTasks(s *sweep.Sweep, def store.Definition) *Remaining {
 	return &Remaining{Len: s.Len(), cursor: s.Cursor(), hasher: askedSweep{Sweep: s}.locator(def).hasher()}
 }
@@ -114,7 +112,9 @@ func (p *Plan) FindTrial(ctx context.Context, conditions []store.Condition) (tri
 			def.Assume, def.Params = c.Definition.Assume, p.Names
 		}
 	}
-	if !p.Driven() {
+	if p.Upstream != nil {
+		trial, err = p.findStageTrial(ctx, def, conditions)
+	} else if !p.Driven() {
 		err = eachMatch(p.Sweep, def, conditions, func(t *Task) bool { trial = &Trial{Task: *t}; return false })
 	}
 	for i := 0; p.Driven() && err == nil && i < 2*len(p.Signatures); i++ {

@@ -21,6 +21,7 @@ type OpenOptions struct {
 	// number of the first of their runs, or 0 if none got that far.
 	Relaunches, FirstRun int64
 	Limited              bool   // the call has a --limit, towards which its earlier launches count
+	OpenOnly             bool   // no task is to run
 	Token                string // stands for the run in the names of files
 }
 
@@ -32,6 +33,7 @@ type Owned struct {
 	Folders folder.Layout
 	Batches int64        // committed so far in this run
 	Counts  store.Counts // before the run
+	Blocked int64        // a stage's tasks that lack an upstream result
 	// FailedInCall counts the tasks that have failed in earlier launches by the same call.
 	FailedInCall int64
 	RanInCall    int64      // the tasks that those launches stored; counted only under a limit
@@ -82,6 +84,9 @@ func Open(ctx context.Context, p *Plan, def store.Definition, run *store.Run, o 
 func (c *Owned) Close(ctx context.Context, outcome string) {
 	_ = c.Owner.Release(ctx, outcome) // a run whose end is not recorded reads as a killed one
 	_ = c.Store.Close()
+	if c.Remaining != nil {
+		c.Remaining.inputs.close()
+	}
 }
 
 func (c *Owned) notify(texts ...string) {
@@ -117,20 +122,44 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 		return err
 	}
 	c.notify(comparison.Notices...)
+	var u *upstream
+	if c.plan.Upstream != nil {
+		u, err = openUpstream(ctx, c.plan.Config, c.plan.Sweep)
+		if err != nil {
+			return err
+		}
+		defer u.Close()
+		comparison.Definition.Upstream = u.state(comparison.Definition)
+		if err := c.clearOutdated(ctx, u); err != nil {
+			return err
+		}
+	}
 	if err := c.Owner.Define(ctx, comparison.Definition, c.plan.Signatures, comparison.Fresh); err != nil || c.plan.Driven() {
 		return err
 	}
+	return c.prepareTasks(ctx, u)
+}
+
+// prepareTasks finds the remaining tasks. u is nil unless they come from an earlier stage.
+func (c *Owned) prepareTasks(ctx context.Context, u *upstream) error {
 	rows := c.Counts.Done + c.Counts.Outside + c.Counts.Failed + c.Counts.FailedOutside
-	if err := c.findRemaining(ctx, rows); err != nil {
-		return err
+	err := c.findRemaining(ctx, rows)
+	if err == nil && u != nil {
+		err = c.block(ctx, u)
 	}
-	if err := c.checkPlaces(ctx); err != nil {
+	if err == nil {
+		err = c.checkPlaces(ctx)
+	}
+	if err == nil && u != nil && c.Remaining.Len > 0 && !c.Options.OpenOnly {
+		err = c.attachInputs(ctx, u)
+	}
+	if err != nil {
 		return err
 	}
 	if rows > 500_000 {
 		debug.FreeOSMemory() // give back the memory that finding them took
 	}
-	if n := c.Counts.Outside; n > 0 {
+	if n := c.Counts.Outside; n > 0 && !c.Options.OpenOnly {
 		c.notify(fmt.Sprintf("keeping %s outside this run's sweep, which `farmrun export --all` gives too", event.Count(n, "stored result")))
 	}
 	return nil

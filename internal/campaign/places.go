@@ -34,7 +34,7 @@ func (p *Plan) comparePlaces() error {
 	if p.Sweep.Len() > mostPlaces {
 		return fmt.Errorf("`out` serves up to %s; remove it", event.Count(mostPlaces, "task"))
 	}
-	all, seen := p.allTasks(Define(p, "", nil)), make(map[uint64]int64, p.Sweep.Len())
+	all, seen := allTasks(p.Sweep, Define(p, "", nil)), make(map[uint64]int64, p.Sweep.Len())
 	return p.eachPlace(all, func(t *Task, place string) error {
 		earlier, taken := seen[xxh3.HashString(place)]
 		if !taken {

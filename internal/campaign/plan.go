@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,7 @@ type Plan struct {
 	Notices    []string
 
 	code   code
+	input  inputUse
 	places *command.Places // of the folders, if the config has a pattern
 }
 
@@ -56,7 +58,7 @@ func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Config: cfg, Program: program, Sweep: s, Notices: slices.Concat(cfg.Notices, s.Notices())}
+	p := &Plan{Config: cfg, Program: program, Sweep: s, input: inputUse{all: true}, Notices: slices.Concat(cfg.Notices, s.Notices())}
 	p.code = code{reader: newReader(cfg), taken: time.Now(), live: map[string]string{}, fixed: map[string]string{}}
 	for _, column := range s.Columns() {
 		p.Names = append(p.Names, column.Name)
@@ -68,6 +70,8 @@ func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
 		err = p.planResident()
 	case cfg.Python != config.Function{}:
 		p.planPython()
+	case program.Driver != nil && cfg.Stage != "":
+		err = fmt.Errorf("%s: this program has a driver, which makes its own rounds, and cannot be a stage; remove farm.Driver, or `stages`", p.Place("program"))
 	case program.Driver != nil:
 		err = errors.Join(p.planDriver(), p.dependOnProgram())
 	default:
@@ -122,7 +126,7 @@ func functionNames(functions []*task.Function) (names []string) {
 
 func (p *Plan) chooseFunction() (*task.Function, error) {
 	all := functionNames(p.Program.Functions)
-	switch i := slices.Index(all, p.Task); {
+	switch i := slices.Index(all, cmp.Or(p.Task, p.Stage)); {
 	case i >= 0:
 		return p.Program.Functions[i], nil
 	case len(all) == 0:
@@ -143,8 +147,18 @@ func (p *Plan) planFunction() error {
 	if f.Team {
 		return fmt.Errorf("%s: %q is a team step, which only a driver can run; pass farm.Driver to farm.Main too", p.Place("task"), f.Name)
 	}
-	binding, _, err := f.Bind(p.Names)
-	if field, ok := errors.AsType[*codec.FieldError](err); ok {
+	spec := &task.SweepFunction{Name: f.Name, Stage: codec.Stage{Inherited: p.optional(), Input: p.Upstream != nil}}
+	for _, column := range p.passed() {
+		spec.Params = append(spec.Params, column.Name)
+	}
+	binding, _, err := f.Bind(spec.Params, spec.Stage)
+	if err == nil && p.Upstream != nil {
+		p.input.check = func(columns []string) error { return binding.CheckInput(columns, p.Gather != "") }
+		err = p.input.check(nil)
+	}
+	if field, ok := errors.AsType[*codec.FieldError](err); ok && !slices.Contains(p.Names, field.Param) {
+		return fmt.Errorf("%s: %w", p.PlaceOfLink(), err)
+	} else if ok {
 		return fmt.Errorf("%s: %w", p.Sweep.Place(slices.Index(p.Names, field.Param)), err)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", p.Place("params"), err)
@@ -153,7 +167,7 @@ func (p *Plan) planFunction() error {
 		return err
 	}
 	params := slices.Clone(p.Sweep.Columns())
-	for i, t := range binding.Types() {
+	for i, t := range binding.Types()[:len(params)] {
 		if t != value.Unknown {
 			params[i].Type = t
 		}
@@ -167,7 +181,7 @@ func (p *Plan) planFunction() error {
 		return fmt.Errorf("%s: there is no parameter for the field %s of %s; add it to `params`, or let it stay zero with the tag `json:\"%s,omitempty\"`",
 			p.Place("params"), event.List(unset, 10, strconv.Quote), f.Name, unset[0])
 	}
-	p.Spec = &task.SweepFunction{Name: f.Name, Params: p.Names}
+	p.Spec = spec
 	p.Signatures = []store.Signature{{Function: f.Name, Params: params, Results: f.Results}}
 	return nil
 }

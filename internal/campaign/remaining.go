@@ -2,8 +2,6 @@ package campaign
 
 import (
 	"context"
-	"slices"
-	"sort"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
@@ -16,6 +14,7 @@ type Task struct {
 	Position, Replicate int64
 	Retried             bool        // the store holds a failure of it
 	Params              value.Value // a list, or under a driver maybe a map
+	From                int64       // as in store.Meta; unless it is 0, Params ends in the stage's input
 }
 
 // A Remaining makes the tasks of a sweep that have to run, one at a time and in order.
@@ -30,36 +29,7 @@ type Remaining struct {
 	skipped  spans
 	retried  spans
 	params   []byte
-}
-
-// spans is a set of positions, in ascending order.
-type spans []span
-
-type span struct{ from, to int64 } // to is not included
-
-func spansOf(positions []int64) (s spans) {
-	slices.Sort(positions)
-	for _, p := range positions {
-		if last := len(s) - 1; last >= 0 && s[last].to >= p {
-			s[last].to = p + 1
-		} else {
-			s = append(s, span{p, p + 1})
-		}
-	}
-	return s
-}
-
-// after returns the first position from p on that is not in the set, and forgets those before it.
-func (s *spans) after(p int64) int64 {
-	for ; len(*s) > 0 && (*s)[0].from <= p; *s = (*s)[1:] {
-		p = max(p, (*s)[0].to)
-	}
-	return p
-}
-
-func (s spans) has(p int64) bool {
-	i := sort.Search(len(s), func(i int) bool { return s[i].to > p })
-	return i < len(s) && s[i].from <= p
+	inputs   *inputs // of a stage with after or gather
 }
 
 // findRemaining reads which positions are stored. They are all that it needs: an unchanged or
@@ -94,9 +64,7 @@ func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
 		}
 	})
 	c.Remaining = &Remaining{Len: c.plan.Sweep.Len(), cursor: c.plan.Sweep.Cursor(), hasher: c.hasher(), skipped: spansOf(skipped), retried: spansOf(retried)}
-	for _, s := range c.Remaining.skipped {
-		c.Remaining.Len -= s.to - s.from
-	}
+	c.Remaining.Len -= c.Remaining.skipped.size()
 	return err
 }
 
@@ -109,12 +77,19 @@ func (r *Remaining) Next(task *Task) error {
 		return err
 	}
 	task.ID = r.hasher.Point(values).Replicate(replicate)
-	r.params = value.AppendList(r.params[:0], len(values))
+	items := len(values)
+	if r.inputs != nil {
+		items++
+	}
+	r.params = value.AppendList(r.params[:0], items)
 	for _, v := range values {
 		r.params = value.AppendValue(r.params, v)
+	}
+	if r.inputs != nil {
+		r.params, task.From, err = r.inputs.append(r.params, position)
 	}
 	task.Position, task.Replicate = position, replicate
 	task.Retried = r.retried.has(position)
 	task.Params = r.params
-	return nil
+	return err
 }

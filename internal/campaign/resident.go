@@ -18,7 +18,7 @@ import (
 )
 
 func (p *Plan) planResident() error {
-	spec := &resident.Spec{Program: p.commandSpec(p.Resident), Params: p.Sweep.Columns()}
+	spec := &resident.Spec{Program: p.commandSpec(p.Resident), Params: p.passed()}
 	withParams := spec.Program // so that a parameter's placeholder is found, and refused
 	withParams.Params = p.Names
 	cmd, err := withParams.Program(p.LocalSlot())
@@ -29,7 +29,7 @@ func (p *Plan) planResident() error {
 		return fmt.Errorf("%s: %w", p.Place("resident"), err)
 	}
 	p.Spec = spec
-	p.Signatures = []store.Signature{{Function: residentFunction, Params: spec.Params}}
+	p.Signatures = []store.Signature{{Function: residentFunction, Params: p.Sweep.Columns()}}
 	c, err := command.New(spec.Program)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (p *Plan) planResident() error {
 }
 
 func (p *Plan) planPython() {
-	p.Spec = &python.Spec{Interpreter: p.commandSpec(p.Interpreter), Module: p.Python.Module, Function: p.Python.Name, Params: p.Sweep.Columns(), Out: p.Out}
+	p.Spec = &python.Spec{Interpreter: p.commandSpec(p.Interpreter), Module: p.Python.Module, Function: p.Python.Name, Params: p.passed(), Inherited: p.optional(), Out: p.Out}
 	p.HasFolders = true
 	p.Signatures = []store.Signature{{Function: p.Python.Name, Params: p.Sweep.Columns(), Folders: true}}
 }

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"path/filepath"
@@ -171,14 +172,51 @@ func inputPaths(cfg *config.Config, s *sweep.Sweep) (paths []string) {
 	return paths
 }
 
-// Stale counts the results that a run would find stale, and says why. It builds and imports nothing,
-// but goes by the files of the stored fingerprint, of which a missing one has not changed.
+// Stale is part of store.View.
 func (v View) Stale(ctx context.Context) (count int64, why string, err error) {
-	cfg, st := v.cfg, v.Store
-	c, err := st.Campaign(ctx)
-	if err != nil || len(c.Tables) == 0 {
-		return 0, "", err
+	s, err := v.staleRows(ctx)
+	return s.count, s.why, err
+}
+
+// A staleness is what a run would find stale.
+type staleness struct {
+	count int64
+	all   bool
+	why   string // and what to do
+}
+
+const staleChoices = "; run with --rerun-stale or --keep-results"
+
+// staleRows builds and imports nothing, but goes by the files of the stored fingerprint, of which a
+// missing one has not changed.
+func (v View) staleRows(ctx context.Context) (s staleness, err error) {
+	c, err := v.Campaign(ctx)
+	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(c.Tables) == 0 {
+		return s, nil
+	} else if err != nil {
+		return s, err
 	}
+	changes := v.changes(c)
+	if len(changes) > 0 {
+		return v.allStale(ctx, strings.Join(changes, "; ")+staleChoices)
+	}
+	if !v.cfg.Depends.Off {
+		some, err := findSomeStale(ctx, v.cfg, v, c, inputPaths(v.cfg, v.sweep))
+		if some.count > 0 || err != nil {
+			return staleness{count: some.count, why: strings.Join(some.reasons, "; ") + staleChoices}, err
+		}
+	}
+	return v.staleUpstream(ctx, c)
+}
+
+func (v View) allStale(ctx context.Context, why string) (staleness, error) {
+	counts, err := v.Count(ctx)
+	return staleness{counts.Done + counts.Outside, true, why}, err
+}
+
+// changes describes those that make all results stale.
+func (v View) changes(c *store.Campaign) []string {
+	cfg := v.cfg
 	old, def := c.Definition, c.Definition
 	defineFromConfig(&def, cfg)
 	reader, now := newReader(cfg), map[string]string{}
@@ -198,13 +236,5 @@ func (v View) Stale(ctx context.Context) (count int64, why string, err error) {
 		}
 		changes = append(changes, changedFiles(cfg, old.Fingerprint.Files, now)...)
 	}
-	if len(changes) > 0 {
-		counts, err := st.Count(ctx)
-		return counts.Done + counts.Outside, strings.Join(changes, "; "), err
-	}
-	if cfg.Depends.Off {
-		return 0, "", nil
-	}
-	some, err := findSomeStale(ctx, cfg, st, c, inputPaths(cfg, v.sweep))
-	return some.count, strings.Join(some.reasons, "; "), err
+	return changes
 }

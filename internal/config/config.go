@@ -22,13 +22,16 @@ func (c *Config) Place(key string) string {
 	key, entry, _ := strings.Cut(key, ".")
 	n := c.nodes[key]
 	if n == nil {
-		return c.file
+		return c.place
 	}
 	if item := n.get(entry); item != nil {
 		n = item
 	}
 	return n.where()
 }
+
+// Has reports whether a setting was written, and so is not its default.
+func (c *Config) Has(key string) bool { return c.nodes[key] != nil }
 
 // Show returns a path as messages give it: from the folder that the user named the config by.
 func (c *Config) Show(path string) string {

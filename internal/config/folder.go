@@ -142,7 +142,7 @@ func (c *Config) OutRoot() string {
 // checkFolder refuses settings that would have no effect, and files with one name.
 func (c *Config) checkFolder() error {
 	used := []bool{c.Workdir != "config", c.Templates != nil, c.Inputs != nil, c.Extract != nil, c.Logs, c.Out != "" && c.Python.Name == ""}
-	if i := slices.Index(used, true); i >= 0 && !c.RunsCommands() {
+	if i := slices.Index(used, true); i >= 0 && !c.RunsCommands() && c.nodes["stages"] == nil {
 		key := []string{"workdir", "templates", "inputs", "extract", "logs", "out"}[i]
 		return c.nodes[key].errorf("%q is for a \"command\", and this campaign has none; remove it", key)
 	}
@@ -196,6 +196,9 @@ func (c *Config) typedFile(key string, f File) string {
 
 // GlobParams returns the names of the parameters whose values are the paths that a pattern matches.
 func (c *Config) GlobParams() (names []string) {
+	if inherited := cmp.Or(c.Upstream, c.top); inherited != nil {
+		names = slices.DeleteFunc(inherited.GlobParams(), func(name string) bool { return c.Gather != "" && !slices.Contains(c.By, name) })
+	}
 	for _, p := range c.Params {
 		if p.Kind == Glob {
 			names = append(names, p.Name)

@@ -102,10 +102,16 @@ func (l *layers) parseSet(argument string) error {
 	if err != nil {
 		return err
 	}
+	stages, err := l.get(findSetting("stages"))
+	if err != nil {
+		return err
+	}
+	inStages := stagesWithParam(stages, key)
+	isParam := slices.Contains(params.keys, key) || inStages != nil
 	head, name, dotted := strings.Cut(key, ".")
 	switch s := findSetting(head); {
-	case s != nil && !dotted && (!slices.Contains(params.keys, key) || strings.Contains(keysBeforeParams, " "+key+" ")):
-		if slices.Contains(params.keys, key) {
+	case s != nil && !dotted && (!isParam || strings.Contains(keysBeforeParams, " "+key+" ")):
+		if isParam {
 			l.notef("%s changes the setting; for the parameter of that name, use --set params.%s", source, key)
 		}
 		return l.set(override{Key: key, Source: source, Text: text})
@@ -116,6 +122,11 @@ func (l *layers) parseSet(argument string) error {
 		return l.set(override{Key: head, Entry: &name, Source: source, Text: text})
 	case slices.Contains(params.keys, key):
 		return l.set(override{Key: "params", Entry: &key, Source: source, Text: text})
+	case isParam:
+		for _, stage := range inStages {
+			err = errors.Join(err, l.set(override{Key: "stages", Entry: new(stage + ".params." + key), Source: source, Text: text}))
+		}
+		return err
 	}
 	hint := event.DidYouMean(key, slices.Concat(params.keys, settingNames()))
 	if hint == "" {
@@ -143,6 +154,10 @@ func (l *layers) set(o override) error {
 	if n.isNull() {
 		n = &node{kind: mapNode, source: o.Source}
 	}
+	if o.Key == "stages" {
+		l.viper.Set(o.Key, n)
+		return setInStage(n, o)
+	}
 	item, err := o.parse()
 	if err == nil && n.kind == mapNode { // anything else is reported when the setting is read
 		n.put(*o.Entry, item)
@@ -160,10 +175,7 @@ func (l *layers) get(s *setting) (n *node, err error) {
 			return nil, err
 		}
 	}
-	if n.isNull() || s.unsetWord != "" && n.kind == scalarNode && strings.EqualFold(n.text, s.unsetWord) {
-		return s.defaultNode(), nil
-	}
-	return n, nil
+	return s.orDefault(n), nil
 }
 
 // Overrides are the settings that come from outside the file. They travel as JSON to programs
@@ -200,7 +212,7 @@ type override struct {
 
 // parseSetting reads the text as the whole value of s.
 func (o override) parseSetting(s *setting) (*node, error) {
-	if kind := s.schema["type"]; kind == "object" || kind == "array" || slices.Contains([]string{"templates", "inputs", "depends"}, s.key) {
+	if kind := s.schema["type"]; kind == "object" || kind == "array" || slices.Contains([]string{"templates", "inputs", "depends", "by"}, s.key) {
 		return o.parse()
 	}
 	if s.key == "table" && strings.HasPrefix(strings.Join(strings.Fields(o.Text), ""), "[{") {

@@ -25,15 +25,18 @@ func Load(path string, o Overrides) (*Config, error) {
 	}
 	c := &Config{
 		Path: l.snapshot.Path, Dir: folderOf(l.snapshot.Path), Notices: slices.Clone(l.snapshot.Notices),
-		file: path, nodes: map[string]*node{}, snapshot: &l.snapshot,
+		file: path, place: path, nodes: map[string]*node{}, snapshot: &l.snapshot,
 	}
 	if _, err := os.Stat(c.Dir); err != nil { // a Snapshot may come from another host
 		return nil, file.Explain(c.Dir, c.Dir+", the folder of "+path, err)
 	}
-	if err := c.apply(l); err != nil {
+	if err := c.apply(l.get); err != nil {
 		return nil, err
 	}
 	if err := c.complete(); err != nil {
+		return nil, err
+	}
+	if err := c.addStages(); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -108,7 +111,7 @@ func unknownHint(key string) string {
 	meant, ok := map[string]string{
 		"parameters": "params", "sweep": "params", "grid": "params", "database": "store", "db": "store",
 		"cmd": "command", "run": "command", "script": "command", "replicates": "repeat", "retry": "retries",
-		"filter": "where", "constraint": "where", "exclude": "where",
+		"filter": "where", "constraint": "where", "exclude": "where", "steps": "stages", "needs": "after", "group_by": "by",
 	}[strings.ToLower(key)]
 	if !ok {
 		meant, ok = event.Closest(key, settingNames())
@@ -123,10 +126,10 @@ func unknownHint(key string) string {
 }
 
 // apply reads every setting, so that one call reports the mistakes in all of them.
-func (c *Config) apply(l *layers) error {
+func (c *Config) apply(get func(*setting) (*node, error)) error {
 	var errs []error
 	for _, s := range settings() {
-		n, err := l.get(&s)
+		n, err := get(&s)
 		if err != nil {
 			return err
 		}

@@ -230,6 +230,7 @@ type Sink struct {
 	Type  string
 	Place string
 	Dir   string // the config's folder, from which the entry's paths start
+	Stage string // that it serves, if the entry is the top level's and so serves others too
 
 	entry *node
 }

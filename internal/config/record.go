@@ -7,7 +7,9 @@ import (
 )
 
 // Record returns the settings in effect, defaults and overrides included, as YAML without passwords.
+// A stage's are those of its whole campaign.
 func (c *Config) Record() string {
+	c = c.Top()
 	root := &yaml.Node{Kind: yaml.MappingNode}
 	for _, s := range settings() {
 		n := c.nodes[s.key]

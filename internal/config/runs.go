@@ -103,7 +103,7 @@ func readPython(c *Config, key string, n *node) error {
 // checkWhatRuns refuses settings that name two things to run.
 func (c *Config) checkWhatRuns() error {
 	var first string
-	for _, key := range []string{"program", "command", "commands", "python", "resident", "task"} {
+	for _, key := range kindKeys {
 		n := c.nodes[key]
 		switch {
 		case n == nil:

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 )
 
 // Schema returns the JSON Schema of a config, for editors.
@@ -19,12 +20,25 @@ func Schema() []byte {
 		}
 		properties[s.key] = schema
 	}
+	inStage := object{}
+	for key, schema := range properties {
+		if slices.Contains(linkKeys, key) {
+			inStage[key] = schema
+			delete(properties, key)
+		} else if !slices.Contains(campaignKeys, key) && key != "$schema" {
+			inStage[key] = object{"$ref": "#/properties/" + key}
+		}
+	}
+	ignored := object{"^x-": object{"description": "Ignored: a place for YAML anchors."}}
+	properties["stages"].(object)["additionalProperties"] = object{
+		"type": []string{"object", "null"}, "properties": inStage, "patternProperties": ignored, "additionalProperties": false,
+	}
 	out, err := json.MarshalIndent(object{
 		"$schema":              "http://json-schema.org/draft-07/schema#",
 		"title":                "farmrun campaign",
 		"type":                 "object",
 		"properties":           properties,
-		"patternProperties":    object{"^x-": object{"description": "Ignored: a place for YAML anchors."}},
+		"patternProperties":    ignored,
 		"additionalProperties": false,
 	}, "", "  ")
 	if err != nil {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -68,10 +69,20 @@ type Config struct {
 	Fanout            int
 	Metrics           string // host:port, or ""
 
+	Stages []*Config // in the order in which they run; nil if the campaign has none
+	// These are a stage's.
+	Stage    string
+	Upstream *Config // the stage whose results it reads, or nil
+	Gather   string  // that one's name, if it reads them in groups
+	By       []string
+
 	// Notices are for the user to read; none of them stops a run.
 	Notices []string
 
+	top      *Config // of a stage
+	after    string
 	file     string           // the config's path as the user gave it
+	place    string           // of the settings that were not written: the file, or a stage's line
 	nodes    map[string]*node // by setting: what was written, wherever that was
 	snapshot *Snapshot
 }
@@ -87,6 +98,14 @@ type setting struct {
 
 // defaultNode returns the default, which alone of all nodes has no source.
 func (s *setting) defaultNode() *node { return &node{text: s.byDefault} }
+
+// orDefault returns the default in place of nil, a null, or the word that unsets the setting.
+func (s *setting) orDefault(n *node) *node {
+	if n == nil || n.isNull() || s.unsetWord != "" && n.kind == scalarNode && strings.EqualFold(n.text, s.unsetWord) {
+		return s.defaultNode()
+	}
+	return n
+}
 
 // A form is a kind of value: how to read it into a Config, and its JSON Schema.
 type form struct {
@@ -136,6 +155,10 @@ var settings = sync.OnceValue(func() []setting {
 		{"sampling", "random", "", "How points are drawn: independently, or as a Latin hypercube.", choice(func(c *Config) *string { return &c.Sampling }, "random", "lhs")},
 		{"repeat", "1", "", "Replicates of every point.", whole(func(c *Config) *int64 { return &c.Repeat }, 1, 1<<62)},
 		{"seed", "0", "", "The campaign's random seed.", whole(func(c *Config) *int64 { return &c.Seed }, math.MinInt64, most)},
+		{"stages", "", "", "The steps of a study, by name. Each has settings of its own, with the top level's as defaults.", form{checkStages, object{"type": "object"}}},
+		{"after", "", "", "In a stage: the stage for each of whose results it has a task.", text(func(c *Config) *string { return &c.after })},
+		{"gather", "", "", "In a stage: the stage whose results it takes in groups.", text(func(c *Config) *string { return &c.Gather })},
+		{"by", "", "", "The parameters that the results of one group have in common.", form{readBy, object{"anyOf": []object{textSchema(), listSchema()}}}},
 		{"store", "", "", "A PostgreSQL URL or keyword string, or sqlite:PATH. By default sqlite:NAME.db.", form{readStore, textSchema()}},
 		{"sinks", "", "", "Where results go besides the store.", form{readSinks, sinksSchema()}},
 		{"shared", "", "", "Files, by name, that are delivered once to every host.", form{readShared, mapOf(textSchema())}},

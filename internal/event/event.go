@@ -30,6 +30,7 @@ type Summary struct {
 	Total     int64   `json:"total"`
 	Done      int64   `json:"done"`
 	Failed    int64   `json:"failed"`
+	Blocked   int64   `json:"blocked"` // a stage's tasks that cannot run, since one that they come from has failed
 	Ran       int64   `json:"ran"`
 	Seconds   float64 `json:"seconds"`
 	Workers   int     `json:"workers"`
@@ -37,8 +38,14 @@ type Summary struct {
 	Transport string  `json:"transport"`
 }
 
-// Left returns the number of tasks with neither a result nor a failure.
-func (s Summary) Left() int64 { return max(0, s.Total-s.Done-s.Failed) }
+// Left returns the number of tasks that have yet to run.
+func (s Summary) Left() int64 { return max(0, s.Total-s.Done-s.Failed-s.Blocked) }
+
+// A StageSummary is a stage's part of a Summary.
+type StageSummary struct {
+	Stage string `json:"stage"`
+	Summary
+}
 
 // Progress is a run's state at one moment. It is sent some times a second, and so also says
 // that the master is alive.
@@ -72,8 +79,19 @@ type Outcome struct {
 	NoneFinished bool
 	// Advanced says that a checkpoint has changed, which is progress too.
 	Advanced bool
-	// Imports are the user's own files that a check has found a Python function to import.
-	Imports []string
+	// Stop is the reason of a request to stop, even if all tasks were finished in spite of it.
+	Stop string
+	// Limited says that tasks are left, which only the limit on their number has kept from running. A check's is 0.
+	Limited bool
+	// Imports are the user's own files that a check has found a Python function to import, and
+	// Results the columns of a result, or nil if only running tells them.
+	Imports, Results []string
+	Stages           []StageSummary
+}
+
+// AtLimit is the outcome of a run that --limit has stopped.
+func AtLimit(ran int64) Outcome {
+	return Outcome{Code: ExitStopped, Limited: true, Message: fmt.Sprintf("stopped after %s (--limit); run again to go on", Count(ran, "task"))}
 }
 
 // NothingFinished is the message of a run that a requeue would only repeat.

@@ -31,7 +31,16 @@ func decodeFileOptions(spec sink.Spec) (o fileOptions, err error) {
 		return o, errors.New(`"path" must name the file to write`)
 	}
 	o.Path = spec.Path(o.Path)
+	if stage := store.OpaqueEntry(spec).Get().Stage; stage != "" {
+		o.Path = withSuffix(o.Path, stage)
+	}
 	return o, nil
+}
+
+// withSuffix turns results.csv into results_NAME.csv.
+func withSuffix(path, name string) string {
+	ext := filepath.Ext(path)
+	return strings.TrimSuffix(path, ext) + "_" + file.SafeName(name) + ext
 }
 
 // checkFileSink reports what would keep a campaign from writing path. It changes nothing.
@@ -78,8 +87,7 @@ func (s *fileSink) pathOf(c *store.Campaign, t *store.Table) string {
 	if r, _ := readRecord(own); len(c.Tables) == 1 || r.Table == t.Name && exists(own) {
 		return own
 	}
-	ext := filepath.Ext(s.options.Path)
-	return file.Resolve(strings.TrimSuffix(s.options.Path, ext) + "_" + file.SafeName(t.Function) + ext)
+	return file.Resolve(withSuffix(s.options.Path, t.Function))
 }
 
 func (s *fileSink) Align(c *store.Campaign) error {

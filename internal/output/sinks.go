@@ -29,7 +29,7 @@ type entry struct {
 }
 
 func (e *entry) spec(cfg *config.Config, c *store.Campaign, notice func(string)) sink.Spec {
-	return sink.Spec(store.Hide(store.SinkEntry{Dir: cfg.Dir, Campaign: c, Decode: e.decode, Notice: notice}))
+	return sink.Spec(store.Hide(store.SinkEntry{Dir: cfg.Dir, Stage: e.Stage, Campaign: c, Decode: e.decode, Notice: notice}))
 }
 
 // An optionError is a mistake in a sink's options, and names its own place in the config.
@@ -57,7 +57,9 @@ func (e *entry) withPlace(err error) error {
 func CheckSinks(cfg *config.Config, custom map[string]sink.Opener) error {
 	entries, err := resolve(cfg, cfg.Sinks, custom)
 	for _, e := range entries {
-		if e.path != "" {
+		if all := SinkFiles(cfg); e.path != "" && slices.Contains(all[slices.Index(all, e.path)+1:], e.path) {
+			err = errors.Join(err, e.withPlace(fmt.Errorf("another stage's sink writes %s too; give each its own path", e.path)))
+		} else if e.path != "" {
 			if problem := checkFileSink(e.path, cfg.Name); problem != nil {
 				err = errors.Join(err, e.withPlace(problem))
 			}
@@ -66,11 +68,13 @@ func CheckSinks(cfg *config.Config, custom map[string]sink.Opener) error {
 	return err
 }
 
-// SinkFiles returns the paths of the config's file sinks, which nothing else should write.
+// SinkFiles returns the paths of the file sinks of the config and all its stages, which nothing else should write.
 func SinkFiles(cfg *config.Config) (paths []string) {
-	entries, _ := resolve(cfg, fileSinks(cfg), nil)
-	for _, e := range entries {
-		paths = append(paths, e.path)
+	for _, part := range cfg.Top().Parts() {
+		entries, _ := resolve(part, fileSinks(part), nil)
+		for _, e := range entries {
+			paths = append(paths, e.path)
+		}
 	}
 	return paths
 }

@@ -108,7 +108,9 @@ type Signalled struct{ Signal syscall.Signal }
 type Fault struct{ Error string }
 
 // Stop ends a worker. It is sent when every task is accounted for, or left to the next run.
-type Stop struct{}
+type Stop struct {
+	More bool // the next stage follows on the same ranks
+}
 
 // Bye answers Stop, when the worker's processes have ended.
 type Bye struct{}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/config"
@@ -20,22 +21,40 @@ import (
 // Check is `farmrun check`, and returns the exit code.
 func Check(request *Request, list bool) int {
 	s := newSupervisor(false)
-	cfg, binary, err := s.prepare(request, true)
+	request.Thorough = !list
+	cfg, err := request.Load()
+	if err == nil && list {
+		cfg, err = request.LoadStage()
+	}
 	if err != nil {
 		return Refuse(err)
 	}
-	request.Thorough = !list
-	outcome := s.check(cfg, binary, *request)
-	if outcome.Code != event.ExitDone {
-		s.console.Outcome(outcome)
-		return outcome.Code
+	q, err := s.checkAll(cfg.Top(), *request, true)
+	if err != nil {
+		s.console.Outcome(event.Refusal(err))
+		return event.ExitRefused
 	}
 	if !list {
-		fmt.Println(outcome.Message)
+		for _, o := range q.checked {
+			fmt.Println(o.Message)
+		}
 	} else if err := listTasks(cfg, os.Stdout); err != nil {
 		return Refuse(err)
 	}
 	return event.ExitDone
+}
+
+// A onceListener drops repeated notices: those of the top level come with every stage.
+type onceListener struct {
+	event.Listener
+	seen []string
+}
+
+func (l *onceListener) Notice(text string) {
+	if !slices.Contains(l.seen, text) {
+		l.seen = append(l.seen, text)
+		l.Listener.Notice(text)
+	}
 }
 
 func listTasks(cfg *config.Config, to io.Writer) error {
@@ -74,75 +93,83 @@ func supervisedCheck(program *campaign.Program) int {
 	return 0
 }
 
+// checkCampaign also looks at the store for a stage, whose run may be hours away.
 func checkCampaign(request *Request, program *campaign.Program, listener event.Listener) event.Outcome {
-	cfg, err := request.Load()
-	if err != nil {
-		return event.Refusal(err)
-	}
-	p, err := campaign.NewPlan(cfg, program)
+	p, err := request.plan(program)
 	if err != nil {
 		return event.Refusal(err)
 	}
 	defer p.Close()
-	imports, err := p.CheckPython(context.Background())
-	if err == nil {
-		err = p.DependOnImports(imports)
-	}
-	if err != nil {
-		return event.Refusal(err)
-	}
-	if !request.Thorough {
-		return event.Outcome{Imports: imports}
+	o := event.Outcome{Imports: request.Imports, Summary: event.Summary{Total: p.Sweep.Len()}, Limited: p.Sweep.Len() > 0}
+	if !request.Thorough && p.Stage == "" {
+		return o
 	}
 	for _, text := range p.Notices {
 		listener.Notice(text)
 	}
-	text := fmt.Sprintf("%s is sound: %s", cfg.Show(cfg.Path), event.Count(p.Sweep.Len(), "task"))
+	o.Message = fmt.Sprintf("%s is sound: %s", p.Operands(), event.Count(o.Total, "task"))
 	if p.Driven() {
-		text = cfg.Show(cfg.Path) + " is sound: the program's driver makes the tasks"
+		o.Message = p.Operands() + " is sound: the program's driver makes the tasks"
+	} else {
+		o.Results = p.Results()
 	}
-	stored, err := checkStore(context.Background(), p, listener)
-	if err != nil {
+	if err := checkStore(context.Background(), request, p, listener, &o); err != nil {
 		return event.Refusal(err)
 	}
-	return event.Outcome{Message: text + stored}
+	return o
 }
 
-// checkStore tells whether a run could go on from what is stored, and changes nothing.
-func checkStore(ctx context.Context, p *campaign.Plan, listener event.Listener) (string, error) {
+// checkStore tells whether a run could go on from what is stored, and adds to o what that is. It changes no row.
+func checkStore(ctx context.Context, request *Request, p *campaign.Plan, listener event.Listener, o *event.Outcome) error {
 	st, err := store.Open(ctx, p.Store, p.Name)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer st.Close()
 	digests := map[string]string{}
 	for _, file := range p.Shared {
 		digests[file.Name], err = share.Digest(file.Path)
 		if err != nil {
-			return "", fmt.Errorf("%s: %w", p.Place("shared."+file.Name), err)
+			return fmt.Errorf("%s: %w", p.Place("shared."+file.Name), err)
 		}
 	}
 	def := campaign.Define(p, event.ProgramDigest(), digests)
 	stored, err := st.Campaign(ctx)
 	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(stored.Tables) == 0 {
-		return "", errors.Join(p.CheckOut(ctx, ""), st.Check(ctx, def, p.Signatures, true))
+		return errors.Join(p.CheckOut(ctx, ""), st.Check(ctx, def, p.Signatures, true))
 	} else if err != nil {
-		return "", err
+		return err
+	}
+	if stored.Running != nil && !request.Thorough {
+		owner, err := st.Own(ctx, nil) // which waits for a run that has just been killed
+		if err != nil {
+			return err
+		}
+		_ = owner.Release(ctx, "") // closing the store does so too
 	}
 	if err := p.CheckOut(ctx, stored.UUID); err != nil {
-		return "", err
+		return err
 	}
-	counts, err := st.Count(ctx)
+	counts, err := campaign.Under(st, p.Config, p.Sweep).Count(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
 	results := counts.Done + counts.Outside
-	verdict, err := campaign.Compare(ctx, p, st, stored, def, results, campaign.RefuseStale)
+	verdict, err := campaign.Compare(ctx, p, st, stored, def, results, request.choice())
 	if err != nil {
-		return "", err
+		return err
+	}
+	o.Message += fmt.Sprintf("; %s holds %s", st, event.Count(results, "result"))
+	o.Done, o.Failed = counts.Done, counts.Failed
+	o.Limited = o.Left() > 0 || request.RetryFailed && o.Failed > 0
+	if !request.Thorough {
+		verdict.Notices = nil // the run gives them
 	}
 	for _, text := range verdict.Notices {
 		listener.Notice(text)
 	}
-	return fmt.Sprintf("; %s holds %s", st, event.Count(results, "result")), st.Check(ctx, verdict.Definition, p.Signatures, verdict.Fresh)
+	if verdict.Stale != nil { // the tables are not yet as they will be
+		return nil
+	}
+	return st.Check(ctx, verdict.Definition, p.Signatures, verdict.Fresh)
 }

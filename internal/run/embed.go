@@ -25,23 +25,26 @@ func Embedded(ctx context.Context, configPath string, program *campaign.Program)
 	defer context.AfterFunc(ctx, func() { stops <- master.StopRequest{Reason: "stopped: " + context.Cause(ctx).Error(), AtOnce: true} })()
 	defer saveWorkingDir()()
 	ranks := 2
+	call := &unsupervised{process: p, request: &request, console: console.New(os.Stderr, false)}
+	call.ended = func(o event.Outcome) {
+		outcome = o
+		o.Message = "" // the caller gets it as an error
+		call.console.Outcome(o)
+	}
 	options := func() master.Options {
-		if cfg, err := request.Load(); err == nil { // else the master tells of it
-			request.setDeadline(cfg)
+		o, cfg := call.options()
+		if cfg != nil {
 			ranks = 1 + max(1, runtime.NumCPU()/(cfg.Slots*cfg.CPUs))
 		}
-		c := console.New(os.Stderr, false)
-		o := p.masterOptions(&request, c, func(o event.Outcome) {
-			outcome = o
-			o.Message = "" // the caller gets it as an error
-			c.Outcome(o)
-		})
 		o.InProcess, o.Stops, o.Transport = true, stops, "local"
 		return o
 	}
 	if _, launched := mpi.Launched(); !launched && !mpi.HostInitialised() {
-		o := options()
-		p.runLocal(ranks, o)
+		for more := true; more; {
+			o := options()
+			more = p.runLocal(ranks, o)
+		}
+		call.finish()
 		return outcome, nil
 	}
 	runtime.LockOSThread()
@@ -51,6 +54,7 @@ func Embedded(ctx context.Context, configPath string, program *campaign.Program)
 		return outcome, err
 	}
 	err = p.runOverMPI(world, options)
+	call.finish()
 	if errors.Is(err, errUnfinished) {
 		return outcome, nil // leaving the job would wait for the lost rank
 	} else if err != nil {

@@ -26,6 +26,10 @@ type Request struct {
 	Config    string
 	Overrides config.Overrides
 	Dir       string // the working directory, from which relative paths start
+	// Stage is the one that a job runs or checks. For a whole call it is the last to run, or "" for all.
+	Stage           string
+	UpstreamResults []string // as the check of the stage that it comes from has found them
+	OpenOnly        bool     // the job only finds what is left
 	// SweepCopies is the folder in which the supervisor keeps the sweep's files as they were, or "".
 	SweepCopies string
 
@@ -48,6 +52,45 @@ func (r *Request) Load() (*config.Config, error) {
 		cfg.SweepCopies = r.SweepCopies
 	}
 	return cfg, err
+}
+
+// LoadStage returns the request's stage. It may name none if the campaign has no more than one.
+func (r *Request) LoadStage() (*config.Config, error) {
+	cfg, err := r.Load()
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Stage == "" && len(cfg.Parts()) == 1:
+		return cfg.Parts()[0], nil
+	}
+	return cfg.FindStage(r.Stage)
+}
+
+// plan also refuses what cannot be done in the request's time.
+func (r *Request) plan(program *campaign.Program) (*campaign.Plan, error) {
+	cfg, err := r.LoadStage()
+	if err != nil {
+		return nil, err
+	}
+	if left := r.Deadline.Sub(r.Started); !r.Deadline.IsZero() && cfg.StopGrace > left/2 {
+		return nil, fmt.Errorf("%s: stop_grace is %s, over half of this run's walltime of %s; shorten it, or allow more time",
+			cfg.Place("stop_grace"), event.Duration(cfg.StopGrace), event.Duration(left))
+	}
+	p, err := campaign.NewPlan(cfg, program)
+	if err != nil {
+		return nil, err
+	}
+	if !r.Checked {
+		r.Imports, err = p.CheckPython(context.Background())
+	}
+	if err == nil {
+		err = errors.Join(p.DependOnImports(r.Imports), p.CheckResults(r.UpstreamResults))
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
 }
 
 func (r *Request) choice() campaign.Choice {
@@ -102,6 +145,7 @@ func (f *Flags) Add(set *pflag.FlagSet) {
 	set.SortFlags = false
 	set.IntVarP(&f.Ranks, "np", "n", 0, "`N` ranks, the master included; also -np (default: fill the allocation or this host)")
 	f.AddOverrides(set)
+	set.StringVar(&f.Stage, "stage", "", "run only the stage with this `NAME`, and those that it comes from")
 	set.BoolVar(&f.RetryFailed, "retry-failed", false, "run the tasks that have failed again")
 	set.BoolVar(&f.KeepResults, "keep-results", false, "keep stored results although the code, seed, command or parameters changed")
 	set.BoolVar(&f.RerunStale, "rerun-stale", false, "move such results to the table NAME_stale, and run their tasks again")

@@ -28,13 +28,13 @@ type jobWatcher struct {
 }
 
 // runJob launches a job, and returns when all its processes have ended.
-func (s *supervisor) runJob(spec launch.Spec, request Request) jobResult {
+func (s *supervisor) runJob(spec launch.Spec, request Request, listener event.Listener) jobResult {
 	stderr := &jobStderr{to: s.console}
 	job, err := launch.Start(context.Background(), spec, stderr)
 	if err != nil {
 		return jobResult{outcome: new(event.Refusal(err))}
 	}
-	w := &jobWatcher{job: job, listener: s.console, stdout: s.stdout, stderr: stderr, deadlines: newDeadlines(request.Started, request.Deadline)}
+	w := &jobWatcher{job: job, listener: listener, stdout: s.stdout, stderr: stderr, deadlines: newDeadlines(request.Started, request.Deadline)}
 	w.deadlines.stopGrace = request.StopGrace
 	w.watch(request, &s.stopper)
 	w.result.cause = job.Wait().String()

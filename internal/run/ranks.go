@@ -1,7 +1,6 @@
 package run
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -39,40 +38,29 @@ func (p *process) masterOptions(r *Request, listener event.Listener, ended func(
 	return master.Options{
 		Job: allocation.Job, IdleWarning: launch.Idle,
 		Plan: func() (*campaign.Plan, error) {
-			cfg, err := r.Load()
-			if err != nil {
-				return nil, err
-			}
-			if left := r.Deadline.Sub(r.Started); !r.Deadline.IsZero() && cfg.StopGrace > left/2 {
-				return nil, fmt.Errorf("%s: stop_grace is %s, over half of this run's walltime of %s; shorten it, or allow more time",
-					cfg.Place("stop_grace"), event.Duration(cfg.StopGrace), event.Duration(left))
-			}
-			made, err := campaign.NewPlan(cfg, p.program)
-			if err == nil && !r.Checked {
-				r.Imports, err = made.CheckPython(context.Background())
-			}
-			if err == nil {
-				err = made.DependOnImports(r.Imports)
+			made, err := r.plan(p.program)
+			if err == nil && made.Stage != "" {
+				made.Notices = nil // its check has given them
 			}
 			if err == nil && p.onPlan != nil {
 				p.onPlan(made)
 			}
 			return made, err
 		},
-		Resume: campaign.OpenOptions{Stale: r.choice(), RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.Limit > 0},
+		Resume: campaign.OpenOptions{Stale: r.choice(), RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.Limit > 0, OpenOnly: r.OpenOnly},
 		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, StopGrace: r.StopGrace, Listener: listener, Ended: ended,
 	}
 }
 
 // runLocal runs a master and its workers as threads of this process. One rank alone is a
-// master and a worker too.
-func (p *process) runLocal(ranks int, options master.Options) {
+// master and a worker too. It reports whether another master follows.
+func (p *process) runLocal(ranks int, options master.Options) (more bool) {
 	wakers := make([]*clock.Waker, max(ranks, 2))
 	for i := range wakers {
 		waker, err := clock.NewWaker()
 		if err != nil {
 			options.Ended(event.Refusal(fmt.Errorf("cannot start %d ranks in one process: %w", ranks, err)))
-			return
+			return false
 		}
 		defer waker.Close()
 		wakers[i] = waker
@@ -89,23 +77,34 @@ func (p *process) runLocal(ranks int, options master.Options) {
 			self.Signals = own
 		}
 		workers.Go(func() {
-			if err := worker.Run(self); err != nil {
+			if _, err := worker.Run(self); err != nil {
 				fmt.Fprintln(os.Stderr, "farmrun:", err)
 			}
 		})
 	}
 	self := p.newRank(links[0], wakers[0])
 	self.Signals = p.signals
-	master.Run(self, options)
+	_, more = master.Run(self, options)
 	close(abort)
 	workers.Wait()
+	return more
 }
 
 // errUnfinished says that a rank did not stop, so that finalising MPI would wait for ever.
 var errUnfinished = errors.New("not every rank stopped")
 
-// runOverMPI runs this process's rank. Only rank 0 calls options. The thread is locked.
+// runOverMPI runs this process's rank. Only rank 0 calls options, once for each stage. The thread is locked.
 func (p *process) runOverMPI(world *mpi.World, options func() master.Options) error {
+	for {
+		more, err := p.runStageOverMPI(world, options)
+		if err != nil || !more {
+			return err
+		}
+		world.NextTag() // a quick worker greets the next master while this one still waits for others
+	}
+}
+
+func (p *process) runStageOverMPI(world *mpi.World, options func() master.Options) (more bool, err error) {
 	var o master.Options
 	if world.Rank() == 0 {
 		o = options()
@@ -113,26 +112,29 @@ func (p *process) runOverMPI(world *mpi.World, options func() master.Options) er
 		o.InProcess = o.InProcess || world.Hosted() // a copy of the host would initialise MPI again
 	}
 	if world.Size() == 1 {
-		p.runLocal(1, o)
-		return nil
+		return p.runLocal(1, o), nil
 	}
 	waker, err := clock.NewWaker()
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer waker.Close()
 	link, err := transport.MPI(world)
 	if err != nil {
-		return err
+		return false, err
 	}
 	self := p.newRank(link, waker)
 	self.Signals = p.signals
+	allStopped := true
 	if world.Rank() > 0 {
-		err = worker.Run(self)
-	} else if !master.Run(self, o) {
+		more, err = worker.Run(self)
+	} else {
+		allStopped, more = master.Run(self, o)
+	}
+	if !allStopped {
 		err = errUnfinished
 	}
-	return errors.Join(err, self.Endpoint.Close())
+	return more, errors.Join(err, self.Endpoint.Close())
 }
 
 // reserveThreads keeps the threads that nap in system calls from holding up the goroutines beside

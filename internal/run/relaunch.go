@@ -61,7 +61,7 @@ func (r *relaunchRules) jobEnded(job jobResult, stop *master.StopRequest) decisi
 		o.Code, o.Message = event.ExitStopped, "stopped, as the walltime is near"+goOn
 	case !o.Relaunch && (first || o.Code != event.ExitRefused): // after a relaunch, "nothing ran" would be untrue
 	case stop != nil && job.atWalltime && o.Ran == 0 && !r.advanced:
-		o.Code, o.Message = event.ExitGaveUp, event.NothingFinished
+		o.Code, o.Message, o.NoneFinished = event.ExitGaveUp, event.NothingFinished, true
 	case stop != nil:
 		o.Code, o.Message = event.ExitStopped, stop.Reason+goOn
 	case first && !job.reported:

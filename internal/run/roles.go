@@ -60,7 +60,7 @@ func supervisedRank(program *campaign.Program) int {
 	go exitIfOrphaned(os.Getppid())
 	launch.RestoreHostEnv()
 	p := dedicatedProcess(program)
-	return p.joinJob(p.supervisedOptions, report{Unclean: true}.send)
+	return p.joinJob(p.supervisedOptions, func() {}, report{Unclean: true}.send)
 }
 
 // exitIfOrphaned ends a rank whose launcher was killed, after time for a master to store
@@ -83,27 +83,38 @@ func launchedRank(program *campaign.Program, flags *Flags) int {
 	}
 	p := dedicatedProcess(program)
 	removeBuildRecord := launch.TakeBuildRecord()
+	call := &unsupervised{process: p, request: &flags.Request, console: console.New(os.Stderr, flags.Quiet)}
+	call.ended = func(o event.Outcome) {
+		if o.Relaunch {
+			o.Message += goOn
+		}
+		p.exitCode = showOutcome(call.console, flags, o, false)
+	}
 	options := func() master.Options {
 		removeBuildRecord()
-		c := console.New(os.Stderr, flags.Quiet)
-		if cfg, err := flags.Load(); err == nil { // else the master tells of it
-			flags.setDeadline(cfg)
-		}
-		return p.masterOptions(&flags.Request, c, func(o event.Outcome) {
-			if o.Relaunch {
-				o.Message += goOn
-			}
-			p.exitCode = showOutcome(c, flags, o, false)
-		})
+		o, _ := call.options()
+		return o
 	}
-	return p.joinJob(options, func() {})
+	return p.joinJob(options, call.finish, func() {})
 }
 
 // execProgram replaces farmrun with the config's program, if it has one.
 func execProgram(flags *Flags) error {
-	cfg, err := flags.Load()
-	if err != nil || cfg.Program == "" {
+	whole, err := flags.Load()
+	if err != nil {
 		return err
+	}
+	cfg := whole
+	for _, stage := range whole.Stages {
+		if stage.Program != "" && cfg.Program != "" && stage.Program != cfg.Program {
+			return fmt.Errorf("%s: under your own mpirun or srun all stages have one program, and %s names another; let farmrun start the ranks",
+				stage.Place("program"), cfg.Place("program"))
+		} else if stage.Program != "" {
+			cfg = stage
+		}
+	}
+	if cfg.Program == "" {
+		return nil
 	}
 	binary, err := build(context.Background(), cfg, mpi.LaunchID())
 	if err != nil {
@@ -123,9 +134,9 @@ func build(ctx context.Context, cfg *config.Config, launchID string) (string, er
 	return binary, nil
 }
 
-// joinJob starts MPI, runs this rank, and returns the exit code. Where the job cannot end in
-// order, it calls onUnclean and ends the process.
-func (p *process) joinJob(options func() master.Options, onUnclean func()) int {
+// joinJob starts MPI, runs this rank, calls finish, and returns the exit code. Where the job cannot
+// end in order, it calls onUnclean and ends the process.
+func (p *process) joinJob(options func() master.Options, finish, onUnclean func()) int {
 	runtime.LockOSThread()
 	if job, ok := mpi.Launched(); ok && job.Rank == 0 {
 		go event.ProgramDigest() // while MPI starts; the master waits for it
@@ -143,6 +154,7 @@ func (p *process) joinJob(options func() master.Options, onUnclean func()) int {
 		_ = unix.Dup2(2, 1) // what tasks print goes to stderr; at worst it stays on stdout
 	}
 	err = p.runOverMPI(world, options)
+	finish()
 	switch {
 	case errors.Is(err, errUnfinished):
 		onUnclean()

@@ -4,8 +4,8 @@
 // of ranks through the MPI launcher, shows what rank 0 reports, and launches again if the
 // job dies. Under the user's own launcher there is no supervisor, and rank 0 reports itself.
 //
-// What the supervisor decides is in two pure machines, each under a thin loop: relaunch.go
-// under supervisor.go, and deadlines.go under job.go.
+// What the supervisor decides is in three pure machines, each under a thin loop: stages.go and
+// relaunch.go under supervisor.go, and deadlines.go under job.go.
 package run
 
 import (
@@ -130,7 +130,11 @@ func showOutcome(c *console.Console, flags *Flags, o event.Outcome, midLine bool
 		if midLine {
 			fmt.Fprintln(stdout)
 		}
-		_ = json.NewEncoder(stdout).Encode(o.Summary) // with stdout gone there is nobody to tell
+		summary := struct {
+			event.Summary
+			Stages []event.StageSummary `json:"stages,omitempty"`
+		}{o.Summary, o.Stages}
+		_ = json.NewEncoder(stdout).Encode(summary) // with stdout gone there is nobody to tell
 	}
 	return o.Code
 }

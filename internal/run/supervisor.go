@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,44 +23,70 @@ import (
 // A supervisor is the process that the user started. It shows what its jobs report, and is the
 // loop around the rules for relaunching.
 type supervisor struct {
-	console *console.Console
-	stdout  *lineWatcher
-	stopper stopper
+	console  *console.Console
+	stdout   *lineWatcher
+	stopper  stopper
+	binaries map[string]string // by program; "" for this one
 }
 
 func newSupervisor(quiet bool) *supervisor {
 	c := console.New(os.Stderr, quiet)
-	return &supervisor{console: c, stdout: &lineWatcher{Writer: c.Beside(stdout)}, stopper: stopper{notice: c.Notice}}
+	return &supervisor{console: c, stdout: &lineWatcher{Writer: c.Beside(stdout)}, stopper: stopper{notice: c.Notice}, binaries: map[string]string{}}
 }
 
-// supervise checks the campaign, and then launches jobs until the rules end the run.
+// supervise checks the campaign, and then runs its stages.
 func (s *supervisor) supervise(flags *Flags, useConfigProgram bool) event.Outcome {
 	s.stopper.listen()
 	request := flags.Request
-	cfg, binary, err := s.prepare(&request, useConfigProgram)
-	if err == nil && s.stopper.poll() == nil {
-		removeCopies := copySweep(cfg, &request)
-		defer removeCopies()
-		checked := s.check(cfg, binary, request)
-		if checked.Code != event.ExitDone {
-			err = errors.New(checked.Message)
-		}
-		request.Imports = checked.Imports
+	cfg, err := request.Load()
+	if err != nil {
+		return event.Refusal(err)
 	}
+	removeCopies := copySweep(cfg, &request)
+	defer removeCopies()
+	request.setDeadline(cfg)
+	q, err := s.checkAll(cfg, request, useConfigProgram)
 	if stop := s.stopper.poll(); stop != nil {
 		return event.Outcome{Code: event.ExitStopped, Message: stop.Reason + " before any task ran"}
 	} else if err != nil {
 		return event.Refusal(err)
 	}
-	request.Checked = true
-	request.setDeadline(cfg)
-	spec, err := s.jobSpec(flags, cfg, binary)
+	specs, err := s.jobSpecs(flags, q.stages)
 	if err != nil {
 		return event.Refusal(err)
 	}
+	for q.more() {
+		stage, request := q.next()
+		o := q.stageEnded(s.runStage(stage, specs[stage], request, q.surelyHasTasks()))
+		if q.staged() {
+			s.console.Try = request.TryLine()
+			s.console.Outcome(o)
+		}
+		if stop := s.stopper.poll(); stop != nil {
+			q.stop = stop.Reason
+		}
+	}
+	return q.outcome()
+}
+
+// runStage starts no ranks for a stage that has nothing left. Where that may be so, one process opens it first.
+func (s *supervisor) runStage(cfg *config.Config, spec launch.Spec, request Request, hasTasks bool) event.Outcome {
+	if request.OpenOnly || !hasTasks {
+		first := request
+		first.OpenOnly = true
+		o := s.runJobs(cfg, launch.Spec{Program: spec.Program, Ranks: 1, Env: roleEnv(roleLocal + "1")}, first)
+		if !o.Limited || request.OpenOnly {
+			return o
+		}
+	}
+	return s.runJobs(cfg, spec, request)
+}
+
+// runJobs launches jobs until the rules end the run.
+func (s *supervisor) runJobs(cfg *config.Config, spec launch.Spec, request Request) event.Outcome {
 	var rules relaunchRules
 	for job := spec; ; job = s.withoutDownHosts(spec, cfg, request) {
-		result := s.runJob(job, rules.request(request))
+		result := s.runJob(job, rules.request(request), s.console)
 		next := rules.jobEnded(result, s.stopper.poll())
 		if !next.relaunch {
 			return next.outcome
@@ -102,54 +129,92 @@ func (s *supervisor) withoutDownHosts(spec launch.Spec, cfg *config.Config, requ
 	return spec
 }
 
-// prepare loads the config, and finds the binary that the ranks run: the config's program, or this one.
-func (s *supervisor) prepare(request *Request, useConfigProgram bool) (cfg *config.Config, binary string, err error) {
-	cfg, err = request.Load()
-	if err != nil {
-		return nil, "", err
+// withProgram returns the config whose program a stage's ranks run. The top level's also serves the
+// stages that have none, since it holds the custom sinks.
+func withProgram(cfg *config.Config) *config.Config {
+	if cfg.Program == "" {
+		return cfg.Top()
 	}
-	if !useConfigProgram || cfg.Program == "" {
+	return cfg
+}
+
+// prepare finds the binary that the ranks run: the config's program, or this one.
+func (s *supervisor) prepare(cfg *config.Config, useConfigProgram bool) (binary string, err error) {
+	cfg = withProgram(cfg)
+	binary = s.binaries[cfg.Program]
+	switch {
+	case binary != "":
+	case !useConfigProgram || cfg.Program == "":
 		binary, err = os.Executable()
-		return cfg, binary, err
+	default:
+		ctx, cancel := signal.NotifyContext(context.Background(), protocol.StopSignals...)
+		defer cancel()
+		slow := time.AfterFunc(2*time.Second, func() { s.console.Notice("building " + cfg.Show(cfg.Program)) })
+		defer slow.Stop()
+		binary, err = build(ctx, cfg, "")
 	}
-	ctx, cancel := signal.NotifyContext(context.Background(), protocol.StopSignals...)
-	defer cancel()
-	slow := time.AfterFunc(2*time.Second, func() { s.console.Notice("building " + cfg.Show(cfg.Program)) })
-	defer slow.Stop()
-	binary, err = build(ctx, cfg, "")
-	return cfg, binary, err
+	s.binaries[cfg.Program] = binary
+	return binary, err
 }
 
-// check has the program find what is wrong with the campaign, before any rank starts.
-func (s *supervisor) check(cfg *config.Config, binary string, request Request) event.Outcome {
-	result := s.runJob(launch.Spec{Program: []string{binary}, Env: roleEnv(roleCheck), KeepLeftovers: true}, request)
-	if result.outcome != nil {
-		return *result.outcome
+// checkAll has the program of each stage find what is wrong with it, before any rank starts.
+func (s *supervisor) checkAll(cfg *config.Config, request Request, useConfigProgram bool) (*sequence, error) {
+	q, err := newSequence(cfg, request)
+	if err != nil {
+		return nil, err
 	}
-	return event.Refusal(fmt.Errorf("%s: %s ended (%s) without calling farm.Main; to run any other program, set `command` in place of `program`",
-		cfg.Place("program"), cfg.Show(binary), result.cause))
+	listener := &onceListener{Listener: s.console}
+	checked := q.check(func(stage *config.Config, request Request) event.Outcome {
+		binary, err := s.prepare(stage, useConfigProgram)
+		if err != nil {
+			return event.Refusal(err)
+		} else if s.stopper.poll() != nil {
+			return event.Outcome{Code: event.ExitStopped}
+		}
+		result := s.runJob(launch.Spec{Program: []string{binary}, Env: roleEnv(roleCheck), KeepLeftovers: true}, request, listener)
+		if result.outcome != nil {
+			return *result.outcome
+		}
+		return event.Refusal(fmt.Errorf("%s: %s ended (%s) without calling farm.Main; to run any other program, set `command` in place of `program`",
+			withProgram(stage).Place("program"), stage.Show(binary), result.cause))
+	})
+	if checked.Code != event.ExitDone {
+		return nil, errors.New(checked.Message)
+	}
+	return q, nil
 }
 
-// jobSpec chooses the launcher and the number of ranks.
-func (s *supervisor) jobSpec(flags *Flags, cfg *config.Config, binary string) (spec launch.Spec, err error) {
-	spec = launch.Spec{LauncherArgs: flags.LauncherArgs, Ranks: flags.Ranks, Program: []string{binary}, Env: roleEnv(roleRank)}
-	spec.Launcher, err = launch.Find(flags.Launcher)
+// jobSpecs chooses the launcher, and each stage's number of ranks.
+func (s *supervisor) jobSpecs(flags *Flags, stages []*config.Config) (map[*config.Config]launch.Spec, error) {
+	launcher, err := launch.Find(flags.Launcher)
 	if errors.Is(err, launch.ErrNoMPI) {
 		s.console.Notice(err.Error() + ", so the campaign runs locally, on this host alone")
 	} else if err != nil {
-		return spec, err
+		return nil, err
 	}
-	if spec.Ranks == 0 {
-		spec.Ranks, err = launch.DefaultRanks(cfg.Slots, cfg.CPUs, cfg.GPUs, flags.LauncherArgs)
+	if launcher == nil && len(flags.LauncherArgs) > 0 {
+		return nil, errors.New("the arguments after -- are for an MPI launcher, and this run has none")
+	}
+	specs := map[*config.Config]launch.Spec{}
+	for _, cfg := range stages {
+		spec := launch.Spec{Launcher: launcher, LauncherArgs: flags.LauncherArgs, Program: []string{s.binaries[withProgram(cfg).Program]}, Env: roleEnv(roleRank)}
+		spec.Ranks, err = countRanks(flags, cfg)
 		if err != nil {
-			return spec, err
+			return nil, err
 		}
-	}
-	if spec.Launcher == nil {
-		if len(flags.LauncherArgs) > 0 {
-			return spec, errors.New("the arguments after -- are for an MPI launcher, and this run has none")
+		if launcher == nil {
+			spec.Env = roleEnv(roleLocal + strconv.Itoa(spec.Ranks))
 		}
-		spec.Env = roleEnv(roleLocal + strconv.Itoa(spec.Ranks))
+		specs[cfg] = spec
 	}
-	return spec, nil
+	return specs, nil
+}
+
+// countRanks takes -np to be meant for tasks of the top level's size. A stage with larger ones gets no more ranks than fit.
+func countRanks(flags *Flags, cfg *config.Config) (int, error) {
+	if top := cfg.Top(); flags.Ranks > 0 && cfg.CPUs <= top.CPUs && cfg.GPUs <= top.GPUs {
+		return flags.Ranks, nil
+	}
+	fit, err := launch.DefaultRanks(cfg.Slots, cfg.CPUs, cfg.GPUs, flags.LauncherArgs)
+	return min(cmp.Or(flags.Ranks, fit), fit), err
 }

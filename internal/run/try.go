@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,6 +35,9 @@ type TryRequest struct {
 // TryLine returns the command that tries a task of the request's campaign.
 func (r *Request) TryLine() string {
 	words := []string{"farmrun", "try", r.Config}
+	if r.Stage != "" {
+		words = append(words, "--stage", r.Stage)
+	}
 	for _, set := range r.Overrides.Set {
 		if set == withoutPassword(set) {
 			words = append(words, "--set", set)
@@ -47,12 +51,20 @@ func (r *Request) TryLine() string {
 
 // Try runs one task in the foreground, and returns the exit code.
 func Try(r TryRequest) int {
+	cfg, err := config.Load(r.Config, r.Overrides)
+	if err == nil {
+		r.Stage = cmp.Or(r.Stage, cfg.Parts()[0].Stage)
+	}
 	role, _ := json.Marshal(r) // of text and numbers
-	cfg, binary, err := newSupervisor(false).prepare(&r.Request, true)
+	cfg, err = r.LoadStage()
 	if err != nil {
 		return Refuse(err)
 	}
-	if cfg.Program == "" {
+	binary, err := newSupervisor(false).prepare(cfg, true)
+	if err != nil {
+		return Refuse(err)
+	}
+	if withProgram(cfg).Program == "" {
 		return tryTask(new(campaign.Program), r)
 	}
 	err = syscall.Exec(binary, []string{binary}, append(os.Environ(), roleEnv(roleTry+string(role))...))
@@ -64,7 +76,7 @@ func tryTask(program *campaign.Program, r TryRequest) int {
 	if err != nil {
 		return Refuse(err)
 	}
-	cfg, err := r.Load()
+	cfg, err := r.LoadStage()
 	if err != nil {
 		return Refuse(err)
 	}

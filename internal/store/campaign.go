@@ -36,6 +36,18 @@ type Definition struct {
 	// Settings holds those that shape a command's folder or its columns, where they are set.
 	Settings    map[string]string `json:"settings,omitempty"`
 	Fingerprint *Fingerprint      `json:"fingerprint,omitempty"` // nil if it is turned off, or was not yet known
+	Stage       string            `json:"stage,omitempty"`       // its name, which enters identities
+	Upstream    *Upstream         `json:"upstream,omitempty"`
+}
+
+// An Upstream is the stage that another comes from, as it was when the other's rows were last held
+// against its results. While it stays the same, none of them is outdated.
+type Upstream struct {
+	UUID    string `json:"uuid"`
+	LastSeq int64  `json:"last_seq"`
+	Forgets int64  `json:"forgets"`
+	Sweep   string `json:"sweep"` // stands for its tasks, their identities, and how they are grouped
+	Tasks   string `json:"tasks"` // the fingerprint of the other's sweep
 }
 
 // A Fingerprint stands for the code that made the results. It is never changed in place.
@@ -49,7 +61,7 @@ type Fingerprint struct {
 	EditedAfter int64  `json:"edited_after,omitempty"`
 }
 
-// StaleRows are the results with a sequence number above After, and those of these tasks.
+// StaleRows are the results with a sequence number above After, and the rows of these tasks.
 type StaleRows struct {
 	After int64
 	IDs   []value.ID
@@ -60,6 +72,7 @@ type Table struct {
 	Function string `json:"function"`
 	Name     string `json:"name"` // in SQL, unquoted
 	Driven   bool   `json:"driven"`
+	Stage    bool   `json:"stage,omitempty"`
 	// Failures names the table of failures, which a campaign's functions share. Its column
 	// _function holds a driver's function, and is NULL for a sweep.
 	Failures string `json:"failures"`

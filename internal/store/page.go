@@ -35,6 +35,7 @@ func (r *Result) Fill(row *Row) *Row {
 // A SinkEntry is a sink's entry in the config, with the campaign that it follows.
 type SinkEntry struct {
 	Dir      string
+	Stage    string // if the entry serves several
 	Campaign *Campaign
 	Decode   func(v any) error
 	Notice   func(string)

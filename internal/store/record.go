@@ -39,6 +39,9 @@ type Meta struct {
 	Seconds   float64
 	Rank      int32
 	Attempts  int32
+	// From stands for the upstream results that a stage's task was given: one's sequence number, or a
+	// digest of those of a group. It is 0 for any other task.
+	From int64
 }
 
 // A Record is one task's result or failure on its way to the store.
@@ -53,8 +56,14 @@ type Record struct {
 	Body    value.Value // a result (a list or a map), or an event.Failure
 }
 
-// RecordHeader is the size of an encoded record, less its Params and Body.
+// RecordHeader is the size of an encoded record, less its Params and Body, and 8 bytes if it has a From.
 const RecordHeader = 68
+
+// The bits of a record's byte of flags.
+const (
+	flagRetried = 1 << iota
+	flagFrom
+)
 
 // ErrBadRecord says that bytes are not a record.
 var ErrBadRecord = errors.New("malformed record")
@@ -79,10 +88,14 @@ func (r *Record) Append(dst []byte) []byte {
 		h[58] = 1
 	}
 	if r.Retried {
-		h[59] = 1
+		h[59] = flagRetried
 	}
 	le.PutUint32(h[60:], uint32(len(r.Params)))
 	le.PutUint32(h[64:], uint32(len(r.Body)))
+	if r.From != 0 {
+		h[59] |= flagFrom
+		dst = le.AppendUint64(dst, uint64(r.From))
+	}
 	return append(append(dst, r.Params...), r.Body...)
 }
 
@@ -92,7 +105,11 @@ func (r *Record) Read(b []byte) (rest []byte, err error) {
 	if len(b) < RecordHeader {
 		return nil, ErrBadRecord
 	}
-	body := RecordHeader + int64(le.Uint32(b[60:]))
+	params := int64(RecordHeader)
+	if b[59]&flagFrom != 0 {
+		params += 8
+	}
+	body := params + int64(le.Uint32(b[60:]))
 	end := body + int64(le.Uint32(b[64:]))
 	if end > int64(len(b)) {
 		return nil, ErrBadRecord
@@ -101,8 +118,11 @@ func (r *Record) Read(b []byte) (rest []byte, err error) {
 	r.Position, r.Replicate = int64(le.Uint64(b[16:])), int64(le.Uint64(b[24:]))
 	r.Started, r.Seconds = int64(le.Uint64(b[32:])), math.Float64frombits(le.Uint64(b[40:]))
 	r.Rank, r.Attempts = int32(le.Uint32(b[48:])), int32(le.Uint32(b[52:]))
-	r.Function, r.Failed, r.Retried = le.Uint16(b[56:]), b[58] != 0, b[59] != 0
-	r.Params, r.Body = b[RecordHeader:body:body], b[body:end:end]
+	r.Function, r.Failed, r.Retried = le.Uint16(b[56:]), b[58] != 0, b[59]&flagRetried != 0
+	r.Params, r.Body, r.From = b[params:body:body], b[body:end:end], 0
+	if params > RecordHeader {
+		r.From = int64(le.Uint64(b[RecordHeader:]))
+	}
 	return b[end:], nil
 }
 

@@ -59,9 +59,13 @@ type Store interface {
 	Close() error
 }
 
-// A StaleCounter is a Store that knows the config which it is read for.
-type StaleCounter interface {
+// A View is a Store that knows the config which it is read for.
+type View interface {
+	Store
+	// Stale counts the results that a run would find stale, and says why, and what to do.
 	Stale(ctx context.Context) (results int64, why string, err error)
+	// Blocked counts a stage's tasks that cannot run, since one that they come from has failed.
+	Blocked(ctx context.Context) (tasks int64, err error)
 }
 
 // An Owner writes a campaign. Each change is atomic, and fails with ErrFenced once a later
@@ -84,15 +88,15 @@ type Owner interface {
 	// Commit stores a batch once, however often it is called with it. It adds and widens
 	// discovered columns. A result that the database refuses is stored as a failure.
 	Commit(ctx context.Context, b *Batch) (Receipt, error)
-	// Stage says that b is to be committed next, or after the batch that is being committed.
+	// Preload says that b is to be committed next, or after the batch that is being committed.
 	// The store may start on it, which nobody sees before its Commit. Any goroutine may call
 	// it. The batch must not change until its Commit, or any that fails, has returned.
-	Stage(ctx context.Context, b *Batch)
+	Preload(ctx context.Context, b *Batch)
 	// Report sets the progress that the next commit or renewal saves. Any goroutine may call it.
 	Report(p Progress)
 	// Forget removes the results and failures that meet every condition.
 	Forget(ctx context.Context, where []Condition) (results, failures int64, err error)
-	// MoveStale moves results to the table NAME_stale, so that their tasks run again.
+	// MoveStale moves results to the table NAME_stale, and removes failures, so that their tasks run again.
 	MoveStale(ctx context.Context, rows StaleRows) (moved int64, err error)
 	// Drop removes all that the store holds of the campaign.
 	Drop(ctx context.Context) error
@@ -144,9 +148,9 @@ type Query struct {
 	BySeq          bool
 	After, Through int64
 	Encoded        bool // fill Row.Encoded in place of Row.Cells
-	// NoMeta leaves Row.Run, all of Row.Meta but Position, and without BySeq Row.Seq, zero.
-	// That reads much faster.
-	NoMeta bool
+	// NoMeta leaves Row.Run, all of Row.Meta but Position, and without BySeq or Seq Row.Seq, zero.
+	// That reads much faster, as does NoCells.
+	NoMeta, Seq, NoCells bool
 }
 
 // A Row is a stored result or failure.

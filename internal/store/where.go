@@ -61,9 +61,8 @@ func literal(typed string) value.Value {
 	return value.AppendText(nil, text)
 }
 
-// CountWhere returns how many results and failures meet all the conditions. A table that lacks
-// one of the columns has no such row, and a column that all tables lack is an error.
-func CountWhere(ctx context.Context, st Store, c *Campaign, conditions []Condition) (results, failures int64, err error) {
+// CheckColumns refuses a condition on a column that all of the campaign's tables lack.
+func CheckColumns(c *Campaign, conditions []Condition) error {
 	var names []string
 	for _, table := range c.Tables {
 		for _, column := range table.Columns {
@@ -72,9 +71,15 @@ func CountWhere(ctx context.Context, st Store, c *Campaign, conditions []Conditi
 	}
 	for _, condition := range conditions {
 		if !strings.HasPrefix(condition.Column, "_") && !slices.Contains(names, condition.Column) {
-			return 0, 0, fmt.Errorf("--where: the campaign has no parameter or result %q%s", condition.Column, event.DidYouMean(condition.Column, names))
+			return fmt.Errorf("--where: the campaign has no parameter or result %q%s", condition.Column, event.DidYouMean(condition.Column, names))
 		}
 	}
+	return nil
+}
+
+// CountWhere returns how many results and failures meet all the conditions. A table that lacks
+// one of the columns has no such row.
+func CountWhere(ctx context.Context, st Store, c *Campaign, conditions []Condition) (results, failures int64, err error) {
 	for _, table := range c.Tables {
 		for i, n := range []*int64{&results, &failures} {
 			q := Query{Function: table.Function, Failures: i == 1, Outside: true, Where: conditions, NoMeta: true}

@@ -16,6 +16,10 @@ import (
 
 // inputs lists the files that a config's sweep reads, and its patterns.
 func inputs(cfg *config.Config) (files, patterns []string) {
+	for _, stage := range cfg.Stages {
+		f, p := inputs(stage)
+		files, patterns = append(files, f...), append(patterns, p...)
+	}
 	for _, path := range []string{cfg.Table.Path, cfg.Commands} {
 		if path != "" {
 			files = append(files, path)
@@ -84,7 +88,7 @@ func copyFile(from, to string) error {
 
 // hasCopies is false also on a host that has a folder of its own in the place of the config's.
 func (s *Sweep) hasCopies() bool {
-	_, err := os.Stat(s.cfg.SweepCopies)
+	_, err := os.Stat(s.cfg.Top().SweepCopies)
 	return err == nil
 }
 
@@ -93,13 +97,13 @@ func (s *Sweep) source(path string) string {
 	if !s.hasCopies() {
 		return path
 	}
-	return filepath.Join(s.cfg.SweepCopies, fileCopyName(path))
+	return filepath.Join(s.cfg.Top().SweepCopies, fileCopyName(path))
 }
 
 func (s *Sweep) matches(pattern string) ([]string, error) {
 	if !s.hasCopies() {
 		return glob(s.cfg.Dir, pattern)
 	}
-	list, err := os.ReadFile(filepath.Join(s.cfg.SweepCopies, globCopyName(pattern)))
+	list, err := os.ReadFile(filepath.Join(s.cfg.Top().SweepCopies, globCopyName(pattern)))
 	return strings.Split(string(list), "\x00"), err
 }

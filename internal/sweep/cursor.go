@@ -29,7 +29,7 @@ func (s *Sweep) Cursor() *Cursor {
 // At returns the task at a position; it is fastest when positions ascend by one. The values
 // are in the order of Columns, are valid until the next call, and must not be changed.
 func (c *Cursor) At(position int64) (values []value.Value, replicate int64, err error) {
-	length, repeat := c.point.length, c.point.cfg.Repeat
+	length, repeat := c.point.length, c.point.repeat
 	if position < 0 || position >= length {
 		return nil, 0, fmt.Errorf("position %d is outside the sweep of %d tasks", position, length)
 	}
@@ -43,23 +43,31 @@ func (c *Cursor) At(position int64) (values []value.Value, replicate int64, err 
 	return c.point.values, c.first + position%repeat, nil
 }
 
-// load reads the entries in which a point differs from the last one, and counts the equal
-// points that come before it. Those are the product of each axis's equal entries, so the
-// count is again a number with a digit for each axis. where keeps all of them or none.
+// load reads the entries in which a point differs from the last one.
 func (c *Cursor) load(number int64) error {
 	p := c.point
-	c.number, c.first = number, 0
 	p.split(number, c.entries)
-	weight := p.cfg.Repeat
-	for at, a := range slices.Backward(p.axes) {
-		if err := p.move(at, c.entries[at]); err != nil {
+	for at, entry := range c.entries {
+		if err := p.move(at, entry); err != nil {
 			return err
 		}
-		nth, of := a.duplicates(c.entries[at])
-		c.first += nth * weight
-		weight *= of
 	}
+	nth, _ := p.duplicates(c.entries)
+	c.number, c.first = number, nth*p.repeat
 	return p.compute()
+}
+
+// duplicates returns how many points equal the one with these entries, and which of them it is. They
+// are the product of each axis's equal entries, so that is again a number with a digit for each axis.
+// where keeps all of them or none.
+func (s *Sweep) duplicates(entries []int64) (nth, of int64) {
+	of = 1
+	for at, a := range slices.Backward(s.axes) {
+		digit, equal := a.duplicates(entries[at])
+		nth += digit * of
+		of *= equal
+	}
+	return nth, of
 }
 
 // split gives each axis its entry in the point with this number.
@@ -93,7 +101,7 @@ func (s *Sweep) Locate(values []value.Value, replicate int64) (position int64, o
 		return 0, false
 	}
 	entries := make([]int64, len(s.axes))
-	k := replicate / s.cfg.Repeat
+	k := replicate / s.repeat
 	for at, a := range slices.Backward(s.axes) {
 		i, of := a.find(values, k)
 		if of == 0 {
@@ -106,7 +114,7 @@ func (s *Sweep) Locate(values []value.Value, replicate int64) (position int64, o
 	if k != 0 || !kept {
 		return 0, false
 	}
-	return number*s.cfg.Repeat + replicate%s.cfg.Repeat, true
+	return number*s.repeat + replicate%s.repeat, true
 }
 
 // An index finds an axis's entries by their values. It costs 16 bytes an entry, and 8 more

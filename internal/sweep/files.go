@@ -21,7 +21,7 @@ import (
 )
 
 func (s *Sweep) addCommands() error {
-	if s.cfg.Commands == "" {
+	if s.cfg.Commands == "" || s.cfg.Stages != nil { // it is then their default
 		return nil
 	}
 	p := config.Param{Name: "command", Place: s.cfg.Place("commands"), Path: s.cfg.Commands}

@@ -66,7 +66,7 @@ func (r *rows) append(line int, cells ...value.Value) error {
 	body := r.pending[start+rowHeader:]
 	binary.LittleEndian.PutUint32(r.pending[start:], uint32(len(body)))
 	_, _ = r.hash.Write(body) // a hash takes everything
-	copy(r.point[r.columns[0]:], cells)
+	copy(r.point[len(r.point)-len(r.columns):], cells)
 	r.add(r.point)
 	if len(r.pending) > inMemory {
 		return r.flush()

@@ -53,14 +53,19 @@ type Sweep struct {
 	formulas []*formula // by column; nil where an axis gives the values
 	computed []*formula // those that are not nil
 	filter   *filter    // nil without where
+	repeat   int64
+
+	base      *Sweep  // of a stage: the sweep that its first axis comes from
+	inherited int     // how many columns that axis sets
+	groups    *groups // that axis, under gather
 }
 
 // New reads the files that the config's sweep names and keeps its own copy, so later changes
 // to them have no effect. The caller must Close the Sweep.
 func New(cfg *config.Config) (*Sweep, error) {
-	s := &Sweep{cfg: cfg}
+	s := &Sweep{cfg: cfg, repeat: cfg.Repeat}
 	steps := []func() error{
-		s.addTable, s.addCommands, s.addParams, s.checkNames, s.addZips, s.count,
+		s.addBase, s.addTable, s.addCommands, s.addParams, s.checkNames, s.addZips, s.count,
 		s.addComputed, s.addFilter, s.typeComputed, s.readAssume,
 	}
 	for _, step := range steps {
@@ -74,6 +79,9 @@ func New(cfg *config.Config) (*Sweep, error) {
 // Close releases the copies of files. Cursors must not be used afterwards.
 func (s *Sweep) Close() error {
 	var errs []error
+	if s.base != nil {
+		errs = append(errs, s.base.Close())
+	}
 	for _, r := range s.copies {
 		if r.file != nil {
 			if err := r.file.Close(); !errors.Is(err, os.ErrClosed) {
@@ -87,7 +95,7 @@ func (s *Sweep) Close() error {
 // Len returns the number of tasks.
 func (s *Sweep) Len() int64 { return s.length }
 
-// Columns returns the parameters: the table's, then command, then params in their order.
+// Columns returns the parameters: those that a stage inherits, then the table's, then command, then params in their order.
 // A column's numbers may be of a narrower kind than its type, and any value may be null.
 func (s *Sweep) Columns() []value.Column { return slices.Clone(s.columns) }
 
@@ -168,9 +176,19 @@ func (s *Sweep) checkNames() error {
 	named := map[string]iter.Seq[string]{"types": maps.Keys(s.cfg.Types), "assume": maps.Keys(s.cfg.Assume)}
 	for _, key := range []string{"types", "assume"} {
 		for _, name := range slices.Sorted(named[key]) {
-			if !slices.Contains(names, name) {
+			if i := s.column(name); i >= 0 && i < s.inherited {
+				return fmt.Errorf("%s: %s names %q, which this stage inherits; set that where the parameter is given (%s)", s.cfg.Place(key+"."+name), key, name, s.places[i])
+			} else if i < 0 {
 				return fmt.Errorf("%s: %s names %q, which is not a parameter%s", s.cfg.Place(key+"."+name), key, name, event.DidYouMean(name, names))
 			}
+		}
+	}
+	if up := s.cfg.Upstream; up != nil {
+		if i := s.column(up.Stage); i >= 0 {
+			return fmt.Errorf("%s: the stage %q has the name of a parameter (%s); rename one", s.cfg.PlaceOfLink(), up.Stage, s.places[i])
+		}
+		if slices.ContainsFunc(s.cfg.Shared, func(shared config.Shared) bool { return shared.Name == up.Stage }) {
+			return fmt.Errorf("%s: the shared file %q has the name of a stage; rename one", s.cfg.Place("shared."+up.Stage), up.Stage)
 		}
 	}
 	for _, shared := range s.cfg.Shared {
@@ -182,7 +200,13 @@ func (s *Sweep) checkNames() error {
 }
 
 func (s *Sweep) readAssume() error {
-	s.assume = maps.Clone(s.cfg.Assume)
+	s.assume = map[string]value.Value{}
+	maps.Copy(s.assume, s.cfg.Assume)
+	for _, c := range s.columns[:s.inherited] {
+		if v, ok := s.base.assume[c.Name]; ok {
+			s.assume[c.Name] = v
+		}
+	}
 	for i := range s.columns {
 		c := &s.columns[i]
 		v, ok := s.assume[c.Name]
@@ -208,7 +232,7 @@ func (s *Sweep) count() error {
 	if slices.ContainsFunc(s.axes, func(a axis) bool { return a.size() == 0 }) {
 		return nil
 	}
-	s.length = s.cfg.Repeat
+	s.length = s.repeat
 	for _, a := range s.axes {
 		if s.length > maxTasks/a.size() {
 			return fmt.Errorf("%s: the sweep has more tasks than the limit of 2^62; use fewer values, or draw \"samples\"", s.cfg.Place("params"))
@@ -220,7 +244,7 @@ func (s *Sweep) count() error {
 
 // Fingerprint returns text that two sweeps share only if each position holds the same task in both.
 func (s *Sweep) Fingerprint() string {
-	form := fmt.Appendf(nil, "repeat %d", s.cfg.Repeat)
+	form := fmt.Appendf(nil, "repeat %d", s.repeat)
 	for _, c := range s.columns {
 		form = fmt.Appendf(form, " %q %q %q", c.Name, c.Type, []byte(s.assume[c.Name]))
 	}

@@ -32,20 +32,20 @@ func (s *Sweep) addTable() error {
 	}
 	defer func() { _ = t.Close() }()
 	s.notices = append(s.notices, t.Notices...)
-	r := s.newRows(name, 0, len(t.Columns), t.Len)
+	r := s.newRows(name, s.inherited, len(t.Columns), t.Len)
 	var guessed []int
 	for i, c := range t.Columns {
 		if _, err := s.addColumn(c.Name, c.Type, r.place(t.Header)); err != nil {
 			return err
 		}
 		if c.Type.IsNumber() && cfg.Types[c.Name] == value.Unknown {
-			guessed = append(guessed, i)
+			guessed = append(guessed, s.inherited+i)
 		}
 	}
-	spelled := make([]bool, len(t.Columns))
+	spelled := make([]bool, len(s.columns))
 	err = t.Each(func(line int, cells []value.Value) error {
 		for _, i := range guessed {
-			spelled[i] = spelled[i] || hasOwnSpelling(cells[i])
+			spelled[i] = spelled[i] || hasOwnSpelling(cells[i-s.inherited])
 		}
 		return r.append(line, cells...)
 	})

@@ -54,6 +54,9 @@ func (s *Sweep) zipMembers(zip config.Zip) (members []axis, err error) {
 		if column < 0 {
 			return nil, fmt.Errorf("%s: zip names %q, which is not a parameter%s", zip.Place, name, event.DidYouMean(name, s.names()))
 		}
+		if column < s.inherited {
+			return nil, fmt.Errorf("%s: zip names %q, which this stage inherits; compute the other from it with expr, or give both in one place", zip.Place, name)
+		}
 		at := s.axisOf(column)
 		if at < 0 {
 			return nil, fmt.Errorf("%s: %q is computed, so it already follows the parameters that it reads; take it out of zip", zip.Place, name)

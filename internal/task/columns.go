@@ -7,10 +7,14 @@ import (
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-// AppendParamsJSON appends a list of parameters as the JSON object that a task gets.
+// AppendParamsJSON appends a list of parameters as the JSON object that a task gets. It leaves out
+// an item with no column, which is a stage's input.
 func AppendParamsJSON(dst []byte, columns []value.Column, params value.Value) []byte {
 	dst = append(dst, '{')
 	for i, item := range params.Items() {
+		if i == len(columns) {
+			break
+		}
 		if i > 0 {
 			dst = append(dst, ',')
 		}

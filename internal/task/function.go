@@ -22,7 +22,7 @@ type Function struct {
 	Err             error
 	Params, Results []value.Column
 	// Bind prepares calls with a sweep's parameters.
-	Bind func(names []string) (Binding, Call, error)
+	Bind func(names []string, stage codec.Stage) (Binding, Call, error)
 	// Driven prepares calls with parameters that a driver encoded.
 	Driven func() Call
 }
@@ -30,6 +30,7 @@ type Function struct {
 // A Binding tells how a sweep's parameters meet a function's fields.
 type Binding interface {
 	Check(param int, v value.Value) error
+	CheckInput(columns []string, list bool) error
 	Types() []value.Type
 	Unset() []string
 }
@@ -55,12 +56,12 @@ func New[P, R any](name string, fn func(context.Context, P) (R, error)) *Typed[P
 		return t
 	}
 	t.Params, t.Results = t.In.Columns(), t.Out.Columns()
-	if _, err := t.In.Bind(nil); err != nil && len(t.Params) == 1 { // P is one value, with no fields
+	if _, err := t.In.Bind(nil, codec.Stage{}); err != nil && len(t.Params) == 1 { // P is one value, with no fields
 		t.Params = []value.Column{{Name: "input", Type: t.Params[0].Type}}
 	}
 	t.Driven = func() Call { return t.call(fn, t.In.Decode) }
-	t.Bind = func(names []string) (Binding, Call, error) {
-		binding, err := t.In.Bind(names)
+	t.Bind = func(names []string, stage codec.Stage) (Binding, Call, error) {
+		binding, err := t.In.Bind(names, stage)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -94,7 +95,8 @@ func init() {
 // SweepFunction is the Spec of a sweep over one Go function.
 type SweepFunction struct {
 	Name   string
-	Params []string // the sweep's
+	Params []string // the sweep's, and then a stage's input
+	Stage  codec.Stage
 }
 
 // Open is part of Spec.
@@ -103,7 +105,7 @@ func (s *SweepFunction) Open(slot *SlotInfo) (Runner, error) {
 	if i < 0 {
 		return nil, fmt.Errorf("this copy of the program has no function %q", s.Name)
 	}
-	_, call, err := slot.Functions[i].Bind(s.Params)
+	_, call, err := slot.Functions[i].Bind(s.Params, s.Stage)
 	return functionRunner{call}, err
 }
 

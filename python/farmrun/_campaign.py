@@ -81,7 +81,8 @@ def run(config: str | os.PathLike[str], *, np: int | None = None, flags: Sequenc
 def load(config: str | os.PathLike[str], *, stage: str | None = None, failed: bool = False) -> pandas.DataFrame:
     """Return a campaign's export as a DataFrame, in the sweep's order, with arrays as NumPy arrays.
 
-    With failed, the rows are the failures. The store is the config's, unless FARM_STORE names another.
+    A campaign with stages needs stage. With failed, the rows are the failures.
+    The store is the config's, unless FARM_STORE names another.
     """
     import pandas
     options = [*(["--stage", stage] if stage else []), *(["--failed"] if failed else [])]

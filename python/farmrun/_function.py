@@ -20,8 +20,11 @@ class Mistake(Exception):
     """Its text is the whole message."""
 
 
-def load(module_name: str, name: str, params: list[str]) -> Callable[..., Any]:
-    """Import FILE.py or package.module, and return its function if that can take these parameters."""
+def load(module_name: str, name: str, params: list[str], inherited: int) -> tuple[Callable[..., Any], list[str]]:
+    """Import FILE.py or package.module, and return its function if that can take these parameters.
+
+    It need not take the first so many, which a stage inherits. Those that it does not take are returned too.
+    """
     try:
         module = _import(module_name)
     except Mistake:
@@ -36,9 +39,7 @@ def load(module_name: str, name: str, params: list[str]) -> Callable[..., Any]:
         function = getattr(function, part)
     if not callable(function):
         raise Mistake(f"{name} in {module_name} is of type {type(function).__name__}, and not a function")
-    _check_call(function, name, params)
-    found: Callable[..., Any] = function
-    return found
+    return function, _check_call(function, name, params, inherited)
 
 
 def _import(name: str) -> ModuleType:
@@ -122,7 +123,7 @@ def _suggest(typed: str, names: Iterable[str]) -> str:
     return f"; did you mean {known[close[0]]!r}?" if close else f"; it has: {', '.join(known.values()) or 'none'}"
 
 
-def _check_call(function: Any, name: str, params: list[str]) -> None:
+def _check_call(function: Any, name: str, params: list[str], inherited: int) -> list[str]:
     code = getattr(inspect.unwrap(function), "__code__", None)
     place = _line(code.co_filename, code.co_firstlineno) + ": " if code else ""
     kinds = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
@@ -132,16 +133,18 @@ def _check_call(function: Any, name: str, params: list[str]) -> None:
         # A decorator may add or fill arguments, so the signature is that of what is called.
         arguments = inspect.signature(function, follow_wrapped=hasattr(function, "cache_info")).parameters.values()
     except ValueError:  # a function in C may have none
-        return
+        return []
     named = [a.name for a in arguments if a.kind in (a.POSITIONAL_OR_KEYWORD, a.KEYWORD_ONLY)]
     for argument in arguments:
         if argument.kind == argument.POSITIONAL_ONLY and argument.default is argument.empty:
             raise Mistake(f"{place}{name} takes {argument.name!r} only by position, and parameters arrive by name")
-    if not any(a.kind == a.VAR_KEYWORD for a in arguments):
-        for param in params:
-            if param not in named:
-                raise Mistake(f"{place}{name} has no argument for the parameter {param!r}{_suggest(param, named)}")
+    takes_all = any(a.kind == a.VAR_KEYWORD for a in arguments)
+    unused = [] if takes_all else [param for param in params if param not in named]
+    for param in unused:
+        if param not in params[:inherited]:
+            raise Mistake(f"{place}{name} has no argument for the parameter {param!r}{_suggest(param, named)}")
     for argument in arguments:
         if argument.name in named and argument.default is argument.empty and argument.name not in params:
             raise Mistake(f"{place}{name} needs the argument {argument.name!r}; "
                           "add it to `params`, or give it a default")
+    return unused

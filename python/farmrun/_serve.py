@@ -26,7 +26,7 @@ def main() -> None:
     _prepare(os.open(path("stack"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600))
     seeder = _random.Seeder(setup["seed"])
     try:
-        function = _function.load(setup["module"], setup["function"], setup["params"])
+        function, unused = _function.load(setup["module"], setup["function"], setup["params"], setup["inherited"])
     except _function.Mistake as mistake:
         _send(answers, *_failure(_SETUP, str(mistake)))
         return
@@ -38,6 +38,8 @@ def main() -> None:
     while header := tasks.read(_TASK.size):
         size, *identity = _TASK.unpack(header)
         params = dict(zip(names, _values.decode(tasks.read(size))[0]))
+        for name in unused:
+            del params[name]
         _task.made[0] = 0
         _task.running = _task.Task(*identity)
         seeder.seed(_task.running._stream)

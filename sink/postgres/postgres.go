@@ -47,7 +47,7 @@ var dialect = sqlstore.Dialect{
 		CASE WHEN pg_size_bytes(current_setting('work_mem')) < 32 << 20 THEN set_config('work_mem', '32MB', true) END`,
 	PreferRanges: "SET LOCAL enable_seqscan = off",
 	LockRead:     func(table string) string { return "LOCK TABLE " + store.Quote(table) + " IN ACCESS SHARE MODE" },
-	Stageable:    stageable,
+	Preloadable:  preloadable,
 
 	ByteAt: "get_byte(decode('%s', 'hex'), %s)",
 	RowKey: "(((ctid::text::point)[0]::bigint << 16) + (ctid::text::point)[1]::bigint)",
@@ -72,7 +72,7 @@ var dialect = sqlstore.Dialect{
 	},
 }
 
-func stageable(ctx context.Context, c sqlstore.Conn, table, mark string) (bool, error) {
+func preloadable(ctx context.Context, c sqlstore.Conn, table, mark string) (bool, error) {
 	const sql = `SELECT FROM pg_description WHERE objoid = $1::regclass AND description = $2
 		AND NOT EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = $1::regclass)`
 	c.Queue("LOCK TABLE " + store.Quote(table) + " IN ROW EXCLUSIVE MODE")
@@ -176,7 +176,7 @@ func (c *conn) AddWriter(ctx context.Context, token int64, alone bool) error {
 	return c.Hold(ctx, writersKey(token))
 }
 
-// spareConnections is how many a stage leaves to sinks, farmrun status and other people.
+// spareConnections is how many a preload leaves to sinks, farmrun status and other people.
 const spareConnections = 4
 
 func (c *conn) checkSpareConnections(ctx context.Context) error {

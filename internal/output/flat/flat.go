@@ -94,7 +94,7 @@ func extras(t *store.Table, o Options) (all []extra) {
 			extra{value.Column{Name: "_started", Type: value.Time}, appendStarted},
 			extra{value.Column{Name: "_seconds", Type: value.Float}, appendSeconds})
 	}
-	if o.Keys && t.Driven {
+	if o.Keys && (t.Driven || t.Stage) {
 		all = append(all, textColumn("_table", func(*store.Row) string { return t.Name }))
 	}
 	if len(all)+len(t.Columns) == 0 { // neither CSV nor Parquet can hold a row with no column
@@ -153,6 +153,9 @@ func (l *layout) cellsOf(r *store.Row) []value.Value {
 	}
 	return l.cells
 }
+
+// Keys returns the keys under which JSON Lines has a table's columns.
+func Keys(t *store.Table) []string { return newLayout(t, Options{}).distinctNames()[:len(t.Columns)] }
 
 // distinctNames returns the columns' names for a format that cannot repeat one. Bookkeeping
 // columns and parameters keep theirs, and a result gets a suffix.

@@ -20,6 +20,7 @@ type catalog struct {
 	NaNs       string                `json:"nans,omitempty"`       // the name of nansField, if the tables have it
 	Shapes     string                `json:"shapes,omitempty"`     // likewise of shapesField
 	FailedOut  bool                  `json:"failed_out,omitempty"` // the failures have outField
+	From       bool                  `json:"from,omitempty"`       // the tables have fromField
 	Stale      map[string]staleTable `json:"stale,omitempty"`      // by the table of results; never changed in place
 	Sweep      string                `json:"sweep"`
 	Total      int64                 `json:"total"`
@@ -186,6 +187,7 @@ type shape struct {
 	signs       int   // the index of signsField, or 0
 	nans        int   // the index of nansField, or 0
 	emptyShapes int   // the index of shapesField, or 0
+	from        int   // the index of fromField, or 0
 	out         int   // the index of outField, or 0
 }
 
@@ -207,6 +209,9 @@ func (c *catalog) shape(t *layout, failures bool) *shape {
 	}
 	if c.Shapes != "" {
 		s.emptyShapes, s.fields = len(s.fields), append(s.fields, Field{c.Shapes, shapesField.Type})
+	}
+	if c.From {
+		s.from, s.fields = len(s.fields), append(s.fields, fromField)
 	}
 	if c.FailedOut && failures {
 		s.out, s.fields = len(s.fields), append(s.fields, outField)
@@ -232,7 +237,7 @@ func (c *catalog) shapes() []*shape {
 }
 
 func (c *catalog) describeTable(t *layout, paramsOnly bool) store.Table {
-	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Failures: c.Failures, NaNs: c.NaNs}
+	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Stage: c.Definition.Stage != "", Failures: c.Failures, NaNs: c.NaNs}
 	for _, i := range t.exportOrder(paramsOnly) {
 		out.Columns = append(out.Columns, t.Columns[i].Column)
 	}

@@ -35,7 +35,7 @@ type loader struct {
 // Commit is where a batch commits. Its rows and its number go in one transaction, so a batch
 // that comes again is known by its number, and skipped.
 func (o *owner) Commit(ctx context.Context, b *store.Batch) (store.Receipt, error) {
-	if o.finishStage(ctx, b.Number) {
+	if o.finishPreload(ctx, b.Number) {
 		return o.receipt(b.Number), nil
 	}
 	change := o.tryChange // the run spools its own batches while the store is away

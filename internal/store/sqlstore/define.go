@@ -45,7 +45,7 @@ func (c *catalog) forgetTables() {
 
 // define is the part of Define that needs no database, so that Check refuses the same.
 func (c *catalog) define(at *location, def store.Definition, signatures []store.Signature, filled map[string]bool) error {
-	c.Definition = cloneDefinition(def)
+	c.Definition, c.From = cloneDefinition(def), c.From || def.Upstream != nil
 	for i := range signatures {
 		t := c.table(at.dialect, at.name, &signatures[i])
 		c.FailedOut = c.FailedOut || signatures[i].Folders

@@ -46,10 +46,10 @@ type Dialect struct {
 	// LockRead, if set, returns a statement that keeps a table's columns as they are, and
 	// takes no snapshot.
 	LockRead func(table string) string
-	// Stageable is set if several transactions can load one table at once. It reports whether
+	// Preloadable is set if several transactions can load one table at once. It reports whether
 	// this table has the mark and no trigger, which would see the order of the rows; and keeps
 	// it so until the transaction ends.
-	Stageable func(ctx context.Context, c Conn, table, mark string) (bool, error)
+	Preloadable func(ctx context.Context, c Conn, table, mark string) (bool, error)
 	// Presence is an expression for the presence of the table named by %[1]s, given the mark %[2]s.
 	Presence string
 	// Create returns the statements that make a table, with a mark on one of its columns.

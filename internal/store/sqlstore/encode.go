@@ -101,6 +101,9 @@ func (e *encoder) fill(offset int) error {
 	c[metaPosition].Int, c[metaPosition].Null = r.Position, r.Position == store.NoPosition
 	c[metaReplicate].Int, c[metaStarted].Int, c[metaSeconds].Float = r.Replicate, r.Started, r.Seconds
 	c[metaRank].Int, c[metaAttempts].Int = int64(r.Rank), int64(r.Attempts)
+	if e.shape.from != 0 {
+		e.cells[e.shape.from].Int = r.From
+	}
 	if e.shape.failures {
 		e.fillFailure(offset)
 	} else {

@@ -42,6 +42,7 @@ var (
 	// shapesField maps the name of a column whose array is empty to its shape. catalog.Shapes has its name.
 	shapesField   = Field{"_shape", value.JSON}
 	functionField = Field{"_function", value.Text}
+	fromField     = Field{"_from", value.Int}
 	outField      = Field{"_out", value.Text}
 	failureFields = []Field{{"kind", value.Text}, {"error", value.Text}, {"stderr", value.Text}, {"host", value.Text}}
 )
@@ -149,6 +150,9 @@ func (c *catalog) freeName(d *Dialect, name string) string {
 // names get them first, so that none is pushed aside by a name that was made up.
 func (d *Dialect) nameColumns(c *catalog, t *layout) {
 	reserved, names, params := d.columnNames(), d.columnNames(), d.namespace()
+	if c.Definition.Stage != "" {
+		names.take(fromField.Name)
+	}
 	names.take(c.NaNs)
 	names.take(c.Shapes)
 	for _, col := range t.Columns {

@@ -13,22 +13,22 @@ var errEnded = errors.New("the campaign has been released or dropped")
 // An owner is the store.Owner. It runs one transaction at a time, and knows the campaign's row
 // as last committed. Its methods in other files reach that state only through the ones here.
 type owner struct {
-	store  *campaignStore
-	lease  *lease
-	stages stages
+	store    *campaignStore
+	lease    *lease
+	preloads preloads
 
 	mu       sync.Mutex // keeps Store.Close from the connection during a call
 	state    state
 	receipts receipts
 	conn     Conn // nil until a call needs it
-	alone    bool // conn has ended all that may be left of broken connections and stages
+	alone    bool // conn has ended all that may be left of broken connections and preloads
 	ended    bool
 	dropping bool // a Drop has reached the database, which may have committed it
 }
 
 func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, error) {
-	o := &owner{store: s, stages: stages{location: s.location}}
-	lease, st, err := acquire(ctx, s.location, run, o.stages.trim)
+	o := &owner{store: s, preloads: preloads{location: s.location}}
+	lease, st, err := acquire(ctx, s.location, run, o.preloads.trim)
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +36,8 @@ func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, er
 	return o, nil
 }
 
-func (o *owner) Run() int64                                { return o.lease.run }
-func (o *owner) Stage(ctx context.Context, b *store.Batch) { o.stages.add(ctx, b) }
+func (o *owner) Run() int64                                  { return o.lease.run }
+func (o *owner) Preload(ctx context.Context, b *store.Batch) { o.preloads.add(ctx, b) }
 
 func (o *owner) Report(p store.Progress) {
 	before := o.lease.progress.Swap(&p)
@@ -80,8 +80,8 @@ func (o *owner) tryChange(ctx context.Context, fn func(*transaction) error) erro
 	if o.ended {
 		return errEnded
 	}
-	hadStages := o.stages.suspend()
-	if hadStages {
+	hadPreloads := o.preloads.suspend()
+	if hadPreloads {
 		o.alone = false
 	}
 	defer func() {
@@ -103,19 +103,19 @@ func (o *owner) tryChange(ctx context.Context, fn func(*transaction) error) erro
 	if err := o.finish(ctx, tx); err != nil {
 		return err
 	}
-	o.stages.resume(o.state)
+	o.preloads.resume(o.state)
 	return nil
 }
 
-// finishStage reports whether the batch had a stage, and that is now committed.
-func (o *owner) finishStage(ctx context.Context, batch int64) bool {
+// finishPreload reports whether the batch had a preload, and that is now committed.
+func (o *owner) finishPreload(ctx context.Context, batch int64) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	tx, err := o.stages.completeFirst(ctx, batch)
+	tx, err := o.preloads.completeFirst(ctx, batch)
 	if err != nil || o.finish(ctx, tx) != nil {
 		return false
 	}
-	o.stages.removeFirst()
+	o.preloads.removeFirst()
 	return true
 }
 
@@ -147,7 +147,7 @@ func (o *owner) connect(ctx context.Context) error {
 	if o.alone {
 		return nil
 	}
-	o.stages.closeIdle()
+	o.preloads.closeIdle()
 	err := o.conn.AddWriter(ctx, o.lease.token, true)
 	o.alone = err == nil
 	return err
@@ -217,8 +217,8 @@ func (o *owner) disconnect() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.ended = true
-	o.stages.suspend()
-	o.stages.closeIdle()
+	o.preloads.suspend()
+	o.preloads.closeIdle()
 	if o.conn != nil {
 		o.conn.Close()
 		o.conn = nil

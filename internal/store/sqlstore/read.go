@@ -19,6 +19,7 @@ type selection struct {
 	cells   bool
 	encoded bool
 	noMeta  bool
+	seq     bool
 	// placed, if set, scans in place of a query with the order.
 	placed func(rows rowSet, fields []Field, each func([]Cell) error) error
 }
@@ -28,10 +29,10 @@ func (want selection) needs(s *shape, i int) bool {
 	switch {
 	case i >= s.first:
 		return want.cells
-	case i < metaEnd:
+	case i < metaEnd || i == s.from:
 		return !want.noMeta || i == metaPosition
 	case s.fields[i] == seqField:
-		return !want.noMeta || want.order == seqField.Name
+		return !want.noMeta || want.seq
 	}
 	return s.fields[i] != encodedField || want.encoded
 }
@@ -66,7 +67,8 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 		}
 		sweep := s.otherSweep(v.state)
 		for _, part := range v.selections(ctx, q, sweep) {
-			part.cells, part.encoded, part.noMeta = !q.Encoded, q.Encoded && t.Driven && !q.Failures, q.NoMeta
+			part.cells, part.encoded = !q.Encoded && !q.NoCells, q.Encoded && t.Driven && !q.Failures
+			part.noMeta, part.seq = q.NoMeta, q.Seq || q.BySeq
 			if err := v.scanRows(ctx, shape, f, part, once(&out, rowKey, row)); err != nil {
 				return err
 			}
@@ -224,6 +226,10 @@ func (d *decoder) decode(c []Cell) error {
 		r.ID, r.Replicate, r.Run = value.ID(c[metaID].Data), c[metaReplicate].Int, c[metaRun].Int
 		r.Started, r.Seconds = c[metaStarted].Int, c[metaSeconds].Float
 		r.Rank, r.Attempts = int32(c[metaRank].Int), int32(c[metaAttempts].Int)
+		r.From = 0
+		if s.from != 0 && !c[s.from].Null {
+			r.From = c[s.from].Int
+		}
 	}
 	if own := c[metaEnd:]; s.failures {
 		r.Failure = event.Failure{Kind: event.FailureKind(own[0].Data), Error: string(own[1].Data), Stderr: string(own[2].Data), Host: string(own[3].Data)}

@@ -54,7 +54,11 @@ func (o *owner) MoveStale(ctx context.Context, rows store.StaleRows) (moved int6
 					return
 				}
 			}
-		}, func(temporary string) error { return move("_id IN (SELECT id FROM " + temporary + ")") })
+		}, func(temporary string) error {
+			chosen := "_id IN (SELECT id FROM " + temporary + ")"
+			tx.Queue("DELETE FROM " + store.Quote(tx.Failures) + " WHERE " + chosen)
+			return move(chosen)
+		})
 	})
 	return moved, err
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -17,7 +18,7 @@ import (
 // meant as a placeholder, or with a variable that only another launcher sets. varies reports whether
 // a parameter has more than one value. Check may add to Warnings.
 func (c *Command) Check(varies func(param int) bool) error {
-	if err := c.checkPaths(); err != nil {
+	if err := cmp.Or(c.checkPaths(), c.checkStages()); err != nil {
 		return err
 	}
 	if len(c.spec.Args) > 0 {

@@ -50,6 +50,7 @@ type Command struct {
 	patterns                             []*regexp.Regexp // of Spec.Extract
 	places                               *Places
 	usesOut, usesScratch, usesCheckpoint bool
+	usesRows                             bool
 }
 
 // New checks the command and works out how to run it. It starts no attempt and leaves no file.
@@ -132,7 +133,7 @@ func (*Command) Close() error { return nil }
 type attempt struct {
 	*task.Context
 	list    value.Value   // of the parameters
-	params  []value.Value // in the order of Spec.Params
+	params  []value.Value // in the order of Spec.Params, and then a stage's input
 	note    string        // of its plan
 	folders folders
 	process process
@@ -180,8 +181,11 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 	if a.Err() != nil {
 		return nil, stopped(a)
 	}
-	if len(a.params) != len(c.spec.Params) {
-		return nil, fmt.Errorf("the task has %d parameters, and the command expects %d", len(a.params), len(c.spec.Params))
+	if expected := len(c.spec.Params) + c.spec.Upstream.inputs(); len(a.params) != expected {
+		return nil, fmt.Errorf("the task has %d parameters, and the command expects %d", len(a.params), expected)
+	}
+	if err := c.checkResult(a); err != nil {
+		return nil, err
 	}
 	if err := c.makeFolders(a); err != nil {
 		return nil, err
@@ -210,6 +214,9 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 	}
 	start := len(dst)
 	dst, err = c.appendResult(dst, a.process.stdout, extracted, a.folders.place)
+	if err == nil && c.usesRows { // its path differs with each attempt, and `wc -l` prints it
+		dst = append(dst[:start], folder.Relocate(dst[start:], a.folders.rows, c.spec.Upstream.Stage+rowsExtension)...)
+	}
 	if err != nil || !c.usesOut {
 		return dst, err
 	}
@@ -264,6 +271,7 @@ type Spec struct {
 	Extract    []Extract
 	Logs       bool
 	PathParams []string // whose values are paths from Dir
+	Upstream   Upstream
 }
 
 // Open prepares the command with a slot's environment, and its host's copies of the shared files.

@@ -34,6 +34,7 @@ type folders struct {
 	scratch     string // {_scratch}
 	checkpoint  string // {_checkpoint}
 	unpublished string // {_out}
+	rows        string // the file of a gathered stage's
 	place       string // where {_out} is published
 }
 
@@ -64,6 +65,7 @@ func (c *Command) planFolder() (err error) {
 	}
 	c.usesOut = all.uses(fromOut) || s.Workdir == inOut || s.Logs || s.Out != ""
 	c.usesScratch, c.usesCheckpoint = all.uses(fromScratch) || s.Workdir == inScratch, all.uses(fromCheckpoint)
+	c.usesRows = all.uses(fromRows)
 	c.places, err = NewPlaces(s.Out, s.Params)
 	return err
 }
@@ -98,6 +100,9 @@ func (c *Command) makeFolders(a *attempt) (err error) {
 	}
 	if err == nil && c.usesCheckpoint {
 		f.checkpoint, err = a.Checkpoint()
+	}
+	if err == nil && c.usesRows {
+		err = c.writeRows(a)
 	}
 	if err == nil && c.usesOut {
 		err = c.makeOut(a)
@@ -151,7 +156,7 @@ func (c *Command) fillFolder(a *attempt) (err error) {
 }
 
 func (f *folders) leftovers() (paths []string) {
-	for _, path := range [...]string{f.scratch, f.unpublished} {
+	for _, path := range [...]string{f.scratch, f.unpublished, f.rows} {
 		if path != "" {
 			paths = append(paths, path)
 		}

@@ -90,8 +90,10 @@ func (a *attempt) fill(ph placeholder) string {
 		return a.folders.checkpoint
 	case fromScratch:
 		return a.folders.scratch
+	case fromRows:
+		return a.folders.rows
 	}
-	v := a.params[ph.param]
+	v := a.value(ph)
 	if v.Type() == value.JSON {
 		return string(v.AppendTaskJSON(nil, value.JSON))
 	}

@@ -25,7 +25,7 @@ func (t template) isFlag() bool {
 // it is absent, and else has a mark in front, so that an empty value stays an argument.
 func (a *attempt) flagArguments(ph placeholder, forShell bool) ([]string, error) {
 	var words []string
-	switch v := a.params[ph.param]; {
+	switch v := a.value(ph); {
 	case v.Kind() == value.KindBool && v.Bool():
 		words = []string{ph.flag}
 	case v.Kind() != value.KindBool && v.Kind() != value.KindNull:

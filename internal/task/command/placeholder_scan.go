@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,6 +24,8 @@ const (
 	fromScratch
 	fromCheckpoint
 	fromConfig
+	fromResult // of the stage that this one comes after
+	fromRows   // of the one that it gathers
 )
 
 var modifiers = []string{"name", "stem", "dir"}
@@ -35,6 +38,7 @@ type placeholder struct {
 	typed    string // with its braces
 	source   source
 	param    int
+	field    string // of a result; "" for all of it
 	shared   string // the path of a shared file, or of the config's folder
 	from     string // the folder that a parameter's path starts from, if the command runs in another
 	modifier string
@@ -55,6 +59,7 @@ func literal(text string) template { return template{texts: []string{text}} }
 // A scanner finds placeholders, and warns of braces that look like a misspelled one.
 type scanner struct {
 	known    map[string]placeholder
+	upstream Upstream
 	names    []string
 	longest  int
 	warnings []string
@@ -81,6 +86,7 @@ func newScanner(spec Spec) (*scanner, error) {
 		}
 		s.known[name] = ph
 	}
+	s.addUpstream(spec)
 	s.names = slices.Sorted(maps.Keys(s.known))
 	for _, name := range s.names {
 		s.longest = max(s.longest, len(name))
@@ -124,14 +130,14 @@ func (s *scanner) lookUp(typed string) (placeholder, bool) {
 	if _, isName := s.known[inner]; !isName {
 		inner, asCode = strings.CutSuffix(inner, ":"+codeModifier)
 	}
-	p, ok := s.known[inner]
+	p, ok := s.find(inner)
 	if name, modifier := cutModifier(inner); !ok && slices.Contains(modifiers, modifier) {
-		p, ok = s.known[name]
+		p, ok = s.find(name)
 		p.modifier = modifier
 	} else if !ok && modifier == flagModifier {
-		p, ok = s.known[name]
-		ok = ok && p.source == fromParam
-		p.flag = "--" + name
+		p, ok = s.find(name)
+		ok = ok && (p.source == fromParam || p.field != "")
+		p.flag = "--" + cmp.Or(p.field, name)
 	}
 	p.typed = typed
 	p.asCode = asCode

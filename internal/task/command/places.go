@@ -36,11 +36,6 @@ func NewPlaces(pattern string, params []string) (*Places, error) {
 	return p, nil
 }
 
-// Distinct reports whether no two tasks can have one place, whatever their parameters.
-func (p *Places) Distinct() bool {
-	return plan{args: p.parts}.uses(fromID)
-}
-
 var inName = strings.NewReplacer("/", "%2F", "\x00", "%00")
 
 // Of returns a task's place, as the column _out has it. A value stays within its one name there.

@@ -58,7 +58,8 @@ func (r *runner) setup() ([]byte, error) {
 	}
 	return value.AppendEntries(nil, map[string]value.Value{
 		"module": value.AppendText(nil, r.spec.Module), "function": value.AppendText(nil, r.spec.Function),
-		"params": listOf(r.names...), "checking": value.AppendBool(nil, r.checking), "shared": value.AppendEntries(nil, paths),
+		"params": listOf(r.names...), "inherited": value.AppendInt(nil, int64(r.spec.Inherited)),
+		"checking": value.AppendBool(nil, r.checking), "shared": value.AppendEntries(nil, paths),
 		"seed": value.AppendInt(nil, r.slot.Seed), "rank": value.AppendInt(nil, int64(r.slot.Rank)), "slot": value.AppendInt(nil, int64(r.slot.Slot)),
 		"out":        listOf(r.slot.Folders.AroundUnpublished(r.slot.Rank)),
 		"scratch":    listOf(r.scratch),

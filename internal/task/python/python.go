@@ -56,6 +56,7 @@ type Spec struct {
 	Interpreter      command.Spec // with no parameter
 	Module, Function string       // FILE.py or package.module, and a name in it
 	Params           []value.Column
+	Inherited        int    // so many of the first need no argument
 	Out              string // the pattern of the folders' places
 }
 

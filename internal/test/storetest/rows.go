@@ -25,7 +25,7 @@ var rowTests = map[string]func(*testing.T, Backend){
 	"RefusedRowFailsAlone":                testRefused,
 	"CausesIgnoreNumbers":                 testCauses,
 	"ReadIsOneSnapshot":                   testSnapshot,
-	"StagingChangesNoOutcome":             testStaging,
+	"PreloadingChangesNoOutcome":          testPreloading,
 	"ListsAndMapsLeaveNothingBehind":      testMixedForms,
 	"SelectChangesNothing":                testSelect,
 }

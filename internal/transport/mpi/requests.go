@@ -33,7 +33,7 @@ type Requests struct {
 
 // NewRequests makes a table of n empty slots.
 func (w *World) NewRequests(n int) *Requests {
-	r := &Requests{world: w, tag: messageTag}
+	r := &Requests{world: w, tag: w.tag}
 	r.Grow(n)
 	return r
 }

@@ -16,6 +16,7 @@ type World struct {
 	lib        *library
 	comm       uintptr
 	rank, size int
+	tag        uintptr
 	hosted     bool
 	finished   bool
 	library    string
@@ -42,7 +43,7 @@ func Init() (*World, error) {
 		return nil, errors.New("MPI has been finalised, and a process can start it only once; " +
 			"to run several campaigns, initialise MPI in the host program")
 	}
-	w := &World{lib: lib, comm: lib.world, hosted: queryFlag(lib.initialized), library: lib.describe()}
+	w := &World{lib: lib, comm: lib.world, tag: messageTag, hosted: queryFlag(lib.initialized), library: lib.describe()}
 	if w.hosted {
 		err = w.duplicate()
 	} else {
@@ -113,6 +114,9 @@ func (w *World) mismatchError(job Job, by launcherKind) error {
 	}
 	return fmt.Errorf("%s started %s, but with %s each is rank 0 of 1; %s", by, started, w.library, remedy)
 }
+
+// NextTag keeps the requests that are made from now on apart from all earlier messages. Every rank must call it equally often.
+func (w *World) NextTag() { w.tag = max(w.tag, finalizeTag) + 1 }
 
 // Rank is this process's number, from 0.
 func (w *World) Rank() int { return w.rank }

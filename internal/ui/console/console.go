@@ -161,7 +161,7 @@ func Rate(perSecond float64) string {
 func progressBar(p event.Progress, width int) string {
 	text := []rune(figures(p))
 	if cells := min(30, width-len(text)-3); cells >= 5 {
-		full := int(float64(cells) * min(1, float64(p.Done+p.Failed)/float64(max(p.Total, 1))))
+		full := int(float64(cells) * min(1, float64(p.Done+p.Failed+p.Blocked)/float64(max(p.Total, 1))))
 		text = []rune("[" + strings.Repeat("=", full) + strings.Repeat(" ", cells-full) + "] " + string(text))
 	}
 	return string(text[:min(len(text), width)])
@@ -179,6 +179,9 @@ func (c *Console) Outcome(o event.Outcome) {
 		text := fmt.Sprintf("%s of %s done", event.Number(o.Done), event.Count(o.Total, "task"))
 		if o.Failed > 0 {
 			text += ", " + event.Number(o.Failed) + " failed"
+		}
+		if o.Blocked > 0 {
+			text += ", " + event.Number(o.Blocked) + " blocked"
 		}
 		if o.Ran > 0 {
 			text += fmt.Sprintf("; ran %s in %s on %s", event.Number(o.Ran), event.Duration(event.Seconds(o.Seconds)), event.Count(o.Workers, "worker"))

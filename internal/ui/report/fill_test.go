@@ -14,6 +14,7 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/test/testbed"
 	"github.com/farmrun/farmrun/internal/test/testcampaign"
+	"github.com/farmrun/farmrun/internal/ui/status"
 	"github.com/farmrun/farmrun/internal/value"
 	"github.com/farmrun/farmrun/internal/value/codec"
 )
@@ -104,7 +105,7 @@ func (c *campaign) state() *store.Campaign {
 // page checks what holds for every page, and that this one says all that is wanted.
 func (c *campaign) page(want ...string) string {
 	c.t.Helper()
-	raw, err := Page(c.t.Context(), demo, c.Store)
+	raw, err := Page(c.t.Context(), status.Source{Config: demo, Store: c.Store})
 	must(c.t, err)
 	page := string(raw)
 	if len(page) > 1<<20 {

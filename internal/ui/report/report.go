@@ -56,27 +56,46 @@ type page struct {
 	Activity           []figure
 	Unlisted           int64 // failures of rarer causes
 	MoreTables         int64
+	Parts              []*page // the stages, or else the page itself
+}
+
+// ID returns an element's id, which differs between stages.
+func (p *page) ID(name string) string {
+	if p.Stage == "" {
+		return name
+	}
+	return p.Stage + "-" + name
 }
 
 // Progress is the bar of the campaign's tasks.
 func (p *page) Progress() []part {
 	return stack(part{Class: "done", Width: float64(p.Done)}, part{Class: "failed", Width: float64(p.Failed)},
-		part{Class: "rest", Width: float64(p.Left)})
+		part{Class: "rest", Width: float64(p.Left + p.Blocked)})
 }
 
 // Page returns the report as it is now.
-func Page(ctx context.Context, cfg *config.Config, st store.Store) ([]byte, error) {
-	return render(ctx, cfg, st, false)
+func Page(ctx context.Context, sources ...status.Source) ([]byte, error) {
+	return render(ctx, sources, false)
 }
 
-func render(ctx context.Context, cfg *config.Config, st store.Store, live bool) ([]byte, error) {
-	p, err := read(ctx, cfg, source{Store: st})
-	if err != nil {
-		return nil, err
+func render(ctx context.Context, sources []status.Source, live bool) ([]byte, error) {
+	var parts []*page
+	var statuses []*status.Status
+	for _, s := range sources {
+		part, err := read(ctx, s.Config, source{Store: s.Store})
+		if err != nil {
+			return nil, err
+		}
+		parts, statuses = append(parts, part), append(statuses, part.Status)
 	}
+	p := parts[0]
+	if len(parts) > 1 {
+		p = &page{Status: status.Sum(sources[0].Config.Top().Name, statuses)}
+	}
+	p.Parts = parts
 	p.Live = live
 	var out bytes.Buffer
-	err = layout().Execute(&out, p)
+	err := layout().Execute(&out, p)
 	return out.Bytes(), err
 }
 

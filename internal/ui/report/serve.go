@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/ui/status"
 )
 
 const (
@@ -28,8 +28,7 @@ const (
 // A Server keeps a report live for whoever has its URL. Other users of the host can reach
 // its port, so the URL holds a secret.
 type Server struct {
-	cfg      *config.Config
-	store    store.Store
+	sources  []status.Source
 	listener net.Listener
 	path     string
 
@@ -41,12 +40,12 @@ type Server struct {
 }
 
 // Listen takes a port on loopback, or any free one for 0. The caller must go on to Serve.
-func Listen(cfg *config.Config, st store.Store, port uint16) (*Server, error) {
+func Listen(port uint16, sources ...status.Source) (*Server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(int(port)))
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve the report: %w; choose another --port, or leave it out", err)
 	}
-	return &Server{cfg: cfg, store: st, listener: listener, path: "/" + rand.Text()}, nil
+	return &Server{sources: sources, listener: listener, path: "/" + rand.Text()}, nil
 }
 
 // URL returns the report's address, with its secret.
@@ -107,7 +106,7 @@ func (s *Server) current(ctx context.Context) ([]byte, error) {
 	}
 	if version := s.idleVersion(ctx); version == "" || version != s.version || s.err != nil {
 		s.version = version
-		s.page, s.err = render(ctx, s.cfg, s.store, true)
+		s.page, s.err = render(ctx, s.sources, true)
 	}
 	pause := minPause
 	if !errors.Is(s.err, store.ErrAway) { // waiting for a store that is away did not load it
@@ -119,14 +118,17 @@ func (s *Server) current(ctx context.Context) ([]byte, error) {
 
 // idleVersion is cheap, and stays the same for as long as the rows do. It is empty while a run
 // may be changing them, or where that cannot be told.
-func (s *Server) idleVersion(ctx context.Context) string {
-	runs, err := s.store.Runs(ctx) // first, so that a run which starts in between is seen as running or as new
-	if err != nil {
-		return ""
+func (s *Server) idleVersion(ctx context.Context) (version string) {
+	for _, source := range s.sources {
+		runs, err := source.Store.Runs(ctx) // first, so that a run which starts in between is seen as running or as new
+		if err != nil {
+			return ""
+		}
+		c, err := source.Store.Campaign(ctx)
+		if err != nil || c.Running != nil {
+			return ""
+		}
+		version += fmt.Sprintln(c.UUID, len(runs), c.LastSeq, c.Forgets, c.Rewrites)
 	}
-	c, err := s.store.Campaign(ctx)
-	if err != nil || c.Running != nil {
-		return ""
-	}
-	return fmt.Sprintf("%s %d %d %d %d", c.UUID, len(runs), c.LastSeq, c.Forgets, c.Rewrites)
+	return version
 }

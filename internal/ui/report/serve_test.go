@@ -13,6 +13,7 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/test/testbed"
 	"github.com/farmrun/farmrun/internal/test/testcampaign"
+	"github.com/farmrun/farmrun/internal/ui/status"
 )
 
 // counted counts readings of the rows, each of which begins with a Count.
@@ -27,7 +28,7 @@ func (c *counted) Count(ctx context.Context) (store.Counts, error) {
 }
 
 func serve(t *testing.T, st store.Store) *Server {
-	s, err := Listen(demo, st, 0)
+	s, err := Listen(0, status.Source{Config: demo, Store: st})
 	must(t, err)
 	done := make(chan error)
 	go func() { done <- s.Serve(t.Context()) }()

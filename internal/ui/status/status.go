@@ -20,10 +20,12 @@ const causesShown = 5
 // A Status is the output of `farmrun status --json`. Scripts depend on its keys.
 type Status struct {
 	Name     string `json:"name"`
+	Stage    string `json:"stage,omitempty"`
 	Store    string `json:"store"`
 	Total    int64  `json:"total"`
 	Done     int64  `json:"done"`
 	Failed   int64  `json:"failed"`
+	Blocked  int64  `json:"blocked"`
 	Left     int64  `json:"left"`
 	Stale    int64  `json:"stale"`
 	Try      string `json:"-"` // as console.Causes takes it
@@ -33,10 +35,11 @@ type Status struct {
 	FailedOutside int64 `json:"failed_outside"`
 	Running       bool  `json:"running"`
 	// Rate is in tasks a second: the live run's of late, else the last run's on average.
-	Rate        float64 `json:"rate"`
-	SecondsLeft float64 `json:"seconds_left"` // at that rate; 0 where it cannot be known
-	Run         *Run    `json:"run"`          // the live one, else the last; nil before the first
-	Failures    []Cause `json:"failures"`
+	Rate        float64   `json:"rate"`
+	SecondsLeft float64   `json:"seconds_left"` // at that rate; 0 where it cannot be known
+	Run         *Run      `json:"run"`          // the live one, else the last; nil before the first
+	Failures    []Cause   `json:"failures"`
+	Stages      []*Status `json:"stages,omitempty"`
 
 	causes []event.Cause
 }
@@ -63,14 +66,21 @@ type Cause struct {
 
 // Read returns the status. A campaign that has not run has all its tasks left.
 func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, error) {
-	s := &Status{Name: cfg.Name, Store: st.String(), Failures: []Cause{}}
+	s := &Status{Name: cfg.Name, Stage: cfg.Stage, Store: st.String(), Failures: []Cause{}}
+	if view, ok := st.(store.View); ok {
+		var err error
+		s.Blocked, err = view.Blocked(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
 	campaign, err := st.Campaign(ctx)
 	if errors.Is(err, store.ErrNoCampaign) {
 		tasks, err := sweep.New(cfg)
 		if err != nil {
 			return nil, err
 		}
-		s.Total, s.Left = tasks.Len(), tasks.Len()
+		s.setTotal(tasks.Len())
 		return s, tasks.Close()
 	} else if err != nil {
 		return nil, err
@@ -80,8 +90,7 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 		return nil, err
 	}
 	s.Done, s.Failed, s.Outside, s.FailedOutside = counts.Done, counts.Failed, counts.Outside, counts.FailedOutside
-	s.Total = max(campaign.Total, s.Done+s.Failed) // a driver's total is known only at its end
-	s.Left = s.Total - s.Done - s.Failed
+	s.setTotal(campaign.Total)
 	s.Running = campaign.Running != nil
 	s.Stale, s.WhyStale, err = Stale(ctx, st)
 	if err != nil {
@@ -104,10 +113,15 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 	return s, err
 }
 
+// setTotal allows for a driver, whose total is known only at its end.
+func (s *Status) setTotal(total int64) {
+	s.Total = max(s.Total, total, s.Done+s.Failed)
+	s.Left = max(0, s.Total-s.Done-s.Failed-s.Blocked)
+}
+
 func (s *Status) addRun(r *store.Run) {
 	s.Run = &Run{r.Number, r.Host, r.PID, r.User, r.Job, r.Workers, r.Started, r.Seen, r.Outcome}
-	s.Total = max(s.Total, r.Progress.Submitted)
-	s.Left = s.Total - s.Done - s.Failed
+	s.setTotal(r.Progress.Submitted)
 	s.Rate = r.Progress.Rate
 	if s.Running {
 		s.Run.Outcome = "running"
@@ -141,13 +155,13 @@ func (s *Status) State() string {
 
 // Stale counts the stale results, and says why they are so and what to do.
 func Stale(ctx context.Context, st store.Store) (count int64, text string, err error) {
-	if counter, ok := st.(store.StaleCounter); ok {
-		count, text, err = counter.Stale(ctx)
+	if view, ok := st.(store.View); ok {
+		count, text, err = view.Stale(ctx)
 	}
 	if count == 0 {
 		return 0, "", err
 	}
-	return count, fmt.Sprintf("%s, since %s; run with --rerun-stale or --keep-results", event.Count(count, "stale result"), text), err
+	return count, fmt.Sprintf("%s, since %s", event.Count(count, "stale result"), text), err
 }
 
 // LeftOut counts the stored rows outside the sweep, and says how to get them.
@@ -164,12 +178,30 @@ func Outside(results, failures int64) (texts []string) {
 	return texts
 }
 
+func (s *Status) tasks() string {
+	text := fmt.Sprintf("%s in all, %s done, %s failed, ", event.Number(s.Total), event.Number(s.Done), event.Number(s.Failed))
+	if s.Blocked > 0 {
+		text += event.Number(s.Blocked) + " blocked, "
+	}
+	return text + event.Number(s.Left) + " left"
+}
+
 // String returns the status for a person.
 func (s *Status) String() string {
+	if s.Stages == nil {
+		return s.text(s.Name, "store: "+s.Store+"\n")
+	}
+	text := console.Printable(fmt.Sprintf("%s: %s\ntasks: %s\nstore: %s\n", s.Name, event.Count(len(s.Stages), "stage"), s.tasks(), s.Store))
+	for _, stage := range s.Stages {
+		stage.Try = s.Try + " --stage " + stage.Stage
+		text += "\n" + stage.text("stage "+stage.Stage, "")
+	}
+	return text
+}
+
+func (s *Status) text(title, storeLine string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %s\n", s.Name, s.State())
-	fmt.Fprintf(&b, "tasks: %s in all, %s done, %s failed, %s left\n",
-		event.Number(s.Total), event.Number(s.Done), event.Number(s.Failed), event.Number(s.Left))
+	fmt.Fprintf(&b, "%s: %s\ntasks: %s\n", title, s.State(), s.tasks())
 	if s.Rate > 0 && s.Left > 0 {
 		fmt.Fprintf(&b, "rate:  %s, at which the rest takes %s\n", console.Rate(s.Rate), event.Duration(event.Seconds(s.SecondsLeft)))
 	} else if s.Rate > 0 {
@@ -178,7 +210,7 @@ func (s *Status) String() string {
 	if s.Stale > 0 {
 		fmt.Fprintf(&b, "stale: %s\n", s.WhyStale)
 	}
-	fmt.Fprintf(&b, "store: %s\n", s.Store)
+	b.WriteString(storeLine)
 	for _, text := range s.LeftOut() {
 		fmt.Fprintf(&b, "       also holds %s\n", text)
 	}

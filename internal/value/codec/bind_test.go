@@ -24,7 +24,7 @@ type params struct {
 }
 
 func TestParametersAreConvertedForTheirFields(t *testing.T) {
-	b, err := codecOf[*params](t).Bind([]string{"t", "T", "label", "wait", "day", "level", "box", "any", "TEMPERATURE"})
+	b, err := codecOf[*params](t).Bind([]string{"t", "T", "label", "wait", "day", "level", "box", "any", "TEMPERATURE"}, Stage{})
 	must(t, err)
 	got := &params{F: 1}
 	must(t, b.Decode(parse(t, `[1e6, -128, 1.10, "90s", "2024-05-17", "warn", {"x": 0.1}, [1, 2.5], null]`), &got))
@@ -47,26 +47,26 @@ func TestValueThatItsFieldCannotHoldIsRefused(t *testing.T) {
 		{"level", `"loud"`, "refuses"}, {"box", `{"z": 1}`, `key "z" has no field`}, {"box", `{"x": true}`, "at x: true"},
 		{"size", "[1, 2, 3]", "a list of 2"},
 	} {
-		b, err := codecOf[params](t).Bind([]string{c[0]})
+		b, err := codecOf[params](t).Bind([]string{c[0]}, Stage{})
 		must(t, err)
 		wantError(t, b.Check(0, parse(t, c[1])), c[2])
 	}
 }
 
 func TestParameterWithNoFieldIsNamed(t *testing.T) {
-	_, err := codecOf[params](t).Bind([]string{"T", "temprature"})
+	_, err := codecOf[params](t).Bind([]string{"T", "temprature"}, Stage{})
 	wantError(t, err, `parameter "temprature" has no field in codec.params; did you mean "temperature"?`)
 	if e, ok := errors.AsType[*FieldError](err); !ok || e.Param != "temprature" {
 		t.Errorf("%#v", err)
 	}
-	_, err = codecOf[point](t).Bind([]string{"x", "X"})
+	_, err = codecOf[point](t).Bind([]string{"x", "X"}, Stage{})
 	wantError(t, err, `parameter "x" has no field`)
-	_, err = codecOf[int](t).Bind(nil)
+	_, err = codecOf[int](t).Bind(nil, Stage{})
 	wantError(t, err, "a struct or a map")
 }
 
 func TestMapTakesEveryParameter(t *testing.T) {
-	b, err := codecOf[map[string]any](t).Bind([]string{"T", "t"})
+	b, err := codecOf[map[string]any](t).Bind([]string{"T", "t"}, Stage{})
 	must(t, err)
 	got := map[string]any{"stale": 1}
 	must(t, b.Decode(parse(t, `[1, null]`), &got))

@@ -221,7 +221,7 @@ func TestScalarFieldsCostNoAllocation(t *testing.T) {
 		T time.Time
 	}
 	c, v, b := codecOf[scalars](t), &scalars{small{1000, 0.5, true}, 0.1, time.Unix(1, 0).UTC()}, make([]byte, 0, 64)
-	binding, err := c.Bind([]string{"hits", "mean", "ok", "f", "t"})
+	binding, err := c.Bind([]string{"hits", "mean", "ok", "f", "t"}, Stage{})
 	must(t, err)
 	// The mean is rounded down, so over many runs other goroutines count for nothing.
 	if n := testing.AllocsPerRun(10_000, func() {

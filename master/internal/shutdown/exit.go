@@ -30,10 +30,18 @@ type Ending struct {
 	SinkFailed bool // rather than ran out of time
 }
 
+// Request returns the reason of a stop that was asked for, by a signal or the walltime, and else "".
+func (c *Cause) Request() string {
+	if c == nil || c.Code != event.ExitStopped || c.Relaunch {
+		return ""
+	}
+	return c.Reason
+}
+
 // Outcome returns how the run ended.
 func (e Ending) Outcome() event.Outcome {
 	o := e.ofTasks()
-	o.Summary, o.Advanced = e.Summary, e.Advanced
+	o.Summary, o.Advanced, o.Stop = e.Summary, e.Advanced, e.Cause.Request()
 	o.Relaunch = e.Unfinished && e.Cause != nil && e.Cause.Relaunch
 	if e.SinkError == nil || e.StoreError != "" {
 		return o
@@ -60,13 +68,16 @@ func (e Ending) ofTasks() event.Outcome {
 	case e.Unfinished && e.Cause != nil:
 		return end(cause.Code, cause.Reason)
 	case e.Unfinished:
-		return end(event.ExitStopped, fmt.Sprintf("stopped after %s (--limit); run again to go on", event.Count(e.RanEarlier+e.Summary.Ran, "task")))
+		return event.AtLimit(e.RanEarlier + e.Summary.Ran)
 	case e.SharingError:
 		return end(event.ExitGaveUp, e.DriverError.Error())
 	case e.DriverError != nil:
 		return end(event.ExitFailed, fmt.Sprintf("the driver failed: %v", e.DriverError))
 	case e.Summary.Failed > 0 && !e.Driven:
 		return end(event.ExitFailed, fmt.Sprintf("`farmrun export --failed %s` lists the failures, and --retry-failed runs them again", e.Config))
+	}
+	if e.Summary.Blocked > 0 {
+		return end(event.ExitFailed, "")
 	}
 	return end(event.ExitDone, "")
 }

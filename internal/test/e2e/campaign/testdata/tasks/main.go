@@ -121,6 +121,7 @@ func main() {
 	options := []farm.Option{
 		farm.Func("step", step), farm.Func("renamed", step), farm.Func("barrier", barrier), farm.Func("awkward", awkward),
 		evolving(os.Getenv("TASKS_VERSION")), farm.Sink("tally", openTally),
+		farm.Func("double", double), farm.Func("total", total),
 	}
 	if library := os.Getenv("TASKS_HOST_MPI"); library != "" {
 		host(library, options)

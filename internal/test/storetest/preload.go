@@ -8,12 +8,12 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 )
 
-// Pipeline commits batches as a master does under load: each while the next is staged.
+// Pipeline commits batches as a master does under load: each while the next is preloaded.
 func (c *Campaign) Pipeline(batches ...*store.Batch) (receipts []store.Receipt) {
 	c.T.Helper()
 	for i, b := range batches {
 		for _, ahead := range batches[i:min(i+2, len(batches))] {
-			c.Owner.Stage(c.T.Context(), ahead)
+			c.Owner.Preload(c.T.Context(), ahead)
 		}
 		receipt, err := c.Owner.Commit(c.T.Context(), b)
 		Check(c.T, err)
@@ -51,7 +51,7 @@ func randomRecord(rng *rand.Rand, n int, failed *[]int) store.Record {
 	return r
 }
 
-func testStaging(t *testing.T, b Backend) {
+func testPreloading(t *testing.T, b Backend) {
 	address := b.Address(t)
 	for seed := range uint64(4) {
 		var receipts [2][]store.Receipt

@@ -10,48 +10,48 @@ import (
 )
 
 const (
-	// maxStages keeps the server loading one batch while it flushes the one before.
-	maxStages = 2
-	// So many batches go without a stage after one has failed. The backoff doubles with each
+	// maxPreloads keeps the server loading one batch while it flushes the one before.
+	maxPreloads = 2
+	// So many batches go without a preload after one has failed. The backoff doubles with each
 	// failure in a row, so that a lasting cause wastes next to nothing.
 	minBackoff, maxBackoff = 64, 4096
 )
 
-var errUnstaged = errors.New("the batch must be stored the usual way")
+var errNotPreloaded = errors.New("the batch must be stored the usual way")
 
-// A stage is a batch whose results are loaded ahead of its turn, in a transaction on a
-// connection of its own. Without stages, a run of short tasks with 3 parameters, 8 floats and a
+// A preload is a batch whose results are loaded ahead of its turn, in a transaction on a
+// connection of its own. Without preloads, a run of short tasks with 3 parameters, 8 floats and a
 // text takes 12% longer in PostgreSQL.
 //
-// A stage assumes that the batches before it are stored as planned, and commits only if the
+// A preload assumes that the batches before it are stored as planned, and commits only if the
 // guard then says so. On any doubt it is rolled back, and the usual way finds and reports the fault.
-// It may hold a lock that the stage before it waits for. The server cannot see that deadlock,
+// It may hold a lock that the preload before it waits for. The server cannot see that deadlock,
 // so it is the connection's lock timeout that ends it.
-type stage struct {
+type preload struct {
 	loader
 	assumed counters
 	cancel  context.CancelFunc
-	loaded  chan struct{} // until it is closed, err and the transaction belong to preload
+	loaded  chan struct{} // until it is closed, err and the transaction belong to start
 	err     error
 }
 
-// stages has a lock of its own, since a batch is staged during the commit of another.
-type stages struct {
+// preloads has a lock of its own, since a batch is preloaded during the commit of another.
+type preloads struct {
 	*location
 	pool
 
 	mu       sync.Mutex
-	next     *state   // as it will be once all that are open have committed; nil if unknown
-	open     []*stage // in order
-	used     bool     // since the last trim
-	backoff  int64    // the last one, unless a stage has committed since
-	resumeAt int64    // a batch's number
+	next     *state     // as it will be once all that are open have committed; nil if unknown
+	open     []*preload // in order
+	used     bool       // since the last trim
+	backoff  int64      // the last one, unless a preload has committed since
+	resumeAt int64      // a batch's number
 }
 
-func (s *stages) add(ctx context.Context, b *store.Batch) {
+func (s *preloads) add(ctx context.Context, b *store.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.dialect.Stageable == nil || s.next == nil || b.Number != s.next.lastBatch+1 || b.Number < s.resumeAt || len(s.open) == maxStages {
+	if s.dialect.Preloadable == nil || s.next == nil || b.Number != s.next.lastBatch+1 || b.Number < s.resumeAt || len(s.open) == maxPreloads {
 		return
 	}
 	from := *s.next
@@ -66,18 +66,18 @@ func (s *stages) add(ctx context.Context, b *store.Batch) {
 		next.lastSeq += int64(len(binding.stored))
 	}
 	tx := &transaction{session: session{s.take(), s.location}, state: from}
-	st := &stage{loader: loader{tx, plan, allAtOnce}, assumed: from.counters, loaded: make(chan struct{})}
+	st := &preload{loader: loader{tx, plan, allAtOnce}, assumed: from.counters, loaded: make(chan struct{})}
 	s.next = &next
 	s.open = append(s.open, st)
 	s.used = true
 	ctx, st.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(st.loaded)
-		st.err = st.preload(ctx)
+		st.err = st.start(ctx)
 	}()
 }
 
-func (st *stage) preload(ctx context.Context) error {
+func (st *preload) start(ctx context.Context) error {
 	if st.Conn == nil {
 		conn, err := st.db.Connect(ctx, Writing)
 		if err != nil {
@@ -90,18 +90,18 @@ func (st *stage) preload(ctx context.Context) error {
 	}
 	st.Queue(st.dialect.BeginWrite)
 	for _, b := range st.plan.bindings {
-		if ok, err := st.dialect.Stageable(ctx, st.Conn, b.Name, st.mark()); err != nil || !ok {
-			return errors.Join(errUnstaged, err)
+		if ok, err := st.dialect.Preloadable(ctx, st.Conn, b.Name, st.mark()); err != nil || !ok {
+			return errors.Join(errNotPreloaded, err)
 		}
 	}
 	return st.storeResults(ctx)
 }
 
-// completeFirst returns the first stage's transaction, ready to commit, if it is this batch's.
-func (s *stages) completeFirst(ctx context.Context, batch int64) (*transaction, error) {
+// completeFirst returns the first preload's transaction, ready to commit, if it is this batch's.
+func (s *preloads) completeFirst(ctx context.Context, batch int64) (*transaction, error) {
 	st := s.first()
 	if st == nil || st.plan.batch.Number != batch {
-		return nil, errUnstaged
+		return nil, errNotPreloaded
 	}
 	select {
 	case <-st.loaded:
@@ -113,12 +113,12 @@ func (s *stages) completeFirst(ctx context.Context, batch int64) (*transaction, 
 	}
 	found, err := st.guard(ctx)
 	if err != nil || found != st.assumed || st.needTables() != nil {
-		return nil, errors.Join(errUnstaged, err)
+		return nil, errors.Join(errNotPreloaded, err)
 	}
 	return st.transaction, st.storeRest(ctx, st.assumed.lastSeq)
 }
 
-func (s *stages) first() *stage {
+func (s *preloads) first() *preload {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.open) == 0 {
@@ -127,8 +127,8 @@ func (s *stages) first() *stage {
 	return s.open[0]
 }
 
-// removeFirst follows the commit of the first stage.
-func (s *stages) removeFirst() {
+// removeFirst follows the commit of the first preload.
+func (s *preloads) removeFirst() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open[0].cancel()
@@ -137,16 +137,16 @@ func (s *stages) removeFirst() {
 	s.backoff = 0
 }
 
-// resume lets the batch that follows st be staged.
-func (s *stages) resume(st state) {
+// resume lets the batch that follows st be preloaded.
+func (s *preloads) resume(st state) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.next = &st
 }
 
-// suspend rolls back the open stages, and reports whether there were any. There are no more
+// suspend rolls back the open preloads, and reports whether there were any. There are no more
 // until resume.
-func (s *stages) suspend() bool {
+func (s *preloads) suspend() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.next = nil
@@ -167,7 +167,7 @@ func (s *stages) suspend() bool {
 }
 
 // trim gives the server back the connections that have not been needed since the last trim.
-func (s *stages) trim() {
+func (s *preloads) trim() {
 	s.mu.Lock()
 	used := s.used
 	s.used = false

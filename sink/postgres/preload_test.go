@@ -32,12 +32,12 @@ func awaitCount(t *testing.T, admin *pgconn.PgConn, from, want string) {
 	testbed.Eventually(t, want+from, func() bool { return run(t, admin, "SELECT count(*)"+from) == want })
 }
 
-// stageTwo returns four batches, of which the server has loaded the first two.
-func stageTwo(t *testing.T, c *storetest.Campaign, admin *pgconn.PgConn) []*store.Batch {
+// preloadTwo returns four batches, of which the server has loaded the first two.
+func preloadTwo(t *testing.T, c *storetest.Campaign, admin *pgconn.PgConn) []*store.Batch {
 	t.Helper()
 	batches := batchesOfTen(c, 4)
 	for _, b := range batches {
-		c.Owner.Stage(t.Context(), b)
+		c.Owner.Preload(t.Context(), b)
 	}
 	awaitCount(t, admin, loadedSessions, "2")
 	return batches
@@ -49,11 +49,11 @@ func wantInOrder(c *storetest.Campaign, n string) {
 	c.WantSelect("SELECT count(*), count(DISTINCT x) FILTER (WHERE _seq = x + 1) FROM c", n+" "+n)
 }
 
-func TestStagedRowsAreTheOnesCommittedAndUnseenUntilThen(t *testing.T) {
+func TestPreloadedRowsAreTheOnesCommittedAndUnseenUntilThen(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
-	batches := stageTwo(t, c, admin)
+	batches := preloadTwo(t, c, admin)
 	c.WantCounts(store.Counts{})
 	if statement := run(t, admin, "SELECT query"+loadedSessions); !strings.Contains(statement, "_attempts") {
 		t.Errorf("%s leaves a column to its default", statement)
@@ -87,19 +87,19 @@ func TestTriggerSeesEachRowOnceAndAllEarlierOnes(t *testing.T) {
 	c.WantSelect("SELECT count(*), (SELECT last_value FROM calls) FROM c WHERE x = y", "40 40")
 }
 
-func TestStageTouchesNoForeignTable(t *testing.T) {
+func TestPreloadTouchesNoForeignTable(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	run(t, user(t, c.Address), "ALTER TABLE c RENAME TO old; CREATE TABLE c (LIKE old INCLUDING DEFAULTS)")
 	batch := batchesOfTen(c, 1)[0]
-	c.Owner.Stage(t.Context(), batch)
+	c.Owner.Preload(t.Context(), batch)
 	awaitCount(t, user(t, c.Address), sessions+" AND state = 'idle in transaction' AND query NOT LIKE 'BEGIN%'", "1")
 	_, err := c.Owner.Commit(t.Context(), batch)
 	storetest.WantError(t, err, nil, "did not create")
 	c.WantSelect("SELECT pg_relation_size('c')", "0")
 }
 
-func TestRefusalInOneStageLeavesNoGapBeforeTheNext(t *testing.T) {
+func TestRefusalInOnePreloadLeavesNoGapBeforeTheNext(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	run(t, user(t, c.Address), "ALTER TABLE c ADD CHECK (x <> 3)")
@@ -107,7 +107,7 @@ func TestRefusalInOneStageLeavesNoGapBeforeTheNext(t *testing.T) {
 	c.WantSelect("SELECT count(DISTINCT _seq), max(_seq) FROM c", "19 19")
 }
 
-// The first stage waits for the second's row, and the second for the first's commit.
+// The first preload waits for the second's row, and the second for the first's commit.
 func TestEarlierBatchWinsAUniqueKeyWhicheverLoadsFirst(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
@@ -119,89 +119,89 @@ func TestEarlierBatchWinsAUniqueKeyWhicheverLoadsFirst(t *testing.T) {
 	twin := storetest.Result(1)
 	twin.Body = storetest.Result(0).Body
 	first, second := c.Batch(storetest.Result(0)), c.Batch(twin)
-	c.Owner.Stage(t.Context(), first)
-	c.Owner.Stage(t.Context(), second)
+	c.Owner.Preload(t.Context(), first)
+	c.Owner.Preload(t.Context(), second)
 	awaitCount(t, admin, loadedSessions, "1")
 	run(t, gate, "SELECT pg_advisory_unlock(7)")
 	storetest.Equal(t, c.Pipeline(first, second), []store.Receipt{{Results: 1, LastSeq: 1}, {Failures: 1, LastSeq: 1}})
 	c.WantRows(store.Query{}, "0 0")
 }
 
-func TestLostReplyToAStagedCommitStoresBatchOnce(t *testing.T) {
+func TestLostReplyToAPreloadedCommitStoresBatchOnce(t *testing.T) {
 	t.Parallel()
 	address := testbed.Database(t)
 	proxy := testbed.NewProxy(t, address)
 	c := storetest.Start(t, proxy.URL())
-	batches := stageTwo(t, c, user(t, address))
+	batches := preloadTwo(t, c, user(t, address))
 	proxy.LoseCommitReply()
 	storetest.Equal(t, c.Pipeline(batches...)[0], store.Receipt{Results: 10, LastSeq: 10})
 	storetest.Equal(t, proxy.LostReplies(), 1)
 	wantInOrder(c, "40")
 }
 
-func TestKilledStagesCostNothingAndStagingResumes(t *testing.T) {
+func TestKilledPreloadsCostNothingAndPreloadingResumes(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
 	batches := batchesOfTen(c, 70)
-	c.Owner.Stage(t.Context(), batches[0])
+	c.Owner.Preload(t.Context(), batches[0])
 	awaitCount(t, admin, loadedSessions, "1")
 	endSessions(t, admin, loadedSessions)
 	c.Pipeline(batches[:69]...)
-	c.Owner.Stage(t.Context(), batches[69])
+	c.Owner.Preload(t.Context(), batches[69])
 	awaitCount(t, admin, loadedSessions, "1")
 	c.Pipeline(batches[69])
 	wantInOrder(c, "700")
 }
 
-func TestFencedOwnerCommitsNoStage(t *testing.T) {
+func TestFencedOwnerCommitsNoPreload(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
-	batches := stageTwo(t, c, admin)
+	batches := preloadTwo(t, c, admin)
 	run(t, admin, "UPDATE farmrun_campaigns SET epoch = epoch + 1")
 	_, err := c.Owner.Commit(t.Context(), batches[0])
 	storetest.WantError(t, err, store.ErrFenced)
 	c.WantCounts(store.Counts{})
 }
 
-func TestStageCommitsOnlyWhereItAssumedItWould(t *testing.T) {
+func TestPreloadCommitsOnlyWhereItAssumedItWould(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
-	batches := stageTwo(t, c, admin)
+	batches := preloadTwo(t, c, admin)
 	run(t, admin, "UPDATE farmrun_campaigns SET last_seq = 100")
 	c.Pipeline(batches...)
 	c.WantSelect("SELECT count(*) FROM c WHERE _seq = x + 101", "40")
 }
 
-func TestNextOwnerEndsTheStagesOfASilentOne(t *testing.T) {
+func TestNextOwnerEndsThePreloadsOfASilentOne(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
-	stageTwo(t, c, admin)
+	preloadTwo(t, c, admin)
 	run(t, admin, "UPDATE farmrun_runs SET seen = seen - interval '1 day'; CREATE RULE silent AS ON UPDATE TO farmrun_runs WHERE old.number = 1 DO INSTEAD NOTHING")
 	next := storetest.Open(t, c.Address, "c").Own().Define(storetest.Signature("x:int", "y:int added:int"))
 	next.WantCounts(store.Counts{})
 	awaitCount(t, admin, loadedSessions, "0")
 }
 
-func TestReleaseRollsStagesBack(t *testing.T) {
+func TestReleaseRollsPreloadsBack(t *testing.T) {
 	t.Parallel()
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
-	stageTwo(t, c, admin)
+	preloadTwo(t, c, admin)
 	storetest.Check(t, c.Owner.Release(t.Context(), "stopped"))
 	awaitCount(t, admin, sessions, "0")
 	c.WantCounts(store.Counts{})
 }
 
-func TestStagesLeaveTheLastConnectionsAlone(t *testing.T) {
+func TestPreloadsLeaveTheLastConnectionsAlone(t *testing.T) {
 	t.Parallel()
 	for _, limit := range []struct {
-		of     string
-		n      int
-		staged bool
+		of        string
+		n         int
+		preloaded bool
 	}{{"ROLE", 2, false}, {"ROLE", 6, false}, {"DATABASE", 7, false}, {"ROLE", 7, true}} {
 		u := parse(t, testbed.Database(t))
 		admin, name := user(t, u.String()), strings.TrimPrefix(u.Path, "/")
@@ -212,8 +212,8 @@ func TestStagesLeaveTheLastConnectionsAlone(t *testing.T) {
 		run(t, admin, fmt.Sprintf("ALTER %s %s CONNECTION LIMIT %d", limit.of, name, limit.n))
 		run(t, admin, "ALTER TABLE c ADD loader int DEFAULT pg_backend_pid()")
 		c.Pipeline(batchesOfTen(c, 1)...)
-		if staged := run(t, admin, "SELECT count(*) FROM c WHERE loader NOT IN ("+own+")") == "10"; staged != limit.staged {
-			t.Errorf("under %+v, staged is %t", limit, staged)
+		if preloaded := run(t, admin, "SELECT count(*) FROM c WHERE loader NOT IN ("+own+")") == "10"; preloaded != limit.preloaded {
+			t.Errorf("under %+v, preloaded is %t", limit, preloaded)
 		}
 		storetest.Equal(t, run(t, admin, "SELECT count(*) FROM c"), "10")
 		awaitCount(t, admin, sessions+" AND pid IN ("+own+")", "2")
@@ -221,12 +221,12 @@ func TestStagesLeaveTheLastConnectionsAlone(t *testing.T) {
 	}
 }
 
-func TestIdleStagesGiveTheirConnectionsBack(t *testing.T) {
+func TestIdlePreloadsGiveTheirConnectionsBack(t *testing.T) {
 	usual := clock.Heartbeat
 	t.Cleanup(func() { clock.Heartbeat = usual }) // after the store has closed
 	clock.Heartbeat = 20 * time.Millisecond
 	c := storetest.Start(t, testbed.Database(t))
 	admin := user(t, c.Address)
-	c.Pipeline(stageTwo(t, c, admin)...)
+	c.Pipeline(preloadTwo(t, c, admin)...)
 	awaitCount(t, admin, sessions, "2")
 }
