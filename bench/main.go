@@ -36,6 +36,7 @@ var benchmarks = []benchmark{
 	{"python", pythonNoop, "a no-op Python function at -np 2, against mpi4py.futures as it comes; median of 3", []peer{mpi4py, psycopg2}},
 	{"scipy", pythonFit, "a curve_fit of 1 to 2 ms at -np 3, against mpi4py.futures with its best chunksize and a COPY loop; median of 3", []peer{mpi4py, psycopg2, scipy}},
 	{"stages", stages, "a million no-op tasks, a stage after them, and a gather in groups of 1,000, at -np 4 and from launch to exit, against the first stage alone; median of 3; memory against a tenth of the size", nil},
+	{"join", joined, "10 ms sleeps in four joined runs of 8 local workers, against one run of 32, from the launch until all have ended; then no-op tasks in one run, joined or not; median of 3", nil},
 	{"sleep10", sleep10, "10 ms sleeps at -np 64, against bare MPI with no store; efficiency is ideal time over `seconds`; median of 3", nil},
 	{"sleep1", sleep1, "the same with 1 ms sleeps", nil},
 	{"relays", relays, "the same with 10 ms sleeps and `fanout: 4` at -np 24", nil},

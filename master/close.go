@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ const causesShown = 5
 
 var outcomeWords = map[int]string{
 	event.ExitDone: "done", event.ExitFailed: "done, with failures", event.ExitRefused: "refused",
-	event.ExitGaveUp: "gave up", event.ExitStopped: "stopped",
+	event.ExitGaveUp: "gave up", event.ExitStopped: "stopped", event.ExitShared: "left the rest to others",
 }
 
 // A closing is the slow end of a run. It has copies of all that the loop may still change.
@@ -29,6 +30,7 @@ type closing struct {
 	reachable bool             // the store
 	driver    *campaign.Driver // nil without one
 	complete  bool             // the driver went to its end
+	mayRetry  bool             // a joined run has not got to all the failures that it was to try again
 	notice    func(string)
 }
 
@@ -53,6 +55,11 @@ func (m *master) closer() func() {
 	if remaining := m.campaign.Remaining; remaining != nil {
 		c.ending.Unfinished = summary.Ran < remaining.Len
 	}
+	if m.plan.Joined {
+		c.ending.Unfinished = true // until it is counted
+		c.ending.Shared = !m.options.Resume.OpenOnly && (m.options.Limit == 0 || m.tasks.wanted < m.options.Limit)
+		c.mayRetry = m.options.Resume.RetryFailed && (!c.ending.Shared || cause != nil)
+	}
 	if m.rounds != nil {
 		c.driver = m.rounds.driver
 	}
@@ -72,7 +79,12 @@ func (c *closing) close(ctx context.Context) event.Outcome {
 	if !c.reachable {
 		cancel()
 	}
-	c.ending.SinkError = c.followers.Finish(ctx)
+	alone := true
+	if c.plan.Joined {
+		alone = c.leave(ctx)
+	} else {
+		c.ending.SinkError = c.followers.Finish(ctx)
+	}
 	c.ending.SinkFailed = errors.Is(c.ending.SinkError, output.ErrSinkFailed)
 	c.ending.Advanced = c.ending.Unfinished && c.campaign.CheckpointsAdvanced()
 	o := c.ending.Outcome()
@@ -80,7 +92,7 @@ func (c *closing) close(ctx context.Context) event.Outcome {
 	c.campaign.Owner.Report(c.progress)
 	ctx, cancel = context.WithTimeout(ctx, clock.Silence)
 	defer cancel()
-	if c.reachable {
+	if c.reachable && alone {
 		c.renumber(ctx)
 		c.campaign.RemoveUnfinished()
 	}
@@ -90,6 +102,29 @@ func (c *closing) close(ctx context.Context) event.Outcome {
 	}
 	c.campaign.Close(ctx, outcomeWords[o.Code])
 	return o
+}
+
+// leave counts what all joined runs have stored, waits for the sinks, and reports whether this run was the last.
+func (c *closing) leave(ctx context.Context) (last bool) {
+	s, err := c.campaign.Stand(ctx)
+	counted, complete := err == nil, err == nil && c.campaign.Left(s) == 0
+	if complete {
+		c.followers.Complete()
+	}
+	e := &c.ending
+	e.SinkError = c.followers.Finish(ctx)
+	if !counted {
+		e.Cause = cmp.Or(e.Cause, &shutdown.Cause{Code: event.ExitStopped, Reason: err.Error(), Relaunch: true})
+		return false
+	}
+	s, err = c.campaign.Leave(ctx, s)
+	e.Summary.Done, e.Summary.Failed, e.Summary.Blocked = s.Done, s.Failed, s.Blocked
+	e.Unfinished = c.campaign.Left(s) > 0 || c.mayRetry && s.Failed > 0
+	// The sinks have not waited for a campaign that has become complete since.
+	if err == nil && e.Shared && e.Cause == nil && (s.Missed || !e.Unfinished && !complete && len(c.plan.Sinks) > 0) {
+		e.Unfinished, e.Cause = true, &shutdown.Cause{Code: event.ExitStopped, Reason: "the other runs have ended, and left work", Relaunch: true}
+	}
+	return s.Last
 }
 
 func (c *closing) renumber(ctx context.Context) {

@@ -34,9 +34,12 @@ func (m *master) startTasks() {
 	m.scheduler = scheduler.New(cfg)
 	m.stall = newStallWatch(m.slots.count(), m.now)
 	m.join(m.workers.Ranks(membership.Working))
-	if m.plan.Driven() {
+	switch {
+	case m.plan.Driven():
 		m.startDriver()
-	} else {
+	case m.leasing != nil:
+		m.tasks.wanted = 0 // from here on, those that have been leased
+	default:
 		m.scheduler.Add(m.tasks.wanted)
 	}
 }
@@ -72,6 +75,12 @@ func (m *master) applySchedule(effects []scheduler.Effect) {
 // trialFailed tries the rest of the sweep before it gives up, since the first tasks are much
 // alike: they may be the replicates of one bad point.
 func (m *master) trialFailed() {
+	if l := m.leasing; l != nil && !l.Sampled {
+		m.tasks.sampled, l.demand.Sample = true, min(trialTasks, l.limit-m.tasks.wanted)
+		if l.demand.Sample > 0 {
+			return
+		}
+	}
 	if !m.tasks.sampled {
 		m.tasks.sampled = true
 		m.campaign.Remaining.Sample(m.scheduler.NewTrial(trialTasks))

@@ -39,6 +39,7 @@ type master struct {
 	tasks   *openTasks
 	storage *storage
 	meter   meter
+	leasing *leasing // nil unless the run is joined, and takes tasks
 
 	// From when tasks run:
 	layout    membership.Layout
@@ -91,6 +92,7 @@ func (m *master) turn(now time.Time) bool {
 	m.checkSharing()
 	m.endStep()
 	asked := m.takeDriverRequests()
+	m.lease()
 	if m.scheduler != nil {
 		m.applySchedule(m.scheduler.Step(m.now))
 	}

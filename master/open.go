@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -45,7 +46,7 @@ type opening struct {
 }
 
 func newOpening(options Options, self protocol.Rank, sharing *sharing, notice func(string)) *opening {
-	options.Resume.Token = sharing.token
+	options.Resume.Token, options.Resume.Wake = sharing.token, self.Waker.Wake
 	o := &opening{options: options, notice: notice, cache: sharing.cache, run: store.Run{
 		Host: self.Host, PID: os.Getpid(), Version: event.Version(), Transport: options.Transport, Workers: self.Endpoint.Size() - 1, Job: options.Job,
 	}}
@@ -66,6 +67,7 @@ func (o *opening) tryOpen(ctx context.Context) (err error) {
 		}
 	}
 	o.run.Config, o.run.Program, o.run.User = o.plan.Record(), o.plan.RecordCode(event.ProgramDigest()), userName()
+	o.run.Joined = o.plan.Joined
 	digests := map[string]string{}
 	for _, file := range o.plan.Shared {
 		digests[file.Name], err = o.copyShared(file)
@@ -73,14 +75,7 @@ func (o *opening) tryOpen(ctx context.Context) (err error) {
 			return fmt.Errorf("%s: %w", o.plan.Place("shared."+file.Name), err)
 		}
 	}
-	if err := o.own(ctx, campaign.Define(o.plan, event.ProgramDigest(), digests)); err != nil {
-		return err
-	}
-	err = o.prepare(ctx)
-	if err != nil {
-		o.campaign.Close(context.WithoutCancel(ctx), "refused")
-	}
-	return err
+	return o.own(ctx, campaign.Define(o.plan, event.ProgramDigest(), digests))
 }
 
 // copyShared reads a shared file, once, so that its digest is that of what tasks will see.
@@ -101,40 +96,63 @@ func (o *opening) copyShared(shared config.Shared) (digest string, err error) {
 
 // prepare does what only the campaign's owner may.
 func (o *opening) prepare(ctx context.Context) (err error) {
-	o.campaign.RemoveUnfinished()
 	if o.plan.Driven() {
 		o.replay, err = campaign.LoadReplay(ctx, o.campaign)
 		if err != nil {
 			return err
 		}
 	}
-	if o.plan.Metrics != "" {
+	if o.plan.Metrics != "" && o.metrics == nil {
 		o.metrics, err = metrics.Serve(o.plan.Metrics)
 		if err != nil { // not worth a night's node-hours
 			o.notice(fmt.Sprintf("%s: going on without metrics: %v", o.plan.Place("metrics"), err))
 		}
 	}
-	o.followers, err = output.Follow(ctx, o.campaign.Store, o.plan.Config, o.plan.Program.Sinks, o.notice)
+	var turn output.Turn
+	if o.plan.Joined {
+		turn = o.campaign.Member
+	}
+	o.followers, err = output.Follow(ctx, o.campaign.Store, o.plan.Config, o.plan.Program.Sinks, turn, o.notice)
 	return err
 }
 
-// own opens the campaign. A first launch fails at once, while its user is still there. A
-// relaunch waits for a store that is away, or for the lease of the master that it replaces.
+// own opens the campaign. A first launch fails at once, while its user is still there. A relaunch
+// waits for a store that is away, or for the lease of the master that it replaces. So does a joined
+// run in a batch job, and any joined run waits for a full server for as long as it takes.
 func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
+	relaunch, joined := o.options.Resume.Relaunches > 0, o.plan.Joined
 	for limit, first := time.Now().Add(clock.StoreAway+clock.Lease), true; ; first = false {
-		o.campaign, err = campaign.Open(ctx, o.plan, def, &o.run, o.options.Resume, o.notice)
-		if o.options.Resume.Relaunches == 0 || time.Now().After(limit) || !errors.Is(err, store.ErrAway) && !errors.Is(err, store.ErrHeld) {
+		err = o.tryOwn(ctx, def)
+		away, pause := errors.Is(err, store.ErrAway), clock.Heartbeat/2
+		waits := relaunch && (away || errors.Is(err, store.ErrHeld)) || joined && (away && o.run.Job != "" || errors.Is(err, store.ErrFenced))
+		text := fmt.Sprintf("waiting up to %s: %v", event.Duration(time.Until(limit)), err)
+		if joined && errors.Is(err, store.ErrFull) {
+			text, pause = fmt.Sprintf("waiting for a free connection: %v", err), pause+rand.N(clock.Heartbeat)
+			limit = time.Now().Add(clock.StoreAway + clock.Lease)
+		} else if !waits || time.Now().After(limit) {
 			return err
 		}
 		if first {
-			o.notice(fmt.Sprintf("waiting up to %s: %v", event.Duration(time.Until(limit)), err))
+			o.notice(text)
 		}
 		select {
 		case <-ctx.Done():
 			return err
-		case <-time.After(clock.Heartbeat / 2):
+		case <-time.After(pause):
 		}
 	}
+}
+
+func (o *opening) tryOwn(ctx context.Context, def store.Definition) (err error) {
+	o.campaign, err = campaign.Open(ctx, o.plan, def, &o.run, o.options.Resume, o.notice)
+	if err != nil {
+		return err
+	}
+	err = o.prepare(ctx)
+	if err != nil {
+		o.campaign.Close(context.WithoutCancel(ctx), "refused")
+	}
+	return err
 }
 
 func (o *opened) close() {
@@ -168,6 +186,9 @@ func (m *master) takeCampaign() {
 	m.tasks = newOpenTasks()
 	if remaining := m.campaign.Remaining; remaining != nil && !m.options.Resume.OpenOnly {
 		m.tasks.wanted = min(remaining.Len, max(0, cmp.Or(m.options.Limit, remaining.Len)-m.campaign.RanInCall))
+		if m.plan.Joined && m.tasks.wanted > 0 {
+			m.leasing = newLeasing(m.options.Limit)
+		}
 		m.tasks.next = func(f *freshTask) error {
 			f.shares = len(m.files)
 			return remaining.Next(&f.Task)

@@ -53,7 +53,7 @@ func (m *master) nextPhase(now time.Time) phase {
 		if m.rounds != nil {
 			over = stopping || m.rounds.returned() || m.rounds.limited && m.noResultDue()
 		} else {
-			over = stopping || m.noResultDue()
+			over = stopping || m.noResultDue() && m.leasing.over(m.tasks.wanted)
 		}
 	case phaseDraining:
 		over = givenUp || m.noResultDue()

@@ -44,6 +44,9 @@ func (m *master) announce() {
 		return
 	}
 	text := fmt.Sprintf("%s: running %s on %s", m.plan.Name, event.Count(m.tasks.wanted, "task"), workers)
+	if m.plan.Joined {
+		text = fmt.Sprintf("%s: joining as run %d, with %s, to share %s", m.plan.Name, m.campaign.Owner.Run(), workers, event.Count(m.campaign.Remaining.Len, "task"))
+	}
 	if done := m.campaign.Counts.Done; done > 0 {
 		text += fmt.Sprintf("; %s of %s were done before", event.Number(done), event.Number(m.plan.Sweep.Len()))
 	}
@@ -96,6 +99,10 @@ func (m *master) summary() event.Summary {
 		Total: m.plan.Sweep.Len(), Done: before.Done + stored.results, Failed: before.Failed - stored.retried + stored.failures,
 		Blocked: m.campaign.Blocked, Ran: stored.results + stored.failures, Workers: m.workers.Size(), Transport: m.options.Transport,
 	}
+	if l := m.leasing; l != nil { // only the closing count is exact
+		s.Done = min(s.Total, before.Done+max(stored.results, l.Stored))
+		s.Failed, s.Blocked = min(s.Total-s.Done, before.Failed+stored.failures), 0
+	}
 	if m.layout.Tree != nil {
 		s.Relays = m.layout.Tree.RelayCount()
 	}
@@ -118,7 +125,7 @@ func (m *master) progress() event.Progress {
 		LiveWorkers: m.workers.Count(membership.Working), Queue: m.plan.Queue,
 		Spooled: w.spooled, Commits: w.commits, CommitTime: w.commitTime, SinkLag: m.followers.Lag(),
 	}
-	if !m.plan.Driven() {
+	if !m.plan.Driven() && !m.plan.Joined {
 		p.ToRun = max(0, m.tasks.wanted-m.tasks.settled)
 	}
 	if m.scheduler != nil {

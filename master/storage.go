@@ -33,16 +33,20 @@ func startStorage(o *opened, notice func(string), wake func()) *storage {
 	s, stored := &storage{queue: newQueue(o.plan.Queue)}, o.campaign.Owner.Campaign()
 	s.writer = &writer{
 		queue: s.queue, owner: o.campaign.Owner, notice: notice, wake: wake,
-		next: store.Batch{Number: o.campaign.Batches + 1, Run: o.campaign.Owner.Run(), Signatures: o.plan.Signatures},
-		spool: spool.New(campaign.StateDir(o.plan.Config), o.plan.Name,
-			spool.Header{UUID: stored.UUID, Sweep: stored.Sweep, Forgets: stored.Forgets}, o.plan.Spool),
-		safe:      o.campaign.RemoveLeftovers,
+		next:      store.Batch{Number: o.campaign.Batches + 1, Run: o.campaign.Owner.Run(), Signatures: o.plan.Signatures},
 		committed: func(r store.Receipt) { o.followers.Advance(r.LastSeq) },
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	if o.plan.HasFolders {
+	header := spool.Header{UUID: stored.UUID, Sweep: stored.Sweep, Forgets: stored.Forgets}
+	if !o.plan.Joined { // whose commit does both
+		s.writer.safe = o.campaign.RemoveLeftovers
+	}
+	if o.plan.HasFolders && o.plan.Joined {
+		header.Token = o.campaign.Folders.Token
+	} else if o.plan.HasFolders {
 		s.writer.publish = func(records []byte) error { return o.campaign.Publish(s.ctx, records) }
 	}
+	s.writer.spool = spool.New(campaign.StateDir(o.plan.Config), o.plan.Name, header, o.plan.Spool)
 	var writing context.Context
 	writing, s.stopWriter = context.WithCancelCause(s.ctx)
 	go s.writer.run(writing)
@@ -103,10 +107,8 @@ func (m *master) watchStorage(now time.Time) {
 			m.storage.queue.hurry()
 		}
 	}
-	if errors.Is(err, store.ErrFenced) { // the campaign's new owner is running those tasks
-		m.stop(event.ExitGaveUp, err.Error(), shutdown.WorkersLost)
-	} else if err != nil {
-		m.stop(event.ExitGaveUp, err.Error(), shutdown.Prompt)
+	if err != nil {
+		m.stopForStore(err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -86,6 +87,19 @@ func sleep(_ context.Context, p sleepPoint) (result, error) {
 	return resultOf(p.I), nil
 }
 
+// tally is sleep that adds a byte to a file each time that it runs.
+func tally(ctx context.Context, p sleepPoint) (result, error) {
+	f, err := os.OpenFile("tally", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return result{}, err
+	}
+	_, err = f.WriteString(".")
+	if err := errors.Join(err, f.Close()); err != nil {
+		return result{}, err
+	}
+	return sleep(ctx, p)
+}
+
 // wait makes a file, and sleeps until the benchmark has removed it.
 func wait(ctx context.Context, p point) (result, error) {
 	err := os.WriteFile("waiting", nil, 0o644)
@@ -160,5 +174,5 @@ func (s *sleepy) Close() error { return os.WriteFile(s.path, []byte(strconv.Itoa
 func main() {
 	farm.Main(farm.Func("noop", noop), farm.Func("grid", grid), farm.Func("sleep", sleep), farm.Func("wait", wait),
 		farm.Func("compute", compute), farm.Func("blob", blob), farm.Func("simulate", simulate),
-		farm.Func("follow", follow), farm.Func("total", total), farm.Sink("sleepy", openSleepy))
+		farm.Func("follow", follow), farm.Func("total", total), farm.Func("tally", tally), farm.Sink("sleepy", openSleepy))
 }

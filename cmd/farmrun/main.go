@@ -45,7 +45,7 @@ func rootCommand() *cobra.Command {
 		Long: `Runs the campaign in CONFIG, or resumes it, and stores each result exactly once.
 
 Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person should look;
-75 stopped, and the same command goes on.`,
+75 stopped, and the same command goes on; 76 other joined runs hold all that is left.`,
 		Example: `  farmrun sweep.yaml                                   fill this host, or the batch job
   farmrun -np 64 sweep.yaml --store postgres://db/lab  63 workers, into PostgreSQL
   farmrun sweep.yaml --limit 10 --set params.size=16   a small pilot

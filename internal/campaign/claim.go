@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,8 +42,8 @@ func (p *Plan) ownClaim(uuid string) (c claim, path string) {
 // claimOut takes the out folder for the campaign with this UUID, which the caller owns.
 func (p *Plan) claimOut(ctx context.Context, uuid string) error {
 	own, path := p.ownClaim(uuid)
-	data, err := json.Marshal(own)
-	if err := errors.Join(err, os.MkdirAll(p.claimsDir(), 0o777), file.State(path, data)); err != nil {
+	write := func(w io.Writer) error { return json.NewEncoder(w).Encode(own) }
+	if err := errors.Join(os.MkdirAll(p.claimsDir(), 0o777), file.Replace(path, write)); err != nil {
 		return fmt.Errorf("cannot note which store {_out} belongs to: %w; the config's folder must be writable", err)
 	}
 	lapsed, err := p.otherClaims(ctx, uuid)

@@ -8,6 +8,8 @@
 // A stage with after or gather also reads the one that it comes from (upstream.go), removes what it
 // has made from results that are gone (outdated.go), and copies those that its tasks need (inputs.go).
 //
+// A joined run (join.go) is a [Member] of a group, and takes its tasks in leases (leases.go).
+//
 // A [Driver] (driver.go) runs the user's driver in place of a sweep: it answers the tasks that are
 // stored (driver_replay.go), and asks the master for the rest.
 package campaign

@@ -22,7 +22,9 @@ func (c *Owned) openFolders(ctx context.Context) error {
 	uuid := c.Owner.Campaign().UUID
 	c.Folders = Folders(c.plan.Config, uuid)
 	c.Folders.Token = c.Options.Token
-	_ = folder.Remove(c.Folders.Residents()) // a killed run's, which do no harm
+	if !c.plan.Joined { // else they may be those of another run's check
+		_ = folder.Remove(c.Folders.Residents()) // a killed run's, which do no harm
+	}
 	if c.plan.HasFolders && c.plan.Python == (config.Function{}) {
 		return c.claim(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime/debug"
+	"time"
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
@@ -20,9 +21,11 @@ type OpenOptions struct {
 	// Relaunches is how many launches the same call has made before this one, and FirstRun the
 	// number of the first of their runs, or 0 if none got that far.
 	Relaunches, FirstRun int64
-	Limited              bool   // the call has a --limit, towards which its earlier launches count
-	OpenOnly             bool   // no task is to run
-	Token                string // stands for the run in the names of files
+	Limited              bool      // the call has a --limit, towards which its earlier launches count
+	Started              time.Time // the call; a joined run retries the failures from before it
+	Wake                 func()    // is called when a joined run has something to Collect
+	OpenOnly             bool      // no task is to run
+	Token                string    // stands for the run in the names of files
 }
 
 // Owned is a campaign that this process owns, and so may write to.
@@ -39,6 +42,9 @@ type Owned struct {
 	RanInCall    int64      // the tasks that those launches stored; counted only under a limit
 	Remaining    *Remaining // nil under a driver
 
+	Member *Member // nil unless the run is joined
+
+	joinedAt    int64 // the last sequence number then
 	plan        *Plan
 	notice      func(string)
 	checkpoints uint64 // their stamp at the start
@@ -48,6 +54,9 @@ type Owned struct {
 // countFailure counts a stored failure from the given run, and reports whether its task is to
 // run again. One that failed since the call began has had its retry.
 func (c *Owned) countFailure(run int64) (retry bool) {
+	if c.plan.Joined { // its leases decide, so it must be ready for any
+		return true
+	}
 	if run >= c.Options.FirstRun {
 		c.FailedInCall++
 		return false
@@ -71,7 +80,18 @@ func Open(ctx context.Context, p *Plan, def store.Definition, run *store.Run, o 
 	}
 	o.FirstRun = cmp.Or(o.FirstRun, owner.Run())
 	c := &Owned{Store: st, Owner: owner, Options: o, plan: p, notice: notice}
-	if err := c.prepare(ctx, def); err != nil {
+	group, prepare := owner.Group(), c.prepare
+	if !c.isFirst() {
+		prepare = c.prepareJoined
+	}
+	err = prepare(ctx, def)
+	if err == nil && c.isFirst() {
+		c.RemoveUnfinished()
+	}
+	if err == nil && group != nil {
+		err = c.join(ctx, group)
+	}
+	if err != nil {
 		c.Close(context.WithoutCancel(ctx), "refused")
 		return nil, err
 	}
@@ -80,8 +100,14 @@ func Open(ctx context.Context, p *Plan, def store.Definition, run *store.Run, o 
 	return c, nil
 }
 
+// isFirst reports whether this run has the campaign to itself while it opens it.
+func (c *Owned) isFirst() bool { return c.Owner.Group() == nil || c.Owner.Group().First() }
+
 // Close records how the run ended, if the store can still be told, and gives the campaign up.
 func (c *Owned) Close(ctx context.Context, outcome string) {
+	if c.Member != nil {
+		c.Member.stop()
+	}
 	_ = c.Owner.Release(ctx, outcome) // a run whose end is not recorded reads as a killed one
 	_ = c.Store.Close()
 	if c.Remaining != nil {
@@ -147,7 +173,7 @@ func (c *Owned) prepareTasks(ctx context.Context, u *upstream) error {
 	if err == nil && u != nil {
 		err = c.block(ctx, u)
 	}
-	if err == nil {
+	if err == nil && c.isFirst() {
 		err = c.checkPlaces(ctx)
 	}
 	if err == nil && u != nil && c.Remaining.Len > 0 && !c.Options.OpenOnly {

@@ -3,11 +3,13 @@ package campaign
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/spool"
+	"github.com/farmrun/farmrun/internal/task/folder"
 )
 
 // What the store holds of a spooled task.
@@ -49,7 +51,7 @@ func StoreSpool(ctx context.Context, cfg *config.Config, owner store.Owner, noti
 		if err := eachRecord(b, func(r *store.Record) {
 			i, _ := spooled.find(r.ID)
 			held := &spooled.items[i].number
-			if *held == holdsResult {
+			if *held == holdsResult || !publishSpooled(cfg, h, r) {
 				return
 			}
 			if h.Sweep != campaign.Sweep {
@@ -80,6 +82,24 @@ func StoreSpool(ctx context.Context, cfg *config.Config, owner store.Owner, noti
 	}
 	notice("stored " + event.Count(stored, "result") + " from an earlier run's spool")
 	return batches, remove()
+}
+
+// publishSpooled puts the folder of a joined run's result in its place, and reports whether that has one.
+func publishSpooled(cfg *config.Config, h spool.Header, r *store.Record) bool {
+	place := ""
+	if h.Token != "" && !r.Failed {
+		place = folder.PlaceIn(r.Body)
+	}
+	if place == "" {
+		return true
+	}
+	layout := Folders(cfg, h.UUID)
+	layout.Token = h.Token
+	if _, err := os.Lstat(layout.Unpublished(int(r.Rank), r.ID)); err == nil {
+		return layout.Publish(int(r.Rank), r.ID, place) == nil
+	}
+	_, err := os.Lstat(layout.Path(place)) // it was published for a commit that then failed
+	return err == nil
 }
 
 func holds(failed bool) int64 {

@@ -95,13 +95,13 @@ func (c *Owned) clearOutdated(ctx context.Context, u *upstream) error {
 	return o.remove(ctx, p.Config, c.Owner, c.notice)
 }
 
-// removeOutdatedCheckpoints keeps those of the sweep's tasks whose results are all from before the last run.
+// removeOutdatedCheckpoints keeps those of the sweep's tasks whose results cannot have been replaced.
 // A checkpoint has no row to tell of its group, so under gather the groups must be the same too.
 func (c *Owned) removeOutdatedCheckpoints(u *upstream, o outdated, def store.Definition) (err error) {
 	left := c.Folders.Leftovers()
 	if len(left) > 0 && !o.all && (!u.gather || def.Upstream.Sweep == u.state(def).Sweep) {
 		err = eachMatch(c.plan.Sweep, def, nil, func(t *Task) bool {
-			if o.originOf(t.Position).newest <= def.Upstream.LastSeq {
+			if def.Upstream.Forgets == u.stored.Forgets || o.originOf(t.Position).newest <= def.Upstream.LastSeq {
 				delete(left, t.ID)
 			}
 			return len(left) > 0

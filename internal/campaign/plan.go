@@ -43,6 +43,7 @@ type Plan struct {
 	HasFolders bool              // a result may name a folder
 	Constants  value.Value       // a driver's parameters
 	Notices    []string
+	Joined     bool // the run shares the campaign with others
 
 	code   code
 	input  inputUse

@@ -29,7 +29,12 @@ type Remaining struct {
 	skipped  spans
 	retried  spans
 	params   []byte
-	inputs   *inputs // of a stage with after or gather
+
+	// Of a joined run:
+	leased          []lease // its next tasks
+	stored, unready spans
+
+	inputs *inputs // of a stage with after or gather
 }
 
 // findRemaining reads which positions are stored. They are all that it needs: an unchanged or
@@ -65,13 +70,16 @@ func (c *Owned) findRemaining(ctx context.Context, rows int64) error {
 	})
 	c.Remaining = &Remaining{Len: c.plan.Sweep.Len(), cursor: c.plan.Sweep.Cursor(), hasher: c.hasher(), skipped: spansOf(skipped), retried: spansOf(retried)}
 	c.Remaining.Len -= c.Remaining.skipped.size()
+	if c.plan.Joined {
+		c.Remaining.stored = c.Remaining.skipped.plus(c.Remaining.retried)
+	}
 	return err
 }
 
 // Next fills in the next task, whose Params are valid until the next call. It may be called
 // Len times.
 func (r *Remaining) Next(task *Task) error {
-	position := r.nextPosition()
+	position, retried := r.nextPosition()
 	values, replicate, err := r.cursor.At(position)
 	if err != nil {
 		return err
@@ -89,7 +97,7 @@ func (r *Remaining) Next(task *Task) error {
 		r.params, task.From, err = r.inputs.append(r.params, position)
 	}
 	task.Position, task.Replicate = position, replicate
-	task.Retried = r.retried.has(position)
+	task.Retried = retried
 	task.Params = r.params
 	return err
 }

@@ -12,9 +12,7 @@ func (r *Remaining) Sample(n int64) {
 	left, gaps := r.Len-r.given, slices.Clone(r.skipped)
 	position, passed := gaps.after(r.position), int64(0)
 	for i := range n {
-		// One from each nth part, at an offset that keeps step with no axis of the sweep.
-		_, offset := math.Modf(float64(i) * math.Phi)
-		index := i*(left/n) + min(i, left%n) + int64(offset*float64(left/n))
+		index := sampleIndex(i, n, left)
 		for passed < index {
 			step := index - passed
 			if len(gaps) > 0 {
@@ -29,14 +27,28 @@ func (r *Remaining) Sample(n int64) {
 	slices.SortFunc(r.skipped, func(a, b span) int { return cmp.Compare(a.from, b.from) })
 }
 
-// nextPosition takes the position of the next task.
-func (r *Remaining) nextPosition() (position int64) {
+// sampleIndex returns one from the ith of n parts, at an offset that keeps step with no axis of the sweep.
+func sampleIndex(i, n, size int64) int64 {
+	_, offset := math.Modf(float64(i) * math.Phi)
+	return i*(size/n) + min(i, size%n) + int64(offset*float64(size/n))
+}
+
+// nextPosition takes the position of the next task, and tells whether the store may hold a failure of it.
+func (r *Remaining) nextPosition() (position int64, retried bool) {
 	r.given++
-	if len(r.sample) > 0 {
+	switch {
+	case len(r.leased) > 0:
+		next := &r.leased[0]
+		next.from++
+		if next.from == next.to {
+			r.leased = r.leased[1:]
+		}
+		return next.from - 1, next.retried
+	case len(r.sample) > 0:
 		position, r.sample = r.sample[0], r.sample[1:]
-		return position
+	default:
+		position = r.skipped.after(r.position)
+		r.position = position + 1
 	}
-	position = r.skipped.after(r.position)
-	r.position = position + 1
-	return position
+	return position, r.retried.has(position)
 }

@@ -24,7 +24,8 @@ func TestSampleComesFromAllOverAndNoTaskComesTwice(t *testing.T) {
 			if i == first {
 				r.Sample(int64(n))
 			}
-			got = append(got, r.nextPosition())
+			position, _ := r.nextPosition()
+			got = append(got, position)
 		}
 		for i, position := range got[first : first+n] {
 			each := (len(left) - first) / n

@@ -2,6 +2,8 @@ package campaign
 
 import (
 	"cmp"
+	"encoding/json"
+	"iter"
 	"slices"
 	"sort"
 )
@@ -57,4 +59,47 @@ func (s spans) has(p int64) bool { return s.covers(p, p+1) }
 func (s spans) covers(from, to int64) bool {
 	i := sort.Search(len(s), func(i int) bool { return s[i].to > from })
 	return i < len(s) && s[i].from <= from && to <= s[i].to
+}
+
+func (s spans) plus(other spans) spans { return slices.Concat(s, other).merged() }
+
+func (s spans) minus(other spans) spans { return slices.Collect(s.without(other)) }
+
+// without yields the parts of s that are not in other. Its cost follows what it yields, however long other is.
+func (s spans) without(other spans) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for _, rest := range s {
+			i := sort.Search(len(other), func(i int) bool { return other[i].to > rest.from })
+			for ; i < len(other) && other[i].from < rest.to; i++ {
+				if other[i].from > rest.from && !yield(span{rest.from, other[i].from}) {
+					return
+				}
+				rest.from = other[i].to
+			}
+			if rest.from < rest.to && !yield(rest) {
+				return
+			}
+		}
+	}
+}
+
+// head returns the first n positions, or those of the first mostSpans spans.
+func head(all iter.Seq[span], n int64) (first spans) {
+	for s := range all {
+		if n <= 0 || len(first) == mostSpans {
+			break
+		}
+		s.to = s.from + min(n, s.to-s.from)
+		first, n = append(first, s), n-(s.to-s.from)
+	}
+	return first
+}
+
+func (s span) MarshalJSON() ([]byte, error) { return json.Marshal([2]int64{s.from, s.to}) }
+
+func (s *span) UnmarshalJSON(data []byte) error {
+	var pair [2]int64
+	err := json.Unmarshal(data, &pair)
+	s.from, s.to = pair[0], pair[1]
+	return err
 }

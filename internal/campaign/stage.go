@@ -97,7 +97,7 @@ func (p *Plan) CheckInput(columns []string) error {
 func (c *Owned) block(ctx context.Context, u *upstream) error {
 	unready, err := u.unready(ctx)
 	r, before := c.Remaining, c.Remaining.Len
-	r.skipped = append(r.skipped, unready...).merged()
+	r.skipped, r.unready = r.skipped.plus(unready), unready
 	r.Len = c.plan.Sweep.Len() - r.skipped.size()
 	c.Blocked = before - r.Len
 	return err

@@ -69,7 +69,9 @@ func (w *watchingOwner) record(ctx context.Context, now bool) error {
 	}
 	def := w.Campaign().Definition
 	marked := *def.Fingerprint
-	marked.Edited, marked.EditedAfter = edited, after
+	if marked.Edited == "" || after < marked.EditedAfter { // a joined run may have seen it first
+		marked.Edited, marked.EditedAfter = edited, after
+	}
 	def.Fingerprint = &marked
 	err := w.Define(ctx, def, w.plan.Signatures, false)
 	w.recorded = err == nil

@@ -17,6 +17,7 @@ const (
 	ExitRefused = 2  // nothing ran
 	ExitGaveUp  = 69 // tasks are left, and a person should look
 	ExitStopped = 75 // tasks are left, and the same command goes on
+	ExitShared  = 76 // tasks are left, and other live runs hold them all
 )
 
 // A Listener takes a run's events. Any goroutine may call it, and it may block.

@@ -90,6 +90,13 @@ func (s *fileSink) pathOf(c *store.Campaign, t *store.Table) string {
 	return file.Resolve(withSuffix(s.options.Path, t.Function))
 }
 
+// abandon keeps Close from showing what was written: the files are now another run's.
+func (s *fileSink) abandon() {
+	for _, f := range s.files {
+		f.loaded = false
+	}
+}
+
 func (s *fileSink) Align(c *store.Campaign) error {
 	s.campaign = c
 	for i := range c.Tables {

@@ -51,7 +51,7 @@ func (f *tableFile) begin() error {
 
 // openDraft takes over the spare, if there is one that nobody else has written to.
 func (f *tableFile) openDraft() (*os.File, error) {
-	name, spare := beside(f.path, draftSuffix), f.spare
+	name, spare := f.own(draftSuffix), f.spare
 	f.spare = nil
 	if info, err := os.Stat(name); err == nil && f.continues && unchanged(spare, info) {
 		return os.OpenFile(name, os.O_WRONLY, 0)

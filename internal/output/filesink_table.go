@@ -1,12 +1,14 @@
 package output
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -43,6 +45,7 @@ type tableFile struct {
 // load starts again from what is on the disk.
 func (f *tableFile) load(c *store.Campaign, notice func(string)) (err error) {
 	f.discard()
+	f.removeDrafts()
 	f.loaded = false
 	f.layout = ""
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
@@ -66,6 +69,25 @@ func (f *tableFile) load(c *store.Campaign, notice func(string)) (err error) {
 	}
 	f.loaded = true
 	return nil
+}
+
+// own returns the name of a hidden file of this process, which a joined run that thaws cannot take for its own.
+func (f *tableFile) own(suffix string) string { return beside(f.path, suffix+processTag) }
+
+var processTag = rand.Text()[:8]
+
+// removeDrafts removes those of killed runs, and of frozen ones, which then cannot show them.
+func (f *tableFile) removeDrafts() {
+	dir := filepath.Dir(f.path)
+	entries, _ := os.ReadDir(dir) // it may be yet to be made
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		for _, start := range []string{beside(f.path, draftSuffix), beside(f.path, spareSuffix)} {
+			if tag, ok := strings.CutPrefix(path, start); ok && (tag == "" || len(tag) == len(processTag) && !strings.Contains(tag, ".")) {
+				_ = os.Remove(path)
+			}
+		}
+	}
 }
 
 func exists(path string) bool {
@@ -194,7 +216,7 @@ func (f *tableFile) show() error {
 
 // swap lets two files of lines take turns, so that each row is written just twice.
 func (f *tableFile) swap() error {
-	draft, last := beside(f.path, draftSuffix), beside(f.path, spareSuffix)
+	draft, last := f.own(draftSuffix), f.own(spareSuffix)
 	keep := f.continues && f.format != flat.Parquet
 	// Without hard links the name is missing for a moment, and a kill then means a refill.
 	if keep {
@@ -220,8 +242,8 @@ func (f *tableFile) discard() {
 		_ = f.draft.file.Close()
 	}
 	f.draft, f.spare = nil, nil
-	_ = os.Remove(beside(f.path, draftSuffix))
-	_ = os.Remove(beside(f.path, spareSuffix))
+	_ = os.Remove(f.own(draftSuffix))
+	_ = os.Remove(f.own(spareSuffix))
 }
 
 // close shows what was written, unless that is only the start of a refill.

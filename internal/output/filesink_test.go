@@ -92,7 +92,7 @@ func TestEditedFileIsNeverOverwritten(t *testing.T) {
 	for _, edited := range []string{written + "9,9\n", written[:len(written)-5], strings.Replace(written, "16", "61", 1)} {
 		s.write("out.csv", edited)
 		wantError(t, CheckSinks(s.cfg, nil), "out.csv has changed", "move it away")
-		_, err := Follow(t.Context(), s.Store, s.cfg, nil, s.notice)
+		_, err := Follow(t.Context(), s.Store, s.cfg, nil, nil, s.notice)
 		wantError(t, err, "out.csv has changed")
 	}
 

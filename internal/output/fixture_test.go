@@ -94,7 +94,7 @@ func (s *fixture) noticed(part string) bool {
 func (s *fixture) start() *Followers {
 	s.Helper()
 	must(s.T, CheckSinks(s.cfg, s.custom))
-	g, err := Follow(s.Context(), s.Store, s.cfg, s.custom, s.notice)
+	g, err := Follow(s.Context(), s.Store, s.cfg, s.custom, nil, s.notice)
 	must(s.T, err)
 	s.Cleanup(g.stop)
 	return g

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,9 +44,10 @@ type follower struct {
 	mustAsk  bool            // a Resumer must be asked where it is
 	furthest int64           // what the sink has ever taken in this run
 
-	seq  atomic.Int64 // the sink has the results up to this one
-	done chan struct{}
-	err  error // once done is closed
+	seq    atomic.Int64 // the sink has the results up to this one
+	inTurn atomic.Bool
+	done   chan struct{}
+	err    error // once done is closed
 }
 
 // findProgress finds where the sink is at the start of a run.
@@ -54,6 +56,9 @@ func (f *follower) findProgress(ctx context.Context, cursorDir string) (err erro
 		return f.askResumer(ctx)
 	}
 	f.cursor, err = loadCursor(cursorDir, f.key, f.campaign.LastSeq)
+	if turn := f.group.turn; turn != nil && err == nil {
+		f.cursor.share(turn, f.campaign)
+	}
 	f.seq.Store(f.cursor.Seq)
 	return err
 }
@@ -85,8 +90,8 @@ func (f *follower) follow(ctx context.Context) error {
 		}
 		before, start := f.furthest, time.Now()
 		err := f.catchUp(ctx, final)
-		if err == nil && final {
-			return nil
+		if err == nil && final || errors.Is(err, errTurnOver) {
+			return err
 		}
 		if f.furthest > before && !f.confirms() {
 			failures = 0
@@ -151,6 +156,9 @@ func (f *follower) catchUp(ctx context.Context, final bool) error {
 			return err
 		}
 	}
+	if err := f.group.checkTurn(ctx); err != nil {
+		return err
+	}
 	switch s := f.sink.(type) {
 	case store.Publisher:
 		return s.Publish(f.campaign.LastSeq, final)
@@ -167,6 +175,9 @@ func (f *follower) catchUp(ctx context.Context, final bool) error {
 }
 
 func (f *follower) refresh(ctx context.Context) error {
+	if err := f.group.checkTurn(ctx); err != nil {
+		return err
+	}
 	if f.campaign == nil || f.campaign.LastSeq < f.group.lastSeq.Load() {
 		c, err := f.reader.store.Campaign(ctx)
 		if err != nil {
@@ -198,7 +209,7 @@ func (f *follower) deliverPage(ctx context.Context) (err error) {
 		}
 	}()
 	for page, ok := nextBatch(pages); ok; page, ok = nextBatch(pages) {
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(ctx.Err(), f.group.checkTurn(ctx)); err != nil {
 			return err
 		}
 		if err := f.sink.Write(ctx, sink.Batch(store.Hide(page))); err != nil {
@@ -215,10 +226,40 @@ func (f *follower) advance(seq int64) {
 	f.furthest = max(f.furthest, seq)
 }
 
-// run opens, feeds and closes a sink. It delivers nothing until every sink is open.
+// run serves a sink in each of the run's turns. It delivers nothing until every sink is open, unless its turn is yet to come.
 func (f *follower) run(ctx context.Context, cfg *config.Config, opened chan<- error, allOpen <-chan struct{}) {
 	defer close(f.done)
-	err := catchPanic(func() error {
+	f.err = errTurnOver
+	if f.group.checkTurn(ctx) == nil {
+		f.serve(ctx, cfg, func(err error) { opened <- err }, allOpen)
+	} else {
+		opened <- nil
+	}
+	for errors.Is(f.err, errTurnOver) {
+		var come bool
+		come, f.err = f.group.awaitTurn(ctx)
+		if !come {
+			return
+		}
+		f.serve(ctx, cfg, func(err error) { f.err = err }, allOpen)
+		if errors.Is(f.err, store.ErrAway) { // before the sink was opened
+			f.err = errTurnOver
+			f.pause(ctx, clock.Heartbeat, true)
+		}
+	}
+}
+
+// serve opens, feeds and closes a sink.
+func (f *follower) serve(ctx context.Context, cfg *config.Config, opened func(error), allOpen <-chan struct{}) {
+	f.inTurn.Store(true)
+	defer f.inTurn.Store(false)
+	f.sink, f.err = nil, nil
+	err := catchPanic(func() (err error) {
+		f.campaign, err = f.reader.store.Campaign(ctx)
+		if err != nil {
+			return err
+		}
+		f.group.Advance(f.campaign.LastSeq)
 		s, err := f.open(ctx, f.spec(cfg, f.campaign, f.group.notice))
 		if err != nil {
 			return err
@@ -229,7 +270,7 @@ func (f *follower) run(ctx context.Context, cfg *config.Config, opened chan<- er
 		f.sink = s
 		return f.findProgress(ctx, cursorDir(cfg, f.campaign.UUID))
 	})
-	opened <- err
+	opened(err)
 	if err == nil {
 		select {
 		case <-allOpen:
@@ -239,6 +280,9 @@ func (f *follower) run(ctx context.Context, cfg *config.Config, opened chan<- er
 	}
 	if p, ok := errors.AsType[*panicError](f.err); ok {
 		f.group.notice(fmt.Sprintf("sink %s %v, and gets no more results in this run\n%s", f.name, p, p.stack))
+	}
+	if files, ok := f.sink.(*fileSink); ok && errors.Is(f.err, errTurnOver) {
+		files.abandon()
 	}
 	if f.sink == nil {
 		return

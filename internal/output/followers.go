@@ -30,37 +30,35 @@ type Followers struct {
 	finishing chan struct{}
 	finish    func() // closes finishing, once
 	cancel    context.CancelFunc
+	turn      Turn // nil unless the run is joined
+	complete  atomic.Bool
 }
 
 // Follow opens every sink and lets it follow the store. The caller owns the campaign, has
 // defined its tables, and must call Finish. The context bounds only the opening, so that
 // sinks can still catch up after a run was told to stop. Any sink's goroutine may call notice.
-func Follow(ctx context.Context, st store.Store, cfg *config.Config, custom map[string]sink.Opener, notice func(string)) (*Followers, error) {
+// With a turn, sinks are open only while it lasts.
+func Follow(ctx context.Context, st store.Store, cfg *config.Config, custom map[string]sink.Opener, turn Turn, notice func(string)) (*Followers, error) {
 	entries, err := resolve(cfg, cfg.Sinks, custom)
 	if err != nil {
 		return nil, err
 	}
-	return startFollowers(ctx, st, cfg, entries, notice)
+	return startFollowers(ctx, st, cfg, entries, turn, notice)
 }
 
-func startFollowers(ctx context.Context, st store.Store, cfg *config.Config, entries []*entry, notice func(string)) (*Followers, error) {
-	g := &Followers{finishing: make(chan struct{}), notice: notice}
+func startFollowers(ctx context.Context, st store.Store, cfg *config.Config, entries []*entry, turn Turn, notice func(string)) (*Followers, error) {
+	g := &Followers{finishing: make(chan struct{}), notice: notice, turn: turn}
 	g.finish = sync.OnceFunc(func() { close(g.finishing) })
 	background, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	g.cancel = cancel
 	if len(entries) == 0 {
 		return g, nil
 	}
-	c, err := st.Campaign(ctx)
-	if err != nil {
-		g.cancel()
-		return nil, err
-	}
-	g.lastSeq.Store(c.LastSeq)
 	allOpen := make(chan struct{})
 	for _, e := range entries {
-		f := &follower{entry: e, group: g, reader: pageReader{store: st, span: firstSpan}, campaign: c, done: make(chan struct{})}
+		f := &follower{entry: e, group: g, reader: pageReader{store: st, span: firstSpan}, done: make(chan struct{})}
 		g.all = append(g.all, f)
+		var err error
 		opened := make(chan error, 1)
 		go f.run(background, cfg, opened, allOpen)
 		select {
@@ -88,7 +86,9 @@ func (g *Followers) Advance(lastSeq int64) {
 func (g *Followers) Lag() map[string]int64 {
 	lag := make(map[string]int64, len(g.all))
 	for _, f := range g.all {
-		lag[f.name] = f.behind()
+		if f.inTurn.Load() {
+			lag[f.name] = f.behind()
+		}
 	}
 	return lag
 }
@@ -144,7 +144,7 @@ func (g *Followers) wait(ctx context.Context) {
 func Rebuild(ctx context.Context, st store.Store, cfg *config.Config, notice func(string)) error {
 	entries, err := resolve(cfg, fileSinks(cfg), nil)
 	for one := range slices.Chunk(entries, 1) {
-		g, problem := startFollowers(ctx, st, cfg, one, notice)
+		g, problem := startFollowers(ctx, st, cfg, one, nil, notice)
 		if problem == nil {
 			problem = g.Finish(ctx)
 		}

@@ -144,7 +144,7 @@ func TestResumerThatFailsHalfWayGetsEachResultOnce(t *testing.T) {
 	}
 
 	r.seqs = []int64{101}
-	_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, s.notice)
+	_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, nil, s.notice)
 	wantError(t, err, "up to number 101", "move the sink's output away")
 }
 
@@ -223,7 +223,7 @@ func TestFailedOpenerClosesTheOthersUnfed(t *testing.T) {
 		"neither a sink": func(context.Context, sink.Spec) (sink.Sink, error) { return nil, nil },
 	} {
 		s.custom["bad"] = open
-		_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, s.notice)
+		_, err := Follow(t.Context(), s.Store, s.cfg, s.custom, nil, s.notice)
 		wantError(t, err, "demo.yaml:2", "sink bad", want)
 	}
 	if good.closed != 3 || len(good.seqs) != 0 {

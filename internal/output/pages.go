@@ -115,8 +115,9 @@ const cursorFormat = 1
 // redelivery. Its file is named by a digest, because an entry may hold a password.
 type cursor struct {
 	path   string
-	Format int   `json:"format"`
-	Seq    int64 `json:"seq"`
+	shared func(seq int64) // nil unless the run is joined
+	Format int             `json:"format"`
+	Seq    int64           `json:"seq"`
 }
 
 func cursorDir(cfg *config.Config, uuid string) string {
@@ -134,8 +135,18 @@ func loadCursor(dir, key string, lastSeq int64) (*cursor, error) {
 	return c, c.save(0)
 }
 
+// share goes on from where any joined run has brought the sink, and tells the others from now on.
+func (c *cursor) share(turn Turn, campaign *store.Campaign) {
+	key := campaign.UUID + " " + filepath.Base(c.path)
+	c.Seq = max(c.Seq, turn.Cursor(key))
+	c.shared = func(seq int64) { turn.SaveCursor(key, seq) }
+}
+
 func (c *cursor) save(seq int64) error {
 	c.Format, c.Seq = cursorFormat, seq
+	if c.shared != nil {
+		c.shared(seq)
+	}
 	if err := saveJSON(c.path, c); err != nil {
 		return fmt.Errorf("cannot note how far the sink has come: %w", err)
 	}

@@ -113,7 +113,8 @@ func checkCampaign(request *Request, program *campaign.Program, listener event.L
 	} else {
 		o.Results = p.Results()
 	}
-	if err := checkStore(context.Background(), request, p, listener, &o); err != nil {
+	err = checkStore(context.Background(), request, p, listener, &o)
+	if err != nil && (!request.Join || request.Thorough || !errors.Is(err, store.ErrAway)) { // a joined run may wait for it
 		return event.Refusal(err)
 	}
 	return o
@@ -140,7 +141,13 @@ func checkStore(ctx context.Context, request *Request, p *campaign.Plan, listene
 	} else if err != nil {
 		return err
 	}
-	if stored.Running != nil && !request.Thorough {
+	if stored.Running != nil && stored.Running.Joined && request.Join {
+		if stored.Sweep == "" || stored.Running.Progress.Slots == 0 { // it may still be opening, and the run will tell
+			return nil
+		}
+		return p.CheckLive(ctx, st, stored, def)
+	}
+	if stored.Running != nil && !request.Thorough && !request.Join {
 		owner, err := st.Own(ctx, nil) // which waits for a run that has just been killed
 		if err != nil {
 			return err

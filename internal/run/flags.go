@@ -34,6 +34,7 @@ type Request struct {
 	SweepCopies string
 
 	RetryFailed, KeepResults, RerunStale bool
+	Join                                 bool
 	Imports                              []string // of a Python function, as the check found them
 	Limit                                int64    // for all launches together
 	Relaunches, FirstRun                 int64
@@ -80,7 +81,11 @@ func (r *Request) plan(program *campaign.Program) (*campaign.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !r.Checked {
+	p.Joined = r.Join
+	if r.Join {
+		err = p.CheckJoin()
+	}
+	if err == nil && !r.Checked {
 		r.Imports, err = p.CheckPython(context.Background())
 	}
 	if err == nil {
@@ -91,6 +96,14 @@ func (r *Request) plan(program *campaign.Program) (*campaign.Plan, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// takeFromLimit allows for tasks that have run earlier in the call.
+func (r *Request) takeFromLimit(ran int64) {
+	if r.Limit > 0 {
+		r.Limit -= ran
+		r.OpenOnly = r.OpenOnly || r.Limit <= 0
+	}
 }
 
 func (r *Request) choice() campaign.Choice {
@@ -146,6 +159,7 @@ func (f *Flags) Add(set *pflag.FlagSet) {
 	set.IntVarP(&f.Ranks, "np", "n", 0, "`N` ranks, the master included; also -np (default: fill the allocation or this host)")
 	f.AddOverrides(set)
 	set.StringVar(&f.Stage, "stage", "", "run only the stage with this `NAME`, and those that it comes from")
+	set.BoolVar(&f.Join, "join", false, "work on the campaign beside any other runs that have this flag; needs PostgreSQL")
 	set.BoolVar(&f.RetryFailed, "retry-failed", false, "run the tasks that have failed again")
 	set.BoolVar(&f.KeepResults, "keep-results", false, "keep stored results although the code, seed, command or parameters changed")
 	set.BoolVar(&f.RerunStale, "rerun-stale", false, "move such results to the table NAME_stale, and run their tasks again")

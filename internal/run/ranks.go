@@ -47,7 +47,7 @@ func (p *process) masterOptions(r *Request, listener event.Listener, ended func(
 			}
 			return made, err
 		},
-		Resume: campaign.OpenOptions{Stale: r.choice(), RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.Limit > 0, OpenOnly: r.OpenOnly},
+		Resume: campaign.OpenOptions{Stale: r.choice(), RetryFailed: r.RetryFailed, Relaunches: r.Relaunches, FirstRun: r.FirstRun, Limited: r.Limit > 0, OpenOnly: r.OpenOnly, Started: r.Started},
 		Limit:  r.Limit, Started: r.Started, Deadline: r.Deadline, StopGrace: r.StopGrace, Listener: listener, Ended: ended,
 	}
 }

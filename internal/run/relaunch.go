@@ -82,6 +82,10 @@ func (r *relaunchRules) jobEnded(job jobResult, stop *master.StopRequest) decisi
 // request returns what the next job is asked for, given what the user asked for.
 func (r *relaunchRules) request(asked Request) Request {
 	asked.Relaunches, asked.FirstRun = r.relaunches, r.firstRun
+	if asked.Join && r.firstRun != 0 { // the runs since the first are not all this call's
+		asked.FirstRun, asked.RerunStale, asked.KeepResults = 0, false, false
+		asked.takeFromLimit(r.totals.Ran)
+	}
 	return asked
 }
 
@@ -89,6 +93,7 @@ func (r *relaunchRules) request(asked Request) Request {
 type totals struct {
 	event.Summary
 	settledBefore int64 // tasks that had a result or a failure before the first job
+	joined        bool
 }
 
 // add makes o's summary that of the whole call, and reports whether more tasks are settled.
@@ -102,7 +107,10 @@ func (t *totals) add(o *event.Outcome) (progressed bool) {
 		t.settledBefore = settled - o.Ran
 	}
 	progressed = o.Ran > 0 || settled > max(t.Done+t.Failed, t.settledBefore)
-	o.Ran = max(o.Ran+t.Ran, settled-t.settledBefore) // a job that dies has stored a little more than it last reported
+	o.Ran += t.Ran
+	if !t.joined {
+		o.Ran = max(o.Ran, settled-t.settledBefore) // a job that dies has stored a little more than it last reported
+	}
 	o.Seconds += t.Seconds
 	t.Summary = o.Summary
 	return progressed

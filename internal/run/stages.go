@@ -13,11 +13,12 @@ import (
 // A sequence takes one call through a campaign's stages, and sums their outcomes up. A campaign
 // without stages is a sequence of one. It has no clock, goroutine or I/O.
 type sequence struct {
-	asked   Request
-	stages  []*config.Config
-	checked []event.Outcome // of each stage
-	ended   []event.Outcome // of the first ones
-	stop    string          // why no further stage may start
+	asked     Request
+	stages    []*config.Config
+	checked   []event.Outcome // of each stage
+	ended     []event.Outcome // of the first ones
+	firstPass []event.Outcome // of all stages, once a joined call goes through them again
+	stop      string          // why no further stage may start
 }
 
 // newSequence leaves out the stages that the request's own does not come from.
@@ -58,9 +59,9 @@ func (q *sequence) next() (*config.Config, Request) {
 	at, r := len(q.ended), q.asked
 	stage := q.stages[at]
 	r.Stage, r.StopGrace, r.Imports, r.Checked = stage.Stage, stage.StopGrace, q.checked[at].Imports, true
-	if r.Limit > 0 {
-		r.Limit -= q.ran()
-		r.OpenOnly = r.Limit <= 0
+	r.takeFromLimit(q.ran())
+	if q.firstPass != nil {
+		r.RerunStale, r.KeepResults = false, false
 	}
 	return stage, r
 }
@@ -69,7 +70,9 @@ func (q *sequence) next() (*config.Config, Request) {
 func (q *sequence) surelyHasTasks() bool {
 	at := len(q.ended)
 	up := slices.Index(q.stages, q.stages[at].Upstream)
-	if up < 0 {
+	if q.firstPass != nil {
+		return false
+	} else if up < 0 {
 		return !q.staged() || q.checked[at].Limited
 	}
 	upstream := q.ended[up]
@@ -77,7 +80,7 @@ func (q *sequence) surelyHasTasks() bool {
 }
 
 func (q *sequence) ran() (tasks int64) {
-	for _, o := range q.ended {
+	for _, o := range slices.Concat(q.firstPass, q.ended) {
 		tasks += o.Ran
 	}
 	return tasks
@@ -87,26 +90,39 @@ func (q *sequence) ran() (tasks int64) {
 func (q *sequence) stageEnded(o event.Outcome) (shown event.Outcome) {
 	q.ended = append(q.ended, o)
 	q.stop = cmp.Or(q.stop, o.Stop)
+	// Others may have finished the stages that this call left to them, and then none of them has the last word.
+	if len(q.ended) == len(q.stages) && q.firstPass == nil && q.stop == "" && o.Code <= event.ExitFailed && q.any(event.ExitShared) {
+		q.firstPass, q.ended = q.ended, nil
+	}
 	if o.Code > event.ExitFailed {
 		o.Message = ""
 	}
 	return o
 }
 
-// more reports whether another stage is to run. Failed tasks hold up only those that need them.
+func (q *sequence) any(code int) bool {
+	return slices.ContainsFunc(q.ended, func(o event.Outcome) bool { return o.Code == code })
+}
+
+// goesOn reports whether later stages may run after this outcome. Failed tasks, and those that other runs hold, keep only their own dependents waiting.
+func goesOn(o event.Outcome) bool { return o.Code <= event.ExitFailed || o.Code == event.ExitShared }
+
+// more reports whether another stage is to run.
 func (q *sequence) more() bool {
 	n := len(q.ended)
-	return n < len(q.stages) && q.stop == "" && (n == 0 || q.ended[n-1].Code <= event.ExitFailed)
+	return n < len(q.stages) && q.stop == "" && (n == 0 || goesOn(q.ended[n-1]))
 }
 
 // outcome sums the call up.
 func (q *sequence) outcome() event.Outcome {
+	if len(q.ended) == 0 {
+		q.ended, q.firstPass = q.firstPass, nil
+	}
 	last := q.ended[len(q.ended)-1]
 	if !q.staged() || len(q.checked) < len(q.stages) {
 		return last
 	}
 	o := q.sum()
-	failed := slices.ContainsFunc(q.ended, func(o event.Outcome) bool { return o.Code == event.ExitFailed })
 	switch {
 	case last.Limited:
 		o.Code, o.Message = last.Code, event.AtLimit(o.Ran).Message
@@ -114,16 +130,18 @@ func (q *sequence) outcome() event.Outcome {
 		o.Code, o.Message = event.ExitStopped, "stopped, as the walltime is near"+goOn
 	case last.Code == event.ExitRefused && o.Ran > 0: // "nothing ran" would be untrue
 		o.Code, o.Message = event.ExitGaveUp, last.Message
-	case last.Code > event.ExitFailed:
+	case !goesOn(last):
 		o.Code, o.Message, o.Relaunch = last.Code, last.Message, last.Relaunch
 	case len(q.ended) < len(q.stages) && q.stop != "":
 		o.Code, o.Message = event.ExitStopped, q.stop+goOn
 	case len(q.ended) < len(q.stages):
 		o.Code, o.Message = event.ExitGaveUp, "not all ranks are left for the next stage"+goOn
+	case q.any(event.ExitShared):
+		o.Code, o.Message = event.ExitShared, "other live runs hold what is left, or the tasks that it comes from"
 	case o.Blocked > 0:
 		o.Code, o.Message = event.ExitFailed, fmt.Sprintf("%s failed, and %s blocked by that; --retry-failed runs both",
 			event.Count(o.Failed, "task"), event.Number(o.Blocked))
-	case failed:
+	case q.any(event.ExitFailed):
 		o.Code, o.Message = event.ExitFailed, "all stages have run, and not without failures; see above"
 	}
 	if left := q.stages[len(q.ended):]; len(left) > 0 && o.Code != event.ExitRefused {
@@ -138,6 +156,10 @@ func (q *sequence) sum() (sum event.Outcome) {
 		s := q.checked[i].Summary
 		if i < len(q.ended) && q.ended[i].Transport != "" {
 			s = q.ended[i].Summary
+		}
+		if q.firstPass != nil {
+			first := q.firstPass[i]
+			s.Ran, s.Seconds, s.Workers, s.Transport = s.Ran+first.Ran, s.Seconds+first.Seconds, max(s.Workers, first.Workers), first.Transport
 		}
 		sum.Stages = append(sum.Stages, event.StageSummary{Stage: stage.Stage, Summary: s})
 		sum.Total += s.Total

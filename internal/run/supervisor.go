@@ -84,7 +84,7 @@ func (s *supervisor) runStage(cfg *config.Config, spec launch.Spec, request Requ
 
 // runJobs launches jobs until the rules end the run.
 func (s *supervisor) runJobs(cfg *config.Config, spec launch.Spec, request Request) event.Outcome {
-	var rules relaunchRules
+	rules := relaunchRules{totals: totals{joined: request.Join}}
 	for job := spec; ; job = s.withoutDownHosts(spec, cfg, request) {
 		result := s.runJob(job, rules.request(request), s.console)
 		next := rules.jobEnded(result, s.stopper.poll())

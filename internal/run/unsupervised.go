@@ -69,7 +69,7 @@ func (u *unsupervised) forStage(request *Request) master.Options {
 
 // finish ends a call with stages, once its last master has.
 func (u *unsupervised) finish() {
-	if u.sequence != nil && len(u.sequence.ended) > 0 {
+	if u.sequence != nil {
 		u.ended(u.sequence.outcome())
 	}
 }

@@ -17,7 +17,8 @@ type Campaign struct {
 	LastSeq    int64   // the highest sequence number committed; they start at 1 and never repeat
 	Forgets    int64   // how often rows were forgotten
 	Rewrites   int64   // how often stored rows changed: forgotten, filled by assume, or widened
-	Running    *Run    // the live owner's run, or nil
+	Running    *Run    // the first of Live, or nil
+	Live       []Run   // the runs that own it: one, or several that are joined
 }
 
 // A Definition is what stored results depend on, beyond each task's identity.
@@ -112,6 +113,7 @@ type Run struct {
 	Version   string // of farmrun
 	Transport string
 	Workers   int
+	Joined    bool // given for a run that is to start, and for a live one
 	Progress  Progress
 	Outcome   string // how it ended, in a few words
 }

@@ -52,7 +52,8 @@ type Store interface {
 	// Dialect returns Postgres or SQLite.
 	Dialect() string
 	// Own makes this process the campaign's only writer, creating the campaign if need be,
-	// and records the run. With a nil run it records none and creates nothing.
+	// and records the run. With a nil run it records none and creates nothing. A joined run
+	// becomes one of the writers, and waits while another of them opens the campaign.
 	Own(ctx context.Context, run *Run) (Owner, error)
 	// String names the store for messages, without its password.
 	String() string
@@ -73,6 +74,8 @@ type View interface {
 type Owner interface {
 	// Campaign returns the campaign as of this owner's last change.
 	Campaign() *Campaign
+	// Group returns nil unless the run is joined.
+	Group() Group
 	// Run returns this run's number.
 	Run() int64
 	// Define saves the definition, and creates or extends a table for each signature. A new

@@ -54,7 +54,7 @@ def run(config: str | os.PathLike[str], *, np: int | None = None, flags: Sequenc
     """Run or resume a campaign, and return its summary: total, done, failed, ran, seconds, exit_code and more.
 
     flags are further arguments, such as ["--set", "repeat=10"]. Messages go to sys.stderr as they come.
-    Failed tasks (exit code 1) and a stop that can be resumed (75) show in the summary. Anything else raises Error.
+    Failed tasks (exit code 1) and a stop with tasks left (75, 76) show in the summary. Anything else raises Error.
     """
     import json
     from concurrent.futures import ThreadPoolExecutor
@@ -73,7 +73,7 @@ def run(config: str | os.PathLike[str], *, np: int | None = None, flags: Sequenc
             stderr.read()
             raise
         lines = printed.result().splitlines()
-    if process.returncode not in (0, 1, 75):
+    if process.returncode not in (0, 1, 75, 76):
         raise Error("".join(messages).strip(), process.returncode)
     return {**json.loads(lines[-1]), "exit_code": process.returncode}
 

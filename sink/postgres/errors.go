@@ -68,6 +68,8 @@ func (db *database) serverError(e *pgconn.PgError) error {
 	}
 	err := fmt.Errorf("%s: %w%s", db, e, advice)
 	switch {
+	case e.Code == tooManyConnections:
+		return sqlstore.WithKind(store.ErrFull, err)
 	case hasPrefixIn(transientCodes, e.Code) && e.Code != protocolViolation:
 		return sqlstore.WithKind(store.ErrAway, err)
 	case e.Code == "22P03" || e.Code == "22P04": // not one row's fault

@@ -27,6 +27,8 @@ type Header struct {
 	UUID    string `json:"uuid"`
 	Sweep   string `json:"sweep"`
 	Forgets int64  `json:"forgets"`
+	// Token stands for a joined run, whose results' folders may not have been published.
+	Token string `json:"token,omitempty"`
 }
 
 // segmentsPerLimit bounds the space that dropped batches hold on to, since only a whole

@@ -38,6 +38,13 @@ func (o *owner) Commit(ctx context.Context, b *store.Batch) (store.Receipt, erro
 	if o.finishPreload(ctx, b.Number) {
 		return o.receipt(b.Number), nil
 	}
+	if o.lease.joined && b.Run == o.Run() {
+		if err := o.commitJoined(ctx, b); err == nil {
+			return o.receipt(b.Number), nil
+		} else if isAway(err) {
+			return store.Receipt{}, err
+		}
+	}
 	change := o.tryChange // the run spools its own batches while the store is away
 	if b.Run != o.Run() {
 		change = o.change
@@ -126,7 +133,10 @@ func (l loader) storeRest(ctx context.Context, firstSeq int64) error {
 		last.failures += int64(len(b.failed))
 	}
 	l.lastBatch, l.stored = last.number, last
-	l.Queue("UPDATE "+campaignsTable+" SET last_batch = $2, last_seq = $3 WHERE name = $1", l.name, l.lastBatch, l.lastSeq)
+	l.Queue("UPDATE "+campaignsTable+" SET last_batch = $2, last_seq = last_seq + $3 WHERE name = $1", l.name, last.number, last.results)
+	if l.member != 0 {
+		l.Queue("UPDATE "+leasesTable+" SET version = $4"+memberSQL, l.name, l.token, l.member, last.number)
+	}
 	return nil
 }
 

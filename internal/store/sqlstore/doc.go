@@ -6,6 +6,7 @@
 // lock on the campaign's row (state.go). preload.go may load the rows ahead of their turn.
 // floats.go keeps what SQLite would lose of a float, and upgrades a campaign of format 1.
 //
-// Who may write is settled in acquire.go, and kept up in lease.go. Readers need neither: they
+// Who may write is settled in acquire.go, and kept up in lease.go. Joined runs write together:
+// join.go, group.go and commit_joined.go. Readers need none of that: they
 // work on a snapshot (snapshot.go). What a cut connection interrupts is repeated in retry.go.
 package sqlstore

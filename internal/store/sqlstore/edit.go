@@ -23,18 +23,20 @@ func (o *owner) Known(ctx context.Context, each func(store.Known)) error {
 		each(k)
 		return nil
 	})
-	return o.change(ctx, func(tx *transaction) error {
-		return out.try(tx.revision, func() error { return tx.scanKnown(ctx, give) })
-	})
+	scan := func(v *snapshot) error { return out.try(v.revision, func() error { return v.scanKnown(ctx, give) }) }
+	if o.lease.joined { // others must go on committing
+		return o.view(ctx, scan)
+	}
+	return o.change(ctx, func(tx *transaction) error { return scan(&snapshot{tx.session, &tx.state, tx.present}) })
 }
 
-func (tx *transaction) scanKnown(ctx context.Context, each func(store.Known) error) error {
-	for _, table := range tx.ownTables(tx.present) {
-		failed, fields := table == tx.Failures, []Field{metaFields[metaID], metaFields[metaPosition]}
+func (v *snapshot) scanKnown(ctx context.Context, each func(store.Known) error) error {
+	for _, table := range v.ownTables(v.present) {
+		failed, fields := table == v.Failures, []Field{metaFields[metaID], metaFields[metaPosition]}
 		if failed {
 			fields = append(fields, metaFields[metaRun])
 		}
-		err := tx.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(table), nil, FieldTypes(fields), func(c []Cell) error {
+		err := v.Scan(ctx, "SELECT "+FieldList(fields)+" FROM "+store.Quote(table), nil, FieldTypes(fields), func(c []Cell) error {
 			k := store.Known{ID: value.ID(c[0].Data), Position: position(&c[1]), Failed: failed}
 			if failed {
 				k.Run = c[2].Int

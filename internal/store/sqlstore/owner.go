@@ -28,7 +28,11 @@ type owner struct {
 
 func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, error) {
 	o := &owner{store: s, preloads: preloads{location: s.location}}
-	lease, st, err := acquire(ctx, s.location, run, o.preloads.trim)
+	trim := o.preloads.trim
+	if run != nil && run.Joined { // many such runs share the server's connections
+		trim = s.reader.trim
+	}
+	lease, st, err := acquire(ctx, s.location, run, trim)
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +40,13 @@ func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, er
 	return o, nil
 }
 
-func (o *owner) Run() int64                                  { return o.lease.run }
-func (o *owner) Preload(ctx context.Context, b *store.Batch) { o.preloads.add(ctx, b) }
+func (o *owner) Run() int64 { return o.lease.run }
+
+func (o *owner) Preload(ctx context.Context, b *store.Batch) {
+	if !o.lease.joined { // which cannot know the rows' numbers ahead
+		o.preloads.add(ctx, b)
+	}
+}
 
 func (o *owner) Report(p store.Progress) {
 	before := o.lease.progress.Swap(&p)
@@ -148,7 +157,10 @@ func (o *owner) connect(ctx context.Context) error {
 		return nil
 	}
 	o.preloads.closeIdle()
-	err := o.conn.AddWriter(ctx, o.lease.token, true)
+	err := o.conn.AddWriter(ctx, o.lease.ownToken(), true)
+	if err == nil && o.lease.joined {
+		err = o.lease.hold(ctx, o.conn)
+	}
 	o.alone = err == nil
 	return err
 }
@@ -163,6 +175,9 @@ func (o *owner) begin(ctx context.Context) (*transaction, error) {
 	c.Queue(c.dialect.BeginWrite)
 	for {
 		tx := &transaction{session: c, state: o.state}
+		if o.lease.joined {
+			tx.member = o.lease.run
+		}
 		found, err := tx.guard(ctx)
 		if err != nil {
 			return nil, err
@@ -181,6 +196,9 @@ func (o *owner) begin(ctx context.Context) (*transaction, error) {
 
 func (o *owner) Release(ctx context.Context, outcome string) error {
 	defer o.disconnect()
+	if o.lease.joined {
+		return joinedGroup{o}.leave(ctx, outcome)
+	}
 	err := o.change(ctx, func(tx *transaction) error {
 		tx.Queue("UPDATE "+campaignsTable+" SET owner = 0 WHERE name = $1", tx.name)
 		tx.Queue("UPDATE "+runsTable+" SET ended = "+tx.dialect.Now+", outcome = $3 WHERE name = $1 AND number = $2", tx.name, tx.run, cleanName(outcome))
@@ -198,6 +216,12 @@ func (o *owner) Drop(ctx context.Context) error {
 		o.dropping = true
 		tx.Queue("DELETE FROM "+runsTable+" WHERE name = $1", tx.name)
 		tx.Queue("DELETE FROM "+campaignsTable+" WHERE name = $1", tx.name)
+		shared, err := tx.presence(ctx, sharedMark, leasesTable)
+		if err != nil {
+			return err
+		} else if shared[leasesTable] == ours {
+			tx.Queue("DELETE FROM "+leasesTable+" WHERE name = $1", tx.name)
+		}
 		tx.dropTables()
 		return tx.dropStale(ctx)
 	})

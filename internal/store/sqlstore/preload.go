@@ -43,7 +43,6 @@ type preloads struct {
 	mu       sync.Mutex
 	next     *state     // as it will be once all that are open have committed; nil if unknown
 	open     []*preload // in order
-	used     bool       // since the last trim
 	backoff  int64      // the last one, unless a preload has committed since
 	resumeAt int64      // a batch's number
 }
@@ -69,7 +68,6 @@ func (s *preloads) add(ctx context.Context, b *store.Batch) {
 	st := &preload{loader: loader{tx, plan, allAtOnce}, assumed: from.counters, loaded: make(chan struct{})}
 	s.next = &next
 	s.open = append(s.open, st)
-	s.used = true
 	ctx, st.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(st.loaded)
@@ -164,15 +162,4 @@ func (s *preloads) suspend() bool {
 	}
 	s.open = nil
 	return true
-}
-
-// trim gives the server back the connections that have not been needed since the last trim.
-func (s *preloads) trim() {
-	s.mu.Lock()
-	used := s.used
-	s.used = false
-	s.mu.Unlock()
-	if !used {
-		s.closeIdle()
-	}
 }

@@ -1,10 +1,12 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
@@ -20,14 +22,13 @@ var runFields = []Field{
 	{"workers", value.Int}, {"progress", value.JSON}, {"outcome", value.Text}, {"lease_seconds", value.Float},
 }
 
-func (s session) insertRun(ctx context.Context, r *store.Run) error {
+func (s session) queueRun(r *store.Run) {
 	sql := fmt.Sprintf("INSERT INTO %s (name, %s) VALUES ($1, $2, $3, NULL, %s, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '', $14)",
 		runsTable, FieldList(runFields), s.dialect.Now)
 	spell := s.dialect.spell
-	_, err := s.Exec(ctx, sql, s.name, r.Number, r.Started, spell(r.Host), int64(r.PID), spell(r.User), spell(r.Job),
+	s.Queue(sql, s.name, r.Number, r.Started, spell(r.Host), int64(r.PID), spell(r.User), spell(r.Job),
 		spell(r.Config), spell(r.Program), spell(r.Version), spell(r.Transport), int64(r.Workers),
 		progressJSON(r.Progress), clock.Lease.Seconds())
-	return err
 }
 
 func progressJSON(p store.Progress) string {
@@ -68,27 +69,49 @@ func (s *campaignStore) Runs(ctx context.Context) (runs []store.Run, err error) 
 	return runs, err
 }
 
-// liveOwner returns the run that owns the campaign, unless it is dead or has lost its lease.
-func (s session) liveOwner(ctx context.Context, st *state) (live *store.Run, err error) {
+// liveRuns returns the runs that own the campaign, but for those that are dead or have lost their lease.
+func (s session) liveRuns(ctx context.Context, st *state) (live []store.Run, err error) {
 	if st.token == 0 {
 		return nil, nil
 	}
 	if held, err := s.Held(ctx, st.token); err != nil || !held {
 		return nil, err
 	}
-	err = s.scanRuns(ctx, st.run, st.run, func(r store.Run, expired bool) {
-		if !expired || !s.dialect.Leases {
-			live = &r
+	var members []int64
+	last := st.run
+	if s.dialect.Leases {
+		members, _, err = s.members(ctx, st.token)
+	}
+	if err != nil {
+		return nil, err
+	} else if members != nil {
+		last = math.MaxInt64
+	}
+	err = s.scanRuns(ctx, st.run, last, func(r store.Run, expired bool) {
+		r.Joined = members != nil
+		if (!expired || !s.dialect.Leases) && r.Ended.IsZero() {
+			live = append(live, r)
 		}
+	})
+	if members == nil {
+		return live, err
+	}
+	live = slices.DeleteFunc(live, func(r store.Run) bool {
+		connected, failed := s.Held(ctx, memberToken(st.token, r.Number))
+		err = cmp.Or(err, failed)
+		return !connected
 	})
 	return live, err
 }
 
-func (s *location) heldBy(r *store.Run) error {
+func (s *location) heldBy(live []store.Run) error {
+	r, remedy := live[0], "wait for it to end, or stop it"
 	who := fmt.Sprintf("process %d of user %s on %s", r.PID, r.User, r.Host)
 	if r.Job != "" {
 		who += ", job " + r.Job
 	}
-	return fmt.Errorf("%w %q in %s: %s, started %s; wait for it to end, or stop it",
-		store.ErrHeld, s.name, s.db, who, r.Started.Local().Format(time.DateTime+" MST"))
+	if r.Joined {
+		remedy = "wait for the joined runs to end, or stop them; a run with --join works beside them"
+	}
+	return fmt.Errorf("%w %q in %s: %s, started %s; %s", store.ErrHeld, s.name, s.db, who, r.Started.Local().Format(time.DateTime+" MST"), remedy)
 }

@@ -36,27 +36,29 @@ func (c *catalog) fields(table string) []Field {
 	return slices.Concat(c.failureParams(), failureFields, metaFields, s.fields[metaEnd+len(failureFields):])
 }
 
-// createShared makes the tables that all campaigns share, unless they are there.
-func (s session) createShared(ctx context.Context) error {
-	found, err := s.presence(ctx, sharedMark, campaignsTable, runsTable)
-	if err != nil || found[campaignsTable] == ours && found[runsTable] == ours {
+// createShared makes some of the tables that all campaigns share, unless they are there.
+func (s session) createShared(ctx context.Context, tables ...string) error {
+	found, err := s.presence(ctx, sharedMark, tables...)
+	if err != nil || !slices.ContainsFunc(tables, func(table string) bool { return found[table] != ours }) {
 		return err
 	}
 	s.queueIf(s.dialect.LockCreate)
-	found, err = s.presence(ctx, sharedMark, campaignsTable, runsTable)
+	found, err = s.presence(ctx, sharedMark, tables...)
 	if err != nil {
 		return err
 	}
 	name, version := Field{"name", value.Text}, Field{"format", value.Int}
-	for table, columns := range map[string][]string{
+	columns := map[string][]string{
 		campaignsTable: append(s.dialect.declareAll(append([]Field{name, version}, campaignFields...)), "PRIMARY KEY (name)"),
 		runsTable:      append(s.dialect.declareAll(append([]Field{name}, runFields...)), "PRIMARY KEY (name, number)"),
-	} {
+		leasesTable:    append(s.dialect.declareAll(append([]Field{name}, leaseFields...)), "PRIMARY KEY (name, run)"),
+	}
+	for _, table := range tables {
 		switch found[table] {
 		case foreign:
 			return s.presenceError(table, foreign)
 		case missing:
-			if err := s.execAll(ctx, s.dialect.Create(table, columns, name, sharedMark)); err != nil {
+			if err := s.execAll(ctx, s.dialect.Create(table, columns[table], name, sharedMark)); err != nil {
 				return err
 			}
 		}

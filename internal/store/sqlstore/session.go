@@ -117,6 +117,7 @@ type pool struct {
 	mu     sync.Mutex
 	idle   []Conn
 	closed bool
+	used   bool // since the last trim
 }
 
 // take returns the connection that was used last, or nil.
@@ -136,7 +137,7 @@ func (p *pool) put(conn Conn) {
 	p.mu.Lock()
 	keep := !p.closed && len(p.idle) < maxIdle && !conn.Broken()
 	if keep {
-		p.idle = append(p.idle, conn)
+		p.idle, p.used = append(p.idle, conn), true
 	}
 	p.mu.Unlock()
 	if !keep {
@@ -147,6 +148,17 @@ func (p *pool) put(conn Conn) {
 func (p *pool) closeIdle() {
 	for conn := p.take(); conn != nil; conn = p.take() {
 		conn.Close()
+	}
+}
+
+// trim gives the server back the connections, unless one has been needed since the last trim.
+func (p *pool) trim() {
+	p.mu.Lock()
+	used := p.used
+	p.used = false
+	p.mu.Unlock()
+	if !used {
+		p.closeIdle()
 	}
 }
 

@@ -48,7 +48,12 @@ func (s *campaignStore) Own(ctx context.Context, run *store.Run) (store.Owner, e
 	if run == nil {
 		return o, nil
 	}
-	if err := o.change(ctx, func(tx *transaction) error { return tx.repair(ctx) }); err != nil {
+	if run.Joined && !o.lease.first {
+		err = o.view(ctx, func(*snapshot) error { return nil }) // a run that lacks its second connection must not keep its first
+	} else {
+		err = o.change(ctx, func(tx *transaction) error { return tx.repair(ctx) })
+	}
+	if err != nil {
 		_ = o.Release(ctx, "could not start") // the first error is the one to tell
 		return nil, err
 	}
@@ -80,9 +85,9 @@ func (s *campaignStore) Campaign(ctx context.Context) (campaign *store.Campaign,
 		if sweep := s.otherSweep(st); sweep != nil {
 			campaign.Total = sweep.Len()
 		}
-		run, err := c.liveOwner(ctx, st)
-		if run != nil && run.Number != 0 {
-			campaign.Running = run
+		live, err := c.liveRuns(ctx, st)
+		if len(live) > 0 && live[0].Number != 0 {
+			campaign.Running, campaign.Live = &live[0], live
 		}
 		return err
 	})
@@ -93,22 +98,26 @@ func (s *campaignStore) Campaign(ctx context.Context) (campaign *store.Campaign,
 }
 
 func (s *campaignStore) Count(ctx context.Context) (n store.Counts, err error) {
-	err = s.reader.view(ctx, func(v *snapshot) error {
-		n = store.Counts{}
-		for _, table := range v.ownTables(v.present) {
-			inside, all, err := v.countRows(ctx, s.otherSweep(v.state), table)
-			if err != nil {
-				return err
-			}
-			if table == v.Failures {
-				n.Failed, n.FailedOutside = inside, all-inside
-			} else {
-				n.Done, n.Outside = n.Done+inside, n.Outside+all-inside
-			}
-		}
-		return nil
+	err = s.reader.view(ctx, func(v *snapshot) (err error) {
+		n, err = v.count(ctx, s.otherSweep(v.state))
+		return err
 	})
 	return n, err
+}
+
+func (v *snapshot) count(ctx context.Context, sweep store.Sweep) (n store.Counts, err error) {
+	for _, table := range v.ownTables(v.present) {
+		inside, all, err := v.countRows(ctx, sweep, table)
+		if err != nil {
+			return n, err
+		}
+		if table == v.Failures {
+			n.Failed, n.FailedOutside = inside, all-inside
+		} else {
+			n.Done, n.Outside = n.Done+inside, n.Outside+all-inside
+		}
+	}
+	return n, nil
 }
 
 func (s *campaignStore) Select(ctx context.Context, sql string, args []any, row func([]any) error) error {

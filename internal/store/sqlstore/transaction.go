@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,6 +20,7 @@ const warnCleaned = "some text held NUL or bytes that are not UTF-8, which are s
 type transaction struct {
 	session
 	state
+	member     int64 // the run, if it is joined
 	present    map[string]presence
 	edited     bool        // the catalog
 	rewrote    bool        // stored rows
@@ -60,7 +62,16 @@ func (tx *transaction) guard(ctx context.Context) (counters, error) {
 		return counters{}, fmt.Errorf("%w %q in %s", store.ErrFenced, tx.name, tx.db)
 	}
 	tx.present = presences(tables, row[3:])
-	return counters{lastBatch: row[0], lastSeq: row[1], revision: row[2]}, nil
+	found := counters{lastBatch: row[0], lastSeq: row[1], revision: row[2]}
+	if tx.member == 0 {
+		return found, nil
+	}
+	row, err = tx.ints(ctx, 1, "SELECT version FROM "+leasesTable+memberSQL+tx.dialect.ForUpdate, tx.name, tx.token, tx.member)
+	if err != nil || row == nil {
+		return counters{}, cmp.Or(err, store.ErrExpelled)
+	}
+	found.lastBatch = row[0]
+	return found, nil
 }
 
 // commit saves the catalog if it was edited, and commits.

@@ -58,7 +58,7 @@ func newCampaign(ctx context.Context, seed uint64, tasks int) (c *campaign, err 
 		return c, fmt.Errorf("building the programs: %w\n%s", err, out)
 	}
 	// Every kill of a task process costs an attempt, and no task may run out of them.
-	// With so small a queue, faults meet staged batches and slots that wait for room.
+	// With so small a queue, faults meet preloaded batches and slots that wait for room.
 	config := fmt.Sprintf("program: ./walk\nseed: %d\nretries: 1000\nqueue: 8KiB\nparams:\n  i: {range: [1, %d]}\n", seed%(1<<31), tasks)
 	err = os.WriteFile(c.path("chaos.yaml"), []byte(config), 0o666)
 	if err != nil {

@@ -17,6 +17,12 @@ func TestExportSurvivesOneFaultOfEachKind(t *testing.T) {
 	}
 }
 
+func TestJoinedRunsSurviveTwoFaultsOfEachKind(t *testing.T) {
+	if err := chaosJoined(t.Context(), 1, 2*len(joinedKinds), t.Output()); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestSeedSetsTheFaults(t *testing.T) {
 	describe := func(seed uint64) (text string) {
 		for _, f := range schedule(rand.New(rand.NewPCG(seed, 0)), 50) {

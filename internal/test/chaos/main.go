@@ -1,7 +1,7 @@
 // Chaos runs one campaign through random faults, and checks that its export equals an
 // undisturbed run's, byte for byte.
 //
-//	go run ./internal/test/chaos -seed 1 -faults 200
+//	go run ./internal/test/chaos -seed 1 -faults 200 [-join]
 //
 // It makes its own hosts and its own PostgreSQL, and harms nothing else. The seed sets the
 // faults, their order and their victims; what they interrupt depends on the machine's timing.
@@ -29,13 +29,18 @@ const tasksPerFault = 2000
 func main() {
 	seed := flag.Uint64("seed", 1, "sets the faults")
 	faults := flag.Int("faults", 200, "how many faults to inject")
+	join := flag.Bool("join", false, "harm eight joined runs, and not one MPI job")
 	flag.Parse()
 	if *faults < 1 || flag.NArg() > 0 {
-		fmt.Fprintln(os.Stderr, "usage: chaos [-seed N] [-faults N], with at least one fault")
+		fmt.Fprintln(os.Stderr, "usage: chaos [-seed N] [-faults N] [-join], with at least one fault")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := chaos(ctx, *seed, *faults, os.Stdout)
+	run := chaos
+	if *join {
+		run = chaosJoined
+	}
+	err := run(ctx, *seed, *faults, os.Stdout)
 	stop()
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "chaos: seed %d: %v\n", *seed, err)

@@ -31,7 +31,7 @@ func Sum(name string, stages []*Status) *Status {
 	if len(stages) == 1 {
 		return stages[0]
 	}
-	sum := &Status{Name: name, Store: stages[0].Store, Stages: stages, Failures: []Cause{}}
+	sum := &Status{Name: name, Store: stages[0].Store, Stages: stages, Runs: []Run{}, Failures: []Cause{}}
 	for _, s := range stages {
 		sum.Total += s.Total
 		sum.Done += s.Done
@@ -41,6 +41,7 @@ func Sum(name string, stages []*Status) *Status {
 		sum.Stale += s.Stale
 		sum.Outside += s.Outside
 		sum.FailedOutside += s.FailedOutside
+		sum.Runs = append(sum.Runs, s.Runs...)
 		sum.Failures = append(sum.Failures, s.Failures...)
 		if s.Run != nil && !sum.Running && (s.Running || sum.Run == nil || s.Run.Seen.After(sum.Run.Seen)) {
 			sum.Run, sum.Running = s.Run, s.Running

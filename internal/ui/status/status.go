@@ -38,6 +38,7 @@ type Status struct {
 	Rate        float64   `json:"rate"`
 	SecondsLeft float64   `json:"seconds_left"` // at that rate; 0 where it cannot be known
 	Run         *Run      `json:"run"`          // the live one, else the last; nil before the first
+	Runs        []Run     `json:"runs"`         // the live ones
 	Failures    []Cause   `json:"failures"`
 	Stages      []*Status `json:"stages,omitempty"`
 
@@ -55,6 +56,7 @@ type Run struct {
 	Started time.Time `json:"started"`
 	Seen    time.Time `json:"seen"`
 	Outcome string    `json:"outcome"`
+	Rate    float64   `json:"rate"`
 }
 
 // A Cause is a group of failures.
@@ -66,7 +68,7 @@ type Cause struct {
 
 // Read returns the status. A campaign that has not run has all its tasks left.
 func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, error) {
-	s := &Status{Name: cfg.Name, Stage: cfg.Stage, Store: st.String(), Failures: []Cause{}}
+	s := &Status{Name: cfg.Name, Stage: cfg.Stage, Store: st.String(), Runs: []Run{}, Failures: []Cause{}}
 	if view, ok := st.(store.View); ok {
 		var err error
 		s.Blocked, err = view.Blocked(ctx)
@@ -106,9 +108,16 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 	for _, c := range s.causes {
 		s.Failures = append(s.Failures, Cause{c.Count, string(c.Failure.Kind), c.Failure.Error})
 	}
-	runs, err := st.Runs(ctx)
-	if len(runs) > 0 {
-		s.addRun(&runs[len(runs)-1])
+	runs := campaign.Live
+	if !s.Running {
+		runs, err = st.Runs(ctx)
+		runs = runs[max(0, len(runs)-1):]
+	}
+	for i := range runs {
+		s.addRun(&runs[i])
+	}
+	if s.Rate > 0 {
+		s.SecondsLeft = float64(s.Left) / s.Rate
 	}
 	return s, err
 }
@@ -120,37 +129,47 @@ func (s *Status) setTotal(total int64) {
 }
 
 func (s *Status) addRun(r *store.Run) {
-	s.Run = &Run{r.Number, r.Host, r.PID, r.User, r.Job, r.Workers, r.Started, r.Seen, r.Outcome}
+	s.Run = &Run{r.Number, r.Host, r.PID, r.User, r.Job, r.Workers, r.Started, r.Seen, r.Outcome, r.Progress.Rate}
 	s.setTotal(r.Progress.Submitted)
-	s.Rate = r.Progress.Rate
+	if p := r.Progress; (!s.Running || p.Rate == 0) && p.Seconds > 0 {
+		s.Run.Rate = float64(p.Ran) / p.Seconds
+	}
+	s.Rate += s.Run.Rate
 	if s.Running {
 		s.Run.Outcome = "running"
+		s.Runs = append(s.Runs, *s.Run)
 	} else if r.Ended.IsZero() {
 		s.Run.Outcome = "killed"
 	}
-	if p := r.Progress; (!s.Running || s.Rate == 0) && p.Seconds > 0 {
-		s.Rate = float64(p.Ran) / p.Seconds
+}
+
+const timeLayout = "Jan 2 15:04"
+
+func (r *Run) where() string {
+	text := fmt.Sprintf("on %s with %s", r.Host, event.Count(r.Workers, "worker"))
+	if r.Job != "" {
+		text += " in job " + r.Job
 	}
-	if s.Rate > 0 {
-		s.SecondsLeft = float64(s.Left) / s.Rate
-	}
+	return text
+}
+
+// Describe says where a live run is, and since when.
+func (r *Run) Describe() string {
+	return fmt.Sprintf("%s since %s (pid %d)", r.where(), r.Started.Local().Format(timeLayout), r.PID)
 }
 
 // State says in one sentence whether the campaign runs, and where.
 func (s *Status) State() string {
 	r := s.Run
-	if r == nil {
+	switch {
+	case r == nil:
 		return "has not run yet"
+	case len(s.Runs) > 1:
+		return "running in " + event.Count(len(s.Runs), "joined run")
+	case s.Running:
+		return "running " + r.Describe()
 	}
-	where := fmt.Sprintf("on %s with %s", r.Host, event.Count(r.Workers, "worker"))
-	if r.Job != "" {
-		where += " in job " + r.Job
-	}
-	const layout = "Jan 2 15:04"
-	if s.Running {
-		return fmt.Sprintf("running %s since %s (pid %d)", where, r.Started.Local().Format(layout), r.PID)
-	}
-	return fmt.Sprintf("not running; run %d %s ended %s: %s", r.Number, where, r.Seen.Local().Format(layout), r.Outcome)
+	return fmt.Sprintf("not running; run %d %s ended %s: %s", r.Number, r.where(), r.Seen.Local().Format(timeLayout), r.Outcome)
 }
 
 // Stale counts the stale results, and says why they are so and what to do.
@@ -206,6 +225,11 @@ func (s *Status) text(title, storeLine string) string {
 		fmt.Fprintf(&b, "rate:  %s, at which the rest takes %s\n", console.Rate(s.Rate), event.Duration(event.Seconds(s.SecondsLeft)))
 	} else if s.Rate > 0 {
 		fmt.Fprintf(&b, "rate:  %s\n", console.Rate(s.Rate))
+	}
+	for _, r := range s.Runs {
+		if len(s.Runs) > 1 {
+			fmt.Fprintf(&b, "run %d: %s, at %s\n", r.Number, r.Describe(), console.Rate(r.Rate))
+		}
 	}
 	if s.Stale > 0 {
 		fmt.Fprintf(&b, "stale: %s\n", s.WhyStale)

@@ -5,7 +5,7 @@ func (s *Scheduler) fresh() int64 {
 	if s.trialPending() || len(s.failing) > mostFailing {
 		return 0
 	}
-	return s.total - s.holders.Added()
+	return s.Fresh()
 }
 
 // ready returns how many tasks could be handed out now.

@@ -121,8 +121,11 @@ func New(cfg Config) *Scheduler {
 	return s
 }
 
-// Add adds n fresh tasks. They take no memory until they are handed out.
+// Add adds n fresh tasks. They take no memory until they are handed out, and until then a negative n takes them away again.
 func (s *Scheduler) Add(n int64) { s.total += n }
+
+// Fresh returns how many tasks have never been handed out.
+func (s *Scheduler) Fresh() int64 { return s.total - s.holders.Added() }
 
 // Join says that a slot is ready, holds nothing and has no credit. Slots get their first
 // tasks in the order in which they joined.

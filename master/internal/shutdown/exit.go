@@ -16,6 +16,7 @@ type Ending struct {
 	Cause      *Cause // nil unless the run was stopped
 	Unfinished bool   // tasks are left, or the driver has not returned
 	Advanced   bool   // a checkpoint has changed
+	Shared     bool   // the run is joined, and would have taken more tasks
 	Config     string // as the user would type it
 	RanEarlier int64  // tasks of earlier launches that count towards --limit
 
@@ -67,6 +68,8 @@ func (e Ending) ofTasks() event.Outcome {
 		return end(cause.Code, cause.Reason+"; run the same command again to go on")
 	case e.Unfinished && e.Cause != nil:
 		return end(cause.Code, cause.Reason)
+	case e.Unfinished && e.Shared:
+		return end(event.ExitShared, fmt.Sprintf("other live runs hold the %s left", event.Count(e.Summary.Left(), "task")))
 	case e.Unfinished:
 		return event.AtLimit(e.RanEarlier + e.Summary.Ran)
 	case e.SharingError:
