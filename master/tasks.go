@@ -152,6 +152,7 @@ func newRecord(t *protocol.Task, position int64, retried bool, rank, attempts in
 	out := new(store.Record) // a literal would be built twice over
 	out.Started, out.Seconds, out.Rank, out.Attempts = r.Started, float64(r.Took)/1e9, int32(rank), int32(attempts)
 	out.ID, out.Position, out.Replicate, out.Function = t.ID, position, t.Replicate, uint16(t.Function)
+	out.Usage = r.Usage
 	out.Failed, out.Retried, out.Params, out.Body = r.Status != protocol.Succeeded, retried, t.Params, r.Body
 	return out
 }

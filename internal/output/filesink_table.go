@@ -80,6 +80,9 @@ func (f *tableFile) align(c *store.Campaign, t *store.Table) bool {
 	if f.options.Meta { // an edited sweep changes _position
 		text = append(text, c.Sweep...)
 	}
+	if f.options.Meta && t.Measured {
+		text = append(text, store.MemoryColumn...)
+	}
 	for _, column := range t.Columns {
 		text = fmt.Appendf(text, " %q %s", column.Name, column.Type)
 		if column.Type.IsArray() && f.format == flat.Parquet {

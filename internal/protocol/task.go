@@ -5,15 +5,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
 // A task and a result are each a fixed header, which starts with the size of the whole and the
 // Key, and then one msgpack value. The same bytes serve in a message and in the memory that a
-// rank shares with its task process, so the rank only copies them.
+// rank shares with its task process, so the rank only copies them. A result may end in a Usage.
 const (
 	TaskHeader   = 52
-	ResultHeader = 39
+	ResultHeader = 40
 )
 
 var le = binary.LittleEndian
@@ -108,17 +109,18 @@ type Result struct {
 	Origin      Origin
 	Signal      uint8       // that ended a failed attempt's process, if one did
 	Body        value.Value // the result's fields, or what store.AppendFailure wrote
+	Usage       store.Usage
 }
 
 // Append appends the result's encoding.
 func (r *Result) Append(dst []byte) []byte {
 	start := len(dst)
-	dst = append(append(dst, make([]byte, ResultHeader)...), r.Body...)
+	dst = r.Usage.Append(append(append(dst, make([]byte, ResultHeader)...), r.Body...))
 	r.PutHeader(dst[start:])
 	return dst
 }
 
-// PutHeader writes the header of an entry whose body is in place already. It ignores r.Body.
+// PutHeader writes the header of an entry whose body and usage are in place already. It ignores r.Body.
 func (r *Result) PutHeader(entry []byte) {
 	_ = entry[ResultHeader-1]
 	le.PutUint32(entry, uint32(len(entry)))
@@ -129,6 +131,10 @@ func (r *Result) PutHeader(entry []byte) {
 	entry[36] = byte(r.Status)
 	entry[37] = byte(r.Origin)
 	entry[38] = r.Signal
+	entry[39] = 0
+	if r.Usage.Known() {
+		entry[39] = 1
+	}
 }
 
 // Read fills r from an entry that Split returned, and goes on pointing into it.
@@ -141,7 +147,10 @@ func (r *Result) Read(entry []byte) {
 	r.Status = StatusOf(entry)
 	r.Origin = Origin(entry[37])
 	r.Signal = entry[38]
-	r.Body = entry[ResultHeader:]
+	r.Body, r.Usage = entry[ResultHeader:], store.Usage{}
+	if entry[39] != 0 {
+		r.Body, r.Usage = store.CutUsage(r.Body)
+	}
 }
 
 // StatusOf returns the status in an encoded result.

@@ -79,6 +79,8 @@ type Table struct {
 	// NaNs names the column, here and among the failures, that lists a row's NaNs. It is empty
 	// unless the database holds them as NULL, and has been given one.
 	NaNs string `json:"nans,omitempty"`
+	// Measured says that the rows, and the failures, have columns for a Usage.
+	Measured bool `json:"measured,omitempty"`
 	// Columns come in the order of an export: the parameters and then the results, each as
 	// last declared, followed by those that are no longer declared or were discovered, by name.
 	Columns []Column `json:"columns"`

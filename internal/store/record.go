@@ -28,6 +28,8 @@ type Signature struct {
 	Driven bool `json:"driven"`
 	// Folders says that a failure may name the folder that was kept of it.
 	Folders bool `json:"folders,omitempty"`
+	// Measured says that records may have a Usage.
+	Measured bool `json:"measured,omitempty"`
 }
 
 // Meta is the bookkeeping of one task.
@@ -39,6 +41,7 @@ type Meta struct {
 	Seconds   float64
 	Rank      int32
 	Attempts  int32
+	Usage     Usage
 	// From stands for the upstream results that a stage's task was given: one's sequence number, or a
 	// digest of those of a group. It is 0 for any other task.
 	From int64
@@ -56,13 +59,14 @@ type Record struct {
 	Body    value.Value // a result (a list or a map), or an event.Failure
 }
 
-// RecordHeader is the size of an encoded record, less its Params and Body, and 8 bytes if it has a From.
+// RecordHeader is the size of an encoded record, less its Params, Body and Usage, and 8 bytes if it has a From.
 const RecordHeader = 68
 
 // The bits of a record's byte of flags.
 const (
 	flagRetried = 1 << iota
 	flagFrom
+	flagUsage // it follows the body, and counts in the body's size
 )
 
 // ErrBadRecord says that bytes are not a record.
@@ -90,13 +94,18 @@ func (r *Record) Append(dst []byte) []byte {
 	if r.Retried {
 		h[59] = flagRetried
 	}
+	body := len(r.Body)
+	if r.Usage.Known() {
+		h[59] |= flagUsage
+		body += UsageBytes
+	}
 	le.PutUint32(h[60:], uint32(len(r.Params)))
-	le.PutUint32(h[64:], uint32(len(r.Body)))
+	le.PutUint32(h[64:], uint32(body))
 	if r.From != 0 {
 		h[59] |= flagFrom
 		dst = le.AppendUint64(dst, uint64(r.From))
 	}
-	return append(append(dst, r.Params...), r.Body...)
+	return r.Usage.Append(append(append(dst, r.Params...), r.Body...))
 }
 
 // Read fills r from the start of b, which it goes on pointing into, and returns the rest.
@@ -122,6 +131,10 @@ func (r *Record) Read(b []byte) (rest []byte, err error) {
 	r.Params, r.Body, r.From = b[params:body:body], b[body:end:end], 0
 	if params > RecordHeader {
 		r.From = int64(le.Uint64(b[RecordHeader:]))
+	}
+	r.Usage = Usage{}
+	if b[59]&flagUsage != 0 {
+		r.Body, r.Usage = CutUsage(r.Body)
 	}
 	return b[end:], nil
 }

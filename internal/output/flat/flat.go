@@ -94,6 +94,11 @@ func extras(t *store.Table, o Options) (all []extra) {
 			extra{value.Column{Name: "_started", Type: value.Time}, appendStarted},
 			extra{value.Column{Name: "_seconds", Type: value.Float}, appendSeconds})
 	}
+	if o.Meta && t.Measured {
+		all = append(all,
+			extra{value.Column{Name: store.MemoryColumn, Type: value.Int}, appendMemory},
+			extra{value.Column{Name: store.CPUColumn, Type: value.Float}, appendCPUSeconds})
+	}
 	if o.Keys && (t.Driven || t.Stage) {
 		all = append(all, textColumn("_table", func(*store.Row) string { return t.Name }))
 	}
@@ -120,6 +125,20 @@ func appendStarted(dst []byte, r *store.Row) []byte {
 }
 
 func appendSeconds(dst []byte, r *store.Row) []byte { return value.AppendFloat(dst, r.Seconds) }
+
+func appendMemory(dst []byte, r *store.Row) []byte {
+	if !r.Usage.Known() {
+		return value.AppendNull(dst)
+	}
+	return value.AppendInt(dst, r.Usage.Memory)
+}
+
+func appendCPUSeconds(dst []byte, r *store.Row) []byte {
+	if !r.Usage.Known() {
+		return value.AppendNull(dst)
+	}
+	return value.AppendFloat(dst, r.Usage.CPUSeconds)
+}
 
 // A layout is the columns of a file: the table's, then the extras.
 type layout struct {

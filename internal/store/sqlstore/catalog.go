@@ -21,6 +21,7 @@ type catalog struct {
 	Shapes     string                `json:"shapes,omitempty"`     // likewise of shapesField
 	FailedOut  bool                  `json:"failed_out,omitempty"` // the failures have outField
 	From       bool                  `json:"from,omitempty"`       // the tables have fromField
+	Usage      []Field               `json:"usage,omitempty"`      // the columns of a store.Usage, if the tables have them
 	Stale      map[string]staleTable `json:"stale,omitempty"`      // by the table of results; never changed in place
 	Sweep      string                `json:"sweep"`
 	Total      int64                 `json:"total"`
@@ -189,6 +190,7 @@ type shape struct {
 	emptyShapes int   // the index of shapesField, or 0
 	from        int   // the index of fromField, or 0
 	out         int   // the index of outField, or 0
+	usage       int   // the index of the first of catalog.Usage, or 0
 }
 
 func (c *catalog) shape(t *layout, failures bool) *shape {
@@ -216,6 +218,9 @@ func (c *catalog) shape(t *layout, failures bool) *shape {
 	if c.FailedOut && failures {
 		s.out, s.fields = len(s.fields), append(s.fields, outField)
 	}
+	if c.Usage != nil {
+		s.usage, s.fields = len(s.fields), append(s.fields, c.Usage...)
+	}
 	s.first = len(s.fields)
 	for _, i := range s.columns {
 		f := Field{t.Columns[i].SQL, t.Columns[i].Type}
@@ -237,7 +242,7 @@ func (c *catalog) shapes() []*shape {
 }
 
 func (c *catalog) describeTable(t *layout, paramsOnly bool) store.Table {
-	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Stage: c.Definition.Stage != "", Failures: c.Failures, NaNs: c.NaNs}
+	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Stage: c.Definition.Stage != "", Failures: c.Failures, NaNs: c.NaNs, Measured: c.Usage != nil}
 	for _, i := range t.exportOrder(paramsOnly) {
 		out.Columns = append(out.Columns, t.Columns[i].Column)
 	}

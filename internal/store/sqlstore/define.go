@@ -41,6 +41,7 @@ func (o *owner) Define(ctx context.Context, def store.Definition, signatures []s
 
 func (c *catalog) forgetTables() {
 	c.Tables, c.Failures, c.Signs, c.NaNs, c.Shapes = nil, "", false, "", ""
+	c.Usage = nil
 }
 
 // define is the part of Define that needs no database, so that Check refuses the same.
@@ -49,6 +50,9 @@ func (c *catalog) define(at *location, def store.Definition, signatures []store.
 	for i := range signatures {
 		t := c.table(at.dialect, at.name, &signatures[i])
 		c.FailedOut = c.FailedOut || signatures[i].Folders
+		if signatures[i].Measured && c.Usage == nil {
+			c.Usage = []Field{{c.freeName(at.dialect, store.MemoryColumn), value.Int}, {c.freeName(at.dialect, store.CPUColumn), value.Float}}
+		}
 		if err := c.declare(at.dialect, t, &signatures[i], filled[t.Name]); err != nil {
 			return err
 		}

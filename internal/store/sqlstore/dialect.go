@@ -115,8 +115,8 @@ type Conn interface {
 
 // A Field is a column as SQL knows it.
 type Field struct {
-	Name string
-	Type value.Type
+	Name string     `json:"name"`
+	Type value.Type `json:"type"`
 }
 
 // Types that only bookkeeping has.

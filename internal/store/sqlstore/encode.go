@@ -109,6 +109,10 @@ func (e *encoder) fill(offset int) error {
 	} else {
 		e.fillResult()
 	}
+	if at := e.shape.usage; at != 0 {
+		e.cells[at] = Cell{Null: !r.Usage.Known(), Int: r.Usage.Memory}
+		e.cells[at+1] = Cell{Null: !r.Usage.Known(), Float: r.Usage.CPUSeconds}
+	}
 	if e.shape.signs != 0 {
 		e.fillSigns()
 	}

@@ -149,7 +149,7 @@ func (c *catalog) freeName(d *Dialect, name string) string {
 // nameColumns gives the table's new columns their names in SQL. Those that can have their own
 // names get them first, so that none is pushed aside by a name that was made up.
 func (d *Dialect) nameColumns(c *catalog, t *layout) {
-	reserved, names, params := d.columnNames(), d.columnNames(), d.namespace()
+	reserved, names, params := d.columnNames(c.Usage...), d.columnNames(c.Usage...), d.namespace()
 	if c.Definition.Stage != "" {
 		names.take(fromField.Name)
 	}

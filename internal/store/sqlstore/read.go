@@ -31,6 +31,8 @@ func (want selection) needs(s *shape, i int) bool {
 		return want.cells
 	case i < metaEnd || i == s.from:
 		return !want.noMeta || i == metaPosition
+	case s.usage != 0 && i >= s.usage:
+		return !want.noMeta
 	case s.fields[i] == seqField:
 		return !want.noMeta || want.seq
 	}
@@ -229,6 +231,10 @@ func (d *decoder) decode(c []Cell) error {
 		r.From = 0
 		if s.from != 0 && !c[s.from].Null {
 			r.From = c[s.from].Int
+		}
+		r.Usage = store.Usage{}
+		if s.usage != 0 && !c[s.usage].Null {
+			r.Usage = store.Usage{Memory: c[s.usage].Int, CPUSeconds: c[s.usage+1].Float}
 		}
 	}
 	if own := c[metaEnd:]; s.failures {

@@ -27,10 +27,28 @@ var rowTests = map[string]func(*testing.T, Backend){
 	"ReadIsOneSnapshot":                   testSnapshot,
 	"PreloadingChangesNoOutcome":          testPreloading,
 	"ListsAndMapsLeaveNothingBehind":      testMixedForms,
+	"EarlierCampaignGainsUsage":           testUsage,
 	"SelectChangesNothing":                testSelect,
 }
 
 var failures = store.Query{Failures: true}
+
+// The campaign's own result has the name of a new column.
+func testUsage(t *testing.T, b Backend) {
+	signature := Signature("x:int", "_memory:int")
+	c := Open(t, b.Address(t), "c").Own().Define(signature)
+	c.Commit(Result(0), failure(1, "no"))
+	signature.Measured = true
+	measured, failed := retried(Result(1)), failure(2, "no")
+	measured.Usage, failed.Usage = store.Usage{Memory: 5 << 30, CPUSeconds: 1.5}, store.Usage{Memory: 7}
+	c.Own().Define(signature).Commit(measured, failed)
+	c.WantRows(store.Query{}, "0 0", "1 10")
+	table, rows := c.Read(store.Query{})
+	Equal(t, []any{table.Measured, rows[0].Usage, rows[1].Usage}, []any{true, store.Usage{}, measured.Usage})
+	c.WantRows(store.Query{NoMeta: true, Where: where("_cpu_seconds > 1")}, "1 10")
+	_, rows = c.Read(failures)
+	Equal(t, []any{len(rows), rows[0].Usage}, []any{1, failed.Usage})
+}
 
 func testOrder(t *testing.T, b Backend) {
 	c := Start(t, b.Address(t))
