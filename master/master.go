@@ -27,7 +27,7 @@ type master struct {
 	background chan struct{} // closed when the phase's slow work is done
 
 	workers  *membership.Membership
-	gpuViews map[int]protocol.Hello // by rank; equal for the ranks that divide the same GPUs
+	hellos   map[int]protocol.Hello // by rank
 	shutdown *shutdown.Shutdown
 	sharing  *sharing
 	reporter *reporter
@@ -56,7 +56,7 @@ func Run(self protocol.Rank, options Options) (allStopped, more bool) {
 		workers:  membership.New(membership.Config{Ranks: self.Endpoint.Size(), Heartbeat: clock.Heartbeat, Silence: clock.Silence}),
 		shutdown: shutdown.New(shutdown.Config{Started: options.Started, Deadline: options.Deadline, Grace: clock.Grace, StopGrace: options.StopGrace, Kill: clock.Kill}),
 		sharing:  newSharing(self.Endpoint, self.Host),
-		gpuViews: map[int]protocol.Hello{},
+		hellos:   map[int]protocol.Hello{},
 		reporter: startReporter(options.Listener),
 	}
 	defer m.sharing.close()

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/campaign"
+	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/master/internal/shutdown"
 )
@@ -17,7 +18,7 @@ type Options struct {
 	Transport string
 	Job       string // the batch job's identifier, if there is one
 	// IdleWarning says what a layout of ranks leaves unused of the batch job, or returns "".
-	IdleWarning func(ranksOnHosts map[string]int, slots, cpus, gpus int) string
+	IdleWarning func(ranksOnHosts map[string]int, size config.Size) string
 	Supervised  bool // a job that dies is launched again
 
 	Started   time.Time

@@ -22,7 +22,7 @@ func (m *master) Handle(rank int, encoded []byte) error {
 		}
 	case *protocol.Hello:
 		m.workers.Hello(rank, msg.Host)
-		m.gpuViews[rank] = *msg
+		m.hellos[rank] = *msg
 	case *protocol.Ready:
 		m.applyMembership(m.workers.Ready(rank))
 	case *protocol.Signalled:

@@ -107,23 +107,27 @@ func (m *master) setUpWorkers() {
 	setup := protocol.Setup{
 		Tasks: protocol.Spec{Spec: p.Spec}, Folders: m.campaign.Folders, Seed: p.Seed, Timeout: p.Timeout, Stop: task.Stop{Signal: p.StopSignal, Grace: p.StopGrace},
 		MostAsked: min(p.Queue/2/int64(m.slots.count()), 1<<20),
-		Slots:     p.Slots, CPUs: p.CPUs, GPUs: p.GPUs,
-		Token: m.sharing.token, Files: len(m.files), Workers: m.workers.Size(),
+		Size:      p.Size,
+		Token:     m.sharing.token, Files: len(m.files), Workers: m.workers.Size(),
 		InProcess: m.options.InProcess || p.Isolation == "none",
 		StartNow:  p.Driven() || m.tasks.wanted >= int64(m.slots.count()),
 	}
 	ranksOn, earlier := map[string]int{}, map[string]int{}
-	ranksOnGPUs, earlierOnGPUs := map[protocol.Hello]int{}, map[protocol.Hello]int{}
+	type view struct{ host, devices string } // equal for the ranks that divide the same GPUs, or cores
+	ranksOnGPUs, earlierOnGPUs, ranksOnCores := map[view]int{}, map[view]int{}, map[view]int{}
 	for rank := 1; rank <= m.workers.Size(); rank++ {
 		ranksOn[m.workers.Worker(rank).Host]++
-		ranksOnGPUs[m.gpuViews[rank]]++
+		hello := m.hellos[rank]
+		ranksOnGPUs[view{hello.Host, hello.GPUView}]++
+		ranksOnCores[view{hello.Host, hello.CoreView}]++
 	}
 	for _, rank := range m.workers.Ranks(membership.Preparing) {
 		host := m.workers.Worker(rank).Host
 		setup.FirstSlot, setup.HostSlots = earlier[host]*p.Slots, ranksOn[host]*p.Slots
-		view := m.gpuViews[rank]
-		setup.FirstGPUSlot, setup.GPUSlots = earlierOnGPUs[view]*p.Slots, ranksOnGPUs[view]*p.Slots
-		earlierOnGPUs[view]++
+		gpus := view{host, m.hellos[rank].GPUView}
+		setup.FirstGPUSlot, setup.GPUSlots = earlierOnGPUs[gpus]*p.Slots, ranksOnGPUs[gpus]*p.Slots
+		earlierOnGPUs[gpus]++
+		setup.CoreSlots = ranksOnCores[view{host, m.hellos[rank].CoreView}] * p.Slots
 		setup.Relay = len(m.layout.Tree.Children(rank)) > 0
 		setup.Routes = nil
 		for to, via := range m.layout.Tree.Routes(rank) {
@@ -133,7 +137,7 @@ func (m *master) setUpWorkers() {
 		m.send(setup, rank)
 	}
 	ranksOn[m.self.Host]++
-	if warning := m.options.IdleWarning(ranksOn, p.Slots, p.CPUs, p.GPUs); warning != "" && m.options.Resume.Relaunches == 0 { // a relaunch may lack a host
+	if warning := m.options.IdleWarning(ranksOn, p.Size); warning != "" && m.options.Resume.Relaunches == 0 { // a relaunch may lack a host
 		m.notice(warning)
 	}
 }

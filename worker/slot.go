@@ -55,8 +55,8 @@ type slotConfig struct {
 func newSlot(rank *protocol.Rank, setup *protocol.Setup, index int) (*slot, error) {
 	onHost := task.Place{Index: setup.FirstSlot + index, Of: setup.HostSlots}
 	onGPUs := task.Place{Index: setup.FirstGPUSlot + index, Of: setup.GPUSlots}
-	env, err := task.SlotEnv(mpi.CleanEnv(os.Environ()), onHost, onGPUs, setup.CPUs, setup.GPUs)
-	return &slot{slotConfig: slotConfig{rank, setup, index, env}}, err
+	env, err := task.SlotEnv(mpi.CleanEnv(os.Environ()), onHost, onGPUs, setup.Size)
+	return &slot{slotConfig: slotConfig{rank, setup, index, env}}, cmp.Or(err, task.CheckCores(setup.Size, setup.CoreSlots))
 }
 
 func (s *slot) start(now time.Duration) (err error) {
@@ -169,7 +169,7 @@ func (s *slot) collect(now time.Duration, evenIfFull bool) (bool, error) {
 	s.outbox.read(&p.memory.Results)
 	for entry := s.outbox.arriving(); len(entry) >= protocol.ResultHeader; entry = s.outbox.arriving() {
 		size := protocol.Size(entry)
-		if size < protocol.ResultHeader || size > protocol.ResultHeader+store.MaxTaskBytes ||
+		if size < protocol.ResultHeader || size > protocol.ResultHeader+store.MaxTaskBytes+store.UsageBytes ||
 			s.backlog.fed == 0 || protocol.KeyOf(entry) != s.backlog.first() {
 			return true, errOverwritten
 		}

@@ -60,7 +60,7 @@ func Run(self protocol.Rank) (more bool, err error) {
 		distributor: protocol.NewDistributor(self.Endpoint, self.Host),
 	}
 	defer w.close()
-	w.send(protocol.Hello{Host: w.Host, GPUView: task.GPUView()})
+	w.send(protocol.Hello{Host: w.Host, GPUView: task.GPUView(), CoreView: task.CoreView()})
 	for !w.stopping || w.busy() {
 		if err := w.turn(); err != nil {
 			return false, fmt.Errorf("rank %d on %s: %w", w.Endpoint.Rank(), w.Host, err)

@@ -119,7 +119,7 @@ func unknownHint(key string) string {
 	switch {
 	case ok:
 		return fmt.Sprintf("; did you mean %q?", meant)
-	case key == "np" || key == "ranks" || key == "workers":
+	case key == "np" || key == "workers":
 		return "; the number of ranks is the flag -np"
 	}
 	return `; a parameter goes under "params", indented`

@@ -113,5 +113,5 @@ func (c *Config) checkWhatRuns() error {
 			return n.errorf("%q cannot be used with %q (%s); keep one of them", key, first, c.nodes[first].where())
 		}
 	}
-	return nil
+	return c.checkRanks()
 }

@@ -63,11 +63,11 @@ type Config struct {
 	StopSignal        syscall.Signal
 	StopGrace         time.Duration
 	MaxFailures       int64
-	Slots, CPUs, GPUs int
 	Isolation         string // process or none
 	Queue, Spool      int64
 	Fanout            int
 	Metrics           string // host:port, or ""
+	Size
 
 	Stages []*Config // in the order in which they run; nil if the campaign has none
 	// These are a stage's.
@@ -169,8 +169,9 @@ var settings = sync.OnceValue(func() []setting {
 		{"stop_signal", "", "", "The signal that a running task gets when the run stops, such as USR1. By default TERM.", form{readStopSignal, textSchema()}},
 		{"stop_grace", "", "", "How long a task has after that signal, to write its checkpoint.", duration(func(c *Config) *time.Duration { return &c.StopGrace })},
 		{"slots", "1", "", "Tasks that one rank runs at once.", whole(func(c *Config) *int { return &c.Slots }, 1, 4096)},
-		{"cpus", "1", "", "Cores for each slot.", whole(func(c *Config) *int { return &c.CPUs }, 1, 4096)},
-		{"gpus", "0", "", "GPUs for each slot.", whole(func(c *Config) *int { return &c.GPUs }, 0, 1024)},
+		{"ranks", "1", "", "The ranks, all on one host, on which {_mpirun} starts a command's MPI program.", form{readRanks, object{"type": "integer", "minimum": 1, "maximum": maxRanks}}},
+		{"cpus", "1", "", "Cores for each slot, or for each of its ranks.", whole(func(c *Config) *int { return &c.CPUs }, 1, 4096)},
+		{"gpus", "0", "", "GPUs for each slot, or a part of one: with 0.25, four slots share a GPU.", form{readGPUs, gpusSchema()}},
 		{"isolation", "process", "", "Whether task functions run in a child process of the rank.", choice(func(c *Config) *string { return &c.Isolation }, "process", "none")},
 		{"queue", "64MiB", "", "The most memory for results waiting to be stored.", size(func(c *Config) *int64 { return &c.Queue }, 1<<10, 1<<40)},
 		{"spool", "1GiB", "", "The most disk space for results waiting while the store is away.", size(func(c *Config) *int64 { return &c.Spool }, 1<<10, 1<<50)},

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"os"
 	"strconv"
+	"strings"
 )
 
 // OfEachProcess yields the id of each process on this host, with the content of its file of
@@ -33,4 +34,12 @@ func Executable() string {
 		return path // which, unlike self, gives the process its name in ps
 	}
 	return self
+}
+
+// ProcessStatus returns one field of what Linux tells of a process, or "". The process is an id, or a name such as self.
+func ProcessStatus(process, field string) string {
+	status, _ := os.ReadFile("/proc/" + process + "/status")
+	_, rest, _ := strings.Cut(string(status), "\n"+field+":")
+	text, _, _ := strings.Cut(rest, "\n")
+	return strings.TrimSpace(text)
 }

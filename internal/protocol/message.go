@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/task/share"
@@ -16,8 +17,9 @@ import (
 
 // Hello is a worker's first message.
 type Hello struct {
-	Host    string
-	GPUView string // the same for the ranks of a host that see the same GPUs
+	Host     string
+	GPUView  string // the same for the ranks of a host that see the same GPUs
+	CoreView string // likewise for cores
 }
 
 // Setup answers Hello, once the campaign is open. Workers never read the config.
@@ -36,9 +38,10 @@ type Setup struct {
 	Routes  []Route
 	Relay   bool // others report through this rank
 
-	Slots, CPUs, GPUs      int
+	config.Size
 	FirstSlot, HostSlots   int  // this rank's place among the slots of its host
 	FirstGPUSlot, GPUSlots int  // and among those of them that have its GPUView
+	CoreSlots              int  // how many of the host's slots have its CoreView
 	InProcess              bool // isolation: none
 	StartNow               bool // start the task processes now: there is work for all
 }

@@ -34,7 +34,7 @@ func Embedded(ctx context.Context, configPath string, program *campaign.Program)
 	options := func() master.Options {
 		o, cfg := call.options()
 		if cfg != nil {
-			ranks = 1 + max(1, runtime.NumCPU()/(cfg.Slots*cfg.CPUs))
+			ranks = 1 + max(1, runtime.NumCPU()/(cfg.Slots*cfg.Cores()))
 		}
 		o.InProcess, o.Stops, o.Transport = true, stops, "local"
 		return o

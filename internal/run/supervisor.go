@@ -121,7 +121,7 @@ func (s *supervisor) withoutDownHosts(spec launch.Spec, cfg *config.Config, requ
 	if end := request.Deadline; !end.IsZero() {
 		defer time.AfterFunc(time.Until(end)-master.Margin(request.Started, end), cancel).Stop()
 	}
-	spec, down := launch.WithoutDownHosts(ctx, spec, cfg.Slots, cfg.CPUs, cfg.GPUs)
+	spec, down := launch.WithoutDownHosts(ctx, spec, cfg.Size)
 	if len(down) > 0 {
 		s.console.Notice(fmt.Sprintf("the launcher cannot start the program on %s; going on without %s, with %s",
 			event.List(down, 6, func(host string) string { return host }), event.Count(int64(len(down)), "host"), event.Count(int64(spec.Ranks), "rank")))
@@ -215,6 +215,6 @@ func countRanks(flags *Flags, cfg *config.Config) (int, error) {
 	if top := cfg.Top(); flags.Ranks > 0 && cfg.CPUs <= top.CPUs && cfg.GPUs <= top.GPUs {
 		return flags.Ranks, nil
 	}
-	fit, err := launch.DefaultRanks(cfg.Slots, cfg.CPUs, cfg.GPUs, flags.LauncherArgs)
+	fit, err := launch.DefaultRanks(cfg.Size, flags.LauncherArgs)
 	return min(cmp.Or(flags.Ranks, fit), fit), err
 }

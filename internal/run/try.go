@@ -94,6 +94,9 @@ func tryTask(program *campaign.Program, r TryRequest) int {
 	if t.slot.Getenv("OMP_NUM_THREADS") == "" {
 		t.slot.Env = append(t.slot.Env, "OMP_NUM_THREADS="+strconv.Itoa(cfg.CPUs))
 	}
+	if err := task.CheckCores(cfg.Size, 1); err != nil && !r.Print {
+		return Refuse(err)
+	}
 	t.runner, err = p.Spec.Open(t.slot)
 	if err == nil && r.Print {
 		err = t.print()

@@ -9,16 +9,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 // A Place is a slot's number, from 0, among so many slots that share something.
 type Place struct{ Index, Of int }
 
 // SlotEnv returns a copy of env for a slot, which has one place among all slots of its host, and
-// one among those whose ranks have the same GPUView. The slot sees gpus GPUs that no other slot
-// sees; with 0, the job's GPU variables stay as they are.
-func SlotEnv(env []string, onHost, onGPUs Place, cpus, gpus int) ([]string, error) {
-	return host{cores: runtime.NumCPU(), root: os.DirFS("/")}.slotEnv(env, onHost, onGPUs, cpus, gpus)
+// one among those whose ranks have the same GPUView. The slot sees only the GPUs of its size;
+// with none, the job's GPU variables stay as they are.
+func SlotEnv(env []string, onHost, onGPUs Place, size config.Size) ([]string, error) {
+	return host{cores: runtime.NumCPU(), root: os.DirFS("/")}.slotEnv(env, onHost, onGPUs, size)
 }
 
 // GPUView is the same for the ranks of a host that see the same GPUs. It differs where the launcher
@@ -28,12 +32,31 @@ func GPUView() string {
 	return fmt.Sprintf("%q", []string{os.Getenv(cuda), os.Getenv(hip), os.Getenv(rocr), os.Getenv("SLURM_STEP_GPUS")})
 }
 
+// CoreView is the same for the ranks of a host that may use the same cores. It differs where the
+// launcher has bound each rank to cores of its own.
+func CoreView() string { return file.ProcessStatus("self", "Cpus_allowed_list") }
+
+// CheckCores refuses MPI tasks in more slots than this process's cores hold. Other tasks may wait
+// more than they compute, but MPI's ranks spin, and crawl when they share a core.
+func CheckCores(size config.Size, slots int) error {
+	need, cores := slots*size.Cores(), runtime.NumCPU()
+	if size.Ranks == 1 || need <= cores {
+		return nil
+	}
+	remedy := "lower -np or slots; on hosts that you name, deal the workers out in turn with --map-by node or -ppn 1"
+	if size.Cores() > cores {
+		remedy = "lower ranks or cpus, or if the launcher binds farmrun to a part of the host, pass it --bind-to none or --cpu-bind=none"
+	}
+	return fmt.Errorf("%s: ranks: %d with cpus: %d in %s takes %d cores, but farmrun has %d here; %s",
+		size.RanksPlace, size.Ranks, size.CPUs, event.Count(int64(slots), "slot"), need, cores, remedy)
+}
+
 type host struct {
 	cores int
 	root  fs.FS
 }
 
-func (h host) slotEnv(env []string, onHost, onGPUs Place, cpus, gpus int) ([]string, error) {
+func (h host) slotEnv(env []string, onHost, onGPUs Place, size config.Size) ([]string, error) {
 	if onHost.Index < 0 || onHost.Index >= onHost.Of {
 		return nil, fmt.Errorf("there is no slot %d among the %d of this host", onHost.Index, onHost.Of)
 	}
@@ -42,7 +65,8 @@ func (h host) slotEnv(env []string, onHost, onGPUs Place, cpus, gpus int) ([]str
 		h.cores = min(h.cores, threads)
 		env = set(env, "OMP_NUM_THREADS", "")
 	}
-	if cpus <= 1 {
+	cpus := size.CPUs
+	if size.Cores() == 1 {
 		cpus = max(1, h.cores/onHost.Of)
 	}
 	for _, name := range []string{"OMP_NUM_THREADS", "GOMAXPROCS"} {
@@ -50,15 +74,16 @@ func (h host) slotEnv(env []string, onHost, onGPUs Place, cpus, gpus int) ([]str
 			env = set(env, name, strconv.Itoa(cpus))
 		}
 	}
-	if gpus <= 0 {
+	if size.GPUs == 0 {
 		return env, nil
 	}
 	given := h.gpus(env)
-	if gpus > len(given.devices)/onGPUs.Of {
-		return nil, fmt.Errorf("gpus: %d for each of the %d slots that share this rank's GPUs makes %d, but the job has %d here (%s); "+
-			"lower -np, slots or gpus, or ask for more GPUs", gpus, onGPUs.Of, gpus*onGPUs.Of, len(given.devices), given.source)
+	if need := size.GPUsFor(onGPUs.Of); need > len(given.devices) {
+		return nil, fmt.Errorf("gpus: %s for each of the %d slots that share this rank's GPUs makes %d, but the job has %d here (%s); "+
+			"lower -np, slots or gpus, or ask for more GPUs", size.DescribeGPUs(), onGPUs.Of, need, len(given.devices), given.source)
 	}
-	return given.narrow(env, onGPUs.Index*gpus, (onGPUs.Index+1)*gpus), nil
+	first := onGPUs.Index * size.GPUs % len(given.devices) // parts are dealt in turn, so that no GPU idles beside a full one
+	return given.narrow(env, first, first+size.GPUs), nil
 }
 
 // pbsThreads gives OMP_NUM_THREADS where PBS has set it and the user has not. PBS sets it in every job, to NCPUS.

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/farmrun/farmrun/internal/config"
 )
 
 func TestSlotGetsItsShare(t *testing.T) {
@@ -37,7 +39,7 @@ func TestSlotGetsItsShare(t *testing.T) {
 		{amd, cuda + "=4,5 " + rocr + "=4,5", 1, 1, cuda + "=0 " + rocr + "=5" + four},
 		{amd, hip + "=1,3 " + rocr + "=4,5,6,7", 1, 1, hip + "=0 " + rocr + "=7" + four},
 	} {
-		got, err := host{8, c.root}.slotEnv(strings.Fields(c.env), Place{1, 2}, Place{1, 2}, c.cpus, c.gpus)
+		got, err := host{8, c.root}.slotEnv(strings.Fields(c.env), Place{1, 2}, Place{1, 2}, config.Size{Ranks: 1, CPUs: c.cpus, GPUs: c.gpus, SlotsPerGPU: 1})
 		slices.Sort(got)
 		if want := slices.Sorted(strings.FieldsSeq(c.want)); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, %v; want %q", c.env, got, err, want)
@@ -47,7 +49,7 @@ func TestSlotGetsItsShare(t *testing.T) {
 
 func TestTooFewGPUsIsAnErrorForEverySlot(t *testing.T) {
 	for list, has := range map[string]string{"4": "has 1", "4,4": "has 1", "": "has 0", "-1": "has 0", "NoDevFiles": "has 0"} {
-		_, err := SlotEnv([]string{cuda + "=" + list}, Place{0, 2}, Place{0, 2}, 1, 1)
+		_, err := SlotEnv([]string{cuda + "=" + list}, Place{0, 2}, Place{0, 2}, config.Size{Ranks: 1, CPUs: 1, GPUs: 1, SlotsPerGPU: 1})
 		if err == nil || !strings.Contains(err.Error(), has) || !strings.Contains(err.Error(), cuda+"="+list) {
 			t.Errorf("%q: %v", list, err)
 		}

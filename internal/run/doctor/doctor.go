@@ -36,17 +36,17 @@ type Options struct {
 type doctor struct {
 	Options
 	findings
-	host, self        string
-	slots, cpus, gpus int
-	launcher          *launch.Launcher
-	files             []file
-	tested            []string // the verdict's account of what was tested
+	host, self string
+	size       config.Size
+	launcher   *launch.Launcher
+	files      []file
+	tested     []string // the verdict's account of what was tested
 }
 
 // Run prints a line for each check and then a verdict, and reports whether it found no fault.
 // An error means that there is no verdict.
 func Run(ctx context.Context, o Options, out io.Writer) (healthy bool, err error) {
-	d := &doctor{Options: o, findings: findings{out: out}, host: launch.HostName(), slots: 1, cpus: 1}
+	d := &doctor{Options: o, findings: findings{out: out}, host: launch.HostName(), size: config.Size{Slots: 1, Ranks: 1, CPUs: 1, SlotsPerGPU: 1}}
 	d.self, err = os.Executable()
 	if err != nil {
 		return false, err
@@ -57,7 +57,7 @@ func Run(ctx context.Context, o Options, out io.Writer) (healthy bool, err error
 	}
 	d.addFile(ctx, "farmrun", d.self)
 	if cfg := d.Config; cfg != nil {
-		d.slots, d.cpus, d.gpus = cfg.Slots, cfg.CPUs, cfg.GPUs
+		d.size = cfg.Size
 		d.addCampaignFiles(ctx)
 	}
 	if err := d.checkMPI(ctx); err != nil {
@@ -142,7 +142,7 @@ func (d *doctor) checkMPI(ctx context.Context) (err error) {
 		return nil
 	}
 	if d.Ranks == 0 {
-		d.Ranks, err = launch.DefaultRanks(d.slots, d.cpus, d.gpus, d.LauncherArgs)
+		d.Ranks, err = launch.DefaultRanks(d.size, d.LauncherArgs)
 		if err != nil {
 			return err
 		}

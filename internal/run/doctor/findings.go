@@ -149,7 +149,7 @@ func (d *doctor) assessBinding(reports []report) {
 		}
 	}
 	var shortages []string
-	need, bound := d.slots*d.cpus, false
+	need, bound := d.size.Slots*d.size.Cores(), false
 	for _, host := range slices.Sorted(maps.Keys(workers)) {
 		used, available := map[int]bool{}, len(coreSet(workers[host][0].Binding.Launcher))
 		fewest := available

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
@@ -118,20 +119,21 @@ func parseCount(text string) int {
 
 // Idle gives the warning for a launch that leaves cores or GPUs of the batch job without
 // work, or "". ranksOnHosts counts the master too, so a core left to it is not idle.
-func Idle(ranksOnHosts map[string]int, slots, cpus, gpus int) string {
+func Idle(ranksOnHosts map[string]int, size config.Size) string {
 	alloc, _ := Allocation()
-	return alloc.idle(ranksOnHosts, max(slots, 1), max(cpus, 1), gpus)
+	return alloc.idle(ranksOnHosts, size)
 }
 
-func (a Alloc) idle(ranksOnHosts map[string]int, slots, cpus, gpus int) string {
+func (a Alloc) idle(ranksOnHosts map[string]int, size config.Size) string {
+	workerCores, gpus := size.Slots*size.Cores(), size.GPUs
 	var ranks, capacity, placed, busyCores, allGPUs int
 	for i, n := range a.ranksOnNodes(ranksOnHosts) {
 		node := a.Nodes[i]
-		fit := node.workers(slots, cpus, gpus)
+		fit := node.workers(size)
 		ranks += n
 		capacity += fit
 		placed += min(n, fit)
-		busyCores += min(n*slots*cpus, node.Cores)
+		busyCores += min(n*workerCores, node.Cores)
 		allGPUs += node.GPUs
 	}
 	if ranks == 0 {
@@ -139,14 +141,16 @@ func (a Alloc) idle(ranksOnHosts map[string]int, slots, cpus, gpus int) string {
 	}
 	workers := min(placed, max(ranks-1, 1))
 	if workers < placed { // the master is among those that busyCores took for workers
-		busyCores = min(busyCores, workers*slots*cpus+1)
+		busyCores = min(busyCores, workers*workerCores+1)
 	}
 	job := a.Scheduler + " job " + a.Job
 	remedy := fmt.Sprintf("start %d ranks spread over its nodes, as plain `farmrun CONFIG` does", capacity+1)
 	switch {
+	case size.SlotsPerGPU > 1 && workers < capacity:
+		return fmt.Sprintf("the GPUs of %s have room for %d slots, and %d run (the master takes none); %s", job, capacity*size.Slots, workers*size.Slots, remedy)
 	case gpus > 0 && workers < capacity:
-		return fmt.Sprintf("%d of the %d GPUs of %s are idle (the master takes none); %s", allGPUs-workers*slots*gpus, allGPUs, job, remedy)
-	case gpus == 0 && workers < capacity && a.Cores()-busyCores >= max(slots*cpus-1, 1):
+		return fmt.Sprintf("%d of the %d GPUs of %s are idle (the master takes none); %s", allGPUs-size.GPUsFor(workers*size.Slots), allGPUs, job, remedy)
+	case gpus == 0 && workers < capacity && a.Cores()-busyCores >= max(workerCores-1, 1):
 		return fmt.Sprintf("%d of the %d cores of %s are idle; %s, or set `cpus` if a task uses several", a.Cores()-busyCores, a.Cores(), job, remedy)
 	case gpus == 0 && allGPUs > 0:
 		return fmt.Sprintf("%s holds GPUs, but no slot is given one of its own; set `gpus`, or ask for none", job)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/farmrun/farmrun/internal/config"
 )
 
 func TestAllocationReadsEachScheduler(t *testing.T) {
@@ -53,6 +55,10 @@ func TestPBSCoresAreNotUndercounted(t *testing.T) {
 	}
 }
 
+func size(slots, cpus, gpus int) config.Size {
+	return config.Size{Slots: slots, Ranks: 1, CPUs: cpus, GPUs: gpus, SlotsPerGPU: 1}
+}
+
 func TestDefaultRanksFillWhatThereIs(t *testing.T) {
 	hosts := write(t, t.TempDir(), "hosts", "# mine\na slots=4 max_slots=9\nb:2\n")
 	for _, c := range []struct {
@@ -79,10 +85,25 @@ func TestDefaultRanksFillWhatThereIs(t *testing.T) {
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			setenv(t, c.env)
-			if got := fmt.Sprint(DefaultRanks(c.slots, c.cpus, c.gpus, strings.Fields(c.args))); !strings.Contains(got, c.want) {
+			if got := fmt.Sprint(DefaultRanks(size(c.slots, c.cpus, c.gpus), strings.Fields(c.args))); !strings.Contains(got, c.want) {
 				t.Errorf("%+v: got %s", c, got)
 			}
 		})
+	}
+}
+
+func TestDefaultRanksCountTheRanksOfTasksAndPartsOfGPUs(t *testing.T) {
+	setenv(t, twoNodes+"SLURM_GPUS_ON_NODE=1") // of four cores each
+	for size, want := range map[config.Size]string{
+		{Slots: 1, Ranks: 2, CPUs: 1, SlotsPerGPU: 1}:          "5 <nil>",
+		{Slots: 1, Ranks: 2, CPUs: 2, SlotsPerGPU: 1}:          "3 <nil>",
+		{Slots: 3, Ranks: 2, CPUs: 1, SlotsPerGPU: 1}:          "needs 6 cores of one host",
+		{Slots: 1, Ranks: 1, CPUs: 1, GPUs: 1, SlotsPerGPU: 3}: "7 <nil>",
+		{Slots: 4, Ranks: 1, CPUs: 1, GPUs: 1, SlotsPerGPU: 3}: "needs 2 GPUs",
+	} {
+		if got := fmt.Sprint(DefaultRanks(size, nil)); !strings.Contains(got, want) {
+			t.Errorf("%+v: got %s, want %s", size, got, want)
+		}
 	}
 }
 
@@ -183,11 +204,11 @@ func TestIdleCoresAndGPUsAreCounted(t *testing.T) {
 		"GPUs not asked for":           {ranks{"a": 9, "b": 8}, 2, 1, 1, 0, "set `gpus`"},
 	} {
 		a := Alloc{Scheduler: slurm, Job: "7", Nodes: []Node{{"a", 8, c.nodeGPUs}, {"b", 8, c.nodeGPUs}}}
-		if got := a.idle(c.ranks, c.slots, c.cpus, c.gpu); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+		if got := a.idle(c.ranks, size(c.slots, c.cpus, c.gpu)); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
-	if got := (Alloc{}).idle(ranks{"a": 1}, 1, 1, 0); got != "" {
+	if got := (Alloc{}).idle(ranks{"a": 1}, size(1, 1, 0)); got != "" {
 		t.Errorf("outside a job: got %q", got)
 	}
 }

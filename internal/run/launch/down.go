@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/config"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // WithoutDownHosts tries the hosts of a job, and returns the job without those on which its program
 // cannot be started, and their names. The number of workers shrinks with the room for them. The job
 // stays as it is if no host answers, since the hosts are then not what is wrong.
-func WithoutDownHosts(ctx context.Context, spec Spec, slots, cpus, gpus int) (smaller Spec, down []string) {
+func WithoutDownHosts(ctx context.Context, spec Spec, size config.Size) (smaller Spec, down []string) {
 	l := spec.Launcher
 	if l == nil || l.Family == Other || l.OneHost(spec.LauncherArgs) {
 		return spec, nil
@@ -40,7 +41,7 @@ func WithoutDownHosts(ctx context.Context, spec Spec, slots, cpus, gpus int) (sm
 	}
 	nodes, _ := nodesToFill(spec.LauncherArgs) // on an error there are none, and the job stays
 	for i, node := range nodes {
-		nodes[i].Cores = node.workers(max(slots, 1), max(cpus, 1), gpus)
+		nodes[i].Cores = node.workers(size)
 	}
 	return spec.without(nodes, down)
 }

@@ -12,13 +12,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/config"
+	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/file"
 )
 
 // DefaultRanks gives the number of ranks when -np is absent: the master, and as many workers
-// as fit the hosts in userArgs, else the allocation, else this host. A worker has so many
-// slots, each with so many cores and GPUs. A count in userArgs is returned as it is.
-func DefaultRanks(slots, cpus, gpus int, userArgs []string) (int, error) {
+// as fit the hosts in userArgs, else the allocation, else this host.
+// A count in userArgs is returned as it is.
+func DefaultRanks(size config.Size, userArgs []string) (int, error) {
 	if text, given := options(userArgs).ranks(); given {
 		if parseCount(text) == 0 {
 			return 0, fmt.Errorf("the launcher's number of ranks, %q, is not a positive number", text)
@@ -29,16 +31,13 @@ func DefaultRanks(slots, cpus, gpus int, userArgs []string) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%w; give the number of ranks with -np", err)
 	}
-	slots, cpus = max(slots, 1), max(cpus, 1)
 	var workers, allGPUs int
 	for _, node := range nodes {
-		workers += node.workers(slots, cpus, gpus)
+		workers += node.workers(size)
 		allGPUs += node.GPUs
 	}
 	if workers == 0 {
-		return 0, fmt.Errorf("a worker needs %d GPUs (slots: %d, gpus: %d), but %s has %d; "+
-			"ask for more GPUs, lower slots or gpus, or name the GPUs in CUDA_VISIBLE_DEVICES",
-			slots*gpus, slots, gpus, nodes[0].Name, nodes[0].GPUs)
+		return 0, nodes[0].shortage(size)
 	}
 	request, _ := options(userArgs).value("gpus-per-task")
 	if each := countGPUs(request); each > 0 && allGPUs >= each { // srun gives the master its share too
@@ -48,13 +47,26 @@ func DefaultRanks(slots, cpus, gpus int, userArgs []string) (int, error) {
 }
 
 // workers is how many fit the node.
-func (n Node) workers(slots, cpus, gpus int) int {
-	// Many slots on few cores suit tasks that wait, so every node takes one worker.
-	fit := max(n.Cores/cpus/slots, 1)
-	if gpus > 0 {
-		fit = min(fit, n.GPUs/gpus/slots)
+func (n Node) workers(size config.Size) int {
+	fit := n.Cores / size.Cores() / size.Slots
+	if size.Ranks == 1 { // many slots on few cores suit tasks that wait, as MPI's ranks do not
+		fit = max(fit, 1)
+	}
+	if size.GPUs > 0 {
+		fit = min(fit, size.SlotsOn(n.GPUs)/size.Slots)
 	}
 	return fit
+}
+
+// shortage tells why no worker fits the node.
+func (n Node) shortage(size config.Size) error {
+	if need := size.GPUsFor(size.Slots); need > n.GPUs {
+		return fmt.Errorf("a worker needs %s (slots: %d, gpus: %s), but %s has %d; "+
+			"ask for more GPUs, lower slots or gpus, or name the GPUs in CUDA_VISIBLE_DEVICES",
+			event.Count(int64(need), "GPU"), size.Slots, size.DescribeGPUs(), n.Name, n.GPUs)
+	}
+	return fmt.Errorf("%s: a worker needs %d cores of one host (ranks: %d, cpus: %d, slots: %d), but %s has %d; lower one of them, or ask for more cores on a node",
+		size.RanksPlace, size.Slots*size.Cores(), size.Ranks, size.CPUs, size.Slots, n.Name, n.Cores)
 }
 
 func nodesToFill(user options) (nodes []Node, err error) {
