@@ -40,6 +40,13 @@ func (p *Plan) planCommand() error {
 	if err := p.planFolder(&spec); err != nil {
 		return err
 	}
+	key := "command"
+	if spec.FromParam {
+		key = "commands"
+	}
+	if err := p.planLauncher(&spec, key); err != nil {
+		return err
+	}
 	c, err := command.New(spec)
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.Place("command"), err)
@@ -47,17 +54,13 @@ func (p *Plan) planCommand() error {
 	if err := p.checkCommand(c); err != nil {
 		return err
 	}
-	key := "command"
-	if spec.FromParam {
-		key = "commands"
-	}
 	if err := p.dependOnScripts(c, key); err != nil {
 		return err
 	}
 	p.warn(key, c.Warnings())
 	p.input.fields, p.input.all = c.Fields()
 	p.Spec, p.HasFolders = &spec, c.UsesOut()
-	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: c.Results(), Folders: c.UsesOut() || p.Workdir == "scratch"}}
+	p.Signatures = []store.Signature{{Function: commandFunction, Params: p.Sweep.Columns(), Results: c.Results(), Folders: c.UsesOut() || p.Workdir == "scratch", Measured: true}}
 	return nil
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/run/launch"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/internal/ui/console"
 	_ "github.com/farmrun/farmrun/sink/postgres" // registers itself
@@ -38,6 +39,8 @@ const (
 	roleLocal    = "local:" // and the number of ranks
 	roleTry      = "try:"   // and a TryRequest in JSON
 )
+
+func init() { campaign.FindLauncher = launch.ForTasks }
 
 func roleEnv(role string) []string { return []string{roleVariable + "=" + role} }
 
@@ -92,6 +95,7 @@ func Main(program *campaign.Program) int {
 // Start runs a campaign and returns the exit code. farmrun itself passes a nil program, and
 // then runs the one that the config names.
 func Start(program *campaign.Program, flags *Flags) int {
+	launch.Prefer(flags.Launcher)
 	job, launched := mpi.Launched()
 	// One process under srun that asks for more ranks is there to launch them.
 	if mpi.HostInitialised() || launched && flags.Launcher != "local" && (job.Size != 1 || flags.Ranks <= 1) {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task/child"
 	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/task/team"
@@ -54,7 +55,11 @@ type Hinter interface{ StallHint() string }
 // Abandon ends what a task process that has died leaves behind. The arguments are the last that
 // its runner gave to [SlotInfo.Track].
 func Abandon(group int, leftovers []string) {
-	child.NewFamily(group).Signal(syscall.SIGKILL)
+	family := child.NewFamily(group)
+	for _, path := range leftovers {
+		family.AddMarked(path)
+	}
+	family.Signal(syscall.SIGKILL)
 	_ = folder.Remove(leftovers...) // the master tries again at the run's end
 }
 
@@ -126,6 +131,8 @@ type SlotInfo struct {
 	// Track records the process group and the paths that the running attempt would leave behind,
 	// where they outlive this process. Group 0 says that there are none. See [Abandon].
 	Track func(group int, leftovers []string)
+	// Usage is where a runner adds what the running attempt's processes have taken.
+	Usage store.Usage
 }
 
 // A Stop is what a running program gets, and how long it then has before it is killed.

@@ -207,13 +207,17 @@ func (c *command) hydra() {
 		c.keepGPUsToThisHost()
 		return
 	}
-	c.skipDevices()
-	c.setForRanks("I_MPI_FABRICS", "shm")
-	if !u.sets("UCX_NET_DEVICES") {
-		c.setForRanks("UCX_TLS", "self,sm")
-	}
+	c.hydraOnOneHost()
 	if !u.has("iface", "localhost") && !u.sets("HYDRA_IFACE", "I_MPI_HYDRA_IFACE") && len(c.alloc.Nodes) == 0 {
 		c.add("-iface", loopback())
+	}
+}
+
+func (c *command) hydraOnOneHost() {
+	c.skipDevices()
+	c.setForRanks("I_MPI_FABRICS", "shm")
+	if !c.user.sets("UCX_NET_DEVICES") {
+		c.setForRanks("UCX_TLS", "self,sm")
 	}
 }
 

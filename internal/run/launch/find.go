@@ -60,14 +60,19 @@ func Find(choice string) (*Launcher, error) {
 	return identify(path)
 }
 
-func search() (*Launcher, error) {
+// searchNames lists where launchers are looked for, in order.
+func searchNames() []string {
 	names := []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.mpich", "mpiexec.hydra"}
 	for _, variable := range []string{"CONDA_PREFIX", "MPI_HOME", "I_MPI_ROOT"} {
 		if prefix := os.Getenv(variable); prefix != "" {
 			names = append(names, filepath.Join(prefix, "bin", "mpiexec"))
 		}
 	}
-	for _, name := range names {
+	return names
+}
+
+func search() (*Launcher, error) {
+	for _, name := range searchNames() {
 		if path, err := exec.LookPath(name); err == nil {
 			return identify(path)
 		}

@@ -4,6 +4,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/farmrun/farmrun/internal/transport/mpi"
 )
 
 // options are the user's own arguments for the launcher.
@@ -53,7 +55,8 @@ func (o options) mentions(text string) bool {
 func (o options) sets(variables ...string) bool {
 	return slices.ContainsFunc(variables, func(variable string) bool {
 		_, set := os.LookupEnv(variable)
-		return set || o.passes(variable)
+		ours := slices.Contains(strings.Split(os.Getenv(mpi.RankOnlyVariable), ","), variable)
+		return set && !ours || o.passes(variable)
 	})
 }
 

@@ -82,22 +82,25 @@ func (s *scratchDir) remove() {
 // MPICH's own segments (/dev/shm/mpich_*) cannot be moved; it unlinks them during start-up,
 // so only a kill at that time leaves one. Under srun, Slurm removes the session's files.
 func (l *Launcher) scratchEnv(dir string) []string {
-	var names []string
-	switch {
-	case l.Family == OpenMPI && l.Version < 5:
-		names = []string{"OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_backing_directory"}
-	case l.Family == OpenMPI:
-		names = []string{"PRTE_MCA_prte_tmpdir_base", "OMPI_MCA_btl_sm_backing_directory"}
-	case l.Family == Hydra:
-		names = []string{"UCX_POSIX_DIR"}
-	}
 	var env []string
-	for _, name := range names {
+	for _, name := range l.scratchVariables() {
 		if _, set := os.LookupEnv(name); !set {
 			env = append(env, name+"="+dir)
 		}
 	}
 	return env
+}
+
+func (l *Launcher) scratchVariables() []string {
+	switch {
+	case l.Family == OpenMPI && l.Version < 5:
+		return []string{"OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_backing_directory"}
+	case l.Family == OpenMPI:
+		return []string{"PRTE_MCA_prte_tmpdir_base", "OMPI_MCA_btl_sm_backing_directory"}
+	case l.Family == Hydra:
+		return []string{"UCX_POSIX_DIR"}
+	}
+	return nil
 }
 
 // lockDir returns nil for a folder that is in use, or another user's.

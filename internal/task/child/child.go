@@ -15,6 +15,9 @@ const (
 	PollInterval = 10 * time.Millisecond
 )
 
+// Mark returns the variable by which the processes of the attempt that owns a folder can be found.
+func Mark(folder string) string { return "FARMRUN_ATTEMPT=" + folder }
+
 // End sends all members a signal, and kills those that outlive the grace. It spends the time
 // between its looks at them in pause.
 func (f *Family) End(first syscall.Signal, grace time.Duration, pause func(time.Duration)) {

@@ -36,6 +36,17 @@ func NewFamily(leader int, pipes ...int) *Family {
 	return f
 }
 
+// AddMarked adds the sessions of the processes that have a folder's Mark. Each of MPICH's ranks has
+// a session and pipes of its own, so nothing else tells whose it is once its parent has died.
+func (f *Family) AddMarked(folder string) {
+	all, mark := listProcesses(), []byte(Mark(folder)+"\x00")
+	for pid, env := range file.OfEachProcess("environ") {
+		if session := all[pid].session; session > 1 && session != all[os.Getpid()].session && bytes.Contains(env, mark) {
+			f.sessions[session] = true
+		}
+	}
+}
+
 // Signal sends s once to each member, and reports whether one was alive.
 func (f *Family) Signal(s syscall.Signal) (alive bool) {
 	all := listProcesses()
@@ -90,7 +101,7 @@ type processInfo struct{ parent, group, session, started int }
 func listProcesses() map[int]processInfo {
 	all := map[int]processInfo{}
 	for pid, stat := range file.OfEachProcess("stat") {
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		fields := statFields(stat)
 		if len(fields) < 20 || fields[0][0] == 'Z' {
 			continue
 		}

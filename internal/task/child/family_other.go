@@ -13,5 +13,8 @@ type Family struct{ leader int }
 // NewFamily returns the family of a program that was started with Attributes.
 func NewFamily(leader int, _ ...int) *Family { return &Family{leader} }
 
+// AddMarked does nothing, since no process's variables can be read here.
+func (*Family) AddMarked(string) {}
+
 // Signal sends s to each member, and reports whether there was one.
 func (f *Family) Signal(s syscall.Signal) bool { return syscall.Kill(-f.leader, s) == nil }

@@ -53,6 +53,7 @@ func (c *Command) checkPaths() error {
 
 // CheckLine is Check for one of the lines that run under FromParam.
 func (c *Command) CheckLine(line string, varies func(param int) bool) error {
+	line = c.spec.Launcher.fill(line)
 	mentions := func(v jobVariable) bool { return !c.warned[v.name] && strings.Contains(line, v.name) }
 	if (len(c.spec.Params) == 1 || !strings.Contains(line, "{")) && !slices.ContainsFunc(jobVariables, mentions) {
 		return nil // parsing takes seconds for a million lines

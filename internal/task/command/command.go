@@ -17,6 +17,7 @@ import (
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
+	"github.com/farmrun/farmrun/internal/task/child"
 	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/transport/mpi"
 	"github.com/farmrun/farmrun/internal/value"
@@ -24,6 +25,9 @@ import (
 
 // defaultMaxOutput is the limit on stdout for a Spec that sets none.
 const defaultMaxOutput = 16 << 20
+
+// largeOutput is the stdout from which this process's own memory would blur the next attempt's figure.
+const largeOutput = 2 << 20
 
 const (
 	outputText = "text"
@@ -36,21 +40,23 @@ const (
 
 // A Command is the task.Runner of a Spec.
 type Command struct {
-	spec     Spec
-	columns  []value.Column // the parameters
-	system   *system
-	plan     plan // empty under FromParam
-	line     int  // the parameter that holds the line, under FromParam
-	warnings []string
-	warned   map[string]bool // the job variables that warnings name
-	buffer   []byte          // for each attempt's reads in turn
-	scripts  map[lookup]bool
+	spec       Spec
+	columns    []value.Column // the parameters
+	system     *system
+	plan       plan // empty under FromParam
+	line       int  // the parameter that holds the line, under FromParam
+	warnings   []string
+	warned     map[string]bool // the job variables that warnings name
+	buffer     []byte          // for each attempt's reads in turn
+	scripts    map[lookup]bool
+	lastOutput int // the bytes of stdout that the last attempt kept
 
 	templates                            []template       // of Spec.Templates
 	patterns                             []*regexp.Regexp // of Spec.Extract
 	places                               *Places
 	usesOut, usesScratch, usesCheckpoint bool
 	usesRows                             bool
+	alwaysLaunches                       bool // the command or a template names {_mpirun}
 }
 
 // New checks the command and works out how to run it. It starts no attempt and leaves no file.
@@ -68,7 +74,13 @@ func New(s Spec) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Command{spec: s, warned: map[string]bool{}, scripts: map[lookup]bool{}, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir)), buffer: make([]byte, readBytes)}
+	_, launches := s.Launched("")
+	if launches && s.Launcher == nil {
+		return nil, errors.New("{_mpirun} is for a `command`, `commands` or a template, which run once for each task")
+	} else if launches {
+		s.fillLauncher()
+	}
+	c := &Command{spec: s, alwaysLaunches: launches, warned: map[string]bool{}, scripts: map[lookup]bool{}, system: newSystem(s.Dir, baseEnv(s.Env, s.Dir)), buffer: make([]byte, readBytes)}
 	for _, name := range s.Params {
 		c.columns = append(c.columns, value.Column{Name: name, Type: s.Types[name]})
 	}
@@ -142,8 +154,12 @@ type attempt struct {
 // Run makes one attempt and appends its result to dst. When t ends it stops the command and
 // fails. Every error is a *task.Error, a *task.SetupError or task.ErrUnfinished, and no process of the attempt outlives the call.
 func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, error) {
+	if c.lastOutput > largeOutput {
+		child.ForgetPeak()
+	}
 	a := newAttempt(t, params)
 	defer func() {
+		c.lastOutput = len(a.process.stdout)
 		_ = folder.Remove(a.folders.leftovers()...) // no reason to fail a task; RemoveUnfinished tries again
 		t.Track(0, nil)
 	}()
@@ -203,7 +219,7 @@ func (c *Command) run(a *attempt, dst []byte) ([]byte, error) {
 		line = a.params[c.line].String()
 	}
 	a.process = process{path: path, argv: argv, env: c.environment(a), dir: c.workingFolder(a), buffer: c.buffer, stopFor: a.StopFor,
-		maxOutput: c.spec.MaxOutput, discard: c.spec.Output == outputNone, forks: hasAmpersand(line)}
+		maxOutput: c.spec.MaxOutput, discard: c.spec.Output == outputNone, forks: hasAmpersand(line) || c.launches(a), marked: a.folders.launcher}
 	searches := c.newExtraction()
 	if err := c.runProcess(a, searches[""]); err != nil {
 		return nil, err
@@ -240,6 +256,10 @@ func (c *Command) runProcess(a *attempt, inStdout *search) (err error) {
 		p.useTerminal(c.spec.Output == outputJSON)
 	}
 	err = p.run(a, func(group int) { a.Track(group, a.folders.leftovers()) })
+	if c.launches(a) { // the ranks need their memory at once, and the largest stands for each
+		p.usage.Memory *= int64(c.spec.Launcher.Ranks)
+	}
+	a.Usage.Add(p.usage)
 	if lost := errors.Join(p.copyErr, closeLogs()); err == nil && lost != nil {
 		return fmt.Errorf("cannot write the task's logs: %w", lost)
 	}
@@ -263,6 +283,7 @@ type Spec struct {
 	Types     map[string]value.Type // of each parameter's column
 	Shared    map[string]string     // each name's path on this host
 	Env       []string              // nil stands for this process's own
+	Launcher  *Launcher             // for {_mpirun}; nil unless that is named
 
 	Workdir    string // out or scratch; else the command runs in Dir
 	Templates  []Template

@@ -35,6 +35,7 @@ type folders struct {
 	checkpoint  string // {_checkpoint}
 	unpublished string // {_out}
 	rows        string // the file of a gathered stage's
+	launcher    string // for the files of {_mpirun}
 	place       string // where {_out} is published
 }
 
@@ -95,6 +96,9 @@ func (c *Command) taskFolder(a *attempt) string {
 // makeFolders fails with a task.SetupError, unless the task's parameters are at fault.
 func (c *Command) makeFolders(a *attempt) (err error) {
 	f := &a.folders
+	if c.launches(a) {
+		f.launcher = makeLauncherFolder()
+	}
 	if c.usesScratch {
 		f.scratch, err = c.makeScratch()
 	}
@@ -156,7 +160,7 @@ func (c *Command) fillFolder(a *attempt) (err error) {
 }
 
 func (f *folders) leftovers() (paths []string) {
-	for _, path := range [...]string{f.scratch, f.unpublished, f.rows} {
+	for _, path := range [...]string{f.scratch, f.unpublished, f.rows, f.launcher} {
 		if path != "" {
 			paths = append(paths, path)
 		}

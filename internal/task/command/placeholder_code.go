@@ -45,7 +45,11 @@ func programName(word string) string {
 	if strings.Contains(word, "$") && !strings.Contains(word, "/") {
 		word = strings.ToLower(strings.Trim(word, `"${}`))
 	}
-	return strings.TrimRight(path.Base(word), "0123456789.")
+	name := path.Base(word)
+	if strings.HasPrefix(name, "mpirun.") || strings.HasPrefix(name, "mpiexec.") { // such as mpiexec.hydra
+		return "mpirun"
+	}
+	return strings.TrimRight(name, "0123456789.")
 }
 
 // hasOption reports whether an argument is one of the options, or ends in one, as -uc does in -c.

@@ -25,7 +25,7 @@ var taskVariables = [...]string{
 func (c *Command) arguments(a *attempt) ([]string, error) {
 	p := c.plan
 	if c.spec.FromParam {
-		line := a.params[c.line].String()
+		line := c.spec.Launcher.fill(a.params[c.line].String())
 		if err := checkArgument("the line", line); err != nil {
 			return nil, err
 		}
@@ -165,6 +165,9 @@ func (c *Command) environment(a *attempt) []string {
 		if entry := taskVariables[i] + "=" + text; len(entry) <= maxArgument {
 			env = append(env, entry)
 		}
+	}
+	if c.launches(a) {
+		return c.spec.Launcher.environment(env, a.folders.launcher)
 	}
 	return env
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/farmrun/farmrun/internal/clock"
+	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
 	"github.com/farmrun/farmrun/internal/task/child"
 )
@@ -35,6 +36,7 @@ type process struct {
 	maxOutput int64
 	discard   bool   // stdout is no part of the result
 	forks     bool   // it may leave a process that has neither its group nor its pipes
+	marked    string // the folder whose child.Mark is in env, or ""
 	buffer    []byte // of readBytes
 	stopFor   func(context.Context) task.Stop
 	copies    [2][]io.Writer // get all of stdout and stderr
@@ -46,7 +48,8 @@ type process struct {
 	stop      context.CancelFunc
 	stdout    []byte
 	tails     [2]tail // of stdout and stderr
-	overLimit bool    // stdout has passed maxOutput
+	usage     store.Usage
+	overLimit bool // stdout has passed maxOutput
 }
 
 // useTerminal shows the program's streams, by way of a pipe only where they are needed here too.
@@ -116,18 +119,22 @@ func (p *process) start() (pipes []int, err error) {
 func (p *process) supervise(ctx context.Context, pipes []int) error {
 	ctx, p.stop = context.WithCancel(ctx)
 	defer p.stop()
+	meter := child.StartMeter(p.pid)
 	ended := make(chan struct{})
 	preventEnd := context.AfterFunc(ctx, func() {
+		meter.Sample()
 		stop := p.stopFor(ctx)
-		child.NewFamily(p.pid, pipes...).End(stop.Signal, stop.Grace, time.Sleep)
+		p.family(pipes).End(stop.Signal, stop.Grace, time.Sleep)
 		close(ended)
 	})
-	err := p.wait()
+	var account syscall.Rusage
+	err := p.wait(&account)
+	p.usage = meter.Stop(&account)
 	prevented := preventEnd()
 	if prevented {
 		p.drain()
 		if p.hasOpenPipe() || p.forks || syscall.Kill(-p.pid, 0) == nil {
-			child.NewFamily(p.pid, pipes...).End(syscall.SIGTERM, child.Linger, p.readFor)
+			p.family(pipes).End(syscall.SIGTERM, child.Linger, p.readFor)
 		}
 	} else {
 		for !clock.Closed(ended) {
@@ -139,9 +146,17 @@ func (p *process) supervise(ctx context.Context, pipes []int) error {
 	return err
 }
 
+func (p *process) family(pipes []int) *child.Family {
+	family := child.NewFamily(p.pid, pipes...)
+	if p.marked != "" {
+		family.AddMarked(p.marked)
+	}
+	return family
+}
+
 // wait reads until the program has ended. It blocks on the program only once the pipes have
 // ended, as they usually do at the same moment.
-func (p *process) wait() error {
+func (p *process) wait(account *syscall.Rusage) error {
 	for {
 		p.read(exitInterval)
 		options := 0
@@ -149,7 +164,7 @@ func (p *process) wait() error {
 			options = syscall.WNOHANG
 		}
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(p.pid, &status, options, nil)
+		pid, err := syscall.Wait4(p.pid, &status, options, account)
 		switch {
 		case errors.Is(err, syscall.EINTR) || pid == 0:
 		case err != nil:

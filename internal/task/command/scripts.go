@@ -26,7 +26,7 @@ type Script struct {
 // Scripts returns those of the command, or of one of the lines that run under FromParam.
 func (c *Command) Scripts(line string) (scripts []Script) {
 	dirs := []string{c.spec.Dir}
-	calls, written := c.calls(line)
+	calls, written := c.calls(c.spec.Launcher.fill(line))
 	for _, words := range calls {
 		if len(words) == 2 && words[0] == "cd" {
 			dirs = append(dirs, absolute(dirs[len(dirs)-1], words[1]))
@@ -40,7 +40,8 @@ func (c *Command) Scripts(line string) (scripts []Script) {
 			if before == "-m" && i > 1 && programName(words[i-2]) == "python" {
 				name = strings.ReplaceAll(word, ".", "/") + ".py"
 			}
-			if word == "" || before == "-o" || before == "--output" || slices.Contains(written, word) || isInterpreter(word) {
+			if word == "" || before == "-o" || before == "--output" || slices.Contains(written, word) || isInterpreter(word) ||
+				c.spec.Launcher != nil && slices.Contains(c.spec.Launcher.Words, word) {
 				continue
 			}
 			isCode := inList(filepath.Ext(name), scriptExtensions) || isInterpreter(before) || inList(before, " source . ") && i == 1

@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -25,7 +26,8 @@ func (c *Command) Show(to io.Writer, t *task.Context, params value.Value) error 
 	var b strings.Builder
 	fmt.Fprintln(&b, Quote("cd", c.workingFolder(a)))
 	for _, entry := range c.environment(a) {
-		if name, text, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "FARM_TASK_") || name == "OMP_NUM_THREADS" {
+		if name, text, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "FARM_TASK_") || name == "OMP_NUM_THREADS" ||
+			c.launches(a) && slices.Contains(c.spec.Launcher.Env, entry) {
 			fmt.Fprintf(&b, "export %s=%s\n", name, Quote(text))
 		}
 	}

@@ -106,6 +106,10 @@ func (a *attempts) run(ctx context.Context, entry, dst []byte) (out []byte, err 
 		classify(&result, err)
 		out = store.AppendFailure(dst, failureOf(err))
 	}
+	if a.slot.Usage.Known() {
+		result.Usage, a.slot.Usage = a.slot.Usage, store.Usage{}
+		out = result.Usage.Append(out)
+	}
 	result.PutHeader(out)
 	return out, nil
 }
