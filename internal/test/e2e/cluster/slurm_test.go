@@ -24,12 +24,13 @@ func TestSlurm(t *testing.T) {
 	s := testbed.NewSlurm(t, 2, 2)
 	for _, m := range testbed.MPIs(t)[:2] { // Debian's, which are built for its Slurm
 		for name, test := range map[string]func(*testing.T, *testbed.Slurm, testbed.MPI){
-			"PlainFarmrunFillsTheJob": plainFarmrunFillsTheJob,
-			"SrunFarmrun":             srunFarmrun,
-			"RankZeroOfOneIsCaught":   rankZeroOfOneIsCaught,
-			"DoctorPassesThroughSrun": doctorPassesThroughSrun,
-			"OneTaskStepIsFilled":     oneTaskStepIsFilled,
-			"EachNodeUsesItsOwnGPUs":  eachNodeUsesItsOwnGPUs,
+			"PlainFarmrunFillsTheJob":  plainFarmrunFillsTheJob,
+			"SrunFarmrun":              srunFarmrun,
+			"RankZeroOfOneIsCaught":    rankZeroOfOneIsCaught,
+			"DoctorPassesThroughSrun":  doctorPassesThroughSrun,
+			"OneTaskStepIsFilled":      oneTaskStepIsFilled,
+			"EachNodeUsesItsOwnGPUs":   eachNodeUsesItsOwnGPUs,
+			"MPITasksStayOnTheirNodes": mpiTasksStayOnTheirNodes,
 		} {
 			t.Run(name+"/"+m.Name, func(t *testing.T) { test(t, s, m) })
 		}
