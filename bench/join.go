@@ -15,12 +15,15 @@ import (
 // together starts joined runs at one instant, or one that is not joined, and returns the seconds until all have
 // ended. Their ranks are local, so that a small machine never has several MPI jobs at once.
 func (c *campaign) together(runs, workers int, flags ...string) (float64, error) {
+	if err := c.exec("CHECKPOINT"); err != nil {
+		return 0, err
+	}
 	r, began := c.rig, time.Now()
 	summaries, errs := make([]event.Summary, runs), make([]error, runs)
 	var all sync.WaitGroup
 	for i := range runs {
 		all.Go(func() {
-			t, err := r.run(call{orExit: event.ExitShared, argv: append([]string{
+			t, err := r.start(call{orExit: event.ExitShared, argv: append([]string{
 				r.path(ownBuild + "/farmrun"), c.name + ".yaml", "-np", strconv.Itoa(workers + 1), "--json", "--launcher", "local", "--store", c.url,
 			}, flags...)})
 			errs[i] = errors.Join(err, json.Unmarshal([]byte(t.lastLine()), &summaries[i]))

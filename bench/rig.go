@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -181,6 +182,7 @@ func size[N ~int | ~int64](r *rig, full N) N {
 type call struct {
 	argv, env []string
 	exit      int // the code that it must end with
+	orExit    int // another that it may, if not 0
 	// watch runs beside the command, and must return soon after its context ends.
 	watch func(ctx context.Context, pid int)
 }
@@ -206,6 +208,11 @@ func (r *rig) run(c call) (timing, error) {
 	if _, err := r.admin.Exec(r.ctx, "CHECKPOINT"); err != nil {
 		return timing{}, err
 	}
+	return r.start(c)
+}
+
+// start is run for commands that run side by side.
+func (r *rig) start(c call) (timing, error) {
 	if r.keep != "" {
 		fmt.Fprintln(os.Stderr, "$", c)
 	}
@@ -232,7 +239,7 @@ func (r *rig) run(c call) (timing, error) {
 	err := ctx.Err()
 	cancel()
 	<-watched
-	if err == nil && cmd.ProcessState.ExitCode() != c.exit {
+	if code := cmd.ProcessState.ExitCode(); err == nil && code != c.exit && code != cmp.Or(c.orExit, c.exit) {
 		err = fmt.Errorf("%s, where exit status %d was due", cmd.ProcessState, c.exit)
 	}
 	if err != nil {

@@ -57,7 +57,7 @@ func (m *master) closer() func() {
 	}
 	if m.plan.Joined {
 		c.ending.Unfinished = true // until it is counted
-		c.ending.Shared = !m.options.Resume.OpenOnly && (m.options.Limit == 0 || m.tasks.wanted < m.options.Limit)
+		c.ending.Shared = m.campaign.Remaining.Len == 0 || !m.options.Resume.OpenOnly && (m.options.Limit == 0 || m.tasks.wanted < m.options.Limit)
 		c.mayRetry = m.options.Resume.RetryFailed && (!c.ending.Shared || cause != nil)
 	}
 	if m.rounds != nil {

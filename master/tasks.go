@@ -44,7 +44,6 @@ type waiter struct {
 type openTask struct {
 	encoded  []byte // as it is sent
 	position int64
-	from     int64
 	retried  bool
 	waiter
 }
@@ -89,10 +88,10 @@ func (o *openTasks) generate() error {
 		return err
 	}
 	t := protocol.Task{
-		Key: protocol.Key{Number: o.open.Added()}, ID: f.ID, Replicate: f.Replicate,
+		Key: protocol.Key{Number: o.open.Added()}, ID: f.ID, Replicate: f.Replicate, From: f.From,
 		Attempt: 1, Function: f.function, Shares: f.shares, Params: storable(f.Params),
 	}
-	*o.open.Add() = openTask{t.Append(make([]byte, 0, protocol.TaskHeader+len(t.Params))), f.Position, f.From, f.Retried, f.waiter}
+	*o.open.Add() = openTask{t.Append(make([]byte, 0, protocol.TaskHeader+len(t.Params))), f.Position, f.Retried, f.waiter}
 	return nil
 }
 
@@ -132,9 +131,9 @@ func (o *openTasks) settle(b *batch, rank, attempts int, r *protocol.Result, cha
 	var t protocol.Task
 	t.Read(open.encoded)
 	record := newRecord(&t, open.position, open.retried, rank, attempts, r)
-	if open.from != 0 {
+	if t.From != 0 {
 		o.params = campaign.WithoutInput(o.params[:0], t.Params)
-		record.From, record.Params = open.from, o.params
+		record.From, record.Params = t.From, o.params
 	}
 	b.append(record, charge)
 	if open.round != nil {

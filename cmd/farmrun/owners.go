@@ -88,7 +88,7 @@ func confirm(yes bool, what []string, all []*owned) error {
 		return o.changed || !slices.ContainsFunc(all, func(up *owned) bool { return up.changed && o.Config.ComesFrom(up.Config) })
 	})
 	if len(later) > 0 {
-		notice("what was made from them moves to the stale tables of: " + event.List(later, 10, func(o *owned) string { return o.Config.Stage }))
+		notice("anything that was made from them moves to the stale tables of: " + event.List(later, 10, func(o *owned) string { return o.Config.Stage }))
 	}
 	if yes {
 		return nil

@@ -49,7 +49,7 @@ type inputs struct {
 type block struct{ firstInput, offset int64 }
 
 type group struct {
-	origin
+	from       int64
 	rows, size int64
 	pending    []byte
 	parts      []span // of the file
@@ -121,7 +121,7 @@ func (in *inputs) addResult(input, seq int64, row []byte) error {
 }
 
 func (in *inputs) addToGroup(g *group, seq int64, row []byte) error {
-	g.origin, g.pending = g.with(seq), append(g.pending, row...)
+	g.from, g.pending = digestWith(g.from, seq), append(g.pending, row...)
 	g.rows++
 	g.size += int64(len(row))
 	in.pending += len(row)

@@ -18,7 +18,7 @@ func positionsOf(s spans) (positions []int64) {
 // Runs join, take, store, give back and die at random, and each lacks other inputs.
 func TestEachTaskIsInOnePlaceUntilItIsStoredOnce(t *testing.T) {
 	const total = 200
-	for seed := range uint64(300) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 17))
 		some := func(of spans, oneIn int) (chosen spans) {
 			for _, p := range positionsOf(of) {

@@ -156,7 +156,7 @@ func (c *Owned) prepare(ctx context.Context, def store.Definition) (err error) {
 		}
 		defer u.Close()
 		comparison.Definition.Upstream = u.state(comparison.Definition)
-		if err := c.clearOutdated(ctx, u); err != nil {
+		if err := u.removeOutdated(ctx, Under(c.Store, c.plan.Config, c.plan.Sweep), c.Owner, c.notice); err != nil {
 			return err
 		}
 	}
@@ -176,7 +176,7 @@ func (c *Owned) prepareTasks(ctx context.Context, u *upstream) error {
 	if err == nil && c.isFirst() {
 		err = c.checkPlaces(ctx)
 	}
-	if err == nil && u != nil && c.Remaining.Len > 0 && !c.Options.OpenOnly {
+	if err == nil && u != nil && c.Remaining.Len > 0 && (!c.Options.OpenOnly || c.Remaining.Len == 0) {
 		err = c.attachInputs(ctx, u)
 	}
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/sweep"
+	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
@@ -18,11 +19,9 @@ import (
 
 // outdated is what a stage has made from results that have gone since.
 type outdated struct {
-	ids     []value.ID // of results and failures
-	results int64
-	// originOf is nil if nothing has changed, and all is set if the upstream stage is another one altogether.
-	originOf func(position int64) origin
-	all      bool
+	ids     []value.ID // of results, and then of failures
+	results int
+	all     bool // the upstream stage is another one altogether
 }
 
 // findOutdated reads the stage through own, which is under the config's sweep.
@@ -32,31 +31,20 @@ func (u *upstream) findOutdated(ctx context.Context, own store.Store, c *store.C
 		return o, nil
 	}
 	o.all = before == nil || before.UUID != u.stored.UUID
-	o.originOf, err = u.origins(ctx)
+	from, err := u.origins(ctx)
 	for _, failures := range []bool{false, true} {
 		if err != nil {
 			return o, err
 		}
-		o.results = int64(len(o.ids))
+		o.results = len(o.ids)
 		err = own.Read(ctx, store.Query{Failures: failures, Outside: o.all, NoCells: true}, nil, func(r *store.Row) error {
-			if o.all || r.From != o.originOf(r.Position).from {
+			if o.all || r.From != from(r.Position) {
 				o.ids = append(o.ids, r.ID)
 			}
 			return nil
 		})
 	}
 	return o, err
-}
-
-func (o outdated) remove(ctx context.Context, cfg *config.Config, owner store.Owner, notice func(string)) error {
-	if len(o.ids) == 0 {
-		return nil
-	}
-	moved, err := owner.MoveStale(ctx, store.StaleRows{After: math.MaxInt64, IDs: o.ids})
-	if moved > 0 {
-		notice(fmt.Sprintf("moved %s to %s_stale, since stage %s no longer has just what they were made from", event.Count(moved, "result"), cfg.Name, cfg.Upstream.Stage))
-	}
-	return err
 }
 
 // RemoveOutdated moves away what a stage has made from results that have gone. The caller has stored the spool.
@@ -66,56 +54,34 @@ func RemoveOutdated(ctx context.Context, cfg *config.Config, st store.Store, own
 		return err
 	}
 	defer s.Close()
-	o, err := Under(st, cfg, s).outdated(ctx, owner.Campaign())
+	u, err := openUpstream(ctx, cfg, s)
 	if err != nil {
 		return err
-	}
-	return o.remove(ctx, cfg, owner, notice)
-}
-
-func (v View) outdated(ctx context.Context, c *store.Campaign) (outdated, error) {
-	u, err := openUpstream(ctx, v.cfg, v.sweep)
-	if err != nil {
-		return outdated{}, err
 	}
 	defer u.Close()
-	return u.findOutdated(ctx, v, c)
+	return u.removeOutdated(ctx, Under(st, cfg, s), owner, notice)
 }
 
-// clearOutdated comes before the new definition is saved, as clearStale does.
-func (c *Owned) clearOutdated(ctx context.Context, u *upstream) error {
-	p, stored := c.plan, c.Owner.Campaign()
-	o, err := u.findOutdated(ctx, Under(c.Store, p.Config, p.Sweep), stored)
-	if err != nil || o.originOf == nil {
+// removeOutdated comes before a run saves its definition, as clearStale does.
+func (u *upstream) removeOutdated(ctx context.Context, own View, owner store.Owner, notice func(string)) error {
+	cfg, stored := own.cfg, owner.Campaign()
+	o, err := u.findOutdated(ctx, own, stored)
+	if err == nil && o.all { // its sequence numbers begin anew
+		layout := Folders(cfg, stored.UUID)
+		err = folder.Remove(layout.Checkpoints())
+	}
+	if err != nil || len(o.ids) == 0 {
 		return err
 	}
-	if err := c.removeOutdatedCheckpoints(u, o, stored.Definition); err != nil {
-		return fmt.Errorf("cannot remove a checkpoint that was made from other results of stage %s: %w", p.Upstream.Stage, err)
-	}
-	return o.remove(ctx, p.Config, c.Owner, c.notice)
-}
-
-// removeOutdatedCheckpoints keeps those of the sweep's tasks whose results cannot have been replaced.
-// A checkpoint has no row to tell of its group, so under gather the groups must be the same too.
-func (c *Owned) removeOutdatedCheckpoints(u *upstream, o outdated, def store.Definition) (err error) {
-	left := c.Folders.Leftovers()
-	if len(left) > 0 && !o.all && (!u.gather || def.Upstream.Sweep == u.state(def).Sweep) {
-		err = eachMatch(c.plan.Sweep, def, nil, func(t *Task) bool {
-			if def.Upstream.Forgets == u.stored.Forgets || o.originOf(t.Position).newest <= def.Upstream.LastSeq {
-				delete(left, t.ID)
-			}
-			return len(left) > 0
-		})
-	}
-	for id := range left {
-		if err == nil {
-			err = c.Folders.RemoveLeftovers(id)
-		}
+	moved, err := owner.MoveStale(ctx, store.StaleRows{After: math.MaxInt64, IDs: o.ids})
+	if moved > 0 {
+		notice(fmt.Sprintf("moved %s to %s_stale, since the results of stage %s have changed", event.Count(moved, "result"), cfg.Name, cfg.Upstream.Stage))
 	}
 	return err
 }
 
-// staleUpstream is staleRows for a stage whose own code is as it was.
+// staleUpstream is staleRows for a stage whose own code is as it was. Its results are stale if they are
+// outdated, or made from stale ones.
 func (v View) staleUpstream(ctx context.Context, c *store.Campaign) (s staleness, err error) {
 	if v.cfg.Upstream == nil || v.sweep == nil {
 		return s, nil
@@ -125,12 +91,48 @@ func (v View) staleUpstream(ctx context.Context, c *store.Campaign) (s staleness
 		return s, err
 	}
 	defer u.Close()
-	s, err = u.staleRows(ctx)
+	earlier, err := u.staleRows(ctx)
 	if err != nil {
 		return s, err
-	} else if s.all && s.count > 0 {
-		return v.allStale(ctx, s.why)
 	}
 	o, err := u.findOutdated(ctx, v, c)
-	return staleness{count: o.results, why: fmt.Sprintf("the results of stage %s have changed; the next run makes them anew", u.cfg.Stage)}, err
+	if err != nil {
+		return s, err
+	}
+	s = staleness{count: int64(o.results), why: fmt.Sprintf("the results of stage %s have changed; the next run makes them anew", u.cfg.Stage)}
+	s.has = oneOf(store.StaleRows{After: math.MaxInt64, IDs: o.ids[:o.results]})
+	if earlier.count == 0 {
+		return s, nil
+	}
+	positions, err := u.positions(ctx, earlier.has)
+	if err == nil {
+		positions, err = u.dependents(positions)
+	}
+	if err != nil {
+		return s, err
+	}
+	isOutdated := s.has
+	s.has, s.why = func(r *store.Row) bool { return positions.has(r.Position) || isOutdated(r) }, earlier.why
+	own, err := v.positions(ctx, s.has)
+	s.count = own.size()
+	return s, err
+}
+
+// positions returns those of some of the results inside the sweep.
+func (v View) positions(ctx context.Context, has func(*store.Row) bool) (found spans, err error) {
+	err = v.Read(ctx, store.Query{NoCells: true}, nil, func(r *store.Row) error {
+		if has(r) {
+			found.add(r.Position, r.Position+1)
+		}
+		return nil
+	})
+	return found, err
+}
+
+func oneOf(rows store.StaleRows) func(*store.Row) bool {
+	ids := make(map[value.ID]bool, len(rows.IDs))
+	for _, id := range rows.IDs {
+		ids[id] = true
+	}
+	return func(r *store.Row) bool { return r.Seq > rows.After || ids[r.ID] }
 }

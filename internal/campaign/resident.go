@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
@@ -38,7 +39,11 @@ func (p *Plan) planResident() error {
 }
 
 func (p *Plan) planPython() {
-	p.Spec = &python.Spec{Interpreter: p.commandSpec(p.Interpreter), Module: p.Python.Module, Function: p.Python.Name, Params: p.passed(), Inherited: p.optional(), Out: p.Out}
+	passed := p.passed()
+	if p.Upstream != nil {
+		passed[len(passed)-1].Name = strings.ReplaceAll(p.Upstream.Stage, "-", "_")
+	}
+	p.Spec = &python.Spec{Interpreter: p.commandSpec(p.Interpreter), Module: p.Python.Module, Function: p.Python.Name, Params: passed, Inherited: p.optional(), Out: p.Out}
 	p.HasFolders = true
 	p.Signatures = []store.Signature{{Function: p.Python.Name, Params: p.Sweep.Columns(), Folders: true}}
 }

@@ -39,7 +39,13 @@ func (p *Plan) optional() int {
 
 func (p *Plan) commandUpstream() command.Upstream {
 	names := p.StageNames()
-	up := command.Upstream{Earlier: names[:max(0, slices.Index(names, p.Stage))], Gather: p.Gather != ""}
+	at := slices.Index(names, p.Stage)
+	up := command.Upstream{Earlier: names[:max(0, at)], Later: names[at+1:], Gather: p.Gather != ""}
+	if up.Gather {
+		for _, column := range p.Sweep.Base().Columns() {
+			up.Params = append(up.Params, column.Name)
+		}
+	}
 	if p.Upstream != nil {
 		up.Stage = p.Upstream.Stage
 	}
@@ -65,6 +71,9 @@ func (p *Plan) CheckResults(results []string) error {
 	}
 	if p.Gather != "" {
 		for _, column := range p.Sweep.Base().Columns() {
+			if slices.Contains(results, column.Name) { // as in the export
+				column.Name += "_result"
+			}
 			results = append(results, column.Name)
 		}
 	}
@@ -140,7 +149,7 @@ func (p *Plan) findStageTrial(ctx context.Context, def store.Definition, conditi
 		return trial == nil && unready.size() < p.Sweep.Len()
 	})
 	if trial == nil && matched {
-		err = fmt.Errorf("stage %s lacks the results that the task needs; run `farmrun %s` first", p.Upstream.Stage, p.Upstream.Operands())
+		err = fmt.Errorf("stage %s lacks the results that the task needs; run `farmrun %s` first, with --retry-failed if they have failed", p.Upstream.Stage, p.Upstream.Operands())
 	}
 	if trial == nil {
 		return nil, err

@@ -181,7 +181,7 @@ func (v View) Stale(ctx context.Context) (count int64, why string, err error) {
 // A staleness is what a run would find stale.
 type staleness struct {
 	count int64
-	all   bool
+	has   func(*store.Row) bool
 	why   string // and what to do
 }
 
@@ -198,20 +198,16 @@ func (v View) staleRows(ctx context.Context) (s staleness, err error) {
 	}
 	changes := v.changes(c)
 	if len(changes) > 0 {
-		return v.allStale(ctx, strings.Join(changes, "; ")+staleChoices)
+		counts, err := v.Count(ctx)
+		return staleness{counts.Done + counts.Outside, oneOf(store.StaleRows{}), strings.Join(changes, "; ") + staleChoices}, err
 	}
 	if !v.cfg.Depends.Off {
 		some, err := findSomeStale(ctx, v.cfg, v, c, inputPaths(v.cfg, v.sweep))
 		if some.count > 0 || err != nil {
-			return staleness{count: some.count, why: strings.Join(some.reasons, "; ") + staleChoices}, err
+			return staleness{some.count, oneOf(some.StaleRows), strings.Join(some.reasons, "; ") + staleChoices}, err
 		}
 	}
 	return v.staleUpstream(ctx, c)
-}
-
-func (v View) allStale(ctx context.Context, why string) (staleness, error) {
-	counts, err := v.Count(ctx)
-	return staleness{counts.Done + counts.Outside, true, why}, err
 }
 
 // changes describes those that make all results stale.

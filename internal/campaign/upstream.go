@@ -3,7 +3,6 @@ package campaign
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,10 +44,7 @@ func (u *upstream) read(ctx context.Context, q store.Query, begin func(*store.Ta
 		return nil
 	}
 	q.NoMeta, q.Seq, q.NoCells = true, !q.Failures, begin == nil
-	if err := u.Read(ctx, q, begin, row); err != nil {
-		return fmt.Errorf("reading stage %s: %w", u.cfg.Stage, err)
-	}
-	return nil
+	return u.Read(ctx, q, begin, row)
 }
 
 // state returns all that the rows of a stage with this definition depend on.
@@ -60,45 +56,39 @@ func (u *upstream) state(def store.Definition) *store.Upstream {
 	}
 }
 
-// An origin stands for the results that one input is made of. It is zero if any of them is missing.
-type origin struct {
-	from   int64 // as in store.Meta
-	newest int64 // their highest sequence number
-}
-
-// with adds the next result of a group.
-func (o origin) with(seq int64) origin {
+// digestWith adds the next result of a group to its store.Meta.From.
+func digestWith(from, seq int64) int64 {
 	var b [8]byte
-	binary.LittleEndian.PutUint64(b[:], uint64(seq))
-	return origin{int64(xxh3.HashSeed(b[:], uint64(o.from))>>1 | 1), max(o.newest, seq)}
+	le.PutUint64(b[:], uint64(seq))
+	return int64(xxh3.HashSeed(b[:], uint64(from))>>1 | 1)
 }
 
-// origins returns a function that gives the origin of the task at a position, as the store has it now.
-func (u *upstream) origins(ctx context.Context) (func(position int64) origin, error) {
+// origins returns a function that gives the store.Meta.From which the task at a position would get now, or 0 if it lacks a result.
+func (u *upstream) origins(ctx context.Context) (func(position int64) int64, error) {
 	type result struct{ position, seq int64 }
 	var results []result
 	missing := slices.Clone(u.link.Sizes())
-	groups := make([]origin, len(missing))
+	groups := make([]int64, len(missing))
 	err := u.read(ctx, store.Query{}, nil, func(r *store.Row) error {
 		if !u.gather {
 			results = append(results, result{r.Position, r.Seq})
 			return nil
 		}
 		group, err := u.link.Input(r.Position)
-		groups[group] = groups[group].with(r.Seq)
+		groups[group] = digestWith(groups[group], r.Seq)
 		missing[group]--
 		return err
 	})
-	return func(position int64) origin {
+	return func(position int64) int64 {
 		input := u.link.InputOf(position)
 		i, found := slices.BinarySearchFunc(results, input, func(r result, input int64) int { return cmp.Compare(r.position, input) })
 		switch {
 		case found:
-			return origin{results[i].seq, results[i].seq}
+			return results[i].seq
 		case u.gather && missing[input] == 0:
 			return groups[input]
 		}
-		return origin{}
+		return 0
 	}, err
 }
 

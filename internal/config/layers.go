@@ -106,8 +106,7 @@ func (l *layers) parseSet(argument string) error {
 	if err != nil {
 		return err
 	}
-	inStages := stagesWithParam(stages, key)
-	isParam := slices.Contains(params.keys, key) || inStages != nil
+	isParam := slices.Contains(params.keys, key) || stagesWithParam(stages, key) != nil
 	head, name, dotted := strings.Cut(key, ".")
 	switch s := findSetting(head); {
 	case s != nil && !dotted && (!isParam || strings.Contains(keysBeforeParams, " "+key+" ")):
@@ -115,6 +114,8 @@ func (l *layers) parseSet(argument string) error {
 			l.notef("%s changes the setting; for the parameter of that name, use --set params.%s", source, key)
 		}
 		return l.set(override{Key: key, Source: source, Text: text})
+	case head == "params" && !slices.Contains(params.keys, name) && stagesWithParam(stages, name) != nil:
+		return l.setInStages(stages, name, override{Source: source, Text: text})
 	case s != nil && s.schema["type"] == "object":
 		if meant, near := event.Closest(name, params.keys); head == "params" && near && meant != name {
 			l.notef("%s adds a new parameter; did you mean %q?", source, meant)
@@ -123,10 +124,7 @@ func (l *layers) parseSet(argument string) error {
 	case slices.Contains(params.keys, key):
 		return l.set(override{Key: "params", Entry: &key, Source: source, Text: text})
 	case isParam:
-		for _, stage := range inStages {
-			err = errors.Join(err, l.set(override{Key: "stages", Entry: new(stage + ".params." + key), Source: source, Text: text}))
-		}
-		return err
+		return l.setInStages(stages, key, override{Source: source, Text: text})
 	}
 	hint := event.DidYouMean(key, slices.Concat(params.keys, settingNames()))
 	if hint == "" {

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,6 +79,15 @@ func (c *Config) Operands() string {
 		return c.Show(c.Path)
 	}
 	return c.Show(c.Path) + " --stage " + c.Stage
+}
+
+func upstream(field func(*Config) *string) form {
+	return into(field, textSchema(), func(_ *Config, key string, n *node) (string, error) {
+		if n.kind == listNode {
+			return "", n.errorf("%s must be one name, since a stage comes from one other; let a stage in between pass on what it needs", key)
+		}
+		return n.word(key)
+	})
 }
 
 func readBy(c *Config, key string, n *node) error {
@@ -220,8 +230,11 @@ func (c *Config) link(names []string, stages []*Config) error {
 	case from != "":
 		c.Upstream = stages[at]
 	}
-	if i := slices.IndexFunc(stages, func(s *Config) bool { return s.Out == c.Out }); c.Out != "" && stages[i] != c {
-		return c.nodes["out"].errorf("the stages %q and %q would have the same folders; give each its own \"out\"", stages[i].Stage, c.Stage)
+	for _, other := range stages {
+		if other != c && other.Out != "" && strings.HasPrefix(c.Out+"/", other.Out+"/") {
+			return c.nodes["out"].errorf("the folders of stage %q would be those of %q, or lie inside them; give each its own \"out\", such as %s",
+				c.Stage, other.Stage, filepath.Join(other.Out, other.Stage))
+		}
 	}
 	return nil
 }
@@ -288,4 +301,13 @@ func stagesWithParam(stages *node, param string) (names []string) {
 		}
 	}
 	return names
+}
+
+// setInStages sets a parameter in each stage that has it.
+func (l *layers) setInStages(stages *node, param string, o override) (err error) {
+	for _, stage := range stagesWithParam(stages, param) {
+		o.Key, o.Entry = "stages", new(stage+".params."+param)
+		err = errors.Join(err, l.set(o))
+	}
+	return err
 }

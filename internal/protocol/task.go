@@ -13,7 +13,7 @@ import (
 // Key, and then one msgpack value. The same bytes serve in a message and in the memory that a
 // rank shares with its task process, so the rank only copies them. A result may end in a Usage.
 const (
-	TaskHeader   = 52
+	TaskHeader   = 60
 	ResultHeader = 40
 )
 
@@ -40,6 +40,7 @@ type Task struct {
 	Key
 	ID        value.ID
 	Replicate int64
+	From      int64 // as in store.Meta
 	Attempt   int
 	Function  int
 	Shares    int         // how many pieces of shared data had been given out before it
@@ -58,6 +59,7 @@ func (t *Task) Append(dst []byte) []byte {
 	le.PutUint32(h[40:], uint32(t.Attempt))
 	le.PutUint32(h[44:], uint32(t.Function))
 	le.PutUint32(h[48:], uint32(t.Shares))
+	le.PutUint64(h[52:], uint64(t.From))
 	return append(dst, t.Params...)
 }
 
@@ -70,6 +72,7 @@ func (t *Task) Read(entry []byte) {
 	t.Attempt = int(le.Uint32(entry[40:]))
 	t.Function = int(le.Uint32(entry[44:]))
 	t.Shares = int(le.Uint32(entry[48:]))
+	t.From = int64(le.Uint64(entry[52:]))
 	t.Params = entry[TaskHeader:]
 }
 

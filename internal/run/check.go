@@ -169,6 +169,14 @@ func checkStore(ctx context.Context, request *Request, p *campaign.Plan, listene
 	o.Message += fmt.Sprintf("; %s holds %s", st, event.Count(results, "result"))
 	o.Done, o.Failed = counts.Done, counts.Failed
 	o.Limited = o.Left() > 0 || request.RetryFailed && o.Failed > 0
+	if o.Results == nil && !o.Limited && results > 0 && verdict.Stale == nil && !p.Driven() { // no task is left to add a column
+		o.Results = []string{}
+		for _, column := range stored.Tables[0].Columns {
+			if !column.Param {
+				o.Results = append(o.Results, column.Name)
+			}
+		}
+	}
 	if !request.Thorough {
 		verdict.Notices = nil // the run gives them
 	}

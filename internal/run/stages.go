@@ -37,11 +37,18 @@ func newSequence(cfg *config.Config, asked Request) (*sequence, error) {
 
 func (q *sequence) staged() bool { return q.stages[0].Stage != "" }
 
+// request keeps --rerun-stale to the stage that the user has named, if any.
+func (q *sequence) request(stage *config.Config) Request {
+	r := q.asked
+	r.RerunStale = r.RerunStale && (r.Stage == "" || r.Stage == stage.Stage)
+	r.Stage, r.StopGrace = stage.Stage, stage.StopGrace
+	return r
+}
+
 // check has every stage checked, in order, until one is refused.
 func (q *sequence) check(check func(*config.Config, Request) event.Outcome) event.Outcome {
 	for _, stage := range q.stages {
-		r := q.asked
-		r.Stage = stage.Stage
+		r := q.request(stage)
 		if up := slices.Index(q.stages, stage.Upstream); up >= 0 {
 			r.UpstreamResults = q.checked[up].Results
 		}
@@ -56,9 +63,11 @@ func (q *sequence) check(check func(*config.Config, Request) event.Outcome) even
 
 // next returns the stage that is to run, and what it is asked for.
 func (q *sequence) next() (*config.Config, Request) {
-	at, r := len(q.ended), q.asked
-	stage := q.stages[at]
-	r.Stage, r.StopGrace, r.Imports, r.Checked = stage.Stage, stage.StopGrace, q.checked[at].Imports, true
+	stage := q.stages[len(q.ended)]
+	r := q.request(stage)
+	if len(q.ended) == 0 && q.firstPass == nil { // the code of a later one may have been edited since its check
+		r.Imports, r.Checked = q.checked[0].Imports, true
+	}
 	r.takeFromLimit(q.ran())
 	if q.firstPass != nil {
 		r.RerunStale, r.KeepResults = false, false
@@ -88,13 +97,16 @@ func (q *sequence) ran() (tasks int64) {
 
 // stageEnded returns what is to be shown of a stage at once. Why the call ends is left to its outcome.
 func (q *sequence) stageEnded(o event.Outcome) (shown event.Outcome) {
+	again := q.firstPass != nil && q.firstPass[len(q.ended)].Code == o.Code && o.Ran == 0
 	q.ended = append(q.ended, o)
 	q.stop = cmp.Or(q.stop, o.Stop)
 	// Others may have finished the stages that this call left to them, and then none of them has the last word.
 	if len(q.ended) == len(q.stages) && q.firstPass == nil && q.stop == "" && o.Code <= event.ExitFailed && q.any(event.ExitShared) {
 		q.firstPass, q.ended = q.ended, nil
 	}
-	if o.Code > event.ExitFailed {
+	if again {
+		return event.Outcome{}
+	} else if o.Code > event.ExitFailed {
 		o.Message = ""
 	}
 	return o
@@ -138,6 +150,8 @@ func (q *sequence) outcome() event.Outcome {
 		o.Code, o.Message = event.ExitGaveUp, "not all ranks are left for the next stage"+goOn
 	case q.any(event.ExitShared):
 		o.Code, o.Message = event.ExitShared, "other live runs hold what is left, or the tasks that it comes from"
+	case o.Blocked > 0 && o.Failed == 0:
+		o.Code, o.Message = event.ExitStopped, "results of an earlier stage were removed during this call"+goOn
 	case o.Blocked > 0:
 		o.Code, o.Message = event.ExitFailed, fmt.Sprintf("%s failed, and %s blocked by that; --retry-failed runs both",
 			event.Count(o.Failed, "task"), event.Number(o.Blocked))

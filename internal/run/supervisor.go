@@ -212,7 +212,7 @@ func (s *supervisor) jobSpecs(flags *Flags, stages []*config.Config) (map[*confi
 
 // countRanks takes -np to be meant for tasks of the top level's size. A stage with larger ones gets no more ranks than fit.
 func countRanks(flags *Flags, cfg *config.Config) (int, error) {
-	if top := cfg.Top(); flags.Ranks > 0 && cfg.CPUs <= top.CPUs && cfg.GPUs <= top.GPUs {
+	if top := cfg.Top(); flags.Ranks > 0 && cfg.Cores() <= top.Cores() && cfg.GPUs*top.SlotsPerGPU <= top.GPUs*cfg.SlotsPerGPU {
 		return flags.Ranks, nil
 	}
 	fit, err := launch.DefaultRanks(cfg.Size, flags.LauncherArgs)

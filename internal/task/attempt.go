@@ -162,6 +162,7 @@ type Context struct {
 	*SlotInfo
 	ID        value.ID
 	Replicate int64
+	From      int64 // stands for a stage's input, or is 0
 	Attempt   int
 	Function  int // among a driver's
 	Shares    int
@@ -201,7 +202,7 @@ func (c *Context) ShortSeed() int { return int(c.ID.Rand(c.Seed).Int32()) }
 
 // Checkpoint returns the task's checkpoint folder, which it makes if need be.
 func (c *Context) Checkpoint() (string, error) {
-	path := c.Folders.Checkpoint(c.ID)
+	path := c.Folders.CheckpointFor(c.ID, c.From)
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return "", &SetupError{fmt.Errorf("cannot make the task's checkpoint: %w; the config's folder must be writable, and have room", err)}
 	}

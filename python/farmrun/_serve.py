@@ -12,7 +12,7 @@ from typing import Any, Callable, TextIO
 
 from . import _function, _random, _sources, _task, _values
 
-_TASK = struct.Struct("<I16s16sqII")  # the parameters' size, then the arguments of Task
+_TASK = struct.Struct("<I16s16sqIIq")  # the parameters' size, then the arguments of Task
 _ANSWER = struct.Struct("<IBB")  # the value's size, the status, the folders that were made
 _DONE, _FAILED, _PERMANENT, _UNFINISHED, _SETUP = range(5)
 

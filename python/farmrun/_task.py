@@ -51,10 +51,10 @@ def setup() -> dict[str, Any]:
 class Task:
     """One attempt at a task. A result that depends on attempt, rank or slot cannot be reproduced."""
 
-    __slots__ = ("_id", "_stream", "_rng", "seed", "replicate", "attempt")
+    __slots__ = ("_id", "_stream", "_from", "_rng", "seed", "replicate", "attempt")
 
-    def __init__(self, id: bytes, stream: bytes, replicate: int, seed: int, attempt: int) -> None:
-        self._id, self._stream = id, stream
+    def __init__(self, id: bytes, stream: bytes, replicate: int, seed: int, attempt: int, origin: int) -> None:
+        self._id, self._stream, self._from = id, stream, origin
         self._rng: Any = None
         self.seed = seed
         """A number below 2**31, for a library that takes a seed. Prefer farmrun.rng()."""
@@ -97,6 +97,8 @@ class Task:
     def _folder(self, which: int, name: str, mode: int) -> Path:
         from pathlib import Path
         path = Path(self.id.join(setup()[name]))
+        if which == CHECKPOINT and self._from:  # as folder.Layout.CheckpointFor has it
+            path /= f"from-{self._from}"
         if not made[0] & which:
             try:
                 path.mkdir(mode, parents=which != SCRATCH, exist_ok=True)

@@ -16,7 +16,7 @@ const rowNames = "row_name"
 
 // exported are the columns that farmrun adds to an export. No parameter's name may start with _,
 // so they are read without it.
-var exported = strings.Fields("_out _id _seq _position _replicate _run _rank _attempts _started _seconds _kind _error _stderr _stdout _host _table")
+var exported = strings.Fields("_out _id _seq _position _replicate _run _rank _attempts _started _seconds _memory _cpu_seconds _kind _error _stderr _stdout _host _table")
 
 // parameterName returns the name that a column has as a parameter.
 func parameterName(column string) string {

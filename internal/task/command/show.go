@@ -17,7 +17,7 @@ import (
 func (c *Command) Show(to io.Writer, t *task.Context, params value.Value) error {
 	a := newAttempt(t, params)
 	a.folders = folders{scratch: folder.ScratchName(c.spec.Dir, c.system.getenv("TMPDIR")),
-		checkpoint: t.Folders.Checkpoint(t.ID), unpublished: t.Folders.Unpublished(t.Rank, t.ID)}
+		checkpoint: t.Folders.CheckpointFor(t.ID, t.From), unpublished: t.Folders.Unpublished(t.Rank, t.ID)}
 	a.folders.rows = a.folders.scratch + rowsExtension
 	argv, err := c.arguments(a)
 	if err != nil {

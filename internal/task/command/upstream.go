@@ -19,9 +19,10 @@ const rowsExtension = ".jsonl"
 // An Upstream is the stage that a command's tasks come from, if any. Each task then has one more
 // value than parameters: a result as a map, or a list of rows.
 type Upstream struct {
-	Stage   string
-	Gather  bool
-	Earlier []string // the stages that run before this one
+	Stage          string
+	Gather         bool
+	Params         []string // its parameters, under Gather
+	Earlier, Later []string // the other stages
 }
 
 func (u Upstream) inputs() int { return min(len(u.Stage), 1) }
@@ -96,7 +97,10 @@ func (c *Command) checkStages() error {
 	for _, match := range stagePattern.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
 		typed, stage := match[1], match[2]
 		switch _, known := scan.lookUp(typed); {
-		case known || !slices.Contains(up.Earlier, stage):
+		case known:
+		case slices.Contains(up.Params, stage) && !slices.Contains(c.spec.Params, stage):
+			return fmt.Errorf("%s may differ among the results that this stage gathers; add it to `by`, or read it from the rows in {%s}", typed, up.Stage)
+		case !slices.Contains(up.Earlier, stage) && (!slices.Contains(up.Later, stage) || !strings.Contains(typed, ".")):
 		case stage == up.Stage && up.Gather:
 			return fmt.Errorf("%s names a field of one result, and this stage gathers many; they are the lines of the file {%s}", typed, stage)
 		case stage == up.Stage:

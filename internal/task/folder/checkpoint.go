@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -27,10 +28,23 @@ func (l *Layout) Checkpoints() string { return filepath.Join(l.CheckpointRoot(),
 // Checkpoint returns the path of a task's checkpoint.
 func (l *Layout) Checkpoint(id value.ID) string { return filepath.Join(l.Checkpoints(), id.String()) }
 
+// CheckpointFor returns the folder that an attempt gets. A stage's task has one for each input, so that
+// it never goes on from what it made of results that have since been replaced.
+func (l *Layout) CheckpointFor(id value.ID, from int64) string {
+	if from == 0 {
+		return l.Checkpoint(id)
+	}
+	return filepath.Join(l.Checkpoint(id), fmt.Sprint("from-", from))
+}
+
 // CountCheckpoints returns how many hold anything.
 func (l *Layout) CountCheckpoints() (n int64) {
 	for id := range tasksIn(l.Checkpoints()) {
-		if entries, _ := os.ReadDir(l.Checkpoint(id)); len(entries) > 0 {
+		entries, _ := os.ReadDir(l.Checkpoint(id))
+		if len(entries) == 1 && entries[0].IsDir() && strings.HasPrefix(entries[0].Name(), "from-") {
+			entries, _ = os.ReadDir(filepath.Join(l.Checkpoint(id), entries[0].Name()))
+		}
+		if len(entries) > 0 {
 			n++
 		}
 	}

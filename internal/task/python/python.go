@@ -3,7 +3,7 @@
 //
 // Both ends write frames, with numbers in little-endian order. A task is the size of its parameters
 // (4 bytes), its identity (16), the seed of its random streams (16), its replicate (8), short seed
-// (4) and attempt (4), and then the parameters as a list. An answer is the size of its value (4), a
+// (4), attempt (4) and From (8), and then the parameters as a list. An answer is the size of its value (4), a
 // status (1), a bit for each folder that the task has made (1), and the value: a map of columns, or
 // a list of an error and its traceback. The first answer, with no task, says that the import is over;
 // for a check, its value lists the user's files.
@@ -177,6 +177,7 @@ func (r *runner) appendTask(frame []byte, c *task.Context, params value.Value) [
 	frame = append(append(frame, 0, 0, 0, 0), c.ID[:]...)
 	frame = le.AppendUint64(le.AppendUint64(le.AppendUint64(frame, stream.Uint64()), stream.Uint64()), uint64(c.Replicate))
 	frame = le.AppendUint32(le.AppendUint32(frame, uint32(short)), uint32(c.Attempt))
+	frame = le.AppendUint64(frame, uint64(c.From))
 	header := len(frame)
 	frame = value.AppendList(frame, params.Len())
 	for i, item := range params.Items() {

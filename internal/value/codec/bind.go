@@ -77,7 +77,7 @@ func (b *Binding[T]) Decode(list value.Value, into *T) error {
 		var err error
 		m := loose | strict
 		if i == b.input {
-			m = loose | column
+			m = loose | column | noNull
 		}
 		switch {
 		case elem.IsValid():

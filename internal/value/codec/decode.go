@@ -19,6 +19,7 @@ const (
 	strict                  // a key with no field is an error
 	units                   // a duration needs its unit: nobody means nanoseconds by 30
 	column                  // nested values may have been through a JSON column
+	noNull                  // a number, a bool or a text has no zero to stand for null, unless its field is optional
 	nested                  // this value lies inside a parameter or a result field
 )
 
@@ -181,6 +182,9 @@ func keys(v value.Value) []string {
 
 // decode sets the field of owner. Null leaves an embedded pointer nil.
 func (f *field) decode(v value.Value, owner reflect.Value, m mode) error {
+	if kind := f.typ.Kind(); m&noNull != 0 && v.Kind() == value.KindNull && !f.optional && (kind <= reflect.Float64 || kind == reflect.String) {
+		return fmt.Errorf("the result has no value for the field %s; make that a pointer, or tag it omitempty to take zero", f.goName)
+	}
 	out := f.in(owner, v.Kind() != value.KindNull)
 	if !out.IsValid() {
 		return nil

@@ -178,6 +178,7 @@ func (a *attempts) newContext(ctx context.Context, t *protocol.Task) *task.Conte
 	a.contexts = a.contexts[1:]
 	c.Context, c.SlotInfo = ctx, &a.slot
 	c.ID, c.Replicate, c.Attempt, c.Function, c.Shares = t.ID, t.Replicate, t.Attempt, t.Function, t.Shares
+	c.From = t.From
 	if t.Shares != a.shares {
 		a.shared.Release(t.Shares)
 		a.shares = t.Shares

@@ -76,6 +76,17 @@ func TestGoFieldThatTheEarlierStageLacksIsRefusedBeforeThatRuns(t *testing.T) {
 	}
 }
 
+func TestGoFieldTakesNoNullForZero(t *testing.T) {
+	t.Parallel()
+	c := e2e.New(t, stagesProgram, `params: {x: ["3", "null"]}
+stages:
+  step: {command: [echo, '{"square": {x:code}}'], output: json}
+  double: {after: step}`)
+	if s := c.Run().Expect(1, "no value for the field Square").Summary(); s.Done != 3 || s.Failed != 1 {
+		t.Errorf("the summary is %+v", s)
+	}
+}
+
 func TestStopEndsTheCallEvenIfItsStageFinishes(t *testing.T) {
 	t.Parallel()
 	c := e2e.New(t, "", `stop_grace: 60s
@@ -111,6 +122,7 @@ stages:
 	p.KillAll()
 	c.Write("version", "new")
 	c.Do("forget", "--where", "x = 2", "--yes").Expect(0)
+	c.Run("-np", "3", "--set", "x=[2]").Expect(0) // a narrower sweep leaves the other checkpoint
 	c.Run("-np", "3").Expect(0)
 	if got := c.Do("export", "--stage", "b").Stdout(); got != "x,stdout\n1,old\n2,new\n" {
 		t.Errorf("the export is %q", got)

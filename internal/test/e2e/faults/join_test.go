@@ -211,7 +211,7 @@ stages:
       echo $$ > {_out}/pid
       echo "{\"pid\": $$, \"c$(({i} % 5))\": {i}}"
   look: {after: make, command: 'echo "{\"right\": $(($(cat {make._out}/pid) == {make.pid}))}"'}
-  count: {gather: look, command: 'grep -c "\"right\":1" {look}'}`
+  count: {gather: look, command: 'grep -c "\"right\":1" {look}', output: text}`
 
 func TestJoinedRunsGoThroughStagesWithFoldersAndDiscoveredColumns(t *testing.T) {
 	t.Parallel()
@@ -223,7 +223,7 @@ func TestJoinedRunsGoThroughStagesWithFoldersAndDiscoveredColumns(t *testing.T) 
 	}
 	runs[0].Await("every worker has a task", func() bool { return strings.Count(c.Read("begun"), "\n") == 6 })
 	c.Write("open", "")
-	if ran := expectShared(t, 0, runs...); ran != 49 || c.Number("SELECT result FROM sweep_count") != 24 {
+	if ran := expectShared(t, 0, runs...); ran != 49 || c.Number("SELECT stdout FROM sweep_count") != 24 {
 		t.Errorf("%d tasks ran, and the count is %v", ran, c.Query("SELECT * FROM sweep_count"))
 	}
 	if sum := c.Number("SELECT sum(coalesce(c0, c1, c2, c3, c4)) FROM sweep_make"); sum != 24*25/2 {
@@ -244,7 +244,7 @@ func TestSpoolOfTheLastRunIsStoredWithItsFolders(t *testing.T) {
 	p.Expect(69, "3 results safe in")
 	c.Store = database
 	c.Run("--join").Expect(0, "stored 3 results from an earlier run's spool")
-	if got := fmt.Sprint(c.Query("SELECT result FROM sweep_count"), strings.Count(c.Read("begun"), "\n")); got != "[[3]] 3" {
+	if got := fmt.Sprint(c.Query("SELECT stdout FROM sweep_count"), strings.Count(c.Read("begun"), "\n")); got != "[[3]] 3" {
 		t.Errorf("the right folders and the tasks that began are %s", got)
 	}
 }
