@@ -72,7 +72,7 @@ Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person
 	flags.Add(root.Flags())
 	root.Flags().StringVarP(&line, "command", "c", "", "run this shell `LINE` over the arguments NAME=VALUES, in place of a CONFIG, and print the export")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return run.FlagError(cmd.Flags(), err) })
-	root.AddCommand(checkCommand(), tryCommand(), doctorCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand(), reportCommand(), initCommand(), schemaCommand())
+	root.AddCommand(checkCommand(), tryCommand(), submitCommand(), doctorCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand(), reportCommand(), initCommand(), schemaCommand())
 	return root
 }
 

@@ -216,12 +216,17 @@ func differences(p *config.Config, old, def store.Definition, assume map[string]
 	return changes, added
 }
 
+// A StaleError refuses a run until the user has made a Choice.
+type StaleError string
+
+func (e StaleError) Error() string { return string(e) }
+
 func refusal(p *Plan, changes, added []string, stored string) error {
 	text := fmt.Sprintf("%s\nCampaign %q has %s from before that. Choose one:", strings.Join(changes, "\n"), p.Name, stored)
 	if len(added) > 0 {
 		text += fmt.Sprintf("\n  - add `assume: {%s}` to the config, with the value that the earlier tasks had", strings.Join(added, ", "))
 	}
-	return fmt.Errorf("%s\n  - run with --rerun-stale, to move them to the table of stale results and run their tasks again"+
+	return StaleError(fmt.Sprintf("%s\n  - run with --rerun-stale, to move them to the table of stale results and run their tasks again"+
 		"\n  - run with --keep-results, to keep them beside the new ones\n  - `farmrun forget %s`, to remove them\n  - give the campaign another `name`",
-		text, p.Operands())
+		text, p.Operands()))
 }

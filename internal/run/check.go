@@ -164,7 +164,7 @@ func checkStore(ctx context.Context, request *Request, p *campaign.Plan, listene
 	results := counts.Done + counts.Outside
 	verdict, err := campaign.Compare(ctx, p, st, stored, def, results, request.choice())
 	if err != nil {
-		return err
+		return request.adviseOnStale(err, p)
 	}
 	o.Message += fmt.Sprintf("; %s holds %s", st, event.Count(results, "result"))
 	o.Done, o.Failed = counts.Done, counts.Failed
