@@ -116,6 +116,7 @@ type Run struct {
 	Transport string
 	Workers   int
 	Joined    bool // given for a run that is to start, and for a live one
+	Opening   bool // of a live one: it is the first to join, and may not have defined the campaign yet
 	Progress  Progress
 	Outcome   string // how it ended, in a few words
 }

@@ -78,9 +78,10 @@ func (s session) liveRuns(ctx context.Context, st *state) (live []store.Run, err
 		return nil, err
 	}
 	var members []int64
+	var version int64
 	last := st.run
 	if s.dialect.Leases {
-		members, _, err = s.members(ctx, st.token)
+		members, version, err = s.members(ctx, st.token)
 	}
 	if err != nil {
 		return nil, err
@@ -88,7 +89,7 @@ func (s session) liveRuns(ctx context.Context, st *state) (live []store.Run, err
 		last = math.MaxInt64
 	}
 	err = s.scanRuns(ctx, st.run, last, func(r store.Run, expired bool) {
-		r.Joined = members != nil
+		r.Joined, r.Opening = members != nil, members != nil && version == 0
 		if (!expired || !s.dialect.Leases) && r.Ended.IsZero() {
 			live = append(live, r)
 		}
