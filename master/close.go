@@ -30,7 +30,6 @@ type closing struct {
 	reachable bool             // the store
 	driver    *campaign.Driver // nil without one
 	complete  bool             // the driver went to its end
-	mayRetry  bool             // a joined run has not got to all the failures that it was to try again
 	notice    func(string)
 }
 
@@ -57,8 +56,7 @@ func (m *master) closer() func() {
 	}
 	if m.plan.Joined {
 		c.ending.Unfinished = true // until it is counted
-		c.ending.Shared = m.campaign.Remaining.Len == 0 || !m.options.Resume.OpenOnly && (m.options.Limit == 0 || m.tasks.wanted < m.options.Limit)
-		c.mayRetry = m.options.Resume.RetryFailed && (!c.ending.Shared || cause != nil)
+		c.ending.Shared = m.campaign.Remaining.Len == 0 || !m.options.Resume.OpenOnly && (m.options.Limit == 0 || m.tasks.settled < m.options.Limit)
 	}
 	if m.rounds != nil {
 		c.driver = m.rounds.driver
@@ -119,7 +117,7 @@ func (c *closing) leave(ctx context.Context) (last bool) {
 	}
 	s, err = c.campaign.Leave(ctx, s)
 	e.Summary.Done, e.Summary.Failed, e.Summary.Blocked = s.Done, s.Failed, s.Blocked
-	e.Unfinished = c.campaign.Left(s) > 0 || c.mayRetry && s.Failed > 0
+	e.Unfinished = c.campaign.Left(s) > 0
 	// The sinks have not waited for a campaign that has become complete since.
 	if err == nil && e.Shared && e.Cause == nil && (s.Missed || !e.Unfinished && !complete && len(c.plan.Sinks) > 0) {
 		e.Unfinished, e.Cause = true, &shutdown.Cause{Code: event.ExitStopped, Reason: "the other runs have ended, and left work", Relaunch: true}

@@ -17,9 +17,11 @@ const leaseWork = 2 * time.Second
 
 // leasing is how a joined run gets its tasks. A run that is not joined has them all from the start.
 type leasing struct {
-	limit  int64 // the most tasks to take
-	last   int64 // the size of the last lease, which near the end is less than was asked for
-	demand campaign.Demand
+	limit     int64 // the most tasks to take
+	last      int64 // the size of the last lease, which near the end is less than was asked for
+	settled   int64 // tasks, as of settledAt
+	settledAt time.Duration
+	demand    campaign.Demand
 	campaign.Supply
 }
 
@@ -36,34 +38,57 @@ func reserve(slots int, mean time.Duration, settled int64) int64 {
 // lease gives the scheduler the tasks that have been leased, and asks for those that it will need.
 func (m *master) lease() {
 	l, s := m.leasing, m.scheduler
-	if l == nil || s == nil || m.phase != phaseRunning {
+	if l == nil || s == nil || m.phase > phaseDraining {
 		return
 	}
 	sampled := l.Sampled
 	var err error
 	l.Supply, err = m.campaign.Collect()
-	if err != nil {
+	if err != nil && m.phase == phaseRunning {
 		m.stopForStore(err)
-		return
 	}
 	s.Add(l.Tasks)
 	m.tasks.wanted += l.Tasks
 	l.last = cmp.Or(l.Tasks, l.last)
 	if l.Sampled && !sampled {
-		s.NewTrial(trialTasks)
+		s.NewTrial(l.Tasks)
+		l.demand.Sample = 0
 	}
-	idle, kept := int64(s.Idle()), reserve(s.Live(), s.Mean(), m.tasks.settled)
-	if surplus := s.Fresh() - idle - kept; surplus > 3*kept+int64(s.Live()) && m.tasks.settled > m.tasks.failed { // the tasks have become slower
-		s.Add(-surplus)
-		m.tasks.wanted -= surplus
-		m.campaign.GiveBack(surplus)
+	if m.shutdown.Stopping() {
+		m.giveBack(s.Waiting())
+		m.campaign.Member.Ask(campaign.Demand{Leaving: true})
+		return
 	}
-	handedOut := m.tasks.wanted - s.Fresh()
+	if l.settled != m.tasks.settled {
+		l.settled, l.settledAt = m.tasks.settled, m.now
+	}
+	// Tasks that have become slow show first in that none ends.
+	idle, kept := int64(s.Idle()), reserve(s.Live(), max(s.Mean(), m.now-l.settledAt-leaseWork/4), m.tasks.settled)
+	if surplus := s.Waiting() - idle - kept; surplus > 3*kept && m.tasks.settled > m.tasks.failed {
+		m.giveBack(surplus)
+	}
+	handedOut := m.tasks.wanted - s.Waiting()
 	l.demand.Least, l.demand.Most, l.demand.Settled = min(handedOut+idle, l.limit), m.tasks.wanted, s.Settled()
-	if s.Fresh() < idle+min(kept, l.last)/2 {
+	if s.Waiting() < idle+min(kept, l.last)/2 {
 		l.demand.Most = min(handedOut+idle+kept, l.limit)
 	}
 	m.campaign.Member.Ask(l.demand)
+}
+
+// giveBack ends the lease of n waiting tasks.
+func (m *master) giveBack(n int64) {
+	if n <= 0 {
+		return
+	}
+	fresh := min(n, m.scheduler.Fresh())
+	m.scheduler.Add(-fresh)
+	var positions []int64
+	for _, number := range m.scheduler.Withdraw(n - fresh) {
+		positions = append(positions, m.tasks.open.Get(number).position)
+		m.tasks.open.Remove(number)
+	}
+	m.tasks.wanted -= n
+	m.campaign.GiveBack(fresh, positions)
 }
 
 // stopForStore ends a run that can store or lease nothing more.

@@ -121,6 +121,9 @@ func (o *opening) prepare(ctx context.Context) (err error) {
 // run in a batch job, and any joined run waits for a full server for as long as it takes.
 func (o *opening) own(ctx context.Context, def store.Definition) (err error) {
 	relaunch, joined := o.options.Resume.Relaunches > 0, o.plan.Joined
+	if joined {
+		defer time.AfterFunc(clock.Silence/2, func() { o.notice("still waiting to join the campaign") }).Stop()
+	}
 	for limit, first := time.Now().Add(clock.StoreAway+clock.Lease), true; ; first = false {
 		err = o.tryOwn(ctx, def)
 		away, pause := errors.Is(err, store.ErrAway), clock.Heartbeat/2

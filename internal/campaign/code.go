@@ -100,6 +100,9 @@ func (p *Plan) RecordCode(program string) string {
 	if f := p.Fingerprint(); f != nil {
 		record["files"] = f.Files
 	}
+	if len(p.Digests) > 0 {
+		record["stages"] = p.Digests
+	}
 	text, _ := json.Marshal(record) // of text
 	return string(text)
 }

@@ -22,6 +22,8 @@ type leases struct {
 	Open spans `json:"open"`
 	// Held may still list what its run has stored.
 	Held map[int64]spans `json:"held"`
+	// Leaving lists the runs that are stopping, and so may leave tasks.
+	Leaving []int64 `json:"leaving"`
 
 	Feeder  int64            `json:"feeder"`  // the run that feeds the sinks, or 0
 	Cursors map[string]int64 `json:"cursors"` // of those sinks that keep none; they outlast the group

@@ -43,6 +43,7 @@ type Demand struct {
 	Least   int64 // would keep every slot busy
 	Most    int64 // would also fill its reserve
 	Sample  int64 // if not 0, the next lease is to be of so many tasks from all over the sweep
+	Leaving bool  // it is stopping
 	Settled bool  // the run has no task left
 }
 
@@ -78,7 +79,7 @@ type lease struct {
 func (m *Member) start() {
 	var ctx context.Context
 	ctx, m.cancel = context.WithCancel(context.Background())
-	m.wake, m.done = make(chan struct{}, 1), make(chan struct{})
+	m.done = make(chan struct{})
 	go func() {
 		defer close(m.done)
 		for ctx.Err() == nil {
@@ -135,9 +136,7 @@ func (m *Member) update(ctx context.Context) error {
 	}
 }
 
-// look reads the leases, and notes until when this run is sure of its own.
-func (m *Member) look(ctx context.Context) (g store.GroupState, l leases, err error) {
-	began := time.Now()
+func (m *Member) read(ctx context.Context) (g store.GroupState, l leases, err error) {
 	g, err = m.group.Look(ctx)
 	if err != nil {
 		return g, l, err
@@ -152,6 +151,16 @@ func (m *Member) look(ctx context.Context) (g store.GroupState, l leases, err er
 	}
 	if l.Cursors == nil {
 		l.Cursors = map[string]int64{}
+	}
+	return g, l, nil
+}
+
+// look reads the leases, and notes until when this run is sure of its own.
+func (m *Member) look(ctx context.Context) (store.GroupState, leases, error) {
+	began := time.Now()
+	g, l, err := m.read(ctx)
+	if err != nil {
+		return g, l, err
 	}
 	own, isMember := g.Members[m.taker.run]
 	m.mu.Lock()
@@ -195,6 +204,10 @@ func (m *Member) step(ctx context.Context) (again bool, err error) {
 	if feeder, isMember := g.Members[l.Feeder]; m.hasSinks && (!isMember || feeder.Lapsed) {
 		l.Feeder = run
 	}
+	l.Leaving = slices.DeleteFunc(l.Leaving, func(run int64) bool { return l.Held[run] == nil })
+	if a.demand.Leaving && l.Held[run] != nil && !slices.Contains(l.Leaving, run) {
+		l.Leaving = append(l.Leaving, run)
+	}
 	for key, seq := range a.cursors {
 		l.Cursors[key] = max(l.Cursors[key], seq)
 	}
@@ -212,7 +225,7 @@ func (m *Member) step(ctx context.Context) (again bool, err error) {
 	m.grant(slices.Concat(adopted, reopened), true)
 	m.grant(fresh, false)
 	m.sampled, m.feeding, m.saved, m.blocked = sampled || a.demand.Sample > 0, l.Feeder == run, l.Cursors, false
-	m.exhausted = m.othersLive(g, idle && a.demand.Settled)
+	m.exhausted = m.othersLive(g, idle && a.demand.Settled && len(l.Leaving) == 0)
 	m.mu.Unlock()
 	m.changed()
 	return m.dealWithSilent(ctx, g, idle, a.blocked)

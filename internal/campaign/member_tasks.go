@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/clock"
@@ -24,7 +25,7 @@ func (m *Member) Ask(d Demand) {
 	m.mu.Lock()
 	before, total := m.demand, m.total
 	m.demand = d
-	urgent := d.Most > total && before.Most <= total || d.Least > total && before.Least <= total || d.Sample != before.Sample || d.Settled != before.Settled
+	urgent := d.Most > total && before.Most <= total || d.Least > total && before.Least <= total || d.Sample != before.Sample || d.Settled != before.Settled || d.Leaving != before.Leaving
 	m.mu.Unlock()
 	if urgent { // an unmet demand is tried again at the usual interval
 		m.change(func() {})
@@ -39,10 +40,16 @@ func (c *Owned) Collect() (s Supply, err error) {
 	for _, l := range m.leased {
 		s.Tasks += l.to - l.from
 	}
+	sampling := m.demand.Sample > 0
 	if s.Tasks > 0 { // the next demand is a new one
 		m.demand = Demand{}
 	}
-	c.Remaining.leased, m.leased = append(c.Remaining.leased, m.leased...), nil
+	if r := c.Remaining; sampling && s.Tasks > 0 { // a sample goes before the reserve
+		r.leased = slices.Concat(m.leased, r.leased)
+	} else {
+		r.leased = append(r.leased, m.leased...)
+	}
+	m.leased = nil
 	s.Sampled, s.Exhausted, s.Stored = m.sampled, m.exhausted && s.Tasks == 0, max(0, m.lastSeq-c.joinedAt)
 	switch away := time.Since(m.errSince); {
 	case m.err == nil:
@@ -54,11 +61,12 @@ func (c *Owned) Collect() (s Supply, err error) {
 	return s, err
 }
 
-// GiveBack ends the lease of the last n remaining tasks.
-func (c *Owned) GiveBack(n int64) {
+// GiveBack ends the lease of the last n remaining tasks, and of those at some positions that were handed out before.
+func (c *Owned) GiveBack(n int64, positions []int64) {
 	m, r := c.Member, c.Remaining
 	m.change(func() {
-		m.total -= n
+		m.total -= n + int64(len(positions))
+		m.unwanted = append(m.unwanted, spansOf(positions)...)
 		for n > 0 {
 			last := &r.leased[len(r.leased)-1]
 			from := max(last.from, last.to-n)

@@ -43,7 +43,8 @@ type Plan struct {
 	HasFolders bool              // a result may name a folder
 	Constants  value.Value       // a driver's parameters
 	Notices    []string
-	Joined     bool // the run shares the campaign with others
+	Digests    map[string]string // of a joined call's stages
+	Joined     bool              // the run shares the campaign with others
 
 	code   code
 	input  inputUse

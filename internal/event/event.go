@@ -87,7 +87,9 @@ type Outcome struct {
 	// Imports are the user's own files that a check has found a Python function to import, and
 	// Results the columns of a result, or nil if only running tells them.
 	Imports, Results []string
-	Stages           []StageSummary
+	// Digest is a check's of a stage, and Live the record of the code of a joined run that works on it.
+	Digest, Live string
+	Stages       []StageSummary
 }
 
 // AtLimit is the outcome of a run that --limit has stopped.

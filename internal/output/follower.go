@@ -107,7 +107,7 @@ func (f *follower) follow(ctx context.Context) error {
 			continue
 		}
 		failures++
-		if final && failures >= maxFinalTries {
+		if final && failures >= maxFinalTries && !errors.Is(err, store.ErrFull) {
 			return fmt.Errorf("keeps failing: %w", err)
 		}
 		if time.Since(noticed) >= clock.Stall {

@@ -135,6 +135,7 @@ func checkStore(ctx context.Context, request *Request, p *campaign.Plan, listene
 		}
 	}
 	def := campaign.Define(p, event.ProgramDigest(), digests)
+	o.Digest = p.Digest(def)
 	stored, err := st.Campaign(ctx)
 	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(stored.Tables) == 0 {
 		return errors.Join(p.CheckOut(ctx, ""), st.Check(ctx, def, p.Signatures, true))
@@ -142,6 +143,7 @@ func checkStore(ctx context.Context, request *Request, p *campaign.Plan, listene
 		return err
 	}
 	if stored.Running != nil && stored.Running.Joined && request.Join {
+		o.Live = stored.Running.Program
 		if stored.Running.Opening { // the run will tell
 			return nil
 		}

@@ -28,8 +28,9 @@ type Request struct {
 	Dir       string // the working directory, from which relative paths start
 	// Stage is the one that a job runs or checks. For a whole call it is the last to run, or "" for all.
 	Stage           string
-	UpstreamResults []string // as the check of the stage that it comes from has found them
-	OpenOnly        bool     // the job only finds what is left
+	Digests         map[string]string // of all stages, by which joined runs know that they agree
+	UpstreamResults []string          // as the check of the stage that it comes from has found them
+	OpenOnly        bool              // the job only finds what is left
 	// SweepCopies is the folder in which the supervisor keeps the sweep's files as they were, or "".
 	SweepCopies string
 
@@ -81,7 +82,7 @@ func (r *Request) plan(program *campaign.Program) (*campaign.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Joined = r.Join
+	p.Joined, p.Digests = r.Join, r.Digests
 	if r.Join {
 		err = p.CheckJoin()
 	}

@@ -136,8 +136,12 @@ func showOutcome(c *console.Console, flags *Flags, o event.Outcome, midLine bool
 		}
 		summary := struct {
 			event.Summary
-			Stages []event.StageSummary `json:"stages,omitempty"`
-		}{o.Summary, o.Stages}
+			Blocked *int64               `json:"blocked,omitempty"`
+			Stages  []event.StageSummary `json:"stages,omitempty"`
+		}{Summary: o.Summary, Stages: o.Stages}
+		if o.Stages != nil {
+			summary.Blocked = &o.Blocked
+		}
 		_ = json.NewEncoder(stdout).Encode(summary) // with stdout gone there is nobody to tell
 	}
 	return o.Code

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/farmrun/farmrun/internal/campaign"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 )
@@ -47,16 +48,28 @@ func (q *sequence) request(stage *config.Config) Request {
 
 // check has every stage checked, in order, until one is refused.
 func (q *sequence) check(check func(*config.Config, Request) event.Outcome) event.Outcome {
+	var checked []event.Outcome
+	digests := map[string]string{}
 	for _, stage := range q.stages {
 		r := q.request(stage)
 		if up := slices.Index(q.stages, stage.Upstream); up >= 0 {
-			r.UpstreamResults = q.checked[up].Results
+			r.UpstreamResults = checked[up].Results
 		}
 		o := check(stage, r)
 		if o.Code != event.ExitDone {
 			return o
 		}
-		q.checked = append(q.checked, o)
+		checked = append(checked, o)
+		digests[stage.Stage] = o.Digest
+	}
+	for _, o := range checked {
+		if err := campaign.CheckStages(q.stages[0], digests, o.Live); err != nil {
+			return event.Refusal(err)
+		}
+	}
+	q.checked = checked
+	if q.asked.Join && q.staged() {
+		q.asked.Digests = digests
 	}
 	return event.Outcome{}
 }

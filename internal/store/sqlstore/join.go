@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -63,25 +64,19 @@ func (s session) members(ctx context.Context, token int64) (runs []int64, versio
 	return runs, version, err
 }
 
-// tryJoin joins the campaign's group, if that has a member with a session. Otherwise it returns nil,
+// tryJoin joins the campaign's group, if that has a live member. Otherwise it returns nil,
 // and the campaign is to be acquired.
 func (c *claim) tryJoin(ctx context.Context, st *state) (*state, error) {
 	runs, version, err := c.members(ctx, st.token)
 	if err != nil || runs == nil {
 		return nil, err
 	}
-	for _, run := range runs {
-		connected, err := c.Held(ctx, memberToken(st.token, run))
-		if err != nil {
-			return nil, err
-		}
-		if connected && version > 0 {
-			return c.join(ctx, st)
-		}
-	}
 	live, err := c.liveRuns(ctx, st)
 	if err != nil {
 		return nil, err
+	}
+	if version > 0 && slices.ContainsFunc(live, func(r store.Run) bool { return slices.Contains(runs, r.Number) }) {
+		return c.join(ctx, st)
 	}
 	if len(live) > 0 {
 		c.emptySince = time.Now()

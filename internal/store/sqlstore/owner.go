@@ -28,15 +28,14 @@ type owner struct {
 
 func newOwner(ctx context.Context, s *campaignStore, run *store.Run) (*owner, error) {
 	o := &owner{store: s, preloads: preloads{location: s.location}}
-	trim := o.preloads.trim
-	if run != nil && run.Joined { // many such runs share the server's connections
-		trim = s.reader.trim
-	}
-	lease, st, err := acquire(ctx, s.location, run, trim)
+	lease, st, err := acquire(ctx, s.location, run, o.preloads.trim)
 	if err != nil {
 		return nil, err
 	}
 	o.lease, o.state = lease, *st
+	if lease.joined {
+		s.reader.lease.Store(lease)
+	}
 	return o, nil
 }
 

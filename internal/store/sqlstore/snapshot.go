@@ -3,12 +3,14 @@ package sqlstore
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 )
 
 // A reader lends out connections and snapshots that cannot write. It is safe for concurrent use.
 type reader struct {
 	*location
 	pool
+	lease atomic.Pointer[lease] // of a joined run, which others must be able to disconnect even while it reads
 }
 
 // A snapshot is the campaign and its tables at one moment.
@@ -26,7 +28,14 @@ func (r *reader) connect(ctx context.Context) (Conn, error) {
 		}
 		conn.Close()
 	}
-	return r.db.Connect(ctx, Reading)
+	conn, err := r.db.Connect(ctx, Reading)
+	if l := r.lease.Load(); l != nil && err == nil {
+		if err := l.hold(ctx, conn); err != nil {
+			conn.Close()
+			return nil, err
+		}
+	}
+	return conn, err
 }
 
 // connected lends fn a connection, and ends whatever transaction it leaves open. After a cut

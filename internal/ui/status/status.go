@@ -25,7 +25,6 @@ type Status struct {
 	Total    int64  `json:"total"`
 	Done     int64  `json:"done"`
 	Failed   int64  `json:"failed"`
-	Blocked  int64  `json:"blocked"`
 	Left     int64  `json:"left"`
 	Stale    int64  `json:"stale"`
 	Try      string `json:"-"` // as console.Causes takes it
@@ -40,6 +39,7 @@ type Status struct {
 	Run         *Run      `json:"run"`          // the live one, else the last; nil before the first
 	Runs        []Run     `json:"runs"`         // the live ones
 	Failures    []Cause   `json:"failures"`
+	Blocked     int64     `json:"blocked"`
 	Stages      []*Status `json:"stages,omitempty"`
 
 	causes []event.Cause

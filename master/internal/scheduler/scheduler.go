@@ -127,6 +127,18 @@ func (s *Scheduler) Add(n int64) { s.total += n }
 // Fresh returns how many tasks have never been handed out.
 func (s *Scheduler) Fresh() int64 { return s.total - s.holders.Added() }
 
+// Waiting returns how many tasks no slot holds, apart from those that await a retry.
+func (s *Scheduler) Waiting() int64 { return s.Fresh() + int64(s.back.len()) }
+
+// Withdraw forgets up to n of the tasks that slots have given back, and returns them.
+func (s *Scheduler) Withdraw(n int64) (tasks []int64) {
+	for ; n > 0 && s.back.len() > 0; n-- {
+		tasks = append(tasks, s.back.pop())
+		s.holders.Remove(tasks[len(tasks)-1])
+	}
+	return tasks
+}
+
 // Join says that a slot is ready, holds nothing and has no credit. Slots get their first
 // tasks in the order in which they joined.
 func (s *Scheduler) Join(i int) {

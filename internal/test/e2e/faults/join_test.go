@@ -178,6 +178,56 @@ func TestJoinedRunGivesUpOnlyOnAProgramThatFailsAllOverTheSweep(t *testing.T) {
 	}
 }
 
+func TestJoinedRunGetsPastABadStartOfTheSweep(t *testing.T) {
+	t.Parallel()
+	c := e2e.New(t, "", "params: {i: {range: [0, 599]}}\ncommand: test {i} -ge 250\nretries: 0")
+	c.Store = testbed.Database(t)
+	if s := c.Run("--join").Expect(1).Summary(); s.Done != 350 {
+		t.Errorf("the summary is %+v", s)
+	}
+}
+
+func TestRunGivesBackItsReserveWhenTasksBecomeSlow(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1000+4*workers, "", half)
+	f.gate(1000)
+	first := f.joinAtGate()
+	first.Await("it holds little more than its workers do", func() bool {
+		return f.Number(`SELECT coalesce(sum((s->>1)::int - (s->>0)::int), 0) FROM farmrun_leases, json_array_elements(nullif(leases, '')::json->'held'->'1') s`) <= 2*workers
+	})
+	second := f.joinAtGate()
+	f.openGate()
+	expectShared(t, 0, first, second)
+	f.expect("tasks that started", len(f.journal("start")), f.total)
+}
+
+func TestRunWaitsForTheTasksOfOneThatIsStopping(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, workers, "")
+	f.gate(0)
+	first := f.joinAtGate()
+	first.Signal(syscall.SIGTERM)
+	first.Await("it is leaving", func() bool { return f.count(`farmrun_leases WHERE leases LIKE '%"leaving":[1]%'`) == 1 })
+	second := f.joinAtGate()
+	first.Expect(75)
+	f.openGate()
+	second.Expect(0)
+	f.expectNoAttemptLost()
+}
+
+func TestFailureThatAnotherRunRetriesIsNotTheEnd(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, workers, "")
+	f.Write("faults", "*=permanent")
+	f.join().Expect(1)
+	f.Write("faults", "")
+	f.gate(0)
+	first := f.joinAtGate("--retry-failed")
+	f.join().Expect(76)
+	f.openGate()
+	first.Expect(0)
+}
+
 func TestRunWaitsItsTurnAtAFullServer(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 30, "", half)
@@ -222,6 +272,7 @@ func TestJoinedRunsGoThroughStagesWithFoldersAndDiscoveredColumns(t *testing.T) 
 		runs = append(runs, c.Start("--join", "-np", strconv.Itoa(np)))
 	}
 	runs[0].Await("every worker has a task", func() bool { return strings.Count(c.Read("begun"), "\n") == 6 })
+	c.Run("--join", "--rerun-stale", "--set", "stages.count.command=true").Expect(2, "stage count differ from those of the live runs")
 	c.Write("open", "")
 	if ran := expectShared(t, 0, runs...); ran != 49 || c.Number("SELECT stdout FROM sweep_count") != 24 {
 		t.Errorf("%d tasks ran, and the count is %v", ran, c.Query("SELECT * FROM sweep_count"))
