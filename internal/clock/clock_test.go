@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -108,6 +109,21 @@ func TestNapsGrowWithTheQuiet(t *testing.T) {
 	} {
 		if got := Nap(c.quiet, c.slack); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+// A goroutine that keeps the only processor while it waits must not keep the others from waking it.
+func TestShortWaitsLetOtherGoroutinesAndTheCollectorRun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	waker := newWaker(t)
+	go func() {
+		runtime.GC()
+		waker.Wake()
+	}()
+	for start := time.Now(); !waker.Wait(time.Millisecond); {
+		if time.Since(start) > 30*time.Second {
+			t.Fatal("the other goroutine never ended its collection")
 		}
 	}
 }

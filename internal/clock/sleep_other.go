@@ -11,10 +11,18 @@ import (
 
 // Readable waits up to d for a descriptor to have data or to end, and reports whether it has.
 func Readable(fd int, d time.Duration) bool {
+	return new(Poller).Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, d)
+}
+
+// A Poller makes the waits of one loop.
+type Poller struct{}
+
+// Poll waits up to d for an event on any of fds, and reports whether there is one. It may return early.
+func (*Poller) Poll(fds []unix.PollFd, d time.Duration) bool {
 	if d < time.Millisecond { // poll counts whole milliseconds
 		time.Sleep(d)
 	}
-	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(d/time.Millisecond))
+	n, _ := unix.Poll(fds, int(d/time.Millisecond))
 	return n > 0
 }
 

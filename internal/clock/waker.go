@@ -14,6 +14,7 @@ import (
 // A Waker wakes one waiting thread. It is a pipe, so a child process can wake it too.
 type Waker struct {
 	read, write int
+	poller      Poller
 	woken       atomic.Bool // saves the write while an earlier byte is unread
 
 	mu     sync.RWMutex // keeps a late Wake from writing to a reused descriptor
@@ -61,10 +62,10 @@ func WakeFile(fd int) {
 	_, _ = unix.Write(fd, []byte{0}) // a full pipe will wake it anyway
 }
 
-// Wait sleeps until it is woken or d has passed, and reports whether it was woken. It holds
+// Wait sleeps until it is woken, for at most d, and reports whether it was woken. It holds
 // its thread: waking a goroutine that is locked to a thread would cost several times more.
 func (w *Waker) Wait(d time.Duration) bool {
-	if !Readable(w.read, d) {
+	if !w.poller.Poll([]unix.PollFd{{Fd: int32(w.read), Events: unix.POLLIN}}, d) {
 		return false
 	}
 	var bytes [256]byte

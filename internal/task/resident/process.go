@@ -44,6 +44,7 @@ type Process struct {
 	status        syscall.WaitStatus
 	exited        chan struct{}
 	kill          func(task.Stop)
+	poller        clock.Poller
 }
 
 // NewProcess makes the folder and the pipes. The caller must Close it.
@@ -143,8 +144,9 @@ func (p *Process) End() error {
 // await returns true once fd is ready, and false once the program has ended and fd is not ready.
 func (p *Process) await(fd int, events int16) bool {
 	for {
-		polls := [...]unix.PollFd{{Fd: int32(fd), Events: events}, {Fd: int32(p.exit[0]), Events: unix.POLLIN}}
-		if n, _ := unix.Poll(polls[:], -1); n > 0 {
+		polls := []unix.PollFd{{Fd: int32(fd), Events: events}, {Fd: int32(p.exit[0]), Events: unix.POLLIN}}
+		ready := p.poller.Poll(polls, time.Hour)
+		if ready {
 			return polls[0].Revents != 0
 		}
 	}
@@ -153,8 +155,7 @@ func (p *Process) await(fd int, events int16) bool {
 // Send writes to the program's input. Its errors are those of End.
 func (p *Process) Send(b []byte) error {
 	for {
-		n, _ := unix.Write(p.input, b) // it fails only when the pipe is full
-		b = b[max(n, 0):]
+		b = b[writePipe(p.input, b):]
 		if len(b) == 0 {
 			return nil
 		}
@@ -169,7 +170,8 @@ type answerReader Process
 func (r *answerReader) Read(b []byte) (int, error) {
 	p := (*Process)(r)
 	for p.await(p.output, unix.POLLIN) {
-		if n, _ := unix.Read(p.output, b); n > 0 {
+		n, _ := unix.Read(p.output, b)
+		if n > 0 {
 			return n, nil
 		}
 	}
