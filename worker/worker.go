@@ -131,7 +131,7 @@ func (w *worker) turn() error {
 // pause waits for the next turn, which the slots do not need for as long as slack.
 func (w *worker) pause(now time.Time, slack time.Duration, justSent bool) {
 	flushed := w.Endpoint.Flushed()
-	if w.setup != nil && w.setup.Relay || !flushed {
+	if w.setup != nil && w.setup.Relay || w.Endpoint.NeedsPolls() {
 		slack = 0
 	}
 	switch {

@@ -17,6 +17,8 @@ const (
 	// window is the most packets that a peer has not yet acknowledged. It bounds what the
 	// MPI library must buffer, however fast a rank sends.
 	window = 8
+	// smallPacket is a size that MPI libraries send at once, without asking the receiver first.
+	smallPacket = 4000
 
 	// MaxMessage is the largest message. Larger data is streamed by its sender.
 	MaxMessage = 1 << 30
@@ -29,16 +31,17 @@ var le = binary.LittleEndian
 
 // An Endpoint is one rank's end of the transport. It serves one thread.
 type Endpoint struct {
-	link    Link
-	peers   map[int]*peer
-	busy    []*peer         // those with something to send
-	routes  map[int]int     // destination to next hop, where that is another rank
-	direct  bool            // this rank's own messages ignore the routes
-	partial map[path][]byte // the messages that are arriving in chunks
-	watch   ringWatch
-	handler Handler // during Poll
-	moved   bool    // a packet came during this Poll
-	sendErr error   // why a packet could not be sent
+	link      Link
+	peers     map[int]*peer
+	busy      []*peer         // those with something to send
+	routes    map[int]int     // destination to next hop, where that is another rank
+	direct    bool            // this rank's own messages ignore the routes
+	partial   map[path][]byte // the messages that are arriving in chunks
+	watch     ringWatch
+	handler   Handler // during Poll
+	moved     bool    // a packet came during this Poll
+	sentLarge bool    // since the link was last flushed
+	sendErr   error   // why a packet could not be sent
 }
 
 // A Handler receives what arrives.
@@ -115,6 +118,10 @@ func (e *Endpoint) CanSend(to int) bool {
 // Flushed reports whether everything that was sent has left this rank.
 func (e *Endpoint) Flushed() bool { return len(e.busy) == 0 && e.link.Flushed() }
 
+// NeedsPolls reports whether something that was sent may be held up until this rank polls again.
+// A small packet is not, though it counts as unflushed until its receiver has polled.
+func (e *Endpoint) NeedsPolls() bool { return len(e.busy) > 0 || e.sentLarge && !e.link.Flushed() }
+
 // Close gives up whatever is in flight.
 func (e *Endpoint) Close() error { return e.link.Close() }
 
@@ -150,6 +157,7 @@ func (e *Endpoint) markBusy(p *peer) {
 
 // Flush sends as much as the peers' windows allow, and reports whether that was anything.
 func (e *Endpoint) Flush() (moved bool, err error) {
+	e.sentLarge = e.sentLarge && !e.link.Flushed()
 	e.busy = slices.DeleteFunc(e.busy, func(p *peer) bool {
 		for e.sendErr == nil && (p.canSend() || p.owesAck()) {
 			var packet []byte
@@ -157,7 +165,9 @@ func (e *Endpoint) Flush() (moved bool, err error) {
 			if packet == nil || e.sendErr != nil {
 				return false
 			}
-			e.sendErr = e.link.Send(p.rank, p.fill(packet, e.Rank()))
+			packet = p.fill(packet, e.Rank())
+			e.sentLarge = e.sentLarge || len(packet) > smallPacket
+			e.sendErr = e.link.Send(p.rank, packet)
 			moved = true
 		}
 		p.busy = len(p.queue) > 0

@@ -269,3 +269,29 @@ func FuzzReceive(f *testing.F) {
 		}
 	})
 }
+
+// A holdingLink completes its sends only when the test says so.
+type holdingLink struct {
+	Link
+	flushed bool
+}
+
+func (l *holdingLink) Flushed() bool           { return l.flushed }
+func (l *holdingLink) Buffer() ([]byte, error) { return newPacket(), nil }
+
+func TestOnlyALargePacketInFlightNeedsItsSenderToPoll(t *testing.T) {
+	link := &holdingLink{Link: shuffledLink{newNetwork(t, 0, 2).nodes[0], 0}}
+	sender := New(link)
+	for _, step := range []struct {
+		size int
+		want bool
+	}{{100, false}, {smallPacket + 1, true}, {100, false}} {
+		link.flushed = true
+		sender.Send(1, randomBytes[:step.size])
+		_, err := sender.Flush()
+		link.flushed = false
+		if err != nil || sender.NeedsPolls() != step.want {
+			t.Errorf("after %d bytes it needs polls: %v, %v", step.size, sender.NeedsPolls(), err)
+		}
+	}
+}
