@@ -72,10 +72,19 @@ func Run(self protocol.Rank, options Options) (allStopped, more bool) {
 		if next := m.nextPhase(now); next != m.phase {
 			m.enter(next)
 		} else {
-			m.pacer.Pause(now, 0)
+			m.pacer.Pause(now, m.slack(moved))
 		}
 	}
 	return m.workers.Count(membership.Gone) == m.workers.Size(), m.more
+}
+
+// slack returns how long the workers can do without the master. It is a small part of their work
+// in hand, since MPI may need many polls to move one large message.
+func (m *master) slack(moved bool) time.Duration {
+	if moved || m.scheduler == nil || !m.sharing.idle() { // more may have come than one turn takes
+		return 0
+	}
+	return m.scheduler.InHand() / 128
 }
 
 // turn does all that can be done now, and reports whether any message came or went.

@@ -294,5 +294,14 @@ func (s *Scheduler) Live() int { return s.live }
 // Idle returns the number of live slots that hold nothing.
 func (s *Scheduler) Idle() int { return s.live - s.busy }
 
+// InHand returns how long a slot can go on, on average, with the tasks that it has not started. It
+// is zero if any slot waits for tasks or is sending results that had to wait.
+func (s *Scheduler) InHand() time.Duration {
+	if s.busy == 0 || s.busy < s.live || s.waiters > 0 || s.pulling > 0 {
+		return 0
+	}
+	return min(min(s.Mean(), horizon)*time.Duration(s.held-int64(s.busy))/time.Duration(s.busy), horizon)
+}
+
 // Mean returns how long tasks have taken lately.
 func (s *Scheduler) Mean() time.Duration { return s.estimate.mean() }

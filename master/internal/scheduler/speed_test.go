@@ -128,3 +128,20 @@ func TestEstimateForgetsSlowTasksOnceQuickOnesFollow(t *testing.T) {
 		t.Errorf("the mean is still %v", e.mean())
 	}
 }
+
+func TestNothingIsInHandWhileASlotWaits(t *testing.T) {
+	s := New(Config{Slots: []Place{{Rank: 1}, {Rank: 2}}, Queue: 1 << 20})
+	s.Add(1000)
+	s.Join(0)
+	task := s.Step(0)[0].Tasks[0]
+	s.Succeeded(0, task, time.Millisecond, 0)
+	s.Reported(0, 0)
+	s.Step(0)
+	if held, _ := s.Held(0); held < 2 || s.InHand() != time.Duration(held-1)*time.Millisecond {
+		t.Errorf("a slot with %d tasks of 1 ms has %v in hand", held, s.InHand())
+	}
+	s.Join(1)
+	if s.InHand() != 0 {
+		t.Errorf("%v is in hand, though a slot is idle", s.InHand())
+	}
+}
