@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import enum
+import functools
 import itertools
 import operator
 import os
@@ -20,6 +21,8 @@ MAX_BYTES = 256 << 20
 _SPELLED, _TIME, _ARRAY = 1, 2, 3  # the types of extension
 _YEAR_ONE = datetime.datetime(1, 1, 1, tzinfo=datetime.timezone.utc)
 _TIME_FORM = struct.Struct(">Bqih")  # version, seconds since _YEAR_ONE, nanoseconds, minutes from UTC
+
+_NO_FIELDS = {float, int, bool, str, list, tuple}  # the commonest, for which the other tests take long
 
 _header = struct.Struct(">BI").pack
 _float = struct.Struct(">Bd").pack
@@ -42,6 +45,8 @@ class Unstorable(Exception):
 
 def fields(value: object) -> Mapping[Any, Any] | None:
     """Return the entries of a dict, a dataclass or a named tuple, and None for anything else."""
+    if type(value) in _NO_FIELDS:
+        return None
     if isinstance(value, (dict, Mapping)):
         return value
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -65,12 +70,12 @@ def encode(out: bytearray, value: Any, depth: int = 0) -> None:
         out.append(0xC0)
     elif depth >= MAX_DEPTH:
         raise Unstorable(f"nested more than {MAX_DEPTH} deep", "does it hold itself?")
+    elif (numpy := sys.modules.get("numpy")) and isinstance(value, (numpy.ndarray, numpy.generic)):
+        _encode_numpy(out, value, depth)
     elif (entries := fields(value)) is not None:
         encode_map(out, entries, depth)
     elif isinstance(value, (list, tuple, range)):
         _encode_list(out, value, depth)
-    elif (numpy := sys.modules.get("numpy")) and isinstance(value, (numpy.ndarray, numpy.generic)):
-        _encode_numpy(out, value, depth)
     else:
         _encode_other(out, value, depth)
 
@@ -79,11 +84,18 @@ def encode_map(out: bytearray, entries: Mapping[Any, Any], depth: int = 0) -> No
     out += _header(0xDF, len(entries))
     for key, item in entries.items():
         try:
-            _encode_text(out, key if isinstance(key, str) else _key_text(key, entries))
+            out += _encoded_key(key if isinstance(key, str) else _key_text(key, entries))
             encode(out, item, depth + 1)
         except Unstorable as error:
             error.path.append(key)
             raise
+
+
+@functools.lru_cache(maxsize=1024)  # one result has the keys of the last
+def _encoded_key(key: str) -> bytes:
+    out = bytearray()
+    _encode_text(out, key)
+    return bytes(out)
 
 
 def _key_text(key: object, entries: Mapping[Any, Any]) -> str:
@@ -133,24 +145,35 @@ def _encode_int(out: bytearray, n: int) -> None:
 
 def _encode_numpy(out: bytearray, value: Any, depth: int) -> None:
     dtype = value.dtype
-    numeric = dtype.kind in "fiub" and dtype.itemsize <= 8
     if hasattr(value, "filled"):
         raise Unstorable("a masked array", "return value.filled(numpy.nan), or the data and the mask apart")
-    if value.ndim == 0 and (numeric or dtype.kind == "S" or dtype.kind == "U"):
+    if value.ndim == 0 and (_is_numeric(dtype) or dtype.kind == "S" or dtype.kind == "U"):
         encode(out, value.item(), depth + 1)
-    elif not numeric:
-        remedy = "return .real and .imag apart" if dtype.kind == "c" else "convert it, with .astype(float) or .tolist()"
-        raise Unstorable(f"a NumPy {'array' if value.ndim else 'scalar'} of type {dtype.name}", remedy)
-    elif max(itertools.accumulate(value.shape, operator.mul)) > MAX_ELEMENTS or max(value.shape) >= 1 << 31:
-        raise Unstorable(f"an array of shape {value.shape}, over {MAX_ELEMENTS:,} elements",
-                         "write it to a file in farmrun.task().out")
-    elif value.ndim > MAX_DIMENSIONS:
-        raise Unstorable(f"an array of shape {value.shape}", f"reshape it to at most {MAX_DIMENSIONS} dimensions")
     else:
-        size = 3 + 4 * value.ndim + _fitting(value.nbytes)
-        out += struct.pack(f">BI4B{value.ndim}I", 0xC9, size, _ARRAY, ord(dtype.kind), dtype.itemsize, value.ndim,
-                           *value.shape)
-        out += value.astype(dtype.newbyteorder("<"), copy=False).tobytes()
+        header, stored = _array_form(dtype, value.shape)
+        out += header
+        out += value.astype(stored, copy=False).tobytes()
+
+
+def _is_numeric(dtype: Any) -> bool:
+    return dtype.kind in "fiub" and dtype.itemsize <= 8
+
+
+@functools.lru_cache(maxsize=256)  # one result's arrays are mostly like those of the last
+def _array_form(dtype: Any, shape: tuple[int, ...]) -> tuple[bytes, Any]:
+    """Return what comes before an array's elements, and the type in which they are written."""
+    if not _is_numeric(dtype):
+        remedy = "return .real and .imag apart" if dtype.kind == "c" else "convert it, with .astype(float) or .tolist()"
+        raise Unstorable(f"a NumPy {'array' if shape else 'scalar'} of type {dtype.name}", remedy)
+    counts = list(itertools.accumulate(shape, operator.mul))
+    if max(counts) > MAX_ELEMENTS or max(shape) >= 1 << 31:
+        raise Unstorable(f"an array of shape {shape}, over {MAX_ELEMENTS:,} elements",
+                         "write it to a file in farmrun.task().out")
+    if len(shape) > MAX_DIMENSIONS:
+        raise Unstorable(f"an array of shape {shape}", f"reshape it to at most {MAX_DIMENSIONS} dimensions")
+    size = 3 + 4 * len(shape) + _fitting(counts[-1] * dtype.itemsize)
+    header = struct.pack(f">BI4B{len(shape)}I", 0xC9, size, _ARRAY, ord(dtype.kind), dtype.itemsize, len(shape), *shape)
+    return header, dtype.newbyteorder("<")
 
 
 def _encode_other(out: bytearray, value: Any, depth: int) -> None:
