@@ -13,7 +13,7 @@ func arrays(r *rig) error {
 			return err
 		}
 	}
-	return r.arraysOf("Python", pythonSweep("walk", 3, n, rightWalk))
+	return r.arraysOf("Python", pythonSweep("functions.py:walk", 3, n, rightWalk))
 }
 
 // arraysOf measures a campaign whose results are 1,000 floats.

@@ -15,7 +15,7 @@ type futures struct {
 	rig      *rig
 	launcher *launch.Launcher
 	np       int
-	function string // in functions.py
+	function string // as MODULE.py:NAME
 }
 
 // A tuning is the number of tasks in a message, and of rows in a commit.

@@ -1,4 +1,4 @@
-"""The peer: a function of functions.py through mpi4py.futures, stored by a hand-written COPY loop.
+"""The peer: a function, given as MODULE.py:NAME, through mpi4py.futures, stored by a hand-written COPY loop.
 
     mpirun -np N python3 -m mpi4py.futures futures.py URL FUNCTION N TASKS CHUNK COMMIT
 
@@ -6,6 +6,7 @@ It prints the seconds from the first dispatch to the last commit. Its table has 
 and no index, and it cannot resume.
 """
 
+import importlib
 import io
 import itertools
 import sys
@@ -15,14 +16,13 @@ import psycopg2  # type: ignore
 from mpi4py import MPI
 from mpi4py.futures import MPIPoolExecutor
 
-import functions
-
 
 def main(url: str, name: str, ranks: int, tasks: int, chunk: int, commit: int) -> None:
     # Under another MPI's launcher, every process would be rank 0 of 1.
     if MPI.COMM_WORLD.Get_size() != ranks:
         sys.exit(f"mpi4py, built for {MPI.get_vendor()}, sees {MPI.COMM_WORLD.Get_size()} of {ranks} ranks")
-    function = getattr(functions, name)
+    module, name = name.split(".py:")
+    function = getattr(importlib.import_module(module), name)
     connection = psycopg2.connect(url)
     cursor = connection.cursor()
     cursor.execute("CREATE TABLE peer (i bigint, value bigint)")

@@ -10,23 +10,25 @@ var (
 	futuresScript string
 	//go:embed functions.py
 	functionsScript string
+	//go:embed fits.py
+	fitsScript string
 )
 
-// pythonSweep describes n tasks of a function in functions.py.
+// pythonSweep describes n tasks of a function, given as MODULE.py:NAME.
 func pythonSweep(function string, np, n int, right string) spec {
-	config := fmt.Sprintf("python: functions.py:%s\ninterpreter: %s\nparams:\n  i: {range: [1, %d]}\n", function, python, n)
-	return spec{"python_" + function, config, np, n, right}
+	config := fmt.Sprintf("python: %s\ninterpreter: %s\nparams:\n  i: {range: [1, %d]}\n", function, python, n)
+	return spec{"python", config, np, n, right}
 }
 
 const rightResult = "result = 2 * i + 1"
 
 func pythonNoop(r *rig) error {
 	n, few := size(r, 100_000), size(r, 4000)
-	peer, err := r.newFutures(2, "noop")
+	peer, err := r.newFutures(2, "functions.py:noop")
 	if err != nil {
 		return err
 	}
-	seconds, err := r.medians(3, r.seconds(pythonSweep("noop", 2, n, rightResult), nil),
+	seconds, err := r.medians(3, r.seconds(pythonSweep("functions.py:noop", 2, n, rightResult), nil),
 		func() (float64, error) { return peer.run(few, tuning{chunk: 1, commit: few}) })
 	if err != nil {
 		return err
@@ -39,7 +41,7 @@ func pythonNoop(r *rig) error {
 
 func pythonFit(r *rig) error {
 	n := size(r, 10_000)
-	peer, err := r.newFutures(3, "fit")
+	peer, err := r.newFutures(3, "fits.py:fit")
 	if err != nil {
 		return err
 	}
@@ -47,7 +49,7 @@ func pythonFit(r *rig) error {
 	if err != nil {
 		return err
 	}
-	seconds, err := r.medians(3, r.seconds(pythonSweep("fit", 3, n, rightResult), nil), func() (float64, error) { return peer.run(n, tuned) })
+	seconds, err := r.medians(3, r.seconds(pythonSweep("fits.py:fit", 3, n, rightResult), nil), func() (float64, error) { return peer.run(n, tuned) })
 	if err != nil {
 		return err
 	}

@@ -112,7 +112,7 @@ func (r *rig) build() error {
 	if err != nil {
 		return err
 	}
-	for name, text := range map[string]string{"futures.py": futuresScript, "functions.py": functionsScript} {
+	for name, text := range map[string]string{"futures.py": futuresScript, "functions.py": functionsScript, "fits.py": fitsScript} {
 		if err := os.WriteFile(r.path(name), []byte(text), 0o644); err != nil {
 			return err
 		}

@@ -5,7 +5,7 @@ import "fmt"
 func noop(np int) func(*rig) error {
 	return func(r *rig) error {
 		n, few := size(r, 2_000_000), size(r, 4000)
-		peer, err := r.newFutures(np, "noop")
+		peer, err := r.newFutures(np, "functions.py:noop")
 		if err != nil {
 			return err
 		}

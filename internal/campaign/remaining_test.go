@@ -17,7 +17,7 @@ func TestSpansSkipExactlyTheirPositions(t *testing.T) {
 }
 
 func TestRelaunchDoesNotRetryAFailureTwice(t *testing.T) {
-	c := &Owned{Options: OpenOptions{RetryFailed: true, FirstRun: 4}}
+	c := &Owned{plan: new(Plan), Options: OpenOptions{RetryFailed: true, FirstRun: 4}}
 	if !c.countFailure(3) || c.countFailure(4) || c.FailedInCall != 1 {
 		t.Error("want a retry of run 3's failure, and only a count of run 4's, which this call launched")
 	}

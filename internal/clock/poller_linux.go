@@ -18,9 +18,8 @@ var holding atomic.Bool
 // A Poller makes the waits of one loop.
 //
 // Go's runtime watches a goroutine that blocks in a system call, and wakes some 60 times before it
-// takes the processor back, which costs more than the loop's own work. A Poller leaves it nothing to
-// watch. While its waits are short it keeps the processor, as if it were computing, and while they
-// are long it gives the processor up at once. Each change costs those 60 wake-ups, so it goes by the mean.
+// takes the processor back, which costs more than the loop's own work. So while its waits are short, a
+// Poller keeps the processor, as if it were computing.
 type Poller struct{ mean time.Duration }
 
 // Poll waits up to d for an event on any of fds, and reports whether there is one. It may return
@@ -29,38 +28,15 @@ func (p *Poller) Poll(fds []unix.PollFd, d time.Duration) (ready bool) {
 	began := time.Now()
 	holds := p.mean < shortWait && holding.CompareAndSwap(false, true)
 	if holds {
-		ready = ppoll(fds, unix.NsecToTimespec(int64(min(d, LongestNap)))) // in case preemption is turned off
+		timeout := unix.NsecToTimespec(int64(min(d, LongestNap))) // in case preemption is turned off
+		n, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL,
+			uintptr(unsafe.Pointer(unsafe.SliceData(fds))), uintptr(len(fds)), uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+		ready = errno == 0 && n > 0
 		holding.Store(false)
 	} else {
-		ready = pollReleasing(fds, unix.NsecToTimespec(int64(d)))
+		n, _ := unix.Ppoll(fds, new(unix.NsecToTimespec(int64(d))), nil)
+		ready = n > 0
 	}
 	p.mean += (min(time.Since(began), longestSlack) - p.mean) / 16
 	return ready
 }
-
-//go:nosplit
-//go:norace
-func pollReleasing(fds []unix.PollFd, timeout unix.Timespec) bool {
-	entersyscallblock()
-	ready := ppoll(fds, timeout)
-	exitsyscall()
-	return ready
-}
-
-// ppoll must not grow the stack, since it may run with no processor.
-//
-//go:nosplit
-//go:norace
-func ppoll(fds []unix.PollFd, timeout unix.Timespec) bool {
-	n, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL,
-		uintptr(unsafe.Pointer(unsafe.SliceData(fds))), uintptr(len(fds)), uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
-	return errno == 0 && n > 0
-}
-
-// Go has promised to keep these two, which gVisor uses in the same way: go.dev/issue/67401.
-
-//go:linkname entersyscallblock runtime.entersyscallblock
-func entersyscallblock()
-
-//go:linkname exitsyscall runtime.exitsyscall
-func exitsyscall()

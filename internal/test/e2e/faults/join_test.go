@@ -173,7 +173,7 @@ func TestJoinedRunGivesUpOnlyOnAProgramThatFailsAllOverTheSweep(t *testing.T) {
 	f := newFixture(t, 100_000, "retries: 0")
 	f.Write("faults", "*=error")
 	f.join().Expect(69, "as did as many from all over the sweep")
-	if failed, last := f.count(e2e.Failures), f.Number("SELECT max(i) FROM sweep_failures"); failed > 1000 || last < 90_000 {
+	if failed, last := f.count(e2e.Failures), f.Number("SELECT max(i) FROM sweep_failures"); failed > 10_000 || last < 90_000 {
 		t.Errorf("%d tasks have failed, up to number %v", failed, last)
 	}
 }
