@@ -116,9 +116,6 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 	for i := range runs {
 		s.addRun(&runs[i])
 	}
-	if s.Rate > 0 {
-		s.SecondsLeft = float64(s.Left) / s.Rate
-	}
 	return s, err
 }
 
@@ -135,6 +132,9 @@ func (s *Status) addRun(r *store.Run) {
 		s.Run.Rate = float64(p.Ran) / p.Seconds
 	}
 	s.Rate += s.Run.Rate
+	if s.Rate > 0 {
+		s.SecondsLeft = float64(s.Left) / s.Rate
+	}
 	if s.Running {
 		s.Run.Outcome = "running"
 		s.Runs = append(s.Runs, *s.Run)
