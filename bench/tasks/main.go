@@ -29,13 +29,8 @@ func resultOf(i int) result { return result{2*i + 1} }
 
 func noop(_ context.Context, p point) (result, error) { return resultOf(p.I), nil }
 
-type afterNoop struct {
-	Part int `json:"part"`
-	Noop result
-}
-
-// follow is a stage after noop, and total gathers it.
-func follow(_ context.Context, p afterNoop) (result, error) { return p.Noop, nil }
+// follow is a stage after grid, and total gathers it.
+func follow(_ context.Context, p struct{ Grid result }) (result, error) { return p.Grid, nil }
 
 func total(_ context.Context, p struct{ Follow []result }) (sum result, err error) {
 	for _, row := range p.Follow {

@@ -3,6 +3,7 @@ package sweep
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -33,14 +34,15 @@ func (c *Cursor) At(position int64) (values []value.Value, replicate int64, err 
 	if position < 0 || position >= length {
 		return nil, 0, fmt.Errorf("position %d is outside the sweep of %d tasks", position, length)
 	}
-	if number := position / repeat; !c.loaded || number != c.number {
+	number, replicate := divide(position, repeat)
+	if !c.loaded || number != c.number {
 		err = c.load(number)
 		c.loaded = err == nil
 	}
 	if err != nil {
 		return nil, 0, err
 	}
-	return c.point.values, c.first + position%repeat, nil
+	return c.point.values, c.first + replicate, nil
 }
 
 // load reads the entries in which a point differs from the last one.
@@ -77,10 +79,21 @@ func (s *Sweep) split(number int64, entries []int64) {
 		return
 	}
 	for at, a := range slices.Backward(s.axes) {
-		size := a.size()
-		entries[at] = number % size
-		number /= size
+		number, entries[at] = divide(number, a.size())
 	}
+}
+
+// divide spares the commonest cases a 64-bit division, which takes older Intel processors as long as the rest of a point.
+func divide(n, by int64) (quotient, rest int64) {
+	switch {
+	case by == 1:
+		return n, 0
+	case n < by:
+		return 0, n
+	case n <= math.MaxUint32:
+		return int64(uint32(n) / uint32(by)), int64(uint32(n) % uint32(by))
+	}
+	return n / by, n % by
 }
 
 // number undoes split. It reports false for a point that where drops.
@@ -181,6 +194,8 @@ func (x *index) sort() {
 func (x *index) sets() []int { return x.columns }
 
 func (x *index) size() int64 { return int64(len(x.keys)) }
+
+func (x *index) hasDuplicates() bool { return x.groups != nil }
 
 func (x *index) duplicates(i int64) (nth, of int64) {
 	if x.groups == nil {

@@ -158,6 +158,7 @@ func (g *grid) sets() []int { return []int{g.column} }
 func (g *grid) size() int64 { return g.n }
 
 func (g *grid) duplicates(int64) (nth, of int64) { return 0, 1 }
+func (g *grid) hasDuplicates() bool              { return false }
 
 func (g *grid) reader() func(int64, []value.Value) error {
 	number, converted := make([]byte, 0, 16), make([]byte, 0, 40)

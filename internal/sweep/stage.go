@@ -37,7 +37,7 @@ func (s *Sweep) addBase() (err error) {
 		s.repeat = s.base.repeat
 	}
 	s.columns, s.places, s.inherited = s.base.Columns(), slices.Clone(s.base.places), len(s.base.columns)
-	s.axes = append(s.axes, points{s.base})
+	s.axes = append(s.axes, &points{s.base, s.base.length / s.base.repeat, slices.ContainsFunc(s.base.axes, axis.hasDuplicates)})
 	return nil
 }
 
@@ -48,18 +48,22 @@ func (s *Sweep) Base() *Sweep { return s.base }
 func (s *Sweep) Inherited() int { return s.inherited }
 
 // points is an axis whose entries are a sweep's points, without their replicates.
-type points struct{ of *Sweep }
+type points struct {
+	of         *Sweep
+	length     int64
+	duplicated bool
+}
 
-func (p points) size() int64 { return p.of.length / p.of.repeat }
+func (p *points) size() int64 { return p.length }
 
-func (p points) sets() (columns []int) {
+func (p *points) sets() (columns []int) {
 	for i := range p.of.columns {
 		columns = append(columns, i)
 	}
 	return columns
 }
 
-func (p points) reader() func(int64, []value.Value) error {
+func (p *points) reader() func(int64, []value.Value) error {
 	cursor := p.of.Cursor()
 	return func(i int64, values []value.Value) error {
 		point, _, err := cursor.At(i * p.of.repeat)
@@ -68,13 +72,18 @@ func (p points) reader() func(int64, []value.Value) error {
 	}
 }
 
-func (p points) duplicates(i int64) (nth, of int64) {
+func (p *points) hasDuplicates() bool { return p.duplicated }
+
+func (p *points) duplicates(i int64) (nth, of int64) {
+	if !p.duplicated {
+		return 0, 1
+	}
 	entries := append(make([]int64, 0, 16), make([]int64, len(p.of.axes))...) // on the stack, as a rule
 	p.of.split(i, entries)
 	return p.of.duplicates(entries)
 }
 
-func (p points) find(values []value.Value, k int64) (i, of int64) {
+func (p *points) find(values []value.Value, k int64) (i, of int64) {
 	values = values[:len(p.of.columns)]
 	first, ok := p.of.Locate(values, 0)
 	if !ok {
@@ -85,8 +94,8 @@ func (p points) find(values []value.Value, k int64) (i, of int64) {
 	return position / p.of.repeat, of
 }
 
-func (p points) check(accept func(int, value.Value) error) error { return p.of.Check(accept) }
-func (p points) digest() xxh3.Uint128                            { return xxh3.HashString128(p.of.Fingerprint()) }
+func (p *points) check(accept func(int, value.Value) error) error { return p.of.Check(accept) }
+func (p *points) digest() xxh3.Uint128                            { return xxh3.HashString128(p.of.Fingerprint()) }
 
 // groups is an axis with an entry for each set of values of `by`, in the order of their first points.
 type groups struct {
@@ -164,7 +173,7 @@ func (l *Link) Input(upstream int64) (input int64, err error) {
 	if l.groups == nil {
 		return upstream, nil
 	}
-	if point := upstream / l.base.repeat; point != l.point {
+	if point, _ := divide(upstream, l.base.repeat); point != l.point {
 		err = l.groups.read(l.cursor, upstream, l.values)
 		l.point = point
 		l.group, _ = l.groups.find(l.values, 0)
@@ -174,11 +183,12 @@ func (l *Link) Input(upstream int64) (input int64, err error) {
 
 // InputOf returns the input of the task at a position.
 func (l *Link) InputOf(position int64) int64 {
-	l.split(position/l.repeat, l.entries)
+	point, replicate := divide(position, l.repeat)
+	l.split(point, l.entries)
 	if l.groups != nil {
 		return l.entries[0]
 	}
-	return l.entries[0]*l.repeat + position%l.repeat
+	return l.entries[0]*l.repeat + replicate
 }
 
 // Sizes returns how many upstream tasks each group has. It is nil under after.

@@ -31,6 +31,7 @@ type axis interface {
 	reader() func(i int64, values []value.Value) error
 	// duplicates returns how many entries equal entry i, and which of them it is.
 	duplicates(i int64) (nth, of int64)
+	hasDuplicates() bool
 	// find returns how many entries have these values, and the one that is k modulo that many.
 	find(values []value.Value, k int64) (i, of int64)
 	// check does Sweep.Check for this axis.
