@@ -19,7 +19,7 @@ func arrays(r *rig) error {
 // arraysOf measures a campaign whose results are 1,000 floats.
 func (r *rig) arraysOf(source string, s spec) error {
 	var copied samples
-	seconds, err := r.medians(3, r.seconds(s, func(c *campaign) error {
+	seconds, err := r.interleave(3, r.seconds(s, func(c *campaign) error {
 		floor, err := c.reload(c.name, s.tasks)
 		copied = append(copied, floor)
 		return err
@@ -27,8 +27,7 @@ func (r *rig) arraysOf(source string, s spec) error {
 	if err != nil {
 		return err
 	}
-	ours, bare := float64(s.tasks)/seconds[0], float64(s.tasks)/copied.median()
 	work := fmt.Sprintf("%s results of 1,000 floats from %s, `-np %d`", count(s.tasks), source, s.np)
-	r.add(row{work, rate(ours), rate(bare) + ": bare COPY of the same rows", times(ours / bare), "at least 0.8x", met(ours >= 0.8*bare)})
+	r.compare(work, rate, seconds[0].per(float64(s.tasks)), copied.per(float64(s.tasks)), "bare COPY of the same rows", 0.8)
 	return nil
 }

@@ -44,7 +44,7 @@ func TestVerifyNoticesLostDoubledAndWrongResults(t *testing.T) {
 }
 
 func TestMedianIgnoresAnOutlier(t *testing.T) {
-	if got := (samples{9, 1, 2}).String(); got != "2.00 s (1.00 to 9.00)" {
+	if got := (samples{9, 1, 2}).in(secs); got != "2.00 s (1.00 s to 9.00 s)" {
 		t.Errorf("of three: %s", got)
 	}
 	if got := (samples{9, 1, 2, 3}).median(); got != 2.5 {

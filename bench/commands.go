@@ -13,7 +13,7 @@ func commands(r *rig) error {
 	n, few := size(r, 4000), size(r, 800)
 	config := fmt.Sprintf("command: /bin/echo {i}\nparams:\n  i: {range: [1, %d]}\n", n)
 	var wall samples
-	seconds, err := r.medians(3,
+	seconds, err := r.interleave(5,
 		r.seconds(spec{"commands", config, 3, n, "stdout = i::text"}, func(c *campaign) error {
 			wall = append(wall, c.last.wall)
 			return nil
@@ -23,10 +23,10 @@ func commands(r *rig) error {
 	if err != nil {
 		return err
 	}
-	ours, whole, xargs, parallel := float64(n)/seconds[0], float64(n)/wall.median(), float64(n)/seconds[1], float64(few)/seconds[2]
-	r.add(row{count(n) + " trivial commands, two workers", rate(ours), rate(xargs) + ": `xargs -P2 -n1`", times(ours / xargs), "at least 0.8x", met(ours >= 0.8*xargs)})
-	r.add(row{"the same", rate(ours), rate(parallel) + ": GNU parallel with `--joblog`", times(ours / parallel), "at least 3x", met(ours >= 3*parallel)})
-	r.add(row{work: "the same, launch and exit included", figure: rate(whole), peer: rate(xargs) + ": `xargs -P2 -n1`", ratio: times(whole / xargs)})
+	ours, xargs := wall.per(float64(n)), seconds[1].per(float64(n))
+	r.compare(count(n)+" trivial commands, two workers, launch and exit included", rate, ours, xargs, "`xargs -P2 -n1`", 1)
+	r.compare("the same", rate, ours, seconds[2].per(float64(few)), "GNU parallel with `--joblog`", 3)
+	r.compare("the same, first dispatch to last commit", rate, seconds[0].per(float64(n)), xargs, "`xargs -P2 -n1`", 0)
 	return nil
 }
 

@@ -1,30 +1,51 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"time"
+
+	"github.com/farmrun/farmrun/internal/run/launch"
 )
 
 func sleep10(r *rig) error { return r.efficiency("sleep10", 64, 10*time.Millisecond, 0, 0.92) }
-func sleep1(r *rig) error  { return r.efficiency("sleep1", 64, time.Millisecond, 0, 0.70) }
 func relays(r *rig) error  { return r.efficiency("relays", 24, 10*time.Millisecond, 4, 0.85) }
+
+// sleep1 runs under both MPIs, whose ranks poll at different costs, unless -mpi names one.
+func sleep1(r *rig) (err error) {
+	defer func(chosen *launch.Launcher) { r.launcher = chosen }(r.launcher)
+	for _, name := range slices.Compact([]string{cmp.Or(r.mpi, "openmpi"), cmp.Or(r.mpi, "mpich")}) {
+		r.launcher, err = findLauncher(name)
+		if err == nil {
+			err = r.efficiency("sleep1", 64, time.Millisecond, 0, 0.92)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // efficiency gives every worker three seconds of sleeping tasks. A fanout of 0 is the default.
 func (r *rig) efficiency(name string, np int, each time.Duration, fanout int, target float64) error {
 	perWorker := size(r, int(3*time.Second/each))
 	n, ideal := perWorker*(np-1), float64(perWorker)*each.Seconds()
 	s := sweep(name, "sleep", np, n, fmt.Sprintf("  micros: %d\n", each.Microseconds()))
-	work := fmt.Sprintf("%s sleeps of %v, `-np %d`", count(n), each, np)
+	work := fmt.Sprintf("%s sleeps of %v under %s, `-np %d`", count(n), each, filepath.Base(r.launcher.Path), np)
 	if fanout > 0 {
 		s.config += fmt.Sprintf("fanout: %d\n", fanout)
 		work += fmt.Sprintf(", `fanout: %d`", fanout)
 	}
-	seconds, err := r.medians(3,
+	seconds, err := r.interleave(5,
 		r.seconds(s, func(c *campaign) error {
 			if fanout > 0 && c.last.Relays == 0 {
 				return errors.New("the run had no relays")
@@ -35,9 +56,30 @@ func (r *rig) efficiency(name string, np int, each time.Duration, fanout int, ta
 	if err != nil {
 		return err
 	}
-	ours, floor := ideal/seconds[0], ideal/seconds[1]
-	r.add(row{work, fmt.Sprintf("efficiency %.3f", ours), fmt.Sprintf("%.3f: bare MPI, no store", floor), times(ours / floor),
-		fmt.Sprintf("at least %.2f", target), met(ours >= target)})
+	ours, floor := seconds[0].per(ideal), seconds[1].per(ideal)
+	r.add(row{work, "efficiency " + ours.in(fraction), floor.in(fraction) + ": bare MPI, no store", times(ours.median() / floor.median()),
+		fmt.Sprintf("at least %.2f in each run", target), met(slices.Min(ours) >= target)})
+	return nil
+}
+
+// simulated runs the scheduler's own benchmark, which lives with the simulator in its tests.
+func simulated(r *rig) error {
+	cmd := exec.CommandContext(r.ctx, "go", "test", module+"/master/internal/scheduler", "-run", "^$", "-bench", "HundredThousand",
+		"-benchtime", "1x", "-count", strconv.Itoa(size(r, 3)))
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	metric := func(name string) (s samples) {
+		for _, found := range regexp.MustCompile(`([0-9.]+) `+name).FindAllSubmatch(out, -1) {
+			x, _ := strconv.ParseFloat(string(found[1]), 64) // the pattern has checked it
+			s = append(s, x)
+		}
+		return s
+	}
+	efficiency := metric("efficiency")
+	r.add(row{work: "100,000 simulated workers, tasks of 1 s, the default `queue`", target: "at least 0.95", verdict: met(efficiency.median() >= 0.95),
+		figure: fmt.Sprintf("efficiency %s; the master is %s busy", efficiency.in(fraction), percent(metric("master-load").median()))})
 	return nil
 }
 

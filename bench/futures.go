@@ -21,6 +21,10 @@ type futures struct {
 // A tuning is the number of tasks in a message, and of rows in a commit.
 type tuning struct{ chunk, commit int }
 
+func (t tuning) String() string {
+	return fmt.Sprintf("mpi4py.futures at its best (chunks of %s, %s rows a commit)", count(t.chunk), count(t.commit))
+}
+
 // newFutures finds the MPI that mpi4py was built for, whichever farmrun is using.
 func (r *rig) newFutures(np int, function string) (futures, error) {
 	vendor := firstLine(python, "-c", "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.get_vendor()[0])")
@@ -41,6 +45,9 @@ func (f futures) run(n int, t tuning) (float64, error) {
 		db.url, f.function, strconv.Itoa(f.np), strconv.Itoa(n), strconv.Itoa(t.chunk), strconv.Itoa(t.commit)))()
 	if err != nil {
 		return 0, err
+	}
+	if f.function == realisticFunction {
+		return seconds, verifyRealistic(db, n/tasksPerI)
 	}
 	return seconds, db.verify("peer", n, rightValue)
 }

@@ -68,20 +68,19 @@ func joined(r *rig) error {
 			FROM farmrun_leases WHERE run = 0`
 		return errors.Join(c.scan(sql, &leases, &commits, &work), ranOnce(c))
 	}
-	seconds, err := r.medians(3, r.joinedSeconds(s, 4, 8, costs, "--join"), r.joinedSeconds(s, 1, 32, ranOnce))
+	seconds, err := r.interleave(3, r.joinedSeconds(s, 4, 8, costs, "--join"), r.joinedSeconds(s, 1, 32, ranOnce))
 	if err != nil {
 		return err
 	}
-	four, one := float64(n)/seconds[0], float64(n)/seconds[1]
-	r.add(row{count(n) + " sleeps of 10 ms in four joined runs of 8 workers, none twice", rate(four), rate(one) + ": one run of 32", times(four / one),
-		"at least 0.9x", met(four/one >= 0.9)})
+	r.compare(count(n)+" sleeps of 10 ms in four joined runs of 8 workers, none twice", rate, seconds[0].per(float64(n)), seconds[1].per(float64(n)), "one run of 32", 0.9)
+	runSeconds := 4 * seconds[0][len(seconds[0])-1] // the costs are those of the last round
 	r.add(row{work: "the same: the server's busy time", figure: fmt.Sprintf("%.1f ms a second for each run: %.1f leases and %.1f commits, of %.1f ms each",
-		work/seconds[0]/4, leases/seconds[0]/4, commits/seconds[0]/4, work/(leases+commits))})
+		work/runSeconds, leases/runSeconds, commits/runSeconds, work/(leases+commits))})
 	n = size(r, 1_000_000)
 	s = sweep("joined", "noop", 0, n, "")
-	seconds, err = r.medians(3, r.joinedSeconds(s, 1, 3, nil, "--join"), r.joinedSeconds(s, 1, 3, nil))
+	seconds, err = r.interleave(3, r.joinedSeconds(s, 1, 3, nil, "--join"), r.joinedSeconds(s, 1, 3, nil))
 	if err == nil {
-		r.add(row{work: count(n) + " no-op tasks in one joined run", figure: rate(float64(n) / seconds[0]), peer: rate(float64(n)/seconds[1]) + ": not joined", ratio: times(seconds[1] / seconds[0])})
+		r.compare(count(n)+" no-op tasks in one joined run", rate, seconds[0].per(float64(n)), seconds[1].per(float64(n)), "not joined", 0)
 	}
 	return err
 }

@@ -9,20 +9,17 @@ import (
 
 func launchToExit(r *rig) error {
 	for _, np := range []int{4, 64} {
-		seconds, err := r.medians(7, // the noise in starting 64 ranks is as large as the difference
+		seconds, err := r.interleave(7, // the noise in starting 64 ranks is as large as the difference
 			func() (float64, error) {
 				o, err := r.once(sweep("one", "noop", np, 1, ""), nil)
 				return o.wall, err
 			},
-			func() (float64, error) {
-				t, err := r.run(r.bare(np, "empty"))
-				return t.wall, err
-			})
+			r.wall(r.bare(np, "empty")))
 		if err != nil {
 			return err
 		}
-		over := seconds[0] - seconds[1]
-		r.add(row{fmt.Sprintf("Launch to exit, one task, `-np %d`", np), secs(seconds[0]), secs(seconds[1]) + ": an empty MPI program",
+		over := seconds[0].median() - seconds[1].median()
+		r.add(row{fmt.Sprintf("Launch to exit, one task, `-np %d`", np), seconds[0].in(secs), seconds[1].in(secs) + ": an empty MPI program",
 			fmt.Sprintf("%+.2f s", over), "at most +0.5 s", met(over <= 0.5)})
 	}
 	return nil

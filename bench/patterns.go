@@ -44,27 +44,24 @@ func teamRounds(r *rig) error {
 }
 
 func (r *rig) rounds(work string, n int, measure func() (float64, error), target float64) error {
-	seconds, err := r.medians(3, measure, r.reported(r.bare(2, "rounds", n)))
+	seconds, err := r.interleave(3, measure, r.reported(r.bare(2, "rounds", n)))
 	if err != nil {
 		return err
 	}
-	ours, floor := float64(n)/seconds[0], float64(n)/seconds[1]
-	r.add(row{work, rate(ours), rate(floor) + ": bare MPI, spinning", fmt.Sprintf("%.3fx", ours/floor), "at least " + rate(target), met(ours >= target)})
+	ours, floor := seconds[0].per(float64(n)), seconds[1].per(float64(n))
+	r.add(row{work, ours.in(rate), floor.in(rate) + ": bare MPI, spinning", fmt.Sprintf("%.3fx", ours.median()/floor.median()),
+		"at least " + rate(target), met(ours.median() >= target)})
 	return nil
-}
-
-func bandwidth(bytes int, seconds float64) string {
-	return fmt.Sprintf("%.2f GB/s", float64(bytes)/seconds/1e9)
 }
 
 func broadcast(r *rig) error {
 	n := size(r, 1<<30)
-	seconds, err := r.medians(3, r.driven("broadcast", 3, n, 2), r.reported(r.bare(2, "bcast", n)))
+	seconds, err := r.interleave(5, r.driven("broadcast", 3, n, 2), r.reported(r.bare(2, "bcast", n)))
 	if err != nil {
 		return err
 	}
-	r.add(row{fmt.Sprintf("A `Broadcast` of %s MiB, two members", count(n>>20)), bandwidth(n, seconds[0]), bandwidth(n, seconds[1]) + ": bare `MPI_Bcast`",
-		times(seconds[1] / seconds[0]), "at least 0.5x", met(seconds[0] <= 2*seconds[1])})
+	work := fmt.Sprintf("A `Broadcast` of %s MiB, two members", count(n>>20))
+	r.compare(work, bandwidth, seconds[0].per(float64(n)), seconds[1].per(float64(n)), "bare `MPI_Bcast`", 0.85)
 	return nil
 }
 
@@ -76,7 +73,7 @@ func blocks(r *rig) error {
 		if err != nil {
 			return err
 		}
-		r.add(row{work: fmt.Sprintf("%s bytes through `%s`", count(n), call), figure: "whole, at " + bandwidth(n, seconds), target: "arrives whole", verdict: met(true)})
+		r.add(row{work: fmt.Sprintf("%s bytes through `%s`", count(n), call), figure: "whole, at " + bandwidth(float64(n)/seconds), target: "arrives whole", verdict: met(true)})
 	}
 	return nil
 }

@@ -28,14 +28,12 @@ func pythonNoop(r *rig) error {
 	if err != nil {
 		return err
 	}
-	seconds, err := r.medians(3, r.seconds(pythonSweep("functions.py:noop", 2, n, rightResult), nil),
+	seconds, err := r.interleave(5, r.seconds(pythonSweep("functions.py:noop", 2, n, rightResult), nil),
 		func() (float64, error) { return peer.run(few, tuning{chunk: 1, commit: few}) })
 	if err != nil {
 		return err
 	}
-	ours, theirs := float64(n)/seconds[0], float64(few)/seconds[1]
-	r.add(row{count(n) + " no-op Python tasks, `-np 2`", rate(ours), rate(theirs) + ": mpi4py.futures as it comes",
-		times(ours / theirs), "at least 6x", met(ours >= 6*theirs)})
+	r.compare(count(n)+" no-op Python tasks, `-np 2`", rate, seconds[0].per(float64(n)), seconds[1].per(float64(few)), "mpi4py.futures as it comes", 15)
 	return nil
 }
 
@@ -49,12 +47,10 @@ func pythonFit(r *rig) error {
 	if err != nil {
 		return err
 	}
-	seconds, err := r.medians(3, r.seconds(pythonSweep("fits.py:fit", 3, n, rightResult), nil), func() (float64, error) { return peer.run(n, tuned) })
+	seconds, err := r.interleave(3, r.seconds(pythonSweep("fits.py:fit", 3, n, rightResult), nil), func() (float64, error) { return peer.run(n, tuned) })
 	if err != nil {
 		return err
 	}
-	ours, theirs := float64(n)/seconds[0], float64(n)/seconds[1]
-	r.add(row{count(n) + " fits with SciPy, `-np 3`", rate(ours), fmt.Sprintf("%s: mpi4py.futures at its best (chunks of %s)", rate(theirs), count(tuned.chunk)),
-		times(ours / theirs), "at least 0.93x", met(ours >= 0.93*theirs)})
+	r.compare(count(n)+" fits with SciPy, `-np 3`", rate, seconds[0].per(float64(n)), seconds[1].per(float64(n)), tuned.String(), 0.93)
 	return nil
 }

@@ -25,13 +25,36 @@ params:
 		AND status = model || ' converged') AS sound`
 )
 
+// realisticFunction is the peer's name for the same work.
+const realisticFunction = "functions.py:simulate"
+
 // realistic gives SQLite fewer tasks, as it is slower.
 func realistic(r *rig) error {
-	err := r.realisticIn("PostgreSQL", "bare COPY", size(r, 10_000), func() (store, error) { return r.newDatabase() })
+	n := size(r, 10_000)
+	peer, err := r.newFutures(4, realisticFunction)
 	if err != nil {
 		return err
 	}
-	return r.realisticIn("SQLite", "bare prepared insert", size(r, 2500), r.newSQLiteFile)
+	tuned, err := peer.tune(n*tasksPerI, []int{500, 2000, 10_000, 40_000}, []int{100_000, 20_000, 400_000})
+	if err != nil {
+		return err
+	}
+	err = r.realisticIn(realisticStore{
+		name: "PostgreSQL", floor: "bare COPY", least: 0.9, open: func() (store, error) { return r.newDatabase() },
+		peerName: tuned.String(), peer: func() (float64, error) { return peer.run(2*n*tasksPerI, tuned) },
+	}, n)
+	if err != nil {
+		return err
+	}
+	return r.realisticIn(realisticStore{name: "SQLite", floor: "bare prepared insert", least: 0.7, open: r.newSQLiteFile}, size(r, 2500))
+}
+
+// A realisticStore is a kind of store, with what farmrun is held to there.
+type realisticStore struct {
+	name, floor, peerName string
+	least                 float64 // of the floor's rate
+	open                  func() (store, error)
+	peer                  func() (seconds float64, err error) // may be nil
 }
 
 // realisticTimes holds seconds, one for each repetition.
@@ -42,15 +65,15 @@ type realisticTimes struct {
 }
 
 // realisticIn measures each build in turn, with i from 1 to n and then to 2n.
-func (r *rig) realisticIn(storeName, floorName string, n int, newStore func() (store, error)) error {
+func (r *rig) realisticIn(in realisticStore, n int) error {
 	builds := []string{ownBuild}
 	if r.beside != "" {
 		builds = append(builds, besideBuild)
 	}
 	taken := map[string]*realisticTimes{ownBuild: {}, besideBuild: {}}
-	var floor samples
+	var floor, peer samples
 	repeat := func(build string) error {
-		s, err := newStore()
+		s, err := in.open()
 		if err != nil {
 			return err
 		}
@@ -70,25 +93,35 @@ func (r *rig) realisticIn(storeName, floorName string, n int, newStore func() (s
 				return err
 			}
 		}
+		if in.peer != nil {
+			seconds, err := in.peer()
+			if err != nil {
+				return err
+			}
+			peer = append(peer, seconds)
+		}
 	}
 
-	ours, theirs := taken[ownBuild], taken[besideBuild]
-	work := fmt.Sprintf("%s realistic tasks and as many more, %s, `-np 4`: first dispatch to last commit", count(n*tasksPerI), storeName)
-	r.addTimes(work, ours.working, floor, floorName+" of the same rows")
-	r.addTimes("the same: the first run, launch to exit", ours.first, theirs.first, r.beside)
-	r.addTimes("the same: the second run, launch to exit", ours.second, theirs.second, r.beside)
-	r.addTimes("the same: CPU time of farmrun's processes", ours.cpu, theirs.cpu, r.beside)
-	if r.beside != "" {
-		r.addTimes("the same: first dispatch to last commit", ours.working, theirs.working, r.beside)
+	ours, theirs, tasks := taken[ownBuild], taken[besideBuild], float64(2*n*tasksPerI)
+	work := fmt.Sprintf("%s realistic tasks and as many more, %s, `-np 4`: first dispatch to last commit", count(n*tasksPerI), in.name)
+	r.compare(work, rate, ours.working.per(tasks), floor.per(tasks), in.floor+" of the same rows", in.least)
+	if in.peer != nil {
+		r.compare("the same", rate, ours.working.per(tasks), peer.per(tasks), in.peerName, 2)
 	}
+	if r.beside != "" {
+		r.compare("the same", rate, ours.working.per(tasks), theirs.working.per(tasks), r.beside, 0)
+	}
+	r.addTimes("the same: the first run, launch to exit", ours.first, theirs.first)
+	r.addTimes("the same: the second run, launch to exit", ours.second, theirs.second)
+	r.addTimes("the same: CPU time of farmrun's processes", ours.cpu, theirs.cpu)
 	return nil
 }
 
-func (r *rig) addTimes(work string, ours, peer samples, peerName string) {
-	line := row{work: work, figure: ours.String()}
-	if len(peer) > 0 {
-		line.peer = peer.String() + ": " + peerName
-		line.ratio = times(ours.median()/peer.median()) + " the time"
+func (r *rig) addTimes(work string, ours, beside samples) {
+	line := row{work: work, figure: ours.in(secs)}
+	if len(beside) > 0 {
+		line.peer = beside.in(secs) + ": " + r.beside
+		line.ratio = times(ours.median()/beside.median()) + " the time"
 	}
 	r.add(line)
 }

@@ -287,3 +287,11 @@ func (r *rig) reported(c call) func() (float64, error) {
 		return t.number()
 	}
 }
+
+// wall returns a measurement of a call from its launch to its exit.
+func (r *rig) wall(c call) func() (float64, error) {
+	return func() (float64, error) {
+		t, err := r.run(c)
+		return t.wall, err
+	}
+}

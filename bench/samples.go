@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// samples are the seconds that one measurement took, each time that it was repeated.
+// samples are the figures of one measurement, each time that it was repeated.
 type samples []float64
 
 func (s samples) median() float64 {
@@ -13,13 +13,22 @@ func (s samples) median() float64 {
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
 
-// String gives the median and the spread.
-func (s samples) String() string {
-	return fmt.Sprintf("%s (%.2f to %.2f)", secs(s.median()), slices.Min(s), slices.Max(s))
+// per turns seconds into the rates at which so much work was done.
+func (s samples) per(work float64) samples {
+	rates := make(samples, len(s))
+	for i, seconds := range s {
+		rates[i] = work / seconds
+	}
+	return rates
 }
 
-// medians takes the measurements in turn, so many times over, so that drift touches all alike.
-func (r *rig) medians(rounds int, measurements ...func() (seconds float64, err error)) ([]float64, error) {
+// in gives the median and the spread.
+func (s samples) in(unit func(float64) string) string {
+	return fmt.Sprintf("%s (%s to %s)", unit(s.median()), unit(slices.Min(s)), unit(slices.Max(s)))
+}
+
+// interleave takes the measurements in turn, so many times over, so that drift touches all alike.
+func (r *rig) interleave(rounds int, measurements ...func() (seconds float64, err error)) ([]samples, error) {
 	taken := make([]samples, len(measurements))
 	for range size(r, rounds) {
 		for i, measure := range measurements {
@@ -30,9 +39,5 @@ func (r *rig) medians(rounds int, measurements ...func() (seconds float64, err e
 			taken[i] = append(taken[i], seconds)
 		}
 	}
-	medians := make([]float64, len(taken))
-	for i, s := range taken {
-		medians[i] = s.median()
-	}
-	return medians, nil
+	return taken, nil
 }

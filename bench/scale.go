@@ -51,7 +51,7 @@ func resume(r *rig) error {
 	if err != nil {
 		return err
 	}
-	ids, err := r.psql(c, "SELECT _id FROM large", "/dev/null")
+	ids, err := r.run(c.psql("SELECT _id FROM large", "/dev/null"))
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func trillion(r *rig) error {
 		}
 	}
 	config := "program: bin/tasks\ntask: grid\nparams:\n  j: {range: [1, 1000000]}\n  i: {range: [1, 1000000]}\n"
-	first, err := r.medians(3,
+	first, err := r.interleave(3,
 		firstDispatch(sweep("corner", "grid", 4, n, "  j: 1\n"), &small, watchMemory),
 		firstDispatch(spec{"trillion", config, 4, n, rightValue}, &huge, watchMemory, limit(n)))
 	if err != nil {
@@ -109,8 +109,8 @@ func trillion(r *rig) error {
 		return fmt.Errorf("the sweep has %d points", huge.Total)
 	}
 	peer := "a sweep of " + count(n)
-	r.add(row{"A sweep of 10^12 points, `-np 4`: launch to first dispatch", secs(first[1]), secs(first[0]) + ": " + peer, times(first[1] / first[0]),
-		"at once (within 0.25 s of it)", met(first[1] <= first[0]+0.25)})
+	r.add(row{"A sweep of 10^12 points, `-np 4`: launch to first dispatch", first[1].in(secs), first[0].in(secs) + ": " + peer, times(first[1].median() / first[0].median()),
+		"at once (within 0.25 s of it)", met(first[1].median() <= first[0].median()+0.25)})
 	r.addGrowth("the same, for its first "+count(n), huge.peak, small.peak, peer)
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 func slowSink(r *rig) error {
 	n := size(r, 50_000)
 	const steps = "  steps: 40000\n"
-	seconds, err := r.medians(3,
+	seconds, err := r.interleave(3,
 		r.seconds(sweep("sink", "compute", 3, n, steps+"sinks:\n  - {type: sleepy}\n"), func(*campaign) error {
 			path := r.path("delivered")
 			defer os.Remove(path)
@@ -30,8 +30,8 @@ func slowSink(r *rig) error {
 	if err != nil {
 		return err
 	}
-	slower := seconds[0] / seconds[1]
-	r.add(row{count(n) + " tasks that compute, a sink that sleeps 1 s a batch, `-np 3`", secs(seconds[0]), secs(seconds[1]) + ": no sink",
+	slower := seconds[0].median() / seconds[1].median()
+	r.add(row{count(n) + " tasks that compute, a sink that sleeps 1 s a batch, `-np 3`", seconds[0].in(secs), seconds[1].in(secs) + ": no sink",
 		times(slower), "under 1.05x", met(slower < 1.05)})
 	return nil
 }
@@ -44,40 +44,32 @@ func export(r *rig) error {
 	}
 	defer os.Remove(r.path("export.csv"))
 	defer os.Remove(r.path("psql.csv"))
+	ours := call{argv: []string{r.path("bin/farmrun"), "export", "large.yaml", "--store", c.url, "-o", "export.csv"}}
+	seconds, err := r.interleave(5, r.wall(ours),
+		r.wall(c.psql("SELECT i, value FROM large", "psql.csv")),
+		r.wall(c.psql("SELECT i, value FROM large ORDER BY _position", "psql.csv")))
+	if err != nil {
+		return err
+	}
 	var most peak
-	ours, err := r.run(call{
-		argv:  []string{r.path("bin/farmrun"), "export", "large.yaml", "--store", c.url, "-o", "export.csv"},
-		watch: func(ctx context.Context, pid int) { most = watchPeak(ctx, pid) },
-	})
-	if err != nil {
-		return err
-	}
-	unsorted, err := r.psql(c, "SELECT i, value FROM large", "psql.csv")
-	if err != nil {
-		return err
-	}
-	sorted, err := r.psql(c, "SELECT i, value FROM large ORDER BY _position", "psql.csv")
-	if err != nil {
+	ours.watch = func(ctx context.Context, pid int) { most = watchPeak(ctx, pid) }
+	if _, err := r.run(ours); err != nil {
 		return err
 	}
 	if err := sameFiles(r.path("export.csv"), r.path("psql.csv")); err != nil {
 		return err
 	}
-	speed := func(t timing) string { return rate(float64(c.tasks) / t.wall) }
-	r.add(row{"Exporting " + count(c.tasks) + " rows as CSV", speed(ours), speed(unsorted) + ": psql's `\\copy`, in no order",
-		times(unsorted.wall / ours.wall), "at least 0.33x", met(ours.wall <= 3*unsorted.wall)})
-	r.add(row{work: "the same", figure: speed(ours), peer: speed(sorted) + ": psql's `\\copy` of the same bytes", ratio: times(sorted.wall / ours.wall)})
+	n := float64(c.tasks)
+	r.compare("Exporting "+count(c.tasks)+" rows as CSV", rate, seconds[0].per(n), seconds[1].per(n), "psql's `\\copy`, in no order", 0.8)
+	r.compare("the same", rate, seconds[0].per(n), seconds[2].per(n), "psql's `\\copy` of the same bytes", 0)
 	r.addPeak("the same", most, 200)
 	return nil
 }
 
-// psql copies a query's rows to a file.
-func (r *rig) psql(c *campaign, query, file string) (timing, error) {
-	bin, err := testbed.PostgresBin()
-	if err != nil {
-		return timing{}, err
-	}
-	return r.run(call{argv: []string{filepath.Join(bin, "psql"), "-X", "-c", fmt.Sprintf(`\copy (%s) TO '%s' CSV HEADER`, query, file), c.url}})
+// psql returns the call that copies a query's rows to a file.
+func (db *database) psql(query, file string) call {
+	bin, _ := testbed.PostgresBin() // the server came from there
+	return call{argv: []string{filepath.Join(bin, "psql"), "-X", "-c", fmt.Sprintf(`\copy (%s) TO '%s' CSV HEADER`, query, file), db.url}}
 }
 
 func sameFiles(a, b string) error {

@@ -51,7 +51,7 @@ func (r *rig) staged(n int, later bool, variations ...variation) (o outcome, err
 func stages(r *rig) error {
 	n := size(r, 1_000_000)
 	var staged, alone outcome
-	seconds, err := r.medians(3, func() (_ float64, err error) {
+	seconds, err := r.interleave(3, func() (_ float64, err error) {
 		staged, err = r.staged(n, true)
 		return staged.wall, err
 	}, func() (_ float64, err error) {
@@ -61,9 +61,8 @@ func stages(r *rig) error {
 	if err != nil {
 		return err
 	}
-	all, one := float64(staged.Ran)/seconds[0], float64(alone.Ran)/seconds[1]
 	work := count(n) + " no-op tasks, a stage after them and a gather, `-np 4`"
-	r.add(row{work, rate(all), rate(one) + ": one stage", times(all / one), "at least 0.5x", met(all/one >= 0.5)})
+	r.compare(work, rate, seconds[0].per(float64(staged.Ran)), seconds[1].per(float64(alone.Ran)), "one stage", 0.5)
 	small, err := r.staged(n/10, true, watchMemory)
 	if err != nil {
 		return err

@@ -25,6 +25,16 @@ func (r *rig) add(line row) {
 	r.rows = append(r.rows, line)
 }
 
+// compare adds a row for figures of which more is better. With least at 0 it has no target.
+func (r *rig) compare(work string, unit func(float64) string, ours, peer samples, peerName string, least float64) {
+	ratio := ours.median() / peer.median()
+	line := row{work: work, figure: ours.in(unit), peer: peer.in(unit) + ": " + peerName, ratio: times(ratio)}
+	if least > 0 {
+		line.target, line.verdict = fmt.Sprintf("at least %gx", least), met(ratio >= least)
+	}
+	r.add(line)
+}
+
 func (w row) String() string {
 	return "| " + strings.Join([]string{w.work, w.figure, w.peer, w.ratio, w.target, w.verdict}, " | ") + " |"
 }
@@ -36,10 +46,12 @@ func met(ok bool) string {
 	return "MISSED"
 }
 
-func count(n int) string       { return event.Number(int64(n)) }
-func secs(s float64) string    { return fmt.Sprintf("%.2f s", s) }
-func rate(x float64) string    { return count(int(math.Round(x))) + "/s" }
-func percent(x float64) string { return fmt.Sprintf("%.1f%%", 100*x) }
+func count(n int) string         { return event.Number(int64(n)) }
+func secs(s float64) string      { return fmt.Sprintf("%.2f s", s) }
+func rate(x float64) string      { return count(int(math.Round(x))) + "/s" }
+func fraction(x float64) string  { return fmt.Sprintf("%.3f", x) }
+func bandwidth(x float64) string { return fmt.Sprintf("%.2f GB/s", x/1e9) }
+func percent(x float64) string   { return fmt.Sprintf("%.1f%%", 100*x) }
 
 func times(x float64) string {
 	if x >= 100 {

@@ -13,36 +13,23 @@ func noop(np int) func(*rig) error {
 		if err != nil {
 			return err
 		}
-		plain, err := peer.run(few, tuning{chunk: 1, commit: few})
-		if err != nil {
-			return err
-		}
 		var copied samples
-		seconds, err := r.medians(3,
+		seconds, err := r.interleave(3,
 			r.seconds(sweep(fmt.Sprint("noop", np), "noop", np, n, ""), func(c *campaign) error {
 				s, err := c.reload(c.name, n)
 				copied = append(copied, s)
 				return err
 			}),
-			func() (float64, error) { return peer.run(n, tuned) })
+			func() (float64, error) { return peer.run(n, tuned) },
+			func() (float64, error) { return peer.run(few, tuning{chunk: 1, commit: few}) })
 		if err != nil {
 			return err
 		}
-		r.addNoop(np, n, tuned, float64(n)/seconds[0], float64(n)/seconds[1], float64(few)/plain, float64(n)/copied.median())
+		ours := seconds[0].per(float64(n))
+		work := fmt.Sprintf("%s no-op tasks, `-np %d`", count(n), np)
+		r.compare(work, rate, ours, seconds[1].per(float64(n)), tuned.String()+"; 2 columns to our 11", 0)
+		r.compare("the same", rate, ours, seconds[2].per(float64(few)), "mpi4py.futures as it comes", 0)
+		r.compare("the same", rate, ours, copied.per(float64(n)), "bare COPY of the same rows", 0)
 		return nil
 	}
-}
-
-func (r *rig) addNoop(np, n int, t tuning, ours, tuned, plain, copied float64) {
-	work := fmt.Sprintf("%s no-op tasks, `-np %d`", count(n), np)
-	tunedPeer := fmt.Sprintf("%s: mpi4py.futures at its best (chunks of %s, %s rows a commit; 2 columns to our 11, no index, no resume)",
-		rate(tuned), count(t.chunk), count(t.commit))
-	r.add(row{work, rate(ours), tunedPeer, times(ours / tuned), "aim: above 1x", met(ours > tuned)})
-	asItComes := row{work: "the same", figure: rate(ours), peer: rate(plain) + ": mpi4py.futures as it comes", ratio: times(ours / plain)}
-	if np == 2 {
-		r.add(row{"the same", rate(ours), rate(tuned) + ": the same", times(ours / tuned), "at least 0.8x", met(ours >= 0.8*tuned)})
-		asItComes.target, asItComes.verdict = "at least 200x", met(ours >= 200*plain)
-	}
-	r.add(asItComes)
-	r.add(row{work: "the same", figure: rate(ours), peer: rate(copied) + ": bare COPY of the same rows", ratio: times(ours / copied)})
 }

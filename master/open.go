@@ -20,6 +20,7 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task/share"
 	"github.com/farmrun/farmrun/internal/ui/metrics"
+	"github.com/farmrun/farmrun/master/internal/scheduler"
 )
 
 // opened is a campaign that this master owns, with all that lasts as long.
@@ -182,6 +183,7 @@ func userName() string {
 func (m *master) takeCampaign() {
 	m.opened = &m.opening.opened
 	m.slots = slotNumbers{workers: m.workers.Size(), each: m.plan.Slots}
+	m.plan.Queue = cmp.Or(m.plan.Queue, scheduler.DefaultQueue(m.slots.count()))
 	m.storage = startStorage(m.opened, m.notice, m.self.Waker.Wake)
 	if m.shutdown.OutOfTime() {
 		m.storage.timeIsUp()

@@ -173,7 +173,7 @@ var settings = sync.OnceValue(func() []setting {
 		{"cpus", "1", "", "Cores for each slot, or for each of its ranks.", whole(func(c *Config) *int { return &c.CPUs }, 1, 4096)},
 		{"gpus", "0", "", "GPUs for each slot, or a part of one: with 0.25, four slots share a GPU.", form{readGPUs, gpusSchema()}},
 		{"isolation", "process", "", "Whether task functions run in a child process of the rank.", choice(func(c *Config) *string { return &c.Isolation }, "process", "none")},
-		{"queue", "64MiB", "", "The most memory for results waiting to be stored.", size(func(c *Config) *int64 { return &c.Queue }, 1<<10, 1<<40)},
+		{"queue", "", "auto", "The most memory for results waiting to be stored. By default 64MiB, or 4KiB for each slot if that is more.", size(func(c *Config) *int64 { return &c.Queue }, 1<<10, 1<<40)},
 		{"spool", "1GiB", "", "The most disk space for results waiting while the store is away.", size(func(c *Config) *int64 { return &c.Spool }, 1<<10, 1<<50)},
 		{"fanout", "", "auto", "The most ranks that report to one rank.", whole(func(c *Config) *int { return &c.Fanout }, 2, 1_000_000)},
 		{"metrics", "", "off", "An address for Prometheus to scrape, such as localhost:9090.", form{readMetrics, textSchema()}},

@@ -14,6 +14,10 @@ type credits struct {
 	waiting  slotQueue
 }
 
+// DefaultQueue returns the queue for so many slots. Each must be able to reserve room for two small
+// results, or every result is pulled, and the master has twice the messages.
+func DefaultQueue(slots int) int64 { return max(64<<20, int64(slots)<<12) }
+
 // An account holds a slot's totals since it joined.
 type account struct {
 	granted, spent, wants int64

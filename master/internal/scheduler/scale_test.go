@@ -30,23 +30,26 @@ var threeFloats = value.Value(append([]byte{0x93}, slices.Repeat([]byte{0xcb, 0,
 
 // BenchmarkHundredThousandWorkers simulates one-second tasks with a store that takes 500,000
 // rows a second. Efficiency is the ideal time over the time until the last commit.
-//
-// The queue must let each slot reserve room for two results, which takes 4.5 times a result's
-// charge for each slot. With less, every result is pulled and the master has twice the messages.
 func BenchmarkHundredThousandWorkers(b *testing.B) {
-	for _, queue := range []int64{256, 64} {
-		b.Run(fmt.Sprintf("queue=%dMiB", queue), func(b *testing.B) {
-			for b.Loop() {
-				c := simulateCluster(b, 100_000, queue*mib, transport.DefaultFanout(100_001))
-				tasks := float64(c.stored)
-				b.ReportMetric(c.efficiency(), "efficiency")
-				b.ReportMetric(float64(c.masterTime)/float64(c.now), "master-load")
-				b.ReportMetric(float64(c.storeTime)/float64(c.now), "store-load")
-				b.ReportMetric(float64(c.masterTime)/tasks, "master-ns/task")
-				b.ReportMetric(float64(c.messages)/tasks, "messages/task")
-				b.ReportMetric(float64(c.packets)/tasks, "packets/task")
-			}
-		})
+	for b.Loop() {
+		c := simulateCluster(b, 100_000, DefaultQueue(100_000), transport.DefaultFanout(100_001))
+		tasks := float64(c.stored)
+		b.ReportMetric(c.efficiency(), "efficiency")
+		b.ReportMetric(float64(c.masterTime)/float64(c.now), "master-load")
+		b.ReportMetric(float64(c.storeTime)/float64(c.now), "store-load")
+		b.ReportMetric(float64(c.masterTime)/tasks, "master-ns/task")
+		b.ReportMetric(float64(c.messages)/tasks, "messages/task")
+		b.ReportMetric(float64(c.packets)/tasks, "packets/task")
+	}
+}
+
+func TestDefaultQueueLetsEverySlotReserveTwoResults(t *testing.T) {
+	for _, slots := range []int{1, 1000, 100_000, 1_000_000} {
+		s := New(Config{Slots: make([]Place, slots), Queue: DefaultQueue(slots)})
+		s.estimate.observe(time.Second, 800)
+		if need := s.shortfall(&s.slots[0], 2); need != 2*s.estimate.reservation() {
+			t.Errorf("each of %d slots may reserve %d bytes, and a result needs %d", slots, need, s.estimate.reservation())
+		}
 	}
 }
 
