@@ -42,7 +42,8 @@ type waiter struct {
 }
 
 type openTask struct {
-	encoded  []byte // as it is sent
+	encoded  []byte   // as it is sent
+	short    [96]byte // holds encoded if that fits, which spares the master most of its garbage
 	position int64
 	retried  bool
 	waiter
@@ -91,7 +92,9 @@ func (o *openTasks) generate() error {
 		Key: protocol.Key{Number: o.open.Added()}, ID: f.ID, Replicate: f.Replicate, From: f.From,
 		Attempt: 1, Function: f.function, Shares: f.shares, Params: storable(f.Params),
 	}
-	*o.open.Add() = openTask{t.Append(make([]byte, 0, protocol.TaskHeader+len(t.Params))), f.Position, f.Retried, f.waiter}
+	open := o.open.Add()
+	open.encoded = t.Append(slices.Grow(open.short[:0], protocol.TaskHeader+len(t.Params)))
+	open.position, open.retried, open.waiter = f.Position, f.Retried, f.waiter
 	return nil
 }
 

@@ -9,9 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shortWait is the mean wait below which keeping the processor costs less than giving it up.
-const shortWait = 5 * time.Millisecond
-
 // holding is set while a Poller keeps its processor. Only one may, or they could keep them all.
 var holding atomic.Bool
 

@@ -11,6 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// shortWait is the wait below which keeping the processor costs less than giving it up.
+const shortWait = 5 * time.Millisecond
+
 // A Waker wakes one waiting thread. It is a pipe, so a child process can wake it too.
 type Waker struct {
 	read, write int
@@ -49,8 +52,10 @@ func (w *Waker) Wake() {
 }
 
 // File returns a new descriptor with which another process can wake the thread, through WakeFile.
-func (w *Waker) File() (*os.File, error) {
-	fd, err := unix.FcntlInt(uintptr(w.write), unix.F_DUPFD_CLOEXEC, 0)
+func (w *Waker) File() (*os.File, error) { return copyOf(w.write) }
+
+func copyOf(original int) (*os.File, error) {
+	fd, err := unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot copy a descriptor: %w", err)
 	}
@@ -62,16 +67,35 @@ func WakeFile(fd int) {
 	_, _ = unix.Write(fd, []byte{0}) // a full pipe will wake it anyway
 }
 
-// Wait sleeps until it is woken, for at most d, and reports whether it was woken. It holds
-// its thread: waking a goroutine that is locked to a thread would cost several times more.
-func (w *Waker) Wait(d time.Duration) bool {
-	if !w.poller.Poll([]unix.PollFd{{Fd: int32(w.read), Events: unix.POLLIN}}, d) {
-		return false
-	}
+// Wait sleeps until it is woken, for at most d, and reports whether it was woken. A short wait
+// holds its thread: waking a goroutine that is locked to a thread would cost several times more.
+func (w *Waker) Wait(d time.Duration) (woken bool) {
 	var bytes [256]byte
-	_, _ = unix.Read(w.read, bytes[:])
-	w.woken.Store(false)
-	return true
+	if parked := w.park(d); parked != nil {
+		n, _ := parked.Read(bytes[:])
+		_ = parked.Close()
+		woken = n > 0
+	} else if w.poller.Poll([]unix.PollFd{{Fd: int32(w.read), Events: unix.POLLIN}}, d) {
+		_, _ = unix.Read(w.read, bytes[:])
+		woken = true
+	}
+	if woken {
+		w.woken.Store(false)
+	}
+	return woken
+}
+
+// park returns the pipe as a file whose Read waits for d in Go's scheduler, unless d is short.
+// The whole process can then sleep; see Poller. A lasting file would wake the scheduler during short waits too.
+func (w *Waker) park(d time.Duration) *os.File {
+	if d < shortWait {
+		return nil
+	}
+	file, err := copyOf(w.read)
+	if err == nil {
+		_ = file.SetReadDeadline(time.Now().Add(d)) // a pipe has deadlines
+	}
+	return file
 }
 
 // Close frees the pipe. Wake may still be called, and does nothing.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/farmrun/farmrun/internal/event"
 )
@@ -27,7 +28,7 @@ var (
 	// commandKeys reach only the stages that run commands.
 	commandKeys = []string{"workdir", "templates", "inputs", "extract", "logs", "ranks"}
 
-	stageName = regexp.MustCompile(`^\pL[\pL\d_-]{0,39}$`)
+	stageName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\pL[\pL\d_-]{0,39}$`) }) // too slow for every rank's start
 )
 
 // Parts returns the campaign's stages, or else the campaign itself.
@@ -112,7 +113,7 @@ func checkStages(_ *Config, key string, n *node) error {
 	taken := map[string]string{}
 	return n.eachEntry(key, "{simulate: {command: ./sim}}", func(name string, item *node) error {
 		switch {
-		case !stageName.MatchString(name):
+		case !stageName().MatchString(name):
 			return item.errorf("the stage's name %s must be a letter, and then up to 39 letters, digits, _ or -", quote(name))
 		case item.kind != mapNode && !item.isNull():
 			return item.errorf("stage %q must be a map of settings, such as {command: ./sim}, not %v", name, item)

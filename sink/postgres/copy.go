@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
 )
@@ -94,16 +96,22 @@ func isInfiniteNumber(c sqlstore.Cell) bool { return !c.Null && c.IsFloat && mat
 func appendRow(out []byte, types []pgType, cells []sqlstore.Cell) (_ []byte, err error) {
 	out = binary.BigEndian.AppendUint16(out, uint16(len(types)))
 	for i := range types {
-		out = binary.BigEndian.AppendUint32(out, nullLength)
-		if cells[i].Null {
-			continue
+		// Most cells are eight bytes as they stand, and pgtype would take three calls for each.
+		switch c, oid := &cells[i], types[i].oid; {
+		case c.Null:
+			out = binary.BigEndian.AppendUint32(out, nullLength)
+		case oid == pgtype.Float8OID:
+			out = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(out, 8), math.Float64bits(c.Float))
+		case oid == pgtype.Int8OID:
+			out = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(out, 8), uint64(c.Int))
+		default:
+			start := len(out) + 4
+			out, err = types[i].encode.Encode((*cell)(c), append(out, 0, 0, 0, 0))
+			if err != nil {
+				return nil, err
+			}
+			binary.BigEndian.PutUint32(out[start-4:], uint32(len(out)-start))
 		}
-		start := len(out)
-		out, err = types[i].encode.Encode((*cell)(&cells[i]), out)
-		if err != nil {
-			return nil, err
-		}
-		binary.BigEndian.PutUint32(out[start-4:], uint32(len(out)-start))
 	}
 	return out, nil
 }

@@ -3,17 +3,14 @@ package sqlite
 import (
 	"cmp"
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"syscall"
 	"time"
 
-	"modernc.org/sqlite"
-	codes "modernc.org/sqlite/lib"
+	lib "modernc.org/sqlite/lib"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
@@ -22,21 +19,21 @@ import (
 
 type conn struct {
 	db     *database
-	raw    rawConn // nil once closed
+	raw    *handle // nil once closed
 	file   fs.FileInfo
 	lock   *os.File
-	queue  []statement
+	queue  []queued
 	insert preparedInsert
 	// immutable says that SQLite takes the file for one that nobody writes.
 	immutable bool
 }
 
-type statement struct {
+type queued struct {
 	sql  string
 	args []any
 }
 
-func (c *conn) Queue(sql string, args ...any) { c.queue = append(c.queue, statement{sql, args}) }
+func (c *conn) Queue(sql string, args ...any) { c.queue = append(c.queue, queued{sql, args}) }
 
 // flush runs the queue, and returns how many rows its last statement changed.
 func (c *conn) flush(ctx context.Context) (changed int64, err error) {
@@ -46,13 +43,31 @@ func (c *conn) flush(ctx context.Context) (changed int64, err error) {
 		return 0, fmt.Errorf("%s: the connection is closed", c.db)
 	}
 	for _, s := range queue {
-		result, err := c.raw.ExecContext(ctx, s.sql, bindAll(s.args))
-		if err != nil {
-			return 0, c.db.classify(ctx, err)
+		if err := c.run(ctx, s.sql, s.args, func(*statement) error { return nil }); err != nil {
+			return 0, err
 		}
-		changed, _ = result.RowsAffected() // this driver always knows
 	}
-	return changed, nil
+	return c.raw.changes(), nil
+}
+
+// run calls row at each row of a statement.
+func (c *conn) run(ctx context.Context, sql string, args []any, row func(*statement) error) error {
+	defer c.raw.interruptWith(ctx)()
+	s, err := c.raw.prepare(sql)
+	defer s.close()
+	err = cmp.Or(err, ctx.Err())
+	if err == nil {
+		err = s.bind(argumentsOf(args))
+	}
+	for more := true; more && err == nil; {
+		more, err = s.step()
+		if more {
+			if err := row(s); err != nil {
+				return err
+			}
+		}
+	}
+	return cmp.Or(c.checkUnchanged(), c.db.classify(ctx, err))
 }
 
 func (c *conn) Exec(ctx context.Context, sql string, args ...any) (int64, error) {
@@ -60,38 +75,21 @@ func (c *conn) Exec(ctx context.Context, sql string, args ...any) (int64, error)
 	return c.flush(ctx)
 }
 
-func (c *conn) query(ctx context.Context, sql string, args []any, row func(names []string, values []driver.Value) error) error {
+func (c *conn) query(ctx context.Context, sql string, args []any, row func(*statement) error) error {
 	if _, err := c.flush(ctx); err != nil {
 		return err
 	}
-	rows, err := c.raw.QueryContext(ctx, sql, bindAll(args))
-	if err != nil {
-		return c.db.classify(ctx, err)
-	}
-	defer rows.Close()
-	names := rows.Columns()
-	values := make([]driver.Value, len(names))
-	for n := 0; ; n++ {
-		if n%1024 == 0 && ctx.Err() != nil {
-			return sqlstore.Interrupted(ctx, c.db.String())
-		}
-		if err := rows.Next(values); errors.Is(err, io.EOF) {
-			return c.checkUnchanged()
-		} else if err != nil {
-			return cmp.Or(c.checkUnchanged(), c.db.classify(ctx, err))
-		}
-		if err := row(names, values); err != nil {
-			return err
-		}
-	}
+	return c.run(ctx, sql, args, row)
 }
 
 func (c *conn) Scan(ctx context.Context, sql string, args []any, types []value.Type, row func([]sqlstore.Cell) error) error {
 	cells, buffers := make([]sqlstore.Cell, len(types)), make([][]byte, len(types))
-	return c.query(ctx, sql, args, func(names []string, values []driver.Value) error {
-		for i, v := range values {
-			if !decode(&cells[i], &buffers[i], types[i], v) {
-				return fmt.Errorf("%s: column %q holds %.40q, which is not of type %s; correct or delete that row", c.db, names[i], fmt.Sprint(v), types[i])
+	var v stored
+	return c.query(ctx, sql, args, func(s *statement) error {
+		for i, t := range types {
+			s.read(i, &v)
+			if !decode(&cells[i], &buffers[i], t, &v) {
+				return fmt.Errorf("%s: column %q holds %.40q, which is not of type %s; correct or delete that row", c.db, s.name(i), fmt.Sprint(v.plain()), t)
 			}
 		}
 		return row(cells)
@@ -100,10 +98,12 @@ func (c *conn) Scan(ctx context.Context, sql string, args []any, types []value.T
 
 func (c *conn) Select(ctx context.Context, sql string, args []any, row func([]any) error) error {
 	var out []any
-	return c.query(ctx, sql, args, func(_ []string, values []driver.Value) error {
+	var v stored
+	return c.query(ctx, sql, args, func(s *statement) error {
 		out = out[:0]
-		for _, v := range values {
-			out = append(out, v)
+		for i := range s.columns() {
+			s.read(i, &v)
+			out = append(out, v.plain())
 		}
 		return row(out)
 	})
@@ -135,7 +135,7 @@ func (c *conn) Close() {
 		c.insert.close()
 		c.Rollback()
 		c.checkpoint()
-		_ = c.raw.Close() // what was committed is on the disk already
+		c.raw.close()
 		c.raw = nil
 	}
 	c.unlock()
@@ -167,21 +167,21 @@ func (db *database) classify(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return sqlstore.Interrupted(ctx, db.String())
 	}
-	e, ok := errors.AsType[*sqlite.Error](err)
+	e, ok := errors.AsType[*libraryError](err)
 	err = fmt.Errorf("%s: %w", db, err)
 	if !ok {
 		return err
 	}
-	switch e.Code() & 0xff {
-	case codes.SQLITE_BUSY, codes.SQLITE_LOCKED, codes.SQLITE_PROTOCOL:
+	switch e.code {
+	case lib.SQLITE_BUSY, lib.SQLITE_LOCKED, lib.SQLITE_PROTOCOL:
 		return sqlstore.WithKind(store.ErrAway, fmt.Errorf("%w; another program is using the file", err))
-	case codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_NOMEM:
+	case lib.SQLITE_FULL, lib.SQLITE_IOERR, lib.SQLITE_NOMEM:
 		return sqlstore.WithKind(store.ErrAway, fmt.Errorf("%w; check the free space and your quota", err))
-	case codes.SQLITE_CONSTRAINT, codes.SQLITE_TOOBIG, codes.SQLITE_MISMATCH:
+	case lib.SQLITE_CONSTRAINT, lib.SQLITE_TOOBIG, lib.SQLITE_MISMATCH:
 		return sqlstore.WithKind(sqlstore.ErrRefused, err)
-	case codes.SQLITE_NOTADB, codes.SQLITE_CORRUPT:
+	case lib.SQLITE_NOTADB, lib.SQLITE_CORRUPT:
 		return fmt.Errorf("%w; name another file, or restore this one from a backup", err)
-	case codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN, codes.SQLITE_PERM:
+	case lib.SQLITE_READONLY, lib.SQLITE_CANTOPEN, lib.SQLITE_PERM:
 		return fmt.Errorf("%w; check that you may write to the file and to its folder", err)
 	}
 	return err

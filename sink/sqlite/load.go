@@ -3,7 +3,6 @@ package sqlite
 import (
 	"cmp"
 	"context"
-	"database/sql/driver"
 	"fmt"
 	"strings"
 
@@ -20,16 +19,9 @@ const (
 
 // A preparedInsert is the last statement that Load used.
 type preparedInsert struct {
+	*statement
 	head string
 	rows int
-	stmt driver.Stmt
-}
-
-func (p *preparedInsert) close() {
-	if p.stmt != nil {
-		_ = p.stmt.Close() // it would repeat the statement's last error
-	}
-	*p = preparedInsert{}
 }
 
 func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, next func() ([]sqlstore.Cell, error)) (kept int64, err error) {
@@ -37,23 +29,21 @@ func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, 
 		return 0, err
 	}
 	head := "INSERT INTO " + store.Quote(table) + " (" + sqlstore.FieldList(fields) + ") VALUES "
-	args := make([]driver.NamedValue, 0, insertValues+len(fields))
-	for size := 0; ; {
+	var args arguments
+	for {
 		cells, err := next()
 		if err != nil {
 			return 0, err
 		}
 		for i := range cells {
-			args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: bind(cells[i].Argument(fields[i].Type))})
-			size += len(cells[i].Data)
+			args.addCell(&cells[i], fields[i].Type)
 		}
-		if len(args) > 0 && (cells == nil || len(args) >= insertValues || size >= insertBytes) {
-			n, err := c.insertRows(ctx, head, len(fields), args)
-			if err != nil {
+		if len(args.list) > 0 && (cells == nil || len(args.list) >= insertValues || len(args.data) >= insertBytes) {
+			if err := c.insertRows(ctx, head, len(fields), &args); err != nil {
 				return 0, c.db.classify(ctx, err)
 			}
-			kept += n
-			args, size = args[:0], 0
+			kept += c.raw.changes()
+			args.reset()
 		}
 		if cells == nil {
 			return kept, nil
@@ -61,25 +51,20 @@ func (c *conn) Load(ctx context.Context, table string, fields []sqlstore.Field, 
 	}
 }
 
-func (c *conn) insertRows(ctx context.Context, head string, width int, args []driver.NamedValue) (int64, error) {
-	if rows := len(args) / width; c.insert.head != head || c.insert.rows != rows {
-		c.insert.close()
+func (c *conn) insertRows(ctx context.Context, head string, width int, args *arguments) error {
+	if rows := len(args.list) / width; c.insert.head != head || c.insert.rows != rows {
 		row := "(" + strings.Repeat("?,", width-1) + "?)"
-		stmt, err := c.raw.Prepare(head + strings.Repeat(row+",", rows-1) + row)
+		s, err := c.raw.prepare(head + strings.Repeat(row+",", rows-1) + row)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		c.insert = preparedInsert{head, rows, stmt}
+		c.insert.close()
+		c.insert = preparedInsert{s, head, rows}
 	}
-	if err := ctx.Err(); err != nil {
-		return 0, err
+	if err := ctx.Err(); err != nil { // the statement is short, and needs no interrupting
+		return err
 	}
-	// The statement is short, and watching a context would cost a goroutine for each.
-	result, err := c.insert.stmt.(driver.StmtExecContext).ExecContext(context.WithoutCancel(ctx), args)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
+	return c.insert.run(args)
 }
 
 // Retype puts a new column in the old one's place, since SQLite cannot change a type. The
@@ -120,18 +105,17 @@ func (c *conn) convert(ctx context.Context, table, column string, from, to value
 	if _, err := c.flush(ctx); err != nil {
 		return err
 	}
-	update, err := c.raw.Prepare("UPDATE " + table + " SET " + widerColumn + " = ? WHERE rowid = ?")
+	update, err := c.raw.prepare("UPDATE " + table + " SET " + widerColumn + " = ? WHERE rowid = ?")
 	if err != nil {
 		return c.db.classify(ctx, err)
 	}
-	defer update.Close()
+	defer update.close()
 	// Changing the row that a query by rowid stands on is safe.
 	sql := "SELECT rowid, " + column + " FROM " + table + " WHERE " + column + " NOT NULL ORDER BY rowid"
 	return c.Scan(ctx, sql, nil, []value.Type{value.Int, from}, func(cells []sqlstore.Cell) error {
 		cell, err := sqlstore.Convert(cells[1], from, to)
 		if err == nil {
-			args := bindAll([]any{cell.Argument(to), cells[0].Int})
-			_, err = update.(driver.StmtExecContext).ExecContext(context.WithoutCancel(ctx), args)
+			err = update.run(argumentsOf([]any{cell.Argument(to), cells[0].Int}))
 		}
 		return c.db.classify(ctx, err)
 	})

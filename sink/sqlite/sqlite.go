@@ -4,7 +4,6 @@ package sqlite
 
 import (
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,8 +14,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"modernc.org/sqlite"
 
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/sqlstore"
@@ -112,17 +109,17 @@ func (db *database) Connect(ctx context.Context, access sqlstore.Access) (sqlsto
 	}
 	// A reader opens the file for writing where it may, so that the last one to leave can
 	// remove the journal.
-	address := url.URL{Scheme: "file", Path: db.path, RawQuery: "mode=rw&_dqs=0"}
+	address := url.URL{Scheme: "file", Path: db.path, RawQuery: "mode=rw"}
 	// One who may not would fail to make the log's files, or leave some that the owner cannot use.
 	immutable := access == sqlstore.Reading && unwritable != nil && !db.inUse()
 	if immutable {
-		address.RawQuery = "immutable=1&_dqs=0"
+		address.RawQuery = "immutable=1"
 	}
-	raw, err := new(sqlite.Driver).Open(address.String())
+	raw, err := openHandle(address.String())
 	if err != nil {
 		return nil, db.classify(ctx, err)
 	}
-	c := &conn{db: db, raw: raw.(rawConn), file: file, immutable: immutable}
+	c := &conn{db: db, raw: raw, file: file, immutable: immutable}
 	if err := c.setUp(ctx, access); err != nil {
 		c.Close()
 		return nil, err
@@ -153,13 +150,11 @@ func (db *database) create() (fs.FileInfo, error) {
 	if err := os.MkdirAll(filepath.Dir(db.path), 0o777); err != nil {
 		return nil, err
 	}
-	raw, err := new(sqlite.Driver).Open((&url.URL{Scheme: "file", Path: db.path}).String())
+	raw, err := openHandle((&url.URL{Scheme: "file", Path: db.path}).String())
 	if err != nil {
 		return nil, err
 	}
-	if err := raw.Close(); err != nil {
-		return nil, err
-	}
+	raw.close()
 	return os.Stat(db.path)
 }
 
@@ -176,6 +171,7 @@ func (c *conn) setUp(ctx context.Context, access sqlstore.Access) error {
 	if _, err := c.Exec(ctx, "PRAGMA cache_size = -16384"); err != nil || access != sqlstore.Creating {
 		return err
 	}
+	c.Queue("PRAGMA page_size = 16384") // of a new file; each page costs several system calls
 	// A write-ahead log lets readers and the writer work at once, but needs shared memory, which
 	// hosts that share a file do not have.
 	journal := "DELETE"
@@ -189,12 +185,4 @@ func (c *conn) setUp(ctx context.Context, access sqlstore.Access) error {
 			return err
 		}
 	}
-}
-
-// rawConn is the driver's connection. database/sql would add a pool that has no use here, and
-// a copy of every value.
-type rawConn interface {
-	driver.Conn
-	driver.ExecerContext
-	driver.QueryerContext
 }

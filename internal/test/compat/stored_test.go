@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	_ "modernc.org/sqlite"
+
 	"github.com/farmrun/farmrun/farm"
 	"github.com/farmrun/farmrun/internal/output"
 	"github.com/farmrun/farmrun/internal/store"
