@@ -155,6 +155,12 @@ func (c *command) openMPI() {
 			c.add("--host", c.hostCounts())
 		}
 	}
+	// Open MPI puts its own folders first, where /usr/bin would hide the programs of the user's environment.
+	for _, name := range []string{"PATH", "LD_LIBRARY_PATH"} {
+		if !u.passes(name) {
+			c.env = append(c.env, mpi.OriginalPrefix+name+"="+os.Getenv(name))
+		}
+	}
 	if c.oneHost {
 		c.openMPIOnOneHost()
 	}

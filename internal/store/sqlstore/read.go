@@ -20,6 +20,8 @@ type selection struct {
 	encoded bool
 	noMeta  bool
 	seq     bool
+	// window, if set, orders the rows in place of the database.
+	window *window
 	// placed, if set, scans in place of a query with the order.
 	placed func(rows rowSet, fields []Field, each func([]Cell) error) error
 }
@@ -68,47 +70,65 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 			}
 		}
 		sweep := s.otherSweep(v.state)
-		for _, part := range v.selections(ctx, q, sweep) {
+		scan := func(part selection) error {
 			part.cells, part.encoded = !q.Encoded && !q.NoCells, q.Encoded && t.Driven && !q.Failures
 			part.noMeta, part.seq = q.NoMeta, q.Seq || q.BySeq
-			if err := v.scanRows(ctx, shape, f, part, once(&out, rowKey, row)); err != nil {
-				return err
-			}
+			return v.scanRows(ctx, shape, f, part, once(&out, rowKey, row))
 		}
-		if q.LeftOut == nil || q.Outside || sweep != nil {
-			return nil
+		switch {
+		case q.BySeq:
+			return v.scanBySeq(q, scan)
+		case sweep != nil:
+			return scan(v.placedSelection(ctx, q, sweep))
 		}
-		where, args := shape.scope([]string{"_position IS NULL"}, nil)
-		n, err := v.ints(ctx, 1, "SELECT count(*) FROM "+store.Quote(shape.table)+where, args...)
-		if err == nil {
-			*q.LeftOut = n[0]
-		}
-		return err
+		return v.scanByPosition(ctx, q, shape, scan)
 	})
 }
 
-func (v *snapshot) selections(ctx context.Context, q store.Query, sweep store.Sweep) []selection {
-	switch {
-	case q.BySeq && (q.Failures || q.After >= min(q.Through, v.lastSeq)):
+func (v *snapshot) scanBySeq(q store.Query, scan func(selection) error) error {
+	if q.Failures || q.After >= min(q.Through, v.lastSeq) {
 		return nil
-	case q.BySeq:
-		v.queueIf(v.dialect.PreferRanges)
-		return []selection{{where: fmt.Sprintf("_seq > %d AND _seq <= %d", q.After, q.Through), order: "_seq"}}
-	case sweep != nil:
-		return []selection{{placed: func(rows rowSet, fields []Field, each func([]Cell) error) error {
-			leftOut, err := v.scanPlaced(ctx, sweep, rows, q.Outside, fields, each)
-			if q.LeftOut != nil {
-				*q.LeftOut = leftOut
-			}
-			return err
-		}}}
+	}
+	v.queueIf(v.dialect.PreferRanges)
+	return scan(selection{where: fmt.Sprintf("_seq > %d AND _seq <= %d", q.After, q.Through), order: "_seq"})
+}
+
+func (v *snapshot) placedSelection(ctx context.Context, q store.Query, sweep store.Sweep) selection {
+	return selection{placed: func(rows rowSet, fields []Field, each func([]Cell) error) error {
+		leftOut, err := v.scanPlaced(ctx, sweep, rows, q.Outside, fields, each)
+		if q.LeftOut != nil {
+			*q.LeftOut = leftOut
+		}
+		return err
+	}}
+}
+
+func (v *snapshot) scanByPosition(ctx context.Context, q store.Query, s *shape, scan func(selection) error) (err error) {
+	var w *window
+	unplaced := []int64{0}
+	if !q.Failures && len(q.Where) == 0 {
+		w, unplaced[0], err = v.openWindow(ctx, s)
+	} else if q.LeftOut != nil {
+		where, args := s.scope([]string{"_position IS NULL"}, nil)
+		unplaced, err = v.ints(ctx, 1, "SELECT count(*) FROM "+store.Quote(s.table)+where, args...)
 	}
 	v.queueIf(v.dialect.PreferSort)
-	parts := []selection{{where: "_position IS NOT NULL", order: "_position"}}
-	if q.Outside {
-		parts = append(parts, selection{where: "_position IS NULL", order: "_id"})
+	rest := selection{where: "_position IS NOT NULL", order: "_position"}
+	if w != nil {
+		err = scan(selection{where: rest.where, window: w})
+		rest.where = fmt.Sprint("_position >= ", w.next)
 	}
-	return parts
+	if err == nil && (w == nil || w.next < w.end) {
+		err = scan(rest)
+	}
+	switch {
+	case err != nil:
+	case q.Outside:
+		return scan(selection{where: "_position IS NULL", order: "_id"})
+	case q.LeftOut != nil:
+		*q.LeftOut = unplaced[0]
+	}
+	return err
 }
 
 // indexEvery is how many results may be committed between two calls of IndexSeq, and so the
@@ -209,6 +229,10 @@ func (c session) scanRows(ctx context.Context, s *shape, f *filter, want selecti
 	}
 	if want.placed != nil {
 		return want.placed(rowSet{s.table, where, args}, fields, give)
+	}
+	if want.window != nil {
+		at := slices.Index(places, metaPosition)
+		return c.Scan(ctx, sql, args, FieldTypes(fields), func(row []Cell) error { return want.window.add(row[at].Int, row, give) })
 	}
 	return c.Scan(ctx, sql, args, FieldTypes(fields), give)
 }

@@ -15,6 +15,7 @@ func newBuffer(size int) []byte {
 	b := make([]byte, size)
 	if size >= 32<<20 {
 		toPage := int(-uintptr(unsafe.Pointer(&b[0])) & uintptr(os.Getpagesize()-1))
+		_ = unix.Madvise(b[toPage:], unix.MADV_HUGEPAGE) // where the kernel has them
 		go func() {
 			for part := range slices.Chunk(b[toPage:], 4<<20) {
 				if unix.Madvise(part, unix.MADV_POPULATE_WRITE) != nil { // as before Linux 5.14

@@ -124,20 +124,32 @@ func hasPMI() bool {
 // MPI. CleanEnv removes them: a task's MPI may need the transports that they turn off.
 const RankOnlyVariable = "FARMRUN_RANK_ONLY"
 
+// OriginalPrefix, before a variable's name, keeps the value that the user gave it, which the launcher
+// changes for its ranks. CleanEnv puts that back.
+const OriginalPrefix = "FARMRUN_ORIGINAL_"
+
 // CleanEnv returns env without the variables that tie a process to this MPI job or Slurm
 // step, so that a task can be an MPI program, or call mpirun or srun, of its own. The
 // user's settings and the description of the batch job stay.
 func CleanEnv(env []string) []string {
 	rankOnly := []string{RankOnlyVariable}
+	var originals []string
 	for _, entry := range env {
+		if original, ok := strings.CutPrefix(entry, OriginalPrefix); ok {
+			name, value, _ := strings.Cut(original, "=")
+			rankOnly = append(rankOnly, name, OriginalPrefix+name)
+			if value != "" {
+				originals = append(originals, original)
+			}
+		}
 		if names, ok := strings.CutPrefix(entry, RankOnlyVariable+"="); ok {
 			rankOnly = append(rankOnly, strings.Split(names, ",")...)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+	return append(slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return setByLauncher(name) || slices.Contains(rankOnly, name)
-	})
+	}), originals...)
 }
 
 // LauncherEnv returns this process's environment as a launcher is to inherit it. The launchers'
