@@ -12,3 +12,4 @@ params:
   population: 26
   generations: 120
   delay_ms: 1
+objective: {minimise: cost}

@@ -5,12 +5,17 @@ import (
 	"math"
 	"time"
 
+	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/master/internal/membership"
 )
 
-const reportEvery = 200 * time.Millisecond
+const (
+	reportEvery = 200 * time.Millisecond
+	// runningShown is how many of its running tasks a run records.
+	runningShown = 10
+)
 
 // A meter measures how fast the run goes, and how much it waits for the store.
 type meter struct {
@@ -21,6 +26,9 @@ type meter struct {
 
 	waitedAt  time.Duration // when a result last waited for room
 	storeWait float64       // slot-seconds
+
+	running   []store.RunningTask
+	runningAt time.Duration // when they were found, which takes time
 }
 
 // measure keeps the rate over the last quarter or so of the run: steady enough for a time
@@ -71,7 +79,9 @@ func (m *master) reportProgress(now time.Time) {
 	if s != nil && !m.meter.firstDispatch.IsZero() {
 		age := now.Sub(m.meter.firstDispatch)
 		m.meter.measure(step, max(age, 0), s.Mean(), m.tasks.settled, s.Waiters())
-		m.campaign.Owner.Report(m.storedProgress(age.Seconds()))
+		p := m.storedProgress(age.Seconds())
+		p.Tasks = m.runningTasks()
+		m.campaign.Owner.Report(p)
 	}
 	if s != nil {
 		m.reportStall(now)
@@ -86,11 +96,32 @@ func (m *master) reportProgress(now time.Time) {
 func (m *master) storedProgress(seconds float64) store.Progress {
 	p := store.Progress{
 		Slots: int64(m.slots.count()), Ran: m.tasks.settled, Rate: m.meter.rate(), Seconds: max(seconds, 0), StoreWait: m.meter.storeWait,
+		Blocked: m.campaign.Blocked,
 	}
 	if m.rounds != nil {
 		p.Submitted = m.rounds.driver.Total.Load()
 	}
 	return p
+}
+
+// runningTasks returns those that have run longest, as they were at most half a heartbeat ago.
+func (m *master) runningTasks() []store.RunningTask {
+	if m.meter.running != nil && m.now-m.meter.runningAt < clock.Heartbeat/2 {
+		return m.meter.running
+	}
+	m.meter.running, m.meter.runningAt = []store.RunningTask{}, m.now
+	slots, tasks := m.runningSlots()
+	for _, slot := range slots[:min(len(slots), runningShown)] {
+		t := store.RunningTask{Seconds: (m.now - m.stall.beganAt[slot]).Seconds()}
+		t.Rank, _ = m.slots.place(slot)
+		t.Host = m.workers.Worker(t.Rank).Host
+		t.Function, t.Params = m.describe(tasks[slot])
+		if m.rounds == nil {
+			t.Function = ""
+		}
+		m.meter.running = append(m.meter.running, t)
+	}
+	return m.meter.running
 }
 
 func (m *master) summary() event.Summary {

@@ -86,7 +86,7 @@ func (q *queue) with(fill func(*batch)) {
 }
 
 func (b *batch) append(r *store.Record, charge int64) {
-	if size := store.RecordHeader + len(r.Params) + len(r.Body) + store.UsageBytes; cap(b.records)-len(b.records) < size {
+	if size := r.Size(); cap(b.records)-len(b.records) < size {
 		b.records = append(make([]byte, 0, 2*len(b.records)+size), b.records...) // append would grow too slowly
 	}
 	b.records = r.Append(b.records)

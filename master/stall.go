@@ -10,8 +10,8 @@ import (
 
 	"github.com/farmrun/farmrun/internal/clock"
 	"github.com/farmrun/farmrun/internal/event"
+	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/task"
-	"github.com/farmrun/farmrun/internal/value"
 )
 
 const stalledShown = 5
@@ -77,19 +77,25 @@ func (m *master) storeWaits(now time.Time) (waits []string) {
 	return waits
 }
 
-func (m *master) taskWaits(now time.Time) (waits []string) {
-	oldest := m.scheduler.Oldest()
-	maps.DeleteFunc(oldest, func(slot int, _ int64) bool {
+// runningSlots returns the slots that are inside a task, the earliest to begin first, and the task of each.
+func (m *master) runningSlots() (slots []int, tasks map[int]int64) {
+	tasks = m.scheduler.Oldest()
+	maps.DeleteFunc(tasks, func(slot int, _ int64) bool {
 		_, waiting := m.scheduler.Held(slot)
 		return waiting
 	})
-	slots := slices.SortedFunc(maps.Keys(oldest), func(a, b int) int { return cmp.Or(cmp.Compare(m.stall.beganAt[a], m.stall.beganAt[b]), a-b) })
+	return slices.SortedFunc(maps.Keys(tasks), func(a, b int) int { return cmp.Or(cmp.Compare(m.stall.beganAt[a], m.stall.beganAt[b]), a-b) }), tasks
+}
+
+func (m *master) taskWaits(now time.Time) (waits []string) {
+	slots, tasks := m.runningSlots()
 	for _, slot := range slots[:min(len(slots), stalledShown)] {
 		rank, _ := m.slots.place(slot)
 		if silence := m.now - m.workers.Worker(rank).HeardAt; silence > 3*clock.Heartbeat {
 			waits = append(waits, fmt.Sprintf("the master waits for %s, which is silent %s", m.workers.Name(rank), since(now, silence)))
 		} else {
-			waits = append(waits, fmt.Sprintf("%s waits for the task %s %s", m.workers.Name(rank), m.describe(oldest[slot]), since(now, m.now-m.stall.beganAt[slot])))
+			function, params := m.describe(tasks[slot])
+			waits = append(waits, fmt.Sprintf("%s waits for the task %s(%s) %s", m.workers.Name(rank), function, params, since(now, m.now-m.stall.beganAt[slot])))
 		}
 	}
 	if more := len(slots) - stalledShown; more > 0 {
@@ -115,20 +121,20 @@ func (m *master) driverWaits(now time.Time) []string {
 	return nil
 }
 
-// describe names an open task by its function and parameters.
-func (m *master) describe(number int64) string {
+// describe names an open task by its function and its first parameters.
+func (m *master) describe(number int64) (function string, params store.Fields) {
+	const most = 32
 	t := m.tasks.get(number)
 	signature := m.plan.Signatures[t.Function]
-	var params []string
-	add := func(name string, v value.Value) { params = append(params, fmt.Sprintf("%s=%.60s", name, v)) }
 	for i, v := range t.Params.Items() {
-		add(signature.Params[i].Name, v)
+		if i < min(most, len(signature.Params)) { // a stage's input follows them
+			params = params.With(signature.Params[i].Name, v)
+		}
 	}
 	for name, v := range t.Params.Entries() {
-		add(string(name), v)
+		if len(params) < most {
+			params = params.With(string(name), v)
+		}
 	}
-	if t.Replicate > 0 {
-		params = append(params, fmt.Sprintf("_replicate=%d", t.Replicate))
-	}
-	return signature.Function + "(" + strings.Join(params, " ") + ")"
+	return signature.Function, params.WithReplicate(t.Replicate)
 }

@@ -143,7 +143,9 @@ func (m *master) settleStep(b *batch, s *teamStep, request *campaign.Request) {
 		}
 		task, r := s.task(request, member), &s.results[member]
 		charge := int64(store.RecordHeader + len(task.Params) + len(r.Body))
-		b.append(newRecord(task, t.Position, t.Retried, member+1, s.attempt, r), charge)
+		record := newRecord(task, t.Position, t.Retried, member+1, s.attempt, r)
+		record.From = request.Round
+		b.append(record, charge)
 		m.scheduler.Enqueued(charge)
 		t.Set(r.Body, s.failed)
 		m.tasks.settled++

@@ -137,6 +137,8 @@ func (o *openTasks) settle(b *batch, rank, attempts int, r *protocol.Result, cha
 	if t.From != 0 {
 		o.params = campaign.WithoutInput(o.params[:0], t.Params)
 		record.From, record.Params = t.From, o.params
+	} else if open.round != nil {
+		record.From = open.round.Round
 	}
 	b.append(record, charge)
 	if open.round != nil {

@@ -169,7 +169,7 @@ func (s *slot) collect(now time.Duration, evenIfFull bool) (bool, error) {
 	s.outbox.read(&p.memory.Results)
 	for entry := s.outbox.arriving(); len(entry) >= protocol.ResultHeader; entry = s.outbox.arriving() {
 		size := protocol.Size(entry)
-		if size < protocol.ResultHeader || size > protocol.ResultHeader+store.MaxTaskBytes+store.UsageBytes ||
+		if size < protocol.ResultHeader || size > protocol.ResultHeader+store.MaxTaskBytes+store.MaxUsageBytes ||
 			s.backlog.fed == 0 || protocol.KeyOf(entry) != s.backlog.first() {
 			return true, errOverwritten
 		}

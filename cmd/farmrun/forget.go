@@ -17,11 +17,12 @@ import (
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/store/spool"
 	"github.com/farmrun/farmrun/internal/task/folder"
+	"github.com/farmrun/farmrun/internal/ui/console"
 	"github.com/farmrun/farmrun/internal/ui/status"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
-func notice(text string) { fmt.Fprintln(os.Stderr, "farmrun:", text) }
+func notice(text string) { fmt.Fprintln(os.Stderr, "farmrun:", console.Printable(text)) }
 
 func forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,7 +32,7 @@ func forgetCommand() *cobra.Command {
   farmrun forget sweep.yaml --where 'model = "ising"' --where 'energy >= 0' --yes
   farmrun forget sweep.yaml      all of them`,
 	}
-	texts := cmd.Flags().StringArray("where", nil, "a `COMPARISON` of a parameter or result with a value; several mean all")
+	texts := cmd.Flags().StringArray("where", nil, whereUsage)
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	return withStores(cmd, func(ctx context.Context, sources []status.Source) error {
 		conditions, err := store.ParseWhere(*texts...)

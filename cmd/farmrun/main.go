@@ -72,8 +72,37 @@ Exit codes: 0 all done; 1 some tasks failed; 2 nothing ran; 69 gave up, a person
 	flags.Add(root.Flags())
 	root.Flags().StringVarP(&line, "command", "c", "", "run this shell `LINE` over the arguments NAME=VALUES, in place of a CONFIG, and print the export")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return run.FlagError(cmd.Flags(), err) })
-	root.AddCommand(checkCommand(), tryCommand(), submitCommand(), doctorCommand(), statusCommand(), exportCommand(), forgetCommand(), dropCommand(), reportCommand(), initCommand(), schemaCommand())
+	cobra.EnableCommandSorting = false
+	addGroup(root, "Before a run:", initCommand(), checkCommand(), tryCommand(), doctorCommand())
+	addGroup(root, "Run as many batch jobs:", submitCommand())
+	addGroup(root, "See what is stored, with a config or with only the store:", listCommand(), statusCommand(), logsCommand(), exportCommand(), reportCommand())
+	addGroup(root, "Remove what is stored:", forgetCommand(), dropCommand())
+	root.AddCommand(schemaCommand())
+	root.InitDefaultCompletionCmd(os.Args[1:]...)
+	if completion, _, err := root.Find([]string{"completion"}); err == nil && completion != root {
+		completion.Short, completion.Example = "Print the script that completes commands in a shell", "  farmrun completion bash > ~/.farmrun.bash"
+	}
+	cobra.AddTemplateFunc("firstExample", firstExample)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "{{.Short}}", "{{.Short}}{{firstExample .}}"))
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// firstExample returns a line to follow a command's own in the list of commands.
+func firstExample(cmd *cobra.Command) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n")
+	line, _, _ = strings.Cut(line, "  ") // its explanation
+	if line == "" {
+		return ""
+	}
+	return fmt.Sprintf("\n%*s%s", cmd.NamePadding()+5, "", line)
 }
 
 func mistypedCommand(root *cobra.Command, args []string) error {
@@ -108,32 +137,39 @@ func withConfig(cmd *cobra.Command, do func(context.Context, *run.Request) error
 	return cmd
 }
 
-// withStores is withConfig for a command that reads or changes what is stored. do gets the campaign,
-// or the stage that --stage names, or else all its stages.
+// withStores is withConfig for a command that changes what is stored.
 func withStores(cmd *cobra.Command, do func(context.Context, []status.Source) error) *cobra.Command {
 	return withConfig(cmd, func(ctx context.Context, request *run.Request) error {
 		cfg, err := request.Load()
-		if err == nil && request.Stage != "" {
-			cfg, err = cfg.FindStage(request.Stage)
-		}
 		if err != nil {
 			return err
 		}
-		var sources []status.Source
-		for _, part := range cfg.Parts() {
-			st, err := store.Open(ctx, part.Store, part.Name)
-			if err != nil {
-				return err
-			}
-			defer st.Close()
-			sources = append(sources, status.Source{Config: part, Store: st})
-		}
-		err = do(ctx, sources)
-		if errors.Is(err, store.ErrNoCampaign) {
-			return fmt.Errorf("%s holds no campaign %q; run it first, or give the --store that it ran with", sources[0].Store, cfg.Name)
-		}
-		return err
+		return openStores(ctx, cfg, request.Stage, do)
 	})
+}
+
+// openStores gives do the campaign, or the stage that --stage names, or else all its stages.
+func openStores(ctx context.Context, cfg *config.Config, stage string, do func(context.Context, []status.Source) error) (err error) {
+	if stage != "" {
+		cfg, err = cfg.FindStage(stage)
+		if err != nil {
+			return err
+		}
+	}
+	var sources []status.Source
+	for _, part := range cfg.Parts() {
+		st, err := store.Open(ctx, part.Store, part.Name)
+		if err != nil {
+			return err
+		}
+		defer st.Close()
+		sources = append(sources, status.Source{Config: part, Store: st})
+	}
+	err = do(ctx, sources)
+	if errors.Is(err, store.ErrNoCampaign) {
+		return fmt.Errorf("%s holds no campaign %q; run it first, or give the --store that it ran with", sources[0].Store, cfg.Name)
+	}
+	return err
 }
 
 func checkCommand() *cobra.Command {

@@ -46,6 +46,7 @@ type Driver struct {
 	mu         sync.Mutex // makes the order of identities the order of Requests
 	replicates map[value.ID]int64
 	positions  []int64 // the next of each function
+	rounds     []int64 // the last of each function
 	sharing
 
 	overlapped atomic.Bool // tasks were once asked for from two goroutines at a time
@@ -57,7 +58,7 @@ var errStopping = fmt.Errorf("the run is stopping: %w", context.Canceled)
 func StartDriver(cfg DriverConfig) *Driver {
 	d := &Driver{
 		DriverConfig: cfg, Requests: make(chan *Request, 64), Returned: make(chan struct{}),
-		replicates: map[value.ID]int64{}, positions: make([]int64, len(cfg.Plan.Signatures)),
+		replicates: map[value.ID]int64{}, positions: make([]int64, len(cfg.Plan.Signatures)), rounds: make([]int64, len(cfg.Plan.Signatures)),
 		sharing: sharing{latest: map[string]share.Piece{}},
 	}
 	d.pieces.Store(int64(len(cfg.Files)))
@@ -95,7 +96,8 @@ func (d *Driver) submit(r *Request, params []value.Value, outcomes []Outcome) er
 	if d.ctx.Err() != nil {
 		return errStopping
 	}
-	r.Shares = int(d.pieces.Load())
+	d.rounds[r.Function]++
+	r.Shares, r.Round = int(d.pieces.Load()), d.rounds[r.Function]
 	r.Tasks = make([]DrivenTask, 0, len(params))
 	f := d.Plan.Signatures[r.Function].Function
 	identify := d.identifier(r)
@@ -182,7 +184,8 @@ func (d *Driver) await(r *Request) error {
 // closes Done when one is fulfilled. It is a round of tasks, a team step or a piece of data.
 type Request struct {
 	Function int
-	Shares   int // the pieces of shared data that came before
+	Round    int64 // counts the calls of the function, from 1
+	Shares   int   // the pieces of shared data that came before
 	Tasks    []DrivenTask
 	Team     bool // Tasks has one for each worker, and all run together
 

@@ -80,7 +80,7 @@ func NewPlan(cfg *config.Config, program *Program) (*Plan, error) {
 		err = errors.Join(p.planFunction(), p.dependOnProgram())
 	}
 	if err == nil {
-		err = errors.Join(p.checkSize(), p.planPlaces(), p.dependOn(p.code.live, "depends", p.Depends.Paths...))
+		err = errors.Join(p.checkSize(), p.checkObjective(), p.planPlaces(), p.dependOn(p.code.live, "depends", p.Depends.Paths...))
 	}
 	if err != nil {
 		p.Close()
@@ -96,6 +96,25 @@ func (p *Plan) checkSize() error {
 		return fmt.Errorf("%s: the command, its templates and the parameters' names take more than %d MiB; put large data in `inputs` or a `shared` file", p.Place("command"), mostMiB)
 	}
 	return nil
+}
+
+// checkObjective refuses a name that no result can have. A stage may leave the objective to another.
+func (p *Plan) checkObjective() error {
+	var names []string
+	for _, s := range p.Signatures {
+		if len(s.Results) == 0 && (!p.RunsCommands() || p.Output == "json") { // only running tells them
+			return nil
+		}
+		for _, column := range s.Results {
+			names = append(names, column.Name)
+		}
+	}
+	o := p.Objective
+	if o.Column == "" || slices.Contains(names, o.Column) || p.Stage != "" && o == p.Top().Objective {
+		return nil
+	}
+	hint := cmp.Or(event.DidYouMean(o.Column, names), "; they have: "+cmp.Or(event.List(names, 20, strconv.Quote), "none"))
+	return fmt.Errorf("%s: objective: the results have no field %q%s", p.Place("objective"), o.Column, hint)
 }
 
 // Close frees the sweep.

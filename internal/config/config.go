@@ -80,11 +80,17 @@ func expandHome(path string) string {
 	return path
 }
 
-// ShowFolders gives the folders of failures as Show does.
+// ShowFolder gives a task's folder, as it is stored, as Show does.
+func (c *Config) ShowFolder(folder string) string {
+	if folder == "" || c.Path == "" {
+		return folder
+	}
+	return c.Show(resolve(c.Dir, folder))
+}
+
+// ShowFolders applies ShowFolder to failures.
 func (c *Config) ShowFolders(causes []event.Cause) {
 	for i, cause := range causes {
-		if cause.Failure.Out != "" {
-			causes[i].Failure.Out = c.Show(resolve(c.Dir, cause.Failure.Out))
-		}
+		causes[i].Failure.Out = c.ShowFolder(cause.Failure.Out)
 	}
 }

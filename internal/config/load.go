@@ -59,6 +59,9 @@ func readLayers(path string, o Overrides) (*layers, error) {
 }
 
 func readFile(path string) (*Snapshot, error) {
+	if store := AsStore(path); store != "" {
+		return nil, notAConfig(store)
+	}
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)

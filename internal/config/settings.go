@@ -54,6 +54,8 @@ type Config struct {
 	Repeat   int64
 	Seed     int64
 
+	Objective Objective
+
 	Store  string // sqlite:ABSPATH, or a PostgreSQL URL or keyword string; see RedactStore
 	Sinks  []Sink
 	Shared []Shared
@@ -155,6 +157,7 @@ var settings = sync.OnceValue(func() []setting {
 		{"sampling", "random", "", "How points are drawn: independently, or as a Latin hypercube.", choice(func(c *Config) *string { return &c.Sampling }, "random", "lhs")},
 		{"repeat", "1", "", "Replicates of every point.", whole(func(c *Config) *int64 { return &c.Repeat }, 1, 1<<62)},
 		{"seed", "0", "", "The campaign's random seed.", whole(func(c *Config) *int64 { return &c.Seed }, math.MinInt64, most)},
+		{"objective", "", "", "The result by which status and report name the best task: {minimise: NAME} or {maximise: NAME}.", form{readObjective, objectiveSchema()}},
 		{"stages", "", "", "The steps of a study, by name. Each has settings of its own, with the top level's as defaults.", form{checkStages, object{"type": "object"}}},
 		{"after", "", "", "In a stage: the stage for each of whose results it has a task.", upstream(func(c *Config) *string { return &c.after })},
 		{"gather", "", "", "In a stage: the stage whose results it takes in groups.", upstream(func(c *Config) *string { return &c.Gather })},

@@ -25,6 +25,8 @@ type ExportOptions struct {
 	All      bool   // also the rows outside the sweep
 	Meta     bool   // add the bookkeeping columns
 	Raw      bool   // leave formulas in CSV unguarded
+	Where    []store.Condition
+	Columns  []string // if set, only these, in this order
 	// Protected are the files that Path must not replace, such as the config and the store.
 	Protected []string
 	LeftOut   *int64 // if set, gets the number of rows that only All would add
@@ -45,18 +47,23 @@ func Export(ctx context.Context, st store.Store, o ExportOptions, stdout io.Writ
 	if err != nil {
 		return 0, err
 	}
-	q := store.Query{Function: table.Function, Failures: o.Failed, Outside: o.All, LeftOut: o.LeftOut}
-	q.NoMeta = !o.Meta && len(table.Columns) > 0 // a table with no column shows _replicate
+	if err := store.CheckColumns(c, o.Where); err != nil {
+		return 0, err
+	}
 	options := flat.Options{Failed: o.Failed, Meta: o.Meta, Raw: o.Raw}
+	read := o.reader(ctx, st, table)
+	if o.Columns != nil { // which stand for the bookkeeping too
+		options = flat.Options{Raw: o.Raw}
+	}
 	fill := func(w io.Writer) (err error) {
 		// Parquet's types come before its rows, so where they depend on the rows, those are read twice.
 		if format == flat.Parquet && (o.Failed || slices.ContainsFunc(table.Columns, isUint)) {
-			options.Signed, err = findSigned(ctx, st, q)
+			options.Signed, err = findSigned(read)
 			if err != nil {
 				return err
 			}
 		}
-		rows, err = writeRows(ctx, st, q, format, options, w)
+		rows, err = writeRows(read, format, options, w)
 		return err
 	}
 	if o.Path == "" || o.Path == "-" {
@@ -67,6 +74,33 @@ func Export(ctx context.Context, st store.Store, o ExportOptions, stdout io.Writ
 		return rows, fmt.Errorf("cannot export to %s: %w", o.Path, err)
 	}
 	return rows, nil
+}
+
+// A reader goes through the rows and columns of an export, as store.Store's Read does.
+type reader func(begin func(*store.Table) error, row func(*store.Row) error) error
+
+func (o ExportOptions) reader(ctx context.Context, st store.Store, table *store.Table) reader {
+	q := store.Query{Function: table.Function, Failures: o.Failed, Stderr: o.Failed, Outside: o.All, LeftOut: o.LeftOut, Where: o.Where}
+	isBookkeeping := func(name string) bool { return strings.HasPrefix(name, "_") }
+	q.NoMeta = !o.Meta && !slices.ContainsFunc(o.Columns, isBookkeeping) && len(table.Columns) > 0 // a table with no column shows _replicate
+	if o.Columns != nil {
+		q.Only = func(c *store.Column) bool {
+			return slices.ContainsFunc(o.Columns, func(name string) bool { return strings.HasPrefix(name, c.Name) }) // as x_result has
+		}
+	}
+	return func(begin func(*store.Table) error, row func(*store.Row) error) error {
+		narrow := func(r *store.Row) *store.Row { return r }
+		return st.Read(ctx, q, func(t *store.Table) (err error) {
+			err = store.CheckWhere(t, o.Where, o.Failed)
+			if err == nil && o.Columns != nil {
+				t, narrow, err = flat.Choose(t, o.Columns, flat.Options{Failed: o.Failed, Meta: o.Meta})
+			}
+			if err != nil {
+				return err
+			}
+			return begin(t)
+		}, func(r *store.Row) error { return row(narrow(r)) })
+	}
 }
 
 func (o ExportOptions) format() (string, error) {
@@ -126,9 +160,9 @@ func (o ExportOptions) toFile(fill func(io.Writer) error) error {
 	return file.Replace(o.Path, fill)
 }
 
-func writeRows(ctx context.Context, st store.Store, q store.Query, format string, o flat.Options, w io.Writer) (rows int64, err error) {
+func writeRows(read reader, format string, o flat.Options, w io.Writer) (rows int64, err error) {
 	var out flat.Writer
-	err = st.Read(ctx, q, func(t *store.Table) error {
+	err = read(func(t *store.Table) error {
 		out = flat.NewWriter(w, format, t, o)
 		return nil
 	}, func(r *store.Row) error {
@@ -144,9 +178,9 @@ func writeRows(ctx context.Context, st store.Store, q store.Query, format string
 func isUint(c store.Column) bool { return c.Type == value.Uint }
 
 // findSigned returns the Uint columns that hold a negative number.
-func findSigned(ctx context.Context, st store.Store, q store.Query) (signed []int, err error) {
+func findSigned(read reader) (signed []int, err error) {
 	var columns []store.Column
-	err = st.Read(ctx, q, func(t *store.Table) error {
+	err = read(func(t *store.Table) error {
 		columns = t.Columns
 		return nil
 	}, func(r *store.Row) error {

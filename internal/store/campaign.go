@@ -77,9 +77,6 @@ type Table struct {
 	// Failures names the table of failures, which a campaign's functions share. Its column
 	// _function holds a driver's function, and is NULL for a sweep.
 	Failures string `json:"failures"`
-	// NaNs names the column, here and among the failures, that lists a row's NaNs. It is empty
-	// unless the database holds them as NULL, and has been given one.
-	NaNs string `json:"nans,omitempty"`
 	// Measured says that the rows, and the failures, have columns for a Usage.
 	Measured bool `json:"measured,omitempty"`
 	// Columns come in the order of an export: the parameters and then the results, each as
@@ -129,8 +126,19 @@ type Progress struct {
 	Rate      float64 `json:"rate"`                // tasks a second, lately
 	// Seconds counts from the first dispatch. StoreWait is the slot-seconds of that time
 	// which were spent waiting for room in the queue.
-	Seconds   float64 `json:"seconds"`
-	StoreWait float64 `json:"store_wait"`
+	Seconds   float64       `json:"seconds"`
+	StoreWait float64       `json:"store_wait"`
+	Blocked   int64         `json:"blocked,omitempty"` // as in event.Summary
+	Tasks     []RunningTask `json:"tasks,omitempty"`   // those that have been running longest
+}
+
+// A RunningTask is one that a slot is working on.
+type RunningTask struct {
+	Function string  `json:"function,omitempty"` // of a driver
+	Params   Fields  `json:"params"`
+	Host     string  `json:"host"`
+	Rank     int     `json:"rank"`
+	Seconds  float64 `json:"seconds"`
 }
 
 // Counts are a campaign's rows.

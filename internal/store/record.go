@@ -43,7 +43,8 @@ type Meta struct {
 	Attempts  int32
 	Usage     Usage
 	// From stands for the upstream results that a stage's task was given: one's sequence number, or a
-	// digest of those of a group. It is 0 for any other task.
+	// digest of those of a group. For a driver's task it is the round, which counts the calls of its function.
+	// It is 0 for any other task.
 	From int64
 }
 
@@ -74,6 +75,15 @@ var ErrBadRecord = errors.New("malformed record")
 
 var le = binary.LittleEndian
 
+// Size returns that of the record's encoding.
+func (r *Record) Size() int {
+	size := RecordHeader + len(r.Params) + len(r.Body) + r.Usage.Size()
+	if r.From != 0 {
+		size += 8
+	}
+	return size
+}
+
 // Append appends the record's encoding, which is also its form in a spool.
 func (r *Record) Append(dst []byte) []byte {
 	start, end := len(dst), len(dst)+RecordHeader
@@ -97,7 +107,7 @@ func (r *Record) Append(dst []byte) []byte {
 	body := len(r.Body)
 	if r.Usage.Known() {
 		h[59] |= flagUsage
-		body += UsageBytes
+		body += r.Usage.Size()
 	}
 	le.PutUint32(h[60:], uint32(len(r.Params)))
 	le.PutUint32(h[64:], uint32(body))

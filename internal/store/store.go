@@ -42,8 +42,8 @@ type Store interface {
 	// row is reused, and holds nil, int64, float64, string and []byte. In both stores true is
 	// 1, and a time is text in the layout TimeLayout.
 	Select(ctx context.Context, sql string, args []any, row func([]any) error) error
-	// Inside returns a condition for Select, which the function's results inside the sweep meet.
-	Inside(ctx context.Context, function string) (string, error)
+	// Names lists all the campaigns that the database holds.
+	Names(ctx context.Context) ([]string, error)
 	// Under returns a view for reading, in which the total and all positions are those of this
 	// sweep, unless a driver makes the tasks. It lasts until the store is closed.
 	Under(sweep Sweep) Store
@@ -154,6 +154,14 @@ type Query struct {
 	// NoMeta leaves Row.Run, all of Row.Meta but Position, and without BySeq or Seq Row.Seq, zero.
 	// That reads much faster, as does NoCells.
 	NoMeta, Seq, NoCells bool
+	// Timing fills in Run, Rank, Started, Seconds and From in spite of NoMeta.
+	Timing bool
+	// Stderr fills in Usage.Stderr, and in spite of NoMeta Row.Failure.
+	Stderr bool
+	// Only, if set, chooses the columns that are read. The cells of the others may be null.
+	Only func(*Column) bool
+	// AnyOrder spares the store a sort. With Outside, positions are then as they are stored.
+	AnyOrder bool
 }
 
 // A Row is a stored result or failure.
@@ -204,10 +212,15 @@ func Open(ctx context.Context, address, campaign string) (Store, error) {
 	return open(ctx, address, campaign)
 }
 
-// IsNaN is a condition in SQLite for the rows in which a column's NULL stands for NaN, given
-// Table.NaNs. Both names are unquoted.
-func IsNaN(nans, column string) string {
-	return fmt.Sprintf("(%s IS NULL AND EXISTS (SELECT 1 FROM json_each(%s) WHERE value = CAST(x'%x' AS text)))", Quote(column), Quote(nans), column)
+// List returns the names of the campaigns at an address, of which each stage is one, and the store's name for messages.
+func List(ctx context.Context, address string) (names []string, where string, err error) {
+	st, err := Open(ctx, address, "any")
+	if err != nil {
+		return nil, "", err
+	}
+	defer st.Close()
+	names, err = st.Names(ctx)
+	return names, st.String(), err
 }
 
 // Quote returns the name of a table or column as both dialects need it in SQL.

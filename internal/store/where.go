@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -83,7 +84,7 @@ func CountWhere(ctx context.Context, st Store, c *Campaign, conditions []Conditi
 	for _, table := range c.Tables {
 		for i, n := range []*int64{&results, &failures} {
 			q := Query{Function: table.Function, Failures: i == 1, Outside: true, Where: conditions, NoMeta: true}
-			begin := func(t *Table) error { return checkOrder(t, conditions) }
+			begin := func(t *Table) error { return CheckOrder(t, conditions) }
 			if err := st.Read(ctx, q, begin, func(*Row) error { *n++; return nil }); err != nil {
 				return 0, 0, err
 			}
@@ -92,8 +93,17 @@ func CountWhere(ctx context.Context, st Store, c *Campaign, conditions []Conditi
 	return results, failures, nil
 }
 
-// checkOrder refuses to order text by a number, by which "10" would come before "3".
-func checkOrder(t *Table, conditions []Condition) error {
+// CheckWhere is for a read of one table, which must have the conditions' columns.
+func CheckWhere(t *Table, conditions []Condition, failures bool) error {
+	err := CheckColumns(&Campaign{Tables: []Table{*t}}, conditions)
+	if err != nil && failures {
+		return errors.New("--where: a failure has no results; compare only parameters and bookkeeping columns")
+	}
+	return cmp.Or(err, CheckOrder(t, conditions))
+}
+
+// CheckOrder refuses to order text by a number, by which "10" would come before "3".
+func CheckOrder(t *Table, conditions []Condition) error {
 	for _, c := range conditions {
 		isText := func(column Column) bool { return column.Name == c.Column && column.Type == value.Text }
 		if strings.ContainsAny(c.Op, "<>") && c.Value.Kind().IsNumber() && slices.ContainsFunc(t.Columns, isText) {

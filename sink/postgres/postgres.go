@@ -49,7 +49,6 @@ var dialect = sqlstore.Dialect{
 	LockRead:     func(table string) string { return "LOCK TABLE " + store.Quote(table) + " IN ACCESS SHARE MODE" },
 	Preloadable:  preloadable,
 
-	ByteAt: "get_byte(decode('%s', 'hex'), %s)",
 	RowKey: "(((ctid::text::point)[0]::bigint << 16) + (ctid::text::point)[1]::bigint)",
 	// The keys have two names that no column can have.
 	ByKeys: func(fields, table string) string {

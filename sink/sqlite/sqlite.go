@@ -61,7 +61,6 @@ var dialect = sqlstore.Dialect{
 	SeqKey:     " PRIMARY KEY",
 	Temporary:  "temp",
 	RowKey:     "rowid",
-	ByteAt:     "unicode(substr(x'%s', %s + 1, 1))",
 
 	ByKeys: func(fields, table string) string {
 		return joinKeys(fields, table, "SELECT value AS oid, key AS _rowid_ FROM json_each($1)")

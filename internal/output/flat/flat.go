@@ -127,14 +127,14 @@ func appendStarted(dst []byte, r *store.Row) []byte {
 func appendSeconds(dst []byte, r *store.Row) []byte { return value.AppendFloat(dst, r.Seconds) }
 
 func appendMemory(dst []byte, r *store.Row) []byte {
-	if !r.Usage.Known() {
+	if r.Usage.Memory == 0 {
 		return value.AppendNull(dst)
 	}
 	return value.AppendInt(dst, r.Usage.Memory)
 }
 
 func appendCPUSeconds(dst []byte, r *store.Row) []byte {
-	if !r.Usage.Known() {
+	if r.Usage.Memory == 0 {
 		return value.AppendNull(dst)
 	}
 	return value.AppendFloat(dst, r.Usage.CPUSeconds)

@@ -22,6 +22,8 @@ type catalog struct {
 	FailedOut  bool                  `json:"failed_out,omitempty"` // the failures have outField
 	From       bool                  `json:"from,omitempty"`       // the tables have fromField
 	Usage      []Field               `json:"usage,omitempty"`      // the columns of a store.Usage, if the tables have them
+	Stderr     string                `json:"stderr,omitempty"`     // the name of the column for a Usage's, if the results have it
+	Round      string                `json:"round,omitempty"`      // likewise of roundField, if a driver's results have it
 	Stale      map[string]staleTable `json:"stale,omitempty"`      // by the table of results; never changed in place
 	Sweep      string                `json:"sweep"`
 	Total      int64                 `json:"total"`
@@ -188,8 +190,9 @@ type shape struct {
 	signs       int   // the index of signsField, or 0
 	nans        int   // the index of nansField, or 0
 	emptyShapes int   // the index of shapesField, or 0
-	from        int   // the index of fromField, or 0
+	from        int   // the index of fromField or roundField, or 0
 	out         int   // the index of outField, or 0
+	stderr      int   // the index of catalog.Stderr, or 0
 	usage       int   // the index of the first of catalog.Usage, or 0
 }
 
@@ -214,6 +217,11 @@ func (c *catalog) shape(t *layout, failures bool) *shape {
 	}
 	if c.From {
 		s.from, s.fields = len(s.fields), append(s.fields, fromField)
+	} else if c.Round != "" && t.Driven && !failures {
+		s.from, s.fields = len(s.fields), append(s.fields, Field{c.Round, roundField.Type})
+	}
+	if c.Stderr != "" && !failures {
+		s.stderr, s.fields = len(s.fields), append(s.fields, Field{c.Stderr, value.Text})
 	}
 	if c.FailedOut && failures {
 		s.out, s.fields = len(s.fields), append(s.fields, outField)
@@ -242,7 +250,7 @@ func (c *catalog) shapes() []*shape {
 }
 
 func (c *catalog) describeTable(t *layout, paramsOnly bool) store.Table {
-	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Stage: c.Definition.Stage != "", Failures: c.Failures, NaNs: c.NaNs, Measured: c.Usage != nil}
+	out := store.Table{Function: t.Function, Name: t.Name, Driven: t.Driven, Stage: c.Definition.Stage != "", Failures: c.Failures, Measured: c.Usage != nil}
 	for _, i := range t.exportOrder(paramsOnly) {
 		out.Columns = append(out.Columns, t.Columns[i].Column)
 	}

@@ -41,7 +41,7 @@ func (o *owner) Define(ctx context.Context, def store.Definition, signatures []s
 
 func (c *catalog) forgetTables() {
 	c.Tables, c.Failures, c.Signs, c.NaNs, c.Shapes = nil, "", false, "", ""
-	c.Usage = nil
+	c.Usage, c.Stderr, c.Round = nil, "", ""
 }
 
 // define is the part of Define that needs no database, so that Check refuses the same.
@@ -52,6 +52,12 @@ func (c *catalog) define(at *location, def store.Definition, signatures []store.
 		c.FailedOut = c.FailedOut || signatures[i].Folders
 		if signatures[i].Measured && c.Usage == nil {
 			c.Usage = []Field{{c.freeName(at.dialect, store.MemoryColumn), value.Int}, {c.freeName(at.dialect, store.CPUColumn), value.Float}}
+		}
+		if signatures[i].Measured && c.Stderr == "" {
+			c.Stderr = c.freeName(at.dialect, store.StderrColumn)
+		}
+		if signatures[i].Driven && c.Round == "" {
+			c.Round = c.freeName(at.dialect, roundField.Name)
 		}
 		if err := c.declare(at.dialect, t, &signatures[i], filled[t.Name]); err != nil {
 			return err
@@ -140,7 +146,7 @@ func (tx *transaction) assume(ctx context.Context, old *catalog) error {
 			set, arg := store.Quote(name)+" = $1", cell.Argument(col.Type)
 			unset := []string{store.Quote(name) + " IS NULL"}
 			if s.nans != 0 {
-				unset = append(unset, "NOT "+store.IsNaN(tx.NaNs, name))
+				unset = append(unset, "NOT "+tx.isNaN(name))
 			}
 			switch {
 			case s.nans != 0 && math.IsNaN(cell.Float):

@@ -31,7 +31,6 @@ type Dialect struct {
 	SeqKey                string // follows the type of _seq
 	Temporary             string // the schema of temporary tables
 	RowKey                string // a whole number that finds a row at once, within a snapshot
-	ByteAt                string // the byte at offset %[2]s, if below 128, of the hexadecimal digits %[1]s
 	// The following may be empty.
 	LockCreate   string // lets one transaction at a time create tables
 	CheckAtOnce  string // makes deferred constraints refuse a row as it is loaded

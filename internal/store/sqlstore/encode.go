@@ -102,7 +102,7 @@ func (e *encoder) fill(offset int) error {
 	c[metaReplicate].Int, c[metaStarted].Int, c[metaSeconds].Float = r.Replicate, r.Started, r.Seconds
 	c[metaRank].Int, c[metaAttempts].Int = int64(r.Rank), int64(r.Attempts)
 	if e.shape.from != 0 {
-		e.cells[e.shape.from].Int = r.From
+		e.cells[e.shape.from] = Cell{Null: e.shape.Driven && r.From == 0, Int: r.From}
 	}
 	if e.shape.failures {
 		e.fillFailure(offset)
@@ -110,8 +110,11 @@ func (e *encoder) fill(offset int) error {
 		e.fillResult()
 	}
 	if at := e.shape.usage; at != 0 {
-		e.cells[at] = Cell{Null: !r.Usage.Known(), Int: r.Usage.Memory}
-		e.cells[at+1] = Cell{Null: !r.Usage.Known(), Float: r.Usage.CPUSeconds}
+		e.cells[at] = Cell{Null: r.Usage.Memory == 0, Int: r.Usage.Memory}
+		e.cells[at+1] = Cell{Null: r.Usage.Memory == 0, Float: r.Usage.CPUSeconds}
+	}
+	if e.shape.stderr != 0 {
+		e.cells[e.shape.stderr] = Cell{Null: r.Usage.Stderr == "", Data: []byte(e.tx.dialect.spell(r.Usage.Stderr))}
 	}
 	if e.shape.signs != 0 {
 		e.fillSigns()

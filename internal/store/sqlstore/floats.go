@@ -103,7 +103,7 @@ func (c *catalog) listNaN() string {
 // spellNaNs writes a column's NaNs into it, so that a change of its type converts them too.
 func (tx *transaction) spellNaNs(table, column string) {
 	tx.Queue(fmt.Sprintf("UPDATE %s SET %s = %s, %s = nullif((SELECT json_group_array(value) FROM json_each(%[4]s) WHERE value <> $1), '[]') WHERE %s",
-		store.Quote(table), store.Quote(column), nanText, store.Quote(tx.NaNs), store.IsNaN(tx.NaNs, column)), column)
+		store.Quote(table), store.Quote(column), nanText, store.Quote(tx.NaNs), tx.isNaN(column)), column)
 }
 
 // upgrade brings a campaign of format 1 to format 2. It is part of the first transaction that
@@ -156,4 +156,9 @@ func (tx *transaction) upgradeNaNs(ctx context.Context, s *shape) error {
 		}
 	}
 	return nil
+}
+
+// isNaN is a condition for the rows in which a column's NULL stands for NaN.
+func (c *catalog) isNaN(column string) string {
+	return fmt.Sprintf("(%s IS NULL AND EXISTS (SELECT 1 FROM json_each(%s) WHERE value = CAST(x'%x' AS text)))", store.Quote(column), store.Quote(c.NaNs), column)
 }

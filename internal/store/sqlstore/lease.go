@@ -116,7 +116,7 @@ func (l *lease) ownToken() int64 {
 func (l *lease) renewal() (sql string, args []any) {
 	return "UPDATE " + runsTable + " SET seen = " + l.dialect.Now + ", progress = $4 WHERE name = $1 AND number = $5" +
 			" AND EXISTS (SELECT 1 FROM " + campaignsTable + guardSQL + ")",
-		[]any{l.name, l.uuid, l.epoch, progressJSON(*l.progress.Load()), l.run}
+		[]any{l.name, l.uuid, l.epoch, l.dialect.progressJSON(*l.progress.Load()), l.run}
 }
 
 func (l *lease) renewNow() {

@@ -43,6 +43,7 @@ var (
 	shapesField   = Field{"_shape", value.JSON}
 	functionField = Field{"_function", value.Text}
 	fromField     = Field{"_from", value.Int}
+	roundField    = Field{"_round", value.Int}
 	outField      = Field{"_out", value.Text}
 	failureFields = []Field{{"kind", value.Text}, {"error", value.Text}, {"stderr", value.Text}, {"host", value.Text}}
 )
@@ -155,6 +156,8 @@ func (d *Dialect) nameColumns(c *catalog, t *layout) {
 	}
 	names.take(c.NaNs)
 	names.take(c.Shapes)
+	names.take(c.Stderr)
+	names.take(c.Round)
 	for _, col := range t.Columns {
 		names.take(col.SQL) // that of a new column is empty, which no column may be called
 		if col.Param {

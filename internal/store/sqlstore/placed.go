@@ -3,9 +3,7 @@ package sqlstore
 import (
 	"context"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -118,30 +116,4 @@ func (v *snapshot) scanPlaced(ctx context.Context, sweep store.Sweep, rows rowSe
 			return each(c)
 		})
 	})
-}
-
-func (s *campaignStore) Inside(ctx context.Context, function string) (condition string, err error) {
-	err = s.reader.view(ctx, func(v *snapshot) error {
-		condition = "_position IS NOT NULL"
-		sweep := s.otherSweep(v.state)
-		if sweep == nil {
-			return nil
-		}
-		t, err := v.lookup(function)
-		if err != nil {
-			return err
-		}
-		// A bit for each sequence number, seven to a byte, since SQLite reads a byte as a character.
-		bits := make([]byte, v.lastSeq/7+1)
-		err = v.place(ctx, sweep, rowSet{table: t.Name, where: fmt.Sprint(" WHERE _seq BETWEEN 0 AND ", v.lastSeq)}, "_seq", func(p store.Place, seq int64) error {
-			if p.Position != store.NoPosition {
-				bits[seq/7] |= 1 << (seq % 7)
-			}
-			return nil
-		})
-		condition = fmt.Sprintf("(CASE WHEN _seq BETWEEN 0 AND %d THEN (%s >> CAST(_seq %% 7 AS integer)) & 1 END) = 1",
-			v.lastSeq, fmt.Sprintf(v.dialect.ByteAt, hex.EncodeToString(bits), "CAST(_seq / 7 AS integer)"))
-		return err
-	})
-	return condition, err
 }

@@ -14,12 +14,14 @@ import (
 
 // A selection is what a scan wants, beyond its filter.
 type selection struct {
-	where   string
-	order   string
-	cells   bool
-	encoded bool
-	noMeta  bool
-	seq     bool
+	where          string
+	order          string
+	cells          bool
+	encoded        bool
+	noMeta         bool
+	seq            bool
+	timing, stderr bool
+	only           func(*store.Column) bool
 	// window, if set, orders the rows in place of the database.
 	window *window
 	// placed, if set, scans in place of a query with the order.
@@ -30,9 +32,15 @@ type selection struct {
 func (want selection) needs(s *shape, i int) bool {
 	switch {
 	case i >= s.first:
-		return want.cells
+		return want.cells && (want.only == nil || want.only(&s.Columns[s.columns[i-s.first]].Column))
+	case i == metaID || i == metaReplicate || i == metaAttempts:
+		return !want.noMeta
 	case i < metaEnd || i == s.from:
-		return !want.noMeta || i == metaPosition
+		return !want.noMeta || want.timing || i == metaPosition
+	case i == s.stderr:
+		return want.stderr
+	case s.failures && i < metaEnd+len(failureFields):
+		return !want.noMeta || want.stderr
 	case s.usage != 0 && i >= s.usage:
 		return !want.noMeta
 	case s.fields[i] == seqField:
@@ -73,13 +81,18 @@ func (s *campaignStore) Read(ctx context.Context, q store.Query, begin func(*sto
 		scan := func(part selection) error {
 			part.cells, part.encoded = !q.Encoded && !q.NoCells, q.Encoded && t.Driven && !q.Failures
 			part.noMeta, part.seq = q.NoMeta, q.Seq || q.BySeq
+			part.timing, part.stderr, part.only = q.Timing, q.Stderr, q.Only
 			return v.scanRows(ctx, shape, f, part, once(&out, rowKey, row))
 		}
 		switch {
 		case q.BySeq:
 			return v.scanBySeq(q, scan)
+		case q.AnyOrder && q.Outside:
+			return scan(selection{})
 		case sweep != nil:
 			return scan(v.placedSelection(ctx, q, sweep))
+		case q.AnyOrder:
+			return scan(selection{where: "_position IS NOT NULL"})
 		}
 		return v.scanByPosition(ctx, q, shape, scan)
 	})
@@ -248,18 +261,23 @@ type decoder struct {
 func (d *decoder) decode(c []Cell) error {
 	s, r := d.shape, &d.row
 	r.Position = position(&c[metaPosition])
-	if !d.want.noMeta {
-		r.ID, r.Replicate, r.Run = value.ID(c[metaID].Data), c[metaReplicate].Int, c[metaRun].Int
+	if !d.want.noMeta || d.want.timing {
+		r.Run, r.Rank = c[metaRun].Int, int32(c[metaRank].Int)
 		r.Started, r.Seconds = c[metaStarted].Int, c[metaSeconds].Float
-		r.Rank, r.Attempts = int32(c[metaRank].Int), int32(c[metaAttempts].Int)
 		r.From = 0
 		if s.from != 0 && !c[s.from].Null {
 			r.From = c[s.from].Int
 		}
+	}
+	if !d.want.noMeta {
+		r.ID, r.Replicate, r.Attempts = value.ID(c[metaID].Data), c[metaReplicate].Int, int32(c[metaAttempts].Int)
 		r.Usage = store.Usage{}
 		if s.usage != 0 && !c[s.usage].Null {
 			r.Usage = store.Usage{Memory: c[s.usage].Int, CPUSeconds: c[s.usage+1].Float}
 		}
+	}
+	if s.stderr != 0 {
+		r.Usage.Stderr = string(c[s.stderr].Data)
 	}
 	if own := c[metaEnd:]; s.failures {
 		r.Failure = event.Failure{Kind: event.FailureKind(own[0].Data), Error: string(own[1].Data), Stderr: string(own[2].Data), Host: string(own[3].Data)}

@@ -28,13 +28,21 @@ func (s session) queueRun(r *store.Run) {
 	spell := s.dialect.spell
 	s.Queue(sql, s.name, r.Number, r.Started, spell(r.Host), int64(r.PID), spell(r.User), spell(r.Job),
 		spell(r.Config), spell(r.Program), spell(r.Version), spell(r.Transport), int64(r.Workers),
-		progressJSON(r.Progress), clock.Lease.Seconds())
+		s.dialect.progressJSON(r.Progress), clock.Lease.Seconds())
 }
 
-func progressJSON(p store.Progress) string {
+func (d *Dialect) progressJSON(p store.Progress) string {
 	for _, f := range []*float64{&p.Rate, &p.Seconds, &p.StoreWait} {
 		if math.IsNaN(*f) || math.IsInf(*f, 0) {
 			*f = 0
+		}
+	}
+	p.Tasks = slices.Clone(p.Tasks)
+	for i := range p.Tasks {
+		t := &p.Tasks[i]
+		t.Function, t.Host, t.Params = d.spell(t.Function), d.spell(t.Host), slices.Clone(t.Params)
+		for j, f := range t.Params {
+			t.Params[j] = store.Field{Name: d.spell(f.Name), JSON: d.spell(f.JSON)}
 		}
 	}
 	return toJSON(p)

@@ -3,9 +3,11 @@ package sqlstore
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/value"
 )
 
 // A campaignStore is the store.Store. It reads through its reader, and writes only through
@@ -95,6 +97,25 @@ func (s *campaignStore) Campaign(ctx context.Context) (campaign *store.Campaign,
 		return nil, err
 	}
 	return campaign, nil
+}
+
+func (s *campaignStore) Names(ctx context.Context) (names []string, err error) {
+	err = s.reader.connected(ctx, func(c session) error {
+		names = nil
+		found, err := c.presence(ctx, sharedMark, campaignsTable)
+		if err != nil || found[campaignsTable] != ours {
+			return err
+		}
+		return c.Scan(ctx, "SELECT name FROM "+campaignsTable, nil, []value.Type{value.Text}, func(row []Cell) error {
+			names = append(names, string(row[0].Data))
+			return nil
+		})
+	})
+	if errors.Is(err, store.ErrNoCampaign) { // there is no file
+		return nil, nil
+	}
+	slices.Sort(names)
+	return names, err
 }
 
 func (s *campaignStore) Count(ctx context.Context) (n store.Counts, err error) {

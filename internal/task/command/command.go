@@ -175,6 +175,7 @@ func (c *Command) Run(t *task.Context, params value.Value, dst []byte) ([]byte, 
 		failed.Failure.Out = c.keepFailed(a)
 		return dst, failed
 	}
+	t.Usage.Stderr = a.process.tails[1].last(store.StderrBytes)
 	return result, nil
 }
 

@@ -128,10 +128,8 @@ func testUnder(t *testing.T, b Backend) {
 	_, rows := under.Read(store.Query{Outside: true})
 	Equal(t, []int64{rows[2].Position, rows[6000].Position, int64(len(rows))}, []int64{3, store.NoPosition, n})
 	Equal(t, slices.IsSortedFunc(rows[6000:], func(a, b store.Row) int { return slices.Compare(a.ID[:], b.ID[:]) }), true)
-	inside, err := under.Store.Inside(t.Context(), "")
-	Check(t, err)
 	c.Commit(Results(n, n+20)...)
-	c.WantSelect("SELECT count(*), min(x % 3), max(x) FROM c WHERE "+inside, "6000 1 8999")
+	under.WantRows(store.Query{AnyOrder: true}, want...)
 	c.WantCounts(store.Counts{Done: n + 20})
 }
 

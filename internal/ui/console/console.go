@@ -41,10 +41,19 @@ type Console struct {
 // New returns a console on out. A quiet one shows only what went wrong.
 func New(out io.Writer, quiet bool) *Console {
 	c := &Console{out: out, quiet: quiet, started: time.Now(), nextLine: firstLine}
-	if f, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(f.Fd())) {
+	if f, ok := out.(*os.File); ok && IsTerminal(f) {
 		c.terminal = f
 	}
 	return c
+}
+
+// IsTerminal reports whether a file is a terminal that can redraw.
+func IsTerminal(f *os.File) bool { return os.Getenv("TERM") != "dumb" && term.IsTerminal(int(f.Fd())) }
+
+// Bar returns a bar of so many cells, between brackets.
+func Bar(part, whole int64, cells int) string {
+	full := int(float64(cells) * min(1, float64(part)/float64(max(whole, 1))))
+	return "[" + strings.Repeat("=", full) + strings.Repeat(" ", cells-full) + "]"
 }
 
 // Write passes on what tasks and launchers print.
@@ -161,8 +170,7 @@ func Rate(perSecond float64) string {
 func progressBar(p event.Progress, width int) string {
 	text := []rune(figures(p))
 	if cells := min(30, width-len(text)-3); cells >= 5 {
-		full := int(float64(cells) * min(1, float64(p.Done+p.Failed+p.Blocked)/float64(max(p.Total, 1))))
-		text = []rune("[" + strings.Repeat("=", full) + strings.Repeat(" ", cells-full) + "] " + string(text))
+		text = []rune(Bar(p.Done+p.Failed+p.Blocked, p.Total, cells) + " " + string(text))
 	}
 	return string(text[:min(len(text), width)])
 }
@@ -202,8 +210,8 @@ func Causes(causes []event.Cause, try string) string {
 	var b strings.Builder
 	for _, cause := range causes {
 		f := cause.Failure
-		fmt.Fprintf(&b, "  %s (%s): %s\n", event.Count(cause.Count, "failure"), f.Kind, brief(f.Error))
-		fmt.Fprintf(&b, "    such as %s", brief(cause.Params))
+		fmt.Fprintf(&b, "  %s (%s): %s\n", event.Count(cause.Count, "failure"), f.Kind, Brief(f.Error))
+		fmt.Fprintf(&b, "    such as %s", Brief(cause.Params))
 		if f.Host != "" { // a result that the store has refused has none
 			fmt.Fprintf(&b, " on %s", f.Host)
 		}
@@ -213,7 +221,7 @@ func Causes(causes []event.Cause, try string) string {
 		b.WriteString("\n")
 		if f.Kind == event.FailExit || f.Kind == event.FailError || f.HasStdout() { // else it may be a stack
 			for line := range strings.Lines(f.Printed(lastLines)) {
-				fmt.Fprintf(&b, "    | %s\n", brief(line))
+				fmt.Fprintf(&b, "    | %s\n", Brief(line))
 			}
 		}
 		if f.Out != "" {
@@ -231,8 +239,9 @@ func lastLines(text string) string {
 	return strings.Join(lines[max(0, len(lines)-3):], "\n")
 }
 
-func brief(text string) string {
-	if runes := []rune(strings.Join(strings.Fields(text), " ")); len(runes) > 300 {
+// Brief returns text as one printable line, of at most 300 characters.
+func Brief(text string) string {
+	if runes := []rune(Printable(strings.Join(strings.Fields(text), " "))); len(runes) > 300 {
 		return string(runes[:300]) + "…"
 	} else if len(runes) > 0 {
 		return string(runes)

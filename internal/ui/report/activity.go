@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
-	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/ui/status"
 )
 
 const (
@@ -28,6 +27,7 @@ const (
 type activity struct {
 	spans             []span
 	olderRuns         int // left out
+	byRun             map[int64]*span
 	seconds           float64
 	tasks             int64
 	computing         float64
@@ -47,109 +47,110 @@ type span struct {
 	tasks          int64
 	computing      float64
 	ranks          int
+
+	end                 float64 // since 1970
+	shortest, longest   float64
+	firstRank, lastRank int
 }
 
-// finishedTasks is a subquery of every result and failure.
-func (s source) finishedTasks(c *store.Campaign) string {
-	tables := []string{c.Tables[0].Failures}
-	for _, t := range c.Tables {
-		tables = append(tables, t.Name)
+// eachFinished calls each with the timing of every result and failure, also outside the sweep.
+func eachFinished(ctx context.Context, s status.Source, each func(*store.Row)) error {
+	for _, failures := range []bool{false, true} {
+		q := store.Query{Failures: failures, Outside: true, AnyOrder: true, NoMeta: true, NoCells: true, Timing: true}
+		err := status.EachRow(ctx, s, q, func(_ *store.Table, r *store.Row) error {
+			each(r)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
-	for i, name := range tables {
-		tables[i] = "SELECT _run, _rank, _seconds, " + s.started() + " AS started FROM " + store.Quote(name)
-	}
-	return "(" + strings.Join(tables, " UNION ALL ") + ") AS tasks"
+	return nil
 }
 
-// activity returns nil while no task has finished.
-func (s source) activity(ctx context.Context, c *store.Campaign) (*activity, error) {
-	a, from := new(activity), s.finishedTasks(c)
-	if err := a.readSpans(ctx, s, from); err != nil || len(a.spans) == 0 {
+// readActivity returns nil while no task has finished.
+func readActivity(ctx context.Context, s status.Source) (*activity, error) {
+	a := new(activity)
+	if err := a.readSpans(ctx, s); err != nil || len(a.spans) == 0 {
 		return nil, err
 	}
-	from += fmt.Sprintf(" WHERE _run BETWEEN %d AND %d", a.spans[0].run, a.spans[len(a.spans)-1].run)
-	var both errgroup.Group
-	both.Go(func() error { return a.readTimeline(ctx, s, from) })
-	both.Go(func() error { return a.readDurations(ctx, s, from) })
-	return a, both.Wait()
+	a.finished, a.durations = make([]float64, timeBins), make([]float64, durationBins)
+	for range (a.ranks-1)/a.laneRanks() + 1 {
+		a.busy = append(a.busy, make([]float64, timeBins))
+	}
+	low, high := a.durationRange()
+	return a, eachFinished(ctx, s, func(r *store.Row) {
+		start, known := a.startOf(r)
+		lane := (int(r.Rank) - a.firstRank) / a.laneRanks()
+		if !known || lane < 0 || lane >= len(a.busy) || start+r.Seconds > a.seconds*(1+1.0/timeBins) {
+			return // stored since the spans were read
+		}
+		a.addToTimeline(a.busy[lane], start, r.Seconds)
+		a.durations[bin((math.Log10(max(tick, r.Seconds))-low)/(high-low), durationBins)]++
+	})
 }
 
-func (a *activity) readSpans(ctx context.Context, s source, from string) error {
-	a.shortest, a.firstRank = math.Inf(1), math.MaxInt32
-	lastRank := 0
-	err := s.each(ctx, `SELECT _run, min(started), max(started + _seconds), count(*), sum(_seconds),
-		min(_seconds), max(_seconds), min(_rank), max(_rank) FROM `+from+` GROUP BY _run ORDER BY _run DESC`, func(r row) {
-		if len(a.spans) == mostRuns {
-			a.olderRuns++
-			return
+// bin numbers n equal parts of the range from 0 to 1. What lies outside gets the nearest.
+func bin(x float64, n int) int { return max(0, min(int(x*float64(n)), n-1)) }
+
+func (a *activity) readSpans(ctx context.Context, s status.Source) error {
+	spans := map[int64]*span{}
+	err := eachFinished(ctx, s, func(r *store.Row) {
+		start, rank, sp := float64(r.Started)/1e6, int(r.Rank), spans[r.Run]
+		if sp == nil {
+			sp = &span{run: r.Run, start: start, shortest: r.Seconds, firstRank: rank}
+			spans[r.Run] = sp
 		}
-		low, high := int(r.count(7)), int(r.count(8))
-		a.spans = append(a.spans, span{run: r.count(0), start: r.number(1), seconds: max(tick, r.number(2)-r.number(1)),
-			tasks: r.count(3), computing: r.number(4), ranks: high - low + 1})
-		a.shortest, a.longest = min(a.shortest, r.number(5)), max(a.longest, r.number(6))
-		a.firstRank, lastRank = min(a.firstRank, low), max(lastRank, high)
+		sp.start, sp.end = min(sp.start, start), max(sp.end, start+r.Seconds)
+		sp.shortest, sp.longest = min(sp.shortest, r.Seconds), max(sp.longest, r.Seconds)
+		sp.firstRank, sp.lastRank = min(sp.firstRank, rank), max(sp.lastRank, rank)
+		sp.tasks++
+		sp.computing += r.Seconds
 	})
-	a.ranks = lastRank - a.firstRank + 1
-	slices.Reverse(a.spans)
-	for i, sp := range a.spans {
-		a.spans[i].offset = a.seconds
+	a.shortest, a.firstRank, a.byRun = math.Inf(1), math.MaxInt32, map[int64]*span{}
+	a.olderRuns = max(0, len(spans)-mostRuns)
+	lastRank := 0
+	for _, run := range slices.Sorted(maps.Keys(spans))[a.olderRuns:] {
+		sp := spans[run]
+		sp.seconds, sp.offset, sp.ranks = max(tick, sp.end-sp.start), a.seconds, sp.lastRank-sp.firstRank+1
+		a.spans, a.byRun[run] = append(a.spans, *sp), sp
 		a.seconds += sp.seconds
 		a.tasks += sp.tasks
 		a.computing += sp.computing
+		a.shortest, a.longest = min(a.shortest, sp.shortest), max(a.longest, sp.longest)
+		a.firstRank, lastRank = min(a.firstRank, sp.firstRank), max(lastRank, sp.lastRank)
 	}
+	a.ranks = lastRank - a.firstRank + 1
 	return err
+}
+
+// startOf returns when a task began on the activity's clock, if its run is there.
+func (a *activity) startOf(r *store.Row) (seconds float64, known bool) {
+	sp := a.byRun[r.Run]
+	if sp == nil {
+		return 0, false
+	}
+	return float64(r.Started)/1e6 - sp.start + sp.offset, true
 }
 
 // laneRanks is how many neighbouring ranks share a lane of the timeline.
 func (a *activity) laneRanks() int { return (a.ranks + mostLanes - 1) / mostLanes }
 
-// readTimeline groups the tasks by the bins that they start and end in. The sums of their
-// starts and lengths then give every bin's share exactly.
-func (a *activity) readTimeline(ctx context.Context, s source, from string) error {
-	a.finished, a.busy = make([]float64, timeBins), make([][]float64, (a.ranks-1)/a.laneRanks()+1)
-	for i := range a.busy {
-		a.busy[i] = make([]float64, timeBins)
+// addToTimeline shares a task's time among the bins of its lane.
+func (a *activity) addToTimeline(busy []float64, start, seconds float64) {
+	last := bin((start+seconds)/a.seconds, timeBins)
+	a.finished[last]++
+	for i := bin(start/a.seconds, timeBins); i < last; i++ {
+		part := float64(i+1)*a.seconds/timeBins - start
+		busy[i] += part
+		start, seconds = start+part, seconds-part
 	}
-	start := "(started - CASE _run"
-	for _, sp := range slices.Backward(a.spans) {
-		start += fmt.Sprintf(" WHEN %d THEN %s", sp.run, literal(sp.start-sp.offset))
-	}
-	start += " END)"
-	width := a.seconds / timeBins
-	sql := fmt.Sprintf("SELECT (_rank - %d) / %d, %s, %s, count(*), sum(%s), sum(_seconds) FROM %s GROUP BY 1, 2, 3",
-		a.firstRank, a.laneRanks(), s.bin(start, 0, a.seconds, timeBins), s.bin(start+" + _seconds", 0, a.seconds, timeBins), start, from)
-	return s.each(ctx, sql, func(r row) {
-		lane, first, last := r.count(0), max(0, r.count(1)-1), max(0, r.count(2)-1)
-		if r[1] == nil || lane < 0 || lane >= int64(len(a.busy)) || last > timeBins {
-			return // stored since the spans were read
-		}
-		first, last = min(first, timeBins-1), min(last, timeBins-1)
-		tasks, starts, seconds := r.number(3), r.number(4), r.number(5)
-		a.finished[last] += tasks
-		for bin := first; bin < last; bin++ {
-			part := tasks * width
-			if bin == first {
-				part = tasks*float64(first+1)*width - starts
-			}
-			a.busy[lane][bin] += part
-			seconds -= part
-		}
-		a.busy[lane][last] += seconds
-	})
+	busy[last] += seconds
 }
 
 // durationRange is in powers of ten, with a margin that also widens a single value.
 func (a *activity) durationRange() (low, high float64) {
 	return math.Log10(max(tick, a.shortest)) - 0.05, math.Log10(max(tick, a.longest)) + 0.05
-}
-
-func (a *activity) readDurations(ctx context.Context, s source, from string) error {
-	a.durations = make([]float64, durationBins)
-	low, high := a.durationRange()
-	seconds := fmt.Sprintf("log10(CASE WHEN _seconds > %s THEN _seconds ELSE %[1]s END)", literal(tick))
-	return s.each(ctx, "SELECT "+s.bin(seconds, low, high, durationBins)+", count(*) FROM "+from+" GROUP BY 1", func(r row) {
-		a.durations[min(max(r.count(0), 1), durationBins)-1] += r.number(1)
-	})
 }
 
 // A timeUse is where the slots' time went, in slot-seconds.

@@ -1,111 +1,206 @@
 package report
 
 import (
-	"context"
-	"fmt"
+	"cmp"
+	"hash/maphash"
+	"math"
 	"slices"
 	"strings"
 
-	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/value"
 )
 
 const (
 	// mostPoints is the most values of a parameter that get a point each. More are put in bins.
-	mostPoints = 64
-	// columnsAtOnce keeps a query below both stores' limits on its width.
-	columnsAtOnce = 200
+	mostPoints     = 64
+	paramBins      = 40
+	mostCategories = 20
+	// largest is the greatest magnitude that is plotted, so that no sum of squares overflows.
+	largest = 1e100
 )
+
+// A measurement sums up some numbers. The sums are of their distances from the first, so that digits do not cancel.
+type measurement struct{ count, first, sum, squares float64 }
+
+// add passes over NaN.
+func (m *measurement) add(x float64) {
+	if math.IsNaN(x) {
+		return
+	}
+	if m.count == 0 {
+		m.first = x
+	}
+	x -= m.first
+	m.count++
+	m.sum += x
+	m.squares += x * x
+}
+
+func (m *measurement) mean() float64 { return m.first + m.sum/m.count }
+
+func (m *measurement) deviation() float64 {
+	if m.count < 2 {
+		return 0
+	}
+	return math.Sqrt(max(0, m.squares-m.sum*m.sum/m.count) / (m.count - 1))
+}
+
+func (m *measurement) standardError() float64 { return m.deviation() / math.Sqrt(m.count) }
 
 // A column is the extent of a parameter or a numeric result within the sweep.
 type column struct {
 	store.Column
-	Title           string // its name, as the page shows it
-	numeric         bool
-	expression      string
-	Count, LeftOut  int64 // values that can be plotted, and those that cannot
-	Low, Mean, High float64
-	MeanWithError   string // of a result, where no parameter varies
-	first           string // the least value of a column that is not numeric
-	varies          bool
-	values          []string // of a plotted parameter: up to mostPoints+1, in no order
+	Title         string // its name, as the page shows it
+	numeric       bool
+	at            int // its cell in the rows that are being read, or -1
+	all           measurement
+	LeftOut       int64 // values that cannot be plotted
+	Low, High     float64
+	MeanWithError string // of a result, where no parameter varies
+
+	// Of a parameter:
+	drawn  bool
+	absent bool    // from some task
+	levels []level // up to mostPoints+1
+	places map[uint64]int
+}
+
+// A level is one value of a parameter.
+type level struct {
+	key      uint64
+	label    string
+	number   float64
+	position int64 // the first that has it
 }
 
 func newColumn(c store.Column) *column {
-	if c.Type.IsNumber() || c.Type == value.Bool && !c.Param {
-		return &column{Column: c, Title: shorten(c.Name, 40), numeric: true, expression: asNumber(c)}
-	}
-	return &column{Column: c, Title: shorten(c.Name, 40), expression: asText(c)}
+	return &column{Column: c, Title: shorten(c.Name, 40), numeric: c.Type.IsNumber() || c.Type == value.Bool && !c.Param,
+		Low: math.NaN(), High: math.NaN(), places: map[uint64]int{}}
 }
 
-// columns returns all parameters, and the numeric results up to mostListed with the number of the rest.
-func (s source) columns(ctx context.Context, t *store.Table) (params, results []*column, more int, err error) {
-	for _, c := range t.Columns {
-		switch col := newColumn(c); {
-		case c.Param:
-			params = append(params, col)
-		case col.numeric && len(results) < mostListed:
-			results = append(results, col)
-		case col.numeric:
-			more++
-		}
+// Count returns how many values can be plotted.
+func (c *column) Count() int64 { return int64(c.all.count) }
+
+// Mean returns theirs.
+func (c *column) Mean() float64 { return c.all.mean() }
+
+func (c *column) cell(cells []value.Value) value.Value {
+	if c.at < 0 {
+		return nil
 	}
-	for part := range slices.Chunk(slices.Concat(params, results), columnsAtOnce) {
-		if err := s.measure(ctx, t, part); err != nil {
-			return nil, nil, 0, err
-		}
-	}
-	return params, results, more, nil
+	return cells[c.at]
 }
 
-func (s source) measure(ctx context.Context, t *store.Table, columns []*column) error {
-	const each = 5
-	list := []string{"count(*)"}
-	for _, c := range columns {
-		mean := "NULL"
-		if c.numeric {
-			mean = "avg(" + c.expression + ")"
+// plottable returns a value as a number, or NaN.
+func plottable(v value.Value) float64 {
+	switch kind := v.Kind(); {
+	case kind.IsNumber():
+		if x := v.Float(); math.Abs(x) <= largest {
+			return x
 		}
-		list = append(list, fmt.Sprintf("%s, count(%s), min(%[2]s), max(%[2]s), %s", countValues(t, c.Column), c.expression, mean))
+	case v.Bool():
+		return 1
+	case kind == value.KindBool:
+		return 0
 	}
-	return s.each(ctx, "SELECT "+strings.Join(list, ", ")+s.inSweep(t), func(all row) {
-		for i, c := range columns {
-			r := all[1+i*each:]
-			c.Count, c.LeftOut = r.count(1), r.count(0)-r.count(1)
-			c.Low, c.High, c.Mean, c.first = r.number(2), r.number(3), r.number(4), r.text(2)
-			c.varies = c.Count > 0 && (r[2] != r[3] || c.Count < all.count(0))
-		}
-	})
+	return math.NaN()
 }
 
-func (s source) readValues(ctx context.Context, t *store.Table, c *column) error {
-	sql := fmt.Sprintf("SELECT DISTINCT %s%s AND %[1]s IS NOT NULL LIMIT %[3]d", c.expression, s.inSweep(t), mostPoints+1)
-	return s.each(ctx, sql, func(r row) { c.values = append(c.values, c.label(r, 0)) })
-}
-
-func (c *column) label(r row, i int) string {
+// measure takes a value into a numeric column's extent, and returns it as plottable does.
+func (c *column) measure(v value.Value) float64 {
+	x := plottable(v)
 	switch {
-	case r[i] == nil:
-		return "none"
-	case c.numeric:
-		return exact(r.number(i))
+	case !math.IsNaN(x):
+		c.all.add(x)
+		if c.all.count == 1 {
+			c.Low, c.High = x, x
+		} else if x < c.Low {
+			c.Low = x
+		} else if x > c.High {
+			c.High = x
+		}
+	case v.Kind() != value.KindNull:
+		c.LeftOut++
 	}
-	return r.text(i)
+	return x
 }
+
+var keySeed = maphash.MakeSeed()
+
+// key tells a parameter's values apart. x is the value as plottable gives it.
+func (c *column) key(v value.Value, x float64) (key uint64, ok bool) {
+	switch kind := v.Kind(); {
+	case c.numeric:
+		return math.Float64bits(x + 0), !math.IsNaN(x) // -0 + 0 is 0
+	case kind == value.KindText:
+		return maphash.Bytes(keySeed, v.Data()), true
+	case kind == value.KindArray:
+		return maphash.Bytes(keySeed, v), true
+	default:
+		return maphash.Bytes(keySeed, v.AppendPlain(nil)), kind != value.KindNull
+	}
+}
+
+// note takes in a parameter's value at a position of the sweep.
+func (c *column) note(v value.Value, position int64) {
+	var x float64
+	if c.numeric {
+		x = c.measure(v)
+	}
+	key, ok := c.key(v, x)
+	if !ok {
+		c.absent = true
+		return
+	}
+	if c.binned() {
+		return
+	}
+	if at, known := c.places[key]; known {
+		c.levels[at].position = min(c.levels[at].position, position)
+	} else if len(c.levels) <= mostPoints {
+		c.places[key] = len(c.levels)
+		c.levels = append(c.levels, level{key, c.label(v), x, position})
+	}
+}
+
+func (c *column) label(v value.Value) string {
+	const longest = 1000
+	if c.numeric {
+		return exact(v.Float())
+	}
+	text := v.String()
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest/2]+"…"+text[len(text)-longest/2:], "")
+	}
+	return text
+}
+
+// sortLevels follows the last note. It puts numbers in order of size, and text in that of the sweep.
+func (c *column) sortLevels() {
+	slices.SortFunc(c.levels, func(a, b level) int {
+		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.position, b.position))
+	})
+	for i, l := range c.levels {
+		c.places[l.key] = i
+	}
+}
+
+func (c *column) varies() bool { return len(c.levels) > 1 || len(c.levels) == 1 && c.absent }
+func (c *column) binned() bool { return c.numeric && len(c.levels) > mostPoints }
 
 // logarithmic reports whether the values span decades and crowd at the low end, as those of a logspace do.
 func (c *column) logarithmic() bool {
-	return c.numeric && c.Low > 0 && c.High >= 50*c.Low && c.Mean-c.Low < 0.4*(c.High-c.Low)
+	return c.numeric && c.Low > 0 && c.High >= 50*c.Low && c.Mean()-c.Low < 0.4*(c.High-c.Low)
 }
 
 // Extent describes the values in a few words.
 func (c *column) Extent() string {
 	const named = 4
 	switch {
-	case c.Count == 0 && c.LeftOut > 0:
+	case len(c.levels) == 0 && c.LeftOut > 0:
 		return "not finite"
-	case c.Count == 0:
+	case len(c.levels) == 0:
 		return "none"
 	case c.Type.IsArray():
 		return "arrays of " + c.Type.Element().String()
@@ -113,92 +208,95 @@ func (c *column) Extent() string {
 		return exact(c.Low)
 	case c.numeric:
 		return exact(c.Low) + " to " + exact(c.High)
-	case !c.varies:
-		return shorten(c.first, 80)
-	case len(c.values) == 0 || len(c.values) > named:
-		return shorten(c.first, 80) + ", …"
 	}
-	values := slices.Sorted(slices.Values(c.values))
-	for i := range values {
-		values[i] = shorten(values[i], 80)
+	var labels []string
+	for _, l := range c.levels[:min(len(c.levels), named)] {
+		labels = append(labels, shorten(l.label, 80))
 	}
-	return strings.Join(values, ", ")
+	if len(c.levels) > named {
+		labels = append(labels, "…")
+	}
+	return strings.Join(labels, ", ")
 }
 
-// These bound the page's size, and the passes over a table.
-const (
-	mostTables = 8
-	mostListed = 36 // parameters, and results, of one table
-	mostPlots  = 6
-	mostCharts = 36 // of results, shared among the tables
-)
+// An axis has a place for each value of a parameter, or for each bin of them.
+type axis struct {
+	*column
+	size      int
+	log       bool
+	low, high float64 // of the bins, on their scale
 
-// A tableView is the part of the page that shows one function's results.
-type tableView struct {
-	Function        string // empty for a sweep
-	Params, Results []*column
-	Plots           []*plot
-	Notes           []string
+	// Of the row that is being read:
+	place int // or -1
+	x     float64
 }
 
-// table returns a view with at most this many charts.
-func (s source) table(ctx context.Context, t *store.Table, charts int) (_ *tableView, err error) {
-	s.inside, err = s.Inside(ctx, t.Function)
-	if err != nil {
-		return nil, err
+func newAxis(c *column) *axis {
+	a := &axis{column: c, size: len(c.levels), log: c.logarithmic()}
+	a.low, a.high = a.scale(c.Low), a.scale(c.High)
+	if c.binned() {
+		a.size = paramBins
+	} else if !c.numeric {
+		a.size = min(a.size, mostCategories)
 	}
-	params, results, moreResults, err := s.columns(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	v := &tableView{Params: params[:min(len(params), mostListed)], Results: results}
-	if t.Driven {
-		v.Function = shorten(t.Function, 80)
-	}
-	varying := slices.DeleteFunc(slices.Clone(params), func(c *column) bool { return !c.varies })
-	plotted := slices.DeleteFunc(slices.Clone(results), func(c *column) bool { return c.Count == 0 })
-	axes := slices.DeleteFunc(slices.Clone(varying), func(c *column) bool { return c.Type.IsArray() })
-	xs := axes[:min(len(axes), mostPlots, charts)]
-	for _, x := range xs {
-		if err := s.readValues(ctx, t, x); err != nil {
-			return nil, err
-		}
-	}
-	if more := moreResults + len(params) - len(v.Params); more > 0 {
-		v.Notes = append(v.Notes, "Not listed: "+event.Count(more, "more column")+". farmrun export gives them all.")
-	}
-	switch {
-	case len(plotted) == 0:
-		v.Notes = append(v.Notes, "There is no numeric result to plot. A command's numbers become results with output: json.")
-		return v, nil
-	case len(axes) == 0 && len(varying) > 0:
-		v.Notes = append(v.Notes, "Only arrays vary, so there are no charts.")
-		return v, nil
-	case len(xs) == 0:
-		v.Notes = append(v.Notes, "No parameter varies, so there are no charts. A mean is given ± one standard error.")
-		return v, s.readErrors(ctx, t, plotted)
-	}
-	ys := plotted[:min(len(plotted), charts/len(xs))]
-	if left := slices.Concat(axes[len(xs):], plotted[len(ys):]); len(left) > 0 {
-		v.Notes = append(v.Notes, "To keep the page small, there are no charts of "+nameSome(left)+".")
-	}
-	for _, x := range xs {
-		c := newPlot(x, varying)
-		if err := c.read(ctx, s, t, ys); err != nil {
-			return nil, err
-		}
-		v.Plots = append(v.Plots, c)
-	}
-	return v, nil
+	return a
 }
 
-// readErrors is for a table of nothing but replicates, whose means are the campaign's answer.
-func (s source) readErrors(ctx context.Context, t *store.Table, results []*column) error {
-	return s.each(ctx, "SELECT "+s.measurements(results)+s.inSweep(t), func(r row) {
-		for i, m := range readMeasurements(r) {
-			if m.count > 1 {
-				results[i].MeanWithError = withError(m.mean, m.standardError())
-			}
+func (a *axis) scale(x float64) float64 {
+	if a.log {
+		return math.Log10(x)
+	}
+	return x
+}
+
+// locate sets the place and x. A value that has been stored since the levels were read may have none.
+func (a *axis) locate(cells []value.Value) {
+	v := a.cell(cells)
+	a.place, a.x = -1, plottable(v)
+	if a.binned() {
+		if a.x >= a.Low && a.x <= a.High {
+			a.place = max(0, min(int((a.scale(a.x)-a.low)/(a.high-a.low)*paramBins), paramBins-1))
 		}
-	})
+	} else if key, ok := a.key(v, a.x); ok {
+		if place, known := a.places[key]; known && place < a.size {
+			a.place = place
+		}
+	}
+	if !a.numeric {
+		a.x = float64(a.place)
+	}
+}
+
+// labels names the places, and bins by their middles.
+func (a *axis) labels() []string {
+	labels := make([]string, a.size)
+	for i := range labels {
+		switch middle := a.low + (a.high-a.low)*(float64(i)+0.5)/paramBins; {
+		case !a.numeric:
+			labels[i] = shortenPath(a.levels[i].label, 18)
+		case !a.binned():
+			labels[i] = rounded(a.levels[i].number)
+		case a.log:
+			labels[i] = threeDigits(math.Pow(10, middle))
+		default:
+			labels[i] = threeDigits(middle)
+		}
+	}
+	return labels
+}
+
+// pooling says how a place stands for several values, or is "".
+func (a *axis) pooling() string {
+	if a.binned() {
+		return "one of " + exact(paramBins) + " bins of " + a.Title
+	}
+	return ""
+}
+
+// cut says if values have no place, as a sentence after another.
+func (a *axis) cut() string {
+	if !a.numeric && len(a.levels) > a.size {
+		return " Only the first " + exact(mostCategories) + " values of " + a.Title + " are shown."
+	}
+	return ""
 }

@@ -139,6 +139,11 @@ func exact(f float64) string {
 	return strconv.FormatFloat(f, 'g', -1, 64)
 }
 
+func threeDigits(f float64) string {
+	rough, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', 3, 64), 64)
+	return rounded(rough)
+}
+
 func rounded(f float64) string {
 	switch size := math.Abs(f); {
 	case math.IsNaN(f):

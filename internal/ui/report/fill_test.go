@@ -31,11 +31,13 @@ type task struct {
 	rank           int32
 	start, seconds float64
 	outside        bool
+	round          int64
 }
 
 // A campaign is a real store that is filled by hand.
 type campaign struct {
-	source
+	store.Store
+	config     *config.Config
 	t          *testing.T
 	signatures []store.Signature
 	tasks      int64
@@ -52,7 +54,7 @@ func open(t *testing.T, address string) *campaign {
 	st, err := store.Open(t.Context(), address, demo.Name)
 	must(t, err)
 	t.Cleanup(func() { _ = st.Close() })
-	return &campaign{source: source{Store: st}, t: t, signatures: []store.Signature{{Function: "f"}}}
+	return &campaign{Store: st, config: demo, t: t, signatures: []store.Signature{{Function: "f"}}}
 }
 
 func must(t *testing.T, err error) {
@@ -71,7 +73,7 @@ func (c *campaign) run(p store.Progress, tasks ...task) {
 	batch := &store.Batch{Number: 1, Run: owner.Run(), Signatures: c.signatures}
 	for _, task := range tasks {
 		r := store.Record{Function: task.function, Failed: task.failure != "", Meta: store.Meta{ID: value.ID{}.Replicate(c.tasks),
-			Position: c.tasks, Rank: task.rank, Started: 17e14 + int64(math.Round(task.start*1e6)), Seconds: task.seconds}}
+			Position: c.tasks, Rank: task.rank, Started: 17e14 + int64(math.Round(task.start*1e6)), Seconds: task.seconds, From: task.round}}
 		c.tasks++
 		if task.outside {
 			r.Position = store.NoPosition
@@ -96,6 +98,8 @@ func (c *campaign) encode(f fields) value.Value {
 	return v
 }
 
+func (c *campaign) source() status.Source { return status.Source{Config: c.config, Store: c.Store} }
+
 func (c *campaign) state() *store.Campaign {
 	state, err := c.Campaign(c.t.Context())
 	must(c.t, err)
@@ -105,7 +109,7 @@ func (c *campaign) state() *store.Campaign {
 // page checks what holds for every page, and that this one says all that is wanted.
 func (c *campaign) page(want ...string) string {
 	c.t.Helper()
-	raw, err := Page(c.t.Context(), status.Source{Config: demo, Store: c.Store})
+	raw, err := Page(c.t.Context(), c.source())
 	must(c.t, err)
 	page := string(raw)
 	if len(page) > 1<<20 {

@@ -1,179 +1,175 @@
 package report
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/ui/report/chart"
-)
-
-const (
-	paramBins      = 40
-	mostCategories = 20
 )
 
 // A plot shows a table's results against the parameter X, with a line for each value of By.
 type plot struct {
-	X, By   *column // By may be nil
-	Results []*column
+	X, By   *axis // By may be nil
+	Results []result
+	axes    []*axis
 	pooled  []*column // the other parameters that vary
-	groups  []group   // in the order of the sweep
+	groups  [][]group // by line, and place of X
+	dots    []sampled // if set, the plot is a scatter of these
 }
 
 // A group is the tasks behind one point.
 type group struct {
-	x            float64
-	label, line  string
-	lineNumber   float64
-	measurements []measurement // one for each result
+	x       measurement
+	results []measurement
 }
-
-type measurement struct{ count, mean, squares float64 }
-
-func (m measurement) deviation() float64 {
-	if m.count < 2 {
-		return 0
-	}
-	return math.Sqrt(max(0, m.squares) / (m.count - 1))
-}
-
-func (m measurement) standardError() float64 { return m.deviation() / math.Sqrt(m.count) }
 
 // newPlot gives the lines to the parameter with the fewest values, if they are few enough.
-func newPlot(x *column, varying []*column) *plot {
-	c := &plot{X: x}
-	for _, p := range varying {
-		few := len(p.values) > 0 && len(p.values) <= chart.MostLines
-		if p != x && few && (c.By == nil || len(p.values) < len(c.By.values)) {
-			c.By = p
+func newPlot(x *axis, axes []*axis, varying []*column, results int) *plot {
+	p := &plot{X: x, axes: axes}
+	for _, a := range axes {
+		if a != x && len(a.levels) <= chart.MostLines && (p.By == nil || a.size < p.By.size) {
+			p.By = a
 		}
 	}
-	c.pooled = slices.DeleteFunc(slices.Clone(varying), func(p *column) bool { return p == x || p == c.By })
-	return c
-}
-
-func (c *plot) binned() bool { return c.X.numeric && len(c.X.values) > mostPoints }
-
-// replicated reports whether the tasks behind a point differ only in their replicate number.
-func (c *plot) replicated() bool { return len(c.pooled) == 0 && !c.binned() }
-
-func (s source) measurements(results []*column) string {
-	var list []string
-	for _, y := range results {
-		list = append(list, fmt.Sprintf("count(%s), avg(%[1]s), %s", y.expression, s.squares(y.expression, y.Mean)))
-	}
-	return strings.Join(list, ", ")
-}
-
-func readMeasurements(r row) (all []measurement) {
-	for r := range slices.Chunk(r, 3) {
-		all = append(all, measurement{r.number(0), r.number(1), r.number(2)})
-	}
-	return all
-}
-
-func (c *plot) read(ctx context.Context, s source, t *store.Table, results []*column) error {
-	c.Results = results
-	x, key := c.X.expression, c.X.expression
-	by, limit := "CAST(NULL AS text)", mostPoints
-	if c.binned() {
-		x, key = "avg("+x+")", c.bin(s)
-	}
-	if !c.X.numeric {
-		limit = mostCategories
-	}
-	if c.By != nil {
-		by, limit = c.By.expression, limit*(len(c.By.values)+1)
-	}
-	sql := fmt.Sprintf("SELECT %s, %s, %s%s AND %s IS NOT NULL GROUP BY %s, 2 ORDER BY min(_position) NULLS LAST, min(_seq) LIMIT %d",
-		x, by, s.measurements(results), s.inSweep(t), c.X.expression, key, limit)
-	return s.each(ctx, sql, func(r row) {
-		g := group{x: r.number(0), label: r.text(0), lineNumber: r.number(1), measurements: readMeasurements(r[2:])}
-		if c.By != nil {
-			g.line = c.By.label(r, 1)
+	p.pooled = slices.DeleteFunc(slices.Clone(varying), func(c *column) bool { return c == x.column || p.By != nil && c == p.By.column })
+	for range p.Lines() {
+		line := make([]group, x.size)
+		for i := range line {
+			line[i].results = make([]measurement, results)
 		}
-		c.groups = append(c.groups, g)
-	})
-}
-
-// bin widens the range slightly, so that the highest value is not a bin of its own.
-func (c *plot) bin(s source) string {
-	x, low, high := c.X.expression, c.X.Low, c.X.High
-	if c.X.logarithmic() {
-		x, low, high = fmt.Sprintf("(CASE WHEN %s > 0 THEN log10(%[1]s) END)", x), math.Log10(low), math.Log10(high)
+		p.groups = append(p.groups, line)
 	}
-	return s.bin(x, low, math.Nextafter(high+(high-low)*1e-9, math.Inf(1)), paramBins)
+	return p
 }
 
-// Lines names the lines: numbers by size, and text in the order of the sweep.
-func (c *plot) Lines() (names []string) {
-	groups := slices.Clone(c.groups)
-	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(a.lineNumber, b.lineNumber) })
-	for _, g := range groups {
-		if !slices.Contains(names, g.line) {
-			names = append(names, g.line)
-		}
+// Lines names the lines. The last may be that of the tasks that lack By.
+func (p *plot) Lines() []string {
+	if p.By == nil {
+		return []string{""}
+	}
+	var names []string
+	for _, l := range p.By.levels {
+		names = append(names, l.label)
+	}
+	if p.By.absent {
+		names = append(names, "none")
 	}
 	return names
 }
 
-// Curves returns the chart of the ith result.
-func (c *plot) Curves(i int) chart.Curves {
-	names := c.Lines()
-	curves := chart.Curves{X: c.X.Title, LogX: c.X.logarithmic(), Lines: make([][]chart.Point, len(names))}
-	var categories []string
-	for _, g := range c.groups {
-		if !c.X.numeric {
-			if !slices.Contains(categories, g.label) && len(categories) < mostCategories {
-				categories = append(categories, g.label)
-				curves.Categories = append(curves.Categories, shortenPath(g.label, 18))
+// line returns the line of a task with this place on By, or -1.
+func (p *plot) line(place int) int {
+	if place < 0 && p.By.absent {
+		return p.By.size
+	}
+	return place
+}
+
+// add takes the results of the row that the axes have located.
+func (p *plot) add(results []float64) {
+	line := 0
+	if p.By != nil {
+		line = p.line(p.By.place)
+	}
+	if line < 0 || p.X.place < 0 {
+		return
+	}
+	g := &p.groups[line][p.X.place]
+	g.x.add(p.X.x)
+	for i, y := range results {
+		g.results[i].add(y)
+	}
+}
+
+// finish makes the plot a scatter if its values are no grid's, so that a line through them would show only noise.
+func (p *plot) finish(results []result, sample []sampled, sparse, driven bool) {
+	p.Results = results
+	if p.X.numeric && len(p.X.levels) > chart.MostLines && (p.X.drawn || sparse || driven && p.X.binned()) {
+		p.dots = sample
+	}
+}
+
+// replicated reports whether the tasks behind a point differ only in their replicate number.
+func (p *plot) replicated() bool { return len(p.pooled) == 0 && !p.X.binned() }
+
+// Curves returns the chart of a result.
+func (p *plot) Curves(y result) chart.Curves {
+	curves := chart.Curves{X: p.X.Title, LogX: p.X.log, Lines: make([][]chart.Point, len(p.groups))}
+	if !p.X.numeric {
+		curves.Categories = p.X.labels()
+	}
+	if p.dots != nil {
+		curves.Style = chart.Dots
+		p.scatter(y, curves.Lines)
+		return curves
+	}
+	for line, groups := range p.groups {
+		for _, g := range groups {
+			m := &g.results[y.index]
+			point := chart.Point{X: g.x.mean(), Y: m.mean(), Error: m.deviation()}
+			if p.replicated() {
+				point.Error = m.standardError()
 			}
-			g.x = float64(slices.Index(categories, g.label))
-			if g.x < 0 {
-				continue
+			if m.count > 0 {
+				curves.Lines[line] = append(curves.Lines[line], point)
 			}
 		}
-		m := g.measurements[i]
-		if m.count == 0 {
-			continue
-		}
-		p, line := chart.Point{X: g.x, Y: m.mean, Error: m.deviation()}, slices.Index(names, g.line)
-		if c.replicated() {
-			p.Error = m.standardError()
-		}
-		curves.Lines[line] = append(curves.Lines[line], p)
 	}
 	return curves
 }
 
+func (p *plot) scatter(y result, lines [][]chart.Point) {
+	x, by := slices.Index(p.axes, p.X), slices.Index(p.axes, p.By)
+	for _, s := range p.dots {
+		line := 0
+		if by >= 0 {
+			line = p.line(s.places[by])
+		}
+		if line >= 0 && s.places[x] >= 0 && !math.IsNaN(s.results[y.index]) {
+			lines[line] = append(lines[line], chart.Point{X: s.xs[x], Y: s.results[y.index]})
+		}
+	}
+}
+
 // Caption says what a point and its bar stand for.
-func (c *plot) Caption() string {
-	var most float64
-	for _, g := range c.groups {
-		for _, m := range g.measurements {
+func (p *plot) Caption() string {
+	var most, tasks float64
+	for _, g := range slices.Concat(p.groups...) {
+		tasks += g.x.count
+		for _, m := range g.results {
 			most = max(most, m.count)
 		}
 	}
+	switch {
+	case p.dots != nil:
+		return eachDot(len(p.dots), int64(tasks))
+	case most <= 1:
+		return "Each point is one task." + p.X.cut()
+	case p.replicated():
+		return fmt.Sprintf("Each point is the mean of up to %s replicates; bars are ± one standard error.%s", exact(most), p.X.cut())
+	}
+	return "Each point is the mean over " + pooledOver(p.pooled, p.X) + "; bars are ± one standard deviation." + p.X.cut()
+}
+
+func eachDot(dots int, tasks int64) string {
+	if int64(dots) < tasks {
+		return fmt.Sprintf("Each dot is one task, of a random sample of %d.", dots)
+	}
+	return "Each dot is one task."
+}
+
+// pooledOver names what differs among the tasks of one point or cell, apart from their replicates.
+func pooledOver(pooled []*column, axes ...*axis) string {
 	var over []string
-	if c.binned() {
-		over = append(over, fmt.Sprintf("one of %d bins of %s", paramBins, c.X.Title))
+	for _, a := range axes {
+		if text := a.pooling(); text != "" {
+			over = append(over, text)
+		}
 	}
-	if len(c.pooled) > 0 {
-		over = append(over, "all values of "+nameSome(c.pooled))
+	if len(pooled) > 0 {
+		over = append(over, "all values of "+nameSome(pooled))
 	}
-	text := "Each point is one task."
-	if most > 1 && c.replicated() {
-		text = fmt.Sprintf("Each point is the mean of up to %s replicates; bars are ± one standard error.", exact(most))
-	} else if most > 1 {
-		text = "Each point is the mean over " + strings.Join(over, " and ") + "; bars are ± one standard deviation."
-	}
-	if !c.X.numeric && len(c.X.values) > mostCategories {
-		text += fmt.Sprintf(" Only the first %d values are shown.", mostCategories)
-	}
-	return text
+	return strings.Join(over, " and ")
 }

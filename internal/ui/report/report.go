@@ -1,5 +1,5 @@
-// Package report shows a campaign in pictures, as one self-contained page. The store does the
-// aggregating, so the page's size and this program's memory do not grow with the tasks.
+// Package report shows a campaign in pictures, as one self-contained page. It sums the rows up as they
+// come, so the page's size and this program's memory do not grow with the tasks.
 package report
 
 import (
@@ -10,12 +10,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"html/template"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/event"
 	"github.com/farmrun/farmrun/internal/store"
 	"github.com/farmrun/farmrun/internal/ui/console"
@@ -35,8 +35,8 @@ var (
 
 	layout = sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("page").Funcs(template.FuncMap{
-			"colour": chart.Colour, "count": event.Count[int64], "duration": duration, "number": event.Number, "rate": console.Rate,
-			"rounded": rounded, "shorten": shorten, "version": event.Version, "now": time.Now, "policy": policy,
+			"marker": chart.Marker, "count": event.Count[int64], "duration": duration, "number": event.Number, "rate": console.Rate,
+			"rounded": rounded, "shorten": shorten, "first": firstFields, "version": event.Version, "now": time.Now, "policy": policy,
 			"largest": func() string { return exact(largest) },
 			"style":   func() template.CSS { return template.CSS(style) },
 			"script":  func() template.JS { return template.JS(script) },
@@ -50,6 +50,8 @@ type page struct {
 	Live               bool
 	Causes             []event.Cause
 	Tables             []*tableView
+	BestSoFar          *chart.Curves
+	From               string  // how a stage comes from another
 	Computing, Elapsed float64 // seconds
 	TimeUse            []part
 	Limit              string
@@ -57,6 +59,15 @@ type page struct {
 	Unlisted           int64 // failures of rarer causes
 	MoreTables         int64
 	Parts              []*page // the stages, or else the page itself
+}
+
+// firstFields keeps a table of them short.
+func firstFields(fields store.Fields) (shown [][2]string) {
+	for _, f := range fields[:min(len(fields), mostListed)] {
+		text := strings.TrimPrefix(store.Fields{f}.String(), f.Name+"=")
+		shown = append(shown, [2]string{shorten(f.Name, 40), shorten(text, 120)})
+	}
+	return shown
 }
 
 // ID returns an element's id, which differs between stages.
@@ -82,7 +93,7 @@ func render(ctx context.Context, sources []status.Source, live bool) ([]byte, er
 	var parts []*page
 	var statuses []*status.Status
 	for _, s := range sources {
-		part, err := read(ctx, s.Config, source{Store: s.Store})
+		part, err := read(ctx, s)
 		if err != nil {
 			return nil, err
 		}
@@ -112,24 +123,29 @@ func policy(live bool) string {
 	return p
 }
 
-func read(ctx context.Context, cfg *config.Config, s source) (*page, error) {
-	now, err := status.Read(ctx, cfg, s.Store)
+func read(ctx context.Context, s status.Source) (*page, error) {
+	now, err := status.Read(ctx, s.Config, s.Store)
 	if err != nil {
 		return nil, err
 	}
 	p := &page{Status: now}
-	c, err := s.Campaign(ctx)
+	if s.Config.Gather != "" {
+		p.From = "gathers " + s.Config.Gather
+	} else if s.Config.Upstream != nil {
+		p.From = "after " + s.Config.Upstream.Stage
+	}
+	c, err := s.Store.Campaign(ctx)
 	if errors.Is(err, store.ErrNoCampaign) || err == nil && len(c.Tables) == 0 {
 		return p, nil
 	} else if err != nil {
 		return nil, err
 	}
 	if now.Failed > 0 {
-		if err := p.addCauses(ctx, s); err != nil {
+		if err := p.addCauses(ctx, s.Store); err != nil {
 			return nil, err
 		}
 	}
-	// SQLite gives a query one core. These two fill different fields.
+	// Each takes a core. They fill different fields.
 	var both errgroup.Group
 	both.Go(func() error { return p.addActivity(ctx, s, c) })
 	if now.Done > 0 {
@@ -138,12 +154,12 @@ func read(ctx context.Context, cfg *config.Config, s source) (*page, error) {
 	return p, both.Wait()
 }
 
-func (p *page) addActivity(ctx context.Context, s source, c *store.Campaign) error {
-	a, err := s.activity(ctx, c)
+func (p *page) addActivity(ctx context.Context, s status.Source, c *store.Campaign) error {
+	a, err := readActivity(ctx, s)
 	if err != nil || a == nil {
 		return err
 	}
-	runs, err := s.Runs(ctx)
+	runs, err := s.Store.Runs(ctx)
 	if err != nil {
 		return err
 	}
@@ -152,12 +168,17 @@ func (p *page) addActivity(ctx context.Context, s source, c *store.Campaign) err
 	p.Limit = b.limit(a, c.Definition.Driven, c.Running != nil)
 	p.Activity = a.figures(runs)
 	p.Computing, p.Elapsed = a.computing, a.seconds
-	return nil
+	if p.Best == nil {
+		return nil
+	}
+	curves, err := readBestSoFar(ctx, s, p.Best, a)
+	p.BestSoFar = &curves
+	return err
 }
 
-func (p *page) addCauses(ctx context.Context, s source) (err error) {
+func (p *page) addCauses(ctx context.Context, st store.Store) (err error) {
 	const stderrShown = 2000
-	p.Causes, err = s.Causes(ctx, mostCauses)
+	p.Causes, err = st.Causes(ctx, mostCauses)
 	p.Unlisted = p.Failed
 	for i, c := range p.Causes {
 		p.Unlisted -= c.Count
@@ -168,11 +189,11 @@ func (p *page) addCauses(ctx context.Context, s source) (err error) {
 	return err
 }
 
-func (p *page) addTables(ctx context.Context, s source, tables []store.Table) error {
+func (p *page) addTables(ctx context.Context, s status.Source, tables []store.Table) error {
 	p.MoreTables = int64(max(0, len(tables)-mostTables))
 	tables = tables[:min(len(tables), mostTables)]
 	for i := range tables {
-		v, err := s.table(ctx, &tables[i], mostCharts/len(tables))
+		v, err := readTable(ctx, s, &tables[i], mostCharts/len(tables), p.Left+p.Blocked > 0)
 		if err != nil {
 			return err
 		}

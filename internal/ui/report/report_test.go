@@ -15,20 +15,16 @@ import (
 	"github.com/farmrun/farmrun/internal/ui/report/chart"
 )
 
-// firstCurves returns the first result against the first parameter, all of which must vary.
+func (c *campaign) view() *tableView {
+	v, err := readTable(c.t.Context(), c.source(), &c.state().Tables[0], mostCharts, false)
+	must(c.t, err)
+	return v
+}
+
+// firstCurves returns the first result against the first parameter.
 func (c *campaign) firstCurves() chart.Curves {
-	ctx, table := c.t.Context(), &c.state().Tables[0]
-	var err error
-	c.inside, err = c.Inside(ctx, table.Function)
-	must(c.t, err)
-	params, results, _, err := c.columns(ctx, table)
-	must(c.t, err)
-	for _, p := range params {
-		must(c.t, c.readValues(ctx, table, p))
-	}
-	cut := newPlot(params[0], params)
-	must(c.t, cut.read(ctx, c.source, table, results))
-	return cut.Curves(0)
+	p := c.view().Plots[0]
+	return p.Curves(p.Results[0])
 }
 
 func TestPointsAreMeansOfReplicatesWithTheirStandardErrors(t *testing.T) {
@@ -84,7 +80,7 @@ func TestTimelineSharesEachTaskAmongItsBinsAndSkipsTheTimeBetweenRuns(t *testing
 		c.run(store.Progress{Slots: 2, Ran: 3, Seconds: 100, StoreWait: 30},
 			task{rank: 1, seconds: 100}, task{rank: 2, start: 0.25, seconds: 2.25}, task{rank: 2, start: 2.5, seconds: 0.125, failure: "no"})
 		c.run(store.Progress{Slots: 2, Ran: 1, Seconds: 20}, task{rank: 2, start: 86400, seconds: 20})
-		a, err := c.activity(t.Context(), c.state())
+		a, err := readActivity(t.Context(), c.source())
 		must(t, err)
 		want := [][]float64{make([]float64, timeBins), make([]float64, timeBins)}
 		copy(want[0], slices.Repeat([]float64{1}, 100))
@@ -157,13 +153,13 @@ func TestOddNumbersAndTypesArePlotted(t *testing.T) {
 			tasks = append(tasks, task{params: odd, result: odd})
 		}
 		c.run(store.Progress{}, tasks...)
-		if n := strings.Count(c.page("Only the first 20 values"), `role="img"`); n != 6*6+3 {
+		if n := strings.Count(c.page("Only the first 20 values"), `role="img"`); n != 6*6+6+3 {
 			t.Errorf("there are %d charts", n)
 		}
 	})
 }
 
-func TestArraysAreNamedAndNotPlotted(t *testing.T) {
+func TestArrayParametersAreNamedAndArrayResultsDrawn(t *testing.T) {
 	eachStore(t, func(t *testing.T, c *campaign) {
 		var tasks []task
 		for i := range 3 {
@@ -171,7 +167,7 @@ func TestArraysAreNamedAndNotPlotted(t *testing.T) {
 			tasks = append(tasks, task{params: fields{"start": a}, result: fields{"walk": a, "y": i}})
 		}
 		c.run(store.Progress{}, tasks...)
-		c.page("arrays of float64", "Only arrays vary")
+		c.page("arrays of float64", "Only arrays vary", "<h4>walk</h4>")
 	})
 }
 

@@ -2,9 +2,12 @@
 package status
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +18,11 @@ import (
 	"github.com/farmrun/farmrun/internal/ui/console"
 )
 
-const causesShown = 5
+const (
+	causesShown = 5
+	tasksListed = 10
+	tasksShown  = 3 // in the text
+)
 
 // A Status is the output of `farmrun status --json`. Scripts depend on its keys.
 type Status struct {
@@ -41,6 +48,10 @@ type Status struct {
 	Failures    []Cause   `json:"failures"`
 	Blocked     int64     `json:"blocked"`
 	Stages      []*Status `json:"stages,omitempty"`
+	// RunningTasks are those that have been running longest, in that order.
+	RunningTasks []RunningTask `json:"running_tasks"`
+	Best         *Best         `json:"best"` // nil with no objective, or no value of it
+	NoBest       string        `json:"-"`    // why an objective has none, although there are results
 
 	causes []event.Cause
 }
@@ -59,6 +70,35 @@ type Run struct {
 	Rate    float64   `json:"rate"`
 }
 
+// A RunningTask is one that a slot was working on when its run last wrote to the store.
+type RunningTask struct {
+	Stage    string          `json:"stage,omitempty"`
+	Function string          `json:"function,omitempty"` // of a driver
+	Params   json.RawMessage `json:"params"`
+	Host     string          `json:"host"`
+	Rank     int             `json:"rank"`
+	Run      int64           `json:"run"`
+	Seconds  float64         `json:"seconds"`
+	fields   store.Fields
+}
+
+// Describe names the task by its stage or function, and its parameters.
+func (t *RunningTask) Describe() string { return Describe(t.Stage+t.Function, t.fields) }
+
+// Describe names a task. of is its stage or its driver's function, or "".
+func Describe(of string, params store.Fields) string {
+	text := cmp.Or(params.String(), "(no parameters)")
+	if of != "" {
+		return of + ": " + text
+	}
+	return text
+}
+
+func longest(tasks []RunningTask) []RunningTask {
+	slices.SortStableFunc(tasks, func(a, b RunningTask) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	return tasks[:min(len(tasks), tasksListed)]
+}
+
 // A Cause is a group of failures.
 type Cause struct {
 	Count int64  `json:"count"`
@@ -68,8 +108,9 @@ type Cause struct {
 
 // Read returns the status. A campaign that has not run has all its tasks left.
 func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, error) {
-	s := &Status{Name: cfg.Name, Stage: cfg.Stage, Store: st.String(), Runs: []Run{}, Failures: []Cause{}}
-	if view, ok := st.(store.View); ok {
+	s := &Status{Name: cfg.Name, Stage: cfg.Stage, Store: st.String(), Runs: []Run{}, Failures: []Cause{}, RunningTasks: []RunningTask{}}
+	view, hasView := st.(store.View)
+	if hasView {
 		var err error
 		s.Blocked, err = view.Blocked(ctx)
 		if err != nil {
@@ -77,7 +118,9 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 		}
 	}
 	campaign, err := st.Campaign(ctx)
-	if errors.Is(err, store.ErrNoCampaign) {
+	if errors.Is(err, store.ErrNoCampaign) && cfg.Stage != "" && cfg.Path == "" { // its tasks cannot be counted
+		return s, nil
+	} else if errors.Is(err, store.ErrNoCampaign) {
 		tasks, err := sweep.New(cfg)
 		if err != nil {
 			return nil, err
@@ -108,14 +151,24 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 	for _, c := range s.causes {
 		s.Failures = append(s.Failures, Cause{c.Count, string(c.Failure.Kind), c.Failure.Error})
 	}
+	if cfg.Objective.Column != "" && s.Done > 0 {
+		s.Best, s.NoBest, err = findBest(ctx, cfg, st, campaign)
+		if err != nil {
+			return nil, err
+		}
+	}
 	runs := campaign.Live
 	if !s.Running {
 		runs, err = st.Runs(ctx)
 		runs = runs[max(0, len(runs)-1):]
 	}
 	for i := range runs {
+		if !hasView {
+			s.Blocked = runs[i].Progress.Blocked
+		}
 		s.addRun(&runs[i])
 	}
+	s.RunningTasks = longest(s.RunningTasks)
 	return s, err
 }
 
@@ -138,6 +191,9 @@ func (s *Status) addRun(r *store.Run) {
 	if s.Running {
 		s.Run.Outcome = "running"
 		s.Runs = append(s.Runs, *s.Run)
+		for _, t := range r.Progress.Tasks {
+			s.RunningTasks = append(s.RunningTasks, RunningTask{s.Stage, t.Function, t.Params.Object(), t.Host, t.Rank, r.Number, t.Seconds, t.Params})
+		}
 	} else if r.Ended.IsZero() {
 		s.Run.Outcome = "killed"
 	}
@@ -212,7 +268,9 @@ func (s *Status) String() string {
 	}
 	text := console.Printable(fmt.Sprintf("%s: %s\ntasks: %s\nstore: %s\n", s.Name, event.Count(len(s.Stages), "stage"), s.tasks(), s.Store))
 	for _, stage := range s.Stages {
-		stage.Try = s.Try + " --stage " + stage.Stage
+		if s.Try != "" {
+			stage.Try = s.Try + " --stage " + stage.Stage
+		}
 		text += "\n" + stage.text("stage "+stage.Stage, "")
 	}
 	return text
@@ -230,6 +288,18 @@ func (s *Status) text(title, storeLine string) string {
 		if len(s.Runs) > 1 {
 			fmt.Fprintf(&b, "run %d: %s, at %s\n", r.Number, r.Describe(), console.Rate(r.Rate))
 		}
+	}
+	for i, t := range s.RunningTasks[:min(len(s.RunningTasks), tasksShown)] {
+		label := "busy:"
+		if i > 0 {
+			label = ""
+		}
+		fmt.Fprintf(&b, "%-6s %s, for %s on %s\n", label, console.Brief(Describe(t.Function, t.fields)), event.Duration(event.Seconds(t.Seconds)), t.Host)
+	}
+	if s.Best != nil {
+		fmt.Fprintf(&b, "best:  %s\n", console.Brief(s.Best.String()))
+	} else if s.NoBest != "" {
+		fmt.Fprintf(&b, "best:  none, since %s\n", s.NoBest)
 	}
 	if s.Stale > 0 {
 		fmt.Fprintf(&b, "stale: %s\n", s.WhyStale)

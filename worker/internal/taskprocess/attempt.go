@@ -104,7 +104,7 @@ func (a *attempts) run(ctx context.Context, entry, dst []byte) (out []byte, err 
 	}
 	if err != nil {
 		classify(&result, err)
-		out = store.AppendFailure(dst, failureOf(err))
+		out, a.slot.Usage.Stderr = store.AppendFailure(dst, failureOf(err)), ""
 	}
 	if a.slot.Usage.Known() {
 		result.Usage, a.slot.Usage = a.slot.Usage, store.Usage{}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"image/color"
+	"math"
 	"regexp"
 	"strings"
 	"sync"
@@ -33,10 +34,45 @@ var (
 
 func colour(line int) color.RGBA { return palette[line%len(palette)] }
 
-// Colour returns the colour of a line, as CSS.
-func Colour(line int) string {
+// shapes tell the lines apart without their colours. Each has its corners at about 1 from its middle, with y upwards.
+var shapes = [len(palette)][]vg.Point{
+	regular(8, 1, 0.5), regular(4, 1.25, 0.5), regular(3, 1.45, 0), regular(4, 1.35, 0), regular(3, 1.45, 0.5),
+	{{X: -1.2, Y: -1.2}, {X: 1.2, Y: 1.2}, {X: 1.2, Y: -1.2}, {X: -1.2, Y: 1.2}},
+	{{X: -1.2, Y: -1.2}, {X: 1.2, Y: 1.2}, {X: -1.2, Y: 1.2}, {X: 1.2, Y: -1.2}},
+}
+
+// regular returns a polygon that is turned by a part of the angle between two corners.
+func regular(corners int, radius, turn float64) (points []vg.Point) {
+	for i := range corners {
+		sin, cos := math.Sincos(2 * math.Pi * (float64(i) + turn) / float64(corners))
+		points = append(points, vg.Point{X: vg.Length(radius * sin), Y: vg.Length(radius * cos)})
+	}
+	return points
+}
+
+func addShape(path *vg.Path, line int, at vg.Point, size vg.Length) {
+	corners := shapes[line%len(shapes)]
+	path.Move(at.Add(corners[0].Scale(size)))
+	for _, corner := range corners[1:] {
+		path.Line(at.Add(corner.Scale(size)))
+	}
+	path.Close()
+}
+
+func addStroke(path *vg.Path, x0, y0, x1, y1 vg.Length) {
+	path.Move(vg.Point{X: x0, Y: y0})
+	path.Line(vg.Point{X: x1, Y: y1})
+}
+
+// Marker returns the shape and colour of a line, for a legend.
+func Marker(line int) template.HTML {
+	var points []string
+	for _, corner := range shapes[line%len(shapes)] {
+		points = append(points, fmt.Sprintf("%.2f,%.2f", corner.X, -corner.Y))
+	}
 	c := colour(line)
-	return fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B)
+	return template.HTML(fmt.Sprintf(`<svg aria-hidden="true" viewBox="-1.45 -1.45 2.9 2.9"><polygon points="%s" fill="#%02x%02x%02x"/></svg>`,
+		strings.Join(points, " "), c.R, c.G, c.B))
 }
 
 // A layer draws on a plot, given the functions that turn data into places. Layers put all
@@ -95,14 +131,21 @@ func (c *measuringCanvas) fitText(svg string) string {
 	return strings.Join(parts, "<text ")
 }
 
-func render(p *plot.Plot, width, height vg.Length) template.HTML {
+// fineDigits matches the decimals of a coordinate that no screen shows.
+var fineDigits = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\.\d)\d+`) })
+
+var pathData = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` d="[^"]*"`) })
+
+// render gives the chart a class for the page's style, in which "round" makes a dot of a stroke with no length.
+func render(class string, width, height vg.Length, paint func(draw.Canvas)) template.HTML {
 	canvas := &measuringCanvas{Canvas: vgsvg.New(width, height)}
-	p.Draw(draw.Crop(draw.New(canvas), 2, -6, 2, -4))
+	paint(draw.Crop(draw.New(canvas), 2, -6, 2, -4))
 	var out strings.Builder
 	_, _ = canvas.WriteTo(&out) // a Builder cannot fail
 	_, body, _ := strings.Cut(out.String(), "<g ")
 	body = styleAttribute().ReplaceAllStringFunc(canvas.fitText(body), presentation)
-	return template.HTML(fmt.Sprintf(`<svg role="img" viewBox="0 0 %g %g"><g %s`, width, height, body))
+	body = pathData().ReplaceAllStringFunc(body, func(d string) string { return fineDigits().ReplaceAllString(d, "$1") })
+	return template.HTML(fmt.Sprintf(`<svg role="img" class="%s" viewBox="0 0 %g %g"><g %s`, class, width, height, body))
 }
 
 // presentation turns a style into attributes, since the page's security policy allows no inline

@@ -18,7 +18,21 @@ type Curves struct {
 	// Categories name the places 0, 1, 2 and so on. Their points are not joined.
 	Categories []string
 	Lines      [][]Point
+	Style      Style
 }
+
+// A Style is how the points of a line are drawn.
+type Style int
+
+// The styles.
+const (
+	Joined Style = iota // each with its shape and bar, and a line through them
+	Dots                // each by itself
+	Traces              // a line, with its shape at a few of them
+	Steps               // a line that keeps each one's height until the next
+)
+
+const nothing = "<p>No value can be plotted.</p>"
 
 // A Point is finite, and has a bar from Y-Error to Y+Error.
 type Point struct{ X, Y, Error float64 }
@@ -28,7 +42,14 @@ type mark struct{ x, y, low, high float64 }
 
 // SVG draws the curves.
 func (c Curves) SVG() template.HTML {
-	p, logY := newPlot(c.X, ""), c.spansDecades()
+	var ys []float64
+	for _, point := range slices.Concat(c.Lines...) {
+		ys = append(ys, point.Y)
+	}
+	p, logY := newPlot(c.X, ""), spansDecades(ys)
+	if c.Style == Steps && len(ys) > 0 && slices.Min(ys) > 0 { // the last gains are the smallest
+		logY = slices.Max(ys) > 100*slices.Min(ys)
+	}
 	p.Add(grid())
 	left, right, bottom, top := math.Inf(1), math.Inf(-1), math.Inf(1), math.Inf(-1)
 	for i := range c.Lines {
@@ -36,10 +57,10 @@ func (c Curves) SVG() template.HTML {
 		for _, m := range marks {
 			left, right, bottom, top = min(left, m.x), max(right, m.x), min(bottom, m.low), max(top, m.high)
 		}
-		p.Add(line(marks, i, c.Categories == nil))
+		p.Add(c.layer(marks, i, len(ys)))
 	}
 	if left > right {
-		return "<p>No value can be plotted.</p>"
+		return nothing
 	}
 	fit(&p.X, left, right, c.LogX)
 	fit(&p.Y, bottom, top, logY)
@@ -47,14 +68,11 @@ func (c Curves) SVG() template.HTML {
 	if c.Categories != nil {
 		height += nameCategories(&p.X, c.Categories)
 	}
-	return render(p, 280, height)
+	return render("round", 280, height, p.Draw)
 }
 
-func (c Curves) spansDecades() bool {
-	var ys []float64
-	for _, p := range slices.Concat(c.Lines...) {
-		ys = append(ys, p.Y)
-	}
+// spansDecades sorts ys.
+func spansDecades(ys []float64) bool {
 	slices.Sort(ys)
 	// Most points would lie flat on a linear axis.
 	return len(ys) > 2 && ys[0] > 0 && ys[len(ys)-1] > 1e3*ys[0] && ys[len(ys)-1] > 30*ys[len(ys)/2]
@@ -106,29 +124,41 @@ func nameCategories(axis *plot.Axis, names []string) vg.Length {
 	return widest
 }
 
-func line(marks []mark, number int, joined bool) layer {
-	const radius, serif = 2.2, 2.5
-	return func(c draw.Canvas, x, y func(float64) vg.Length) {
-		var strokes, dots vg.Path
-		stroke := func(x0, y0, x1, y1 vg.Length) {
-			strokes.Move(vg.Point{X: x0, Y: y0})
-			strokes.Line(vg.Point{X: x1, Y: y1})
-		}
+// layer draws one line of a chart that has so many points in all.
+func (c Curves) layer(marks []mark, number, points int) layer {
+	const radius, serif, mostShapes, traceShapes = 2.2, 2.5, 300, 4
+	joined := c.Categories == nil && c.Style != Dots
+	return func(canvas draw.Canvas, x, y func(float64) vg.Length) {
+		var strokes, shapes vg.Path
+		width := vg.Length(1.1)
 		for i, m := range marks {
-			at, low, high := vg.Point{X: x(m.x), Y: y(m.y)}, y(m.low), y(m.high)
+			at := vg.Point{X: x(m.x), Y: y(m.y)}
+			if c.Style == Steps && i > 0 {
+				strokes.Line(vg.Point{X: at.X, Y: y(marks[i-1].y)})
+			}
 			if joined && i > 0 {
-				stroke(x(marks[i-1].x), y(marks[i-1].y), at.X, at.Y)
+				strokes.Line(at)
+			} else if joined {
+				strokes.Move(at)
 			}
-			if high-low > 2*radius { // else the dot hides it
-				stroke(at.X, low, at.X, high)
-				stroke(at.X-serif, low, at.X+serif, low)
-				stroke(at.X-serif, high, at.X+serif, high)
+			switch every := (len(marks) + traceShapes - 1) / traceShapes; {
+			case c.Style == Dots && points > mostShapes:
+				width = 2.6
+				addStroke(&strokes, at.X, at.Y, at.X, at.Y)
+			case c.Style == Traces && (len(marks)-1-i)%every != 0, c.Style == Steps && i < len(marks)-1:
+			default:
+				addShape(&shapes, number, at, radius)
 			}
-			dots.Move(vg.Point{X: at.X + radius, Y: at.Y})
-			dots.Arc(at, radius, 0, 2*math.Pi)
 		}
-		c.SetLineStyle(draw.LineStyle{Color: colour(number), Width: 1.1})
-		c.Stroke(strokes)
-		c.Fill(dots)
+		for _, m := range marks {
+			if at, low, high := x(m.x), y(m.low), y(m.high); high-low > 2*radius { // else the shape hides it
+				addStroke(&strokes, at, low, at, high)
+				addStroke(&strokes, at-serif, low, at+serif, low)
+				addStroke(&strokes, at-serif, high, at+serif, high)
+			}
+		}
+		canvas.SetLineStyle(draw.LineStyle{Color: colour(number), Width: width})
+		canvas.Stroke(strokes)
+		canvas.Fill(shapes)
 	}
 }

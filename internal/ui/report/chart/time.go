@@ -20,10 +20,16 @@ type Clock struct {
 	Breaks  []float64
 }
 
+// TimeAxis returns the label of an axis that spans so many seconds, and the size of its unit.
+func TimeAxis(seconds float64) (label string, size float64) {
+	unit, size := timeUnit(seconds)
+	return "time running (" + unit + ")", size
+}
+
 // plot draws the breaks over the data.
 func (k Clock) plot(yLabel string, data layer) *plot.Plot {
-	unit, size := timeUnit(k.Seconds)
-	p := newPlot("time running ("+unit+")", yLabel)
+	label, size := TimeAxis(k.Seconds)
+	p := newPlot(label, yLabel)
 	setRange(&p.X, 0, k.Seconds/size)
 	p.Add(data, layer(func(c draw.Canvas, x, _ func(float64) vg.Length) {
 		for _, at := range k.Breaks {
@@ -42,7 +48,7 @@ func Throughput(k Clock, finished []float64) template.HTML {
 	}
 	p := k.plot("tasks / "+unit, bars(rates, 0))
 	setRange(&p.Y, 0, 1.05*slices.Max(rates))
-	return render(p, wide, tall)
+	return render("time", wide, tall, p.Draw)
 }
 
 // Durations draws the tasks in each of some equal parts of a range, given in powers of ten of seconds.
@@ -54,7 +60,7 @@ func Durations(low, high float64, tasks []float64) template.HTML {
 		return strconv.FormatFloat(seconds/size, 'g', 3, 64) + " " + unit
 	})
 	setRange(&p.Y, 0, max(4, 1.05*slices.Max(tasks)))
-	return render(p, wide, tall)
+	return render("time", wide, tall, p.Draw)
 }
 
 // bars fill the width of their plot. Any count above zero can be seen.
@@ -80,12 +86,12 @@ func Timeline(k Clock, load [][]float64, firstRank, laneRanks int) template.HTML
 		ticks = append(ticks, plot.Tick{Value: float64(lane), Label: strconv.Itoa(firstRank + lane*laneRanks)})
 	}
 	p.Y.Min, p.Y.Max, p.Y.Tick.Marker = -0.5, float64(len(load))-0.5, ticks
-	return render(p, wide, tall)
+	return render("time", wide, tall, p.Draw)
 }
 
 // lanes joins neighbouring cells of one shade, and so stays small.
 func lanes(load [][]float64) layer {
-	const shades = 6
+	const shades = 6 // fewer than a map has, so that neighbours merge
 	shade := func(load float64) int {
 		if load <= 1e-9 {
 			return 0
