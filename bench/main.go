@@ -47,6 +47,8 @@ var benchmarks = []benchmark{
 	{"idle", idle, "CPU time of each rank with its task process while one task sleeps, at -np 16, against bare MPI that polls every 10 ms", nil},
 	{"launch", launchToExit, "launch to exit of one task of a built program at -np 4 and 64, against an empty MPI program with the same launcher flags; median of 7", nil},
 	{"commands", commands, "/bin/echo on two workers, against xargs -P2 -n1 and GNU parallel --joblog; median of 5", []peer{gnuParallel}},
+	{"report", report, "farmrun report of a million realistic tasks with an objective, in each store, against an export of the same; median of 3", nil},
+	{"watch", watched, "realistic tasks into PostgreSQL at -np 4, with and without status --watch; median of 5", nil},
 	{"sink", slowSink, "tasks that compute at -np 3, with and without a sink that sleeps 1 s a batch; median of 3", nil},
 	{"rounds", driverRounds, "dependent driver rounds of 26 tasks at -np 2, against bare MPI round trips; median of 3", nil},
 	{"team", teamRounds, "rounds of an 8-byte Broadcast and a 208-byte Gather at -np 3, against bare MPI on two ranks; median of 3", nil},

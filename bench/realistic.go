@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
-	"os"
+	"io"
+
+	"github.com/farmrun/farmrun/internal/file"
 )
 
 const (
@@ -143,9 +145,16 @@ func (r *rig) runAndExtend(build string, s store, n int, t *realisticTimes) erro
 	return verifyRealistic(s, 2*n)
 }
 
+func (r *rig) writeRealistic(build string, n int) error {
+	return file.Replace(r.path("realistic.yaml"), func(w io.Writer) error { // whole, since a watch may be reading it
+		_, err := fmt.Fprintf(w, realisticConfig, build, n)
+		return err
+	})
+}
+
 // runRealistic runs the campaign with i from 1 to n, of which so many values are new.
 func (r *rig) runRealistic(build string, s store, n, added int) (outcome, error) {
-	err := os.WriteFile(r.path("realistic.yaml"), fmt.Appendf(nil, realisticConfig, build, n), 0o644)
+	err := r.writeRealistic(build, n)
 	if err != nil {
 		return outcome{}, err
 	}

@@ -4,8 +4,8 @@
 #   farmrun report configs/ising.yaml
 #   SELECT size, "T", avg(magnetisation), avg(susceptibility) FROM ising GROUP BY 1, 2 ORDER BY 1, 2;
 #
-# Up to T = 2.1 the mean magnetisation meets the exact (1 - sinh(2/T)^-4)^(1/8) within its
-# sampling error. Closer to the transition the lattice's finite size shows.
+# The larger the lattice, the sharper the transition. Up to T = 2.1 the largest one's mean
+# magnetisation meets the exact (1 - sinh(2/T)^-4)^(1/8) within its sampling error.
 name: ising
 program: ../examples/ising
 params:

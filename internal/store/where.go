@@ -105,8 +105,8 @@ func CheckWhere(t *Table, conditions []Condition, failures bool) error {
 // CheckOrder refuses to order text by a number, by which "10" would come before "3".
 func CheckOrder(t *Table, conditions []Condition) error {
 	for _, c := range conditions {
-		isText := func(column Column) bool { return column.Name == c.Column && column.Type == value.Text }
-		if strings.ContainsAny(c.Op, "<>") && c.Value.Kind().IsNumber() && slices.ContainsFunc(t.Columns, isText) {
+		at := slices.IndexFunc(t.Columns, func(column Column) bool { return column.Name == c.Column }) // a parameter before a result
+		if strings.ContainsAny(c.Op, "<>") && c.Value.Kind().IsNumber() && at >= 0 && t.Columns[at].Type == value.Text {
 			return fmt.Errorf("--where: %q holds text, which %s would compare letter by letter; put %s in quotes if you mean that", c.Column, c.Op, c.Value)
 		}
 	}

@@ -40,10 +40,10 @@ func testUsage(t *testing.T, b Backend) {
 	c.Commit(Result(0), failure(1, "no"))
 	signature.Measured = true
 	measured, failed := retried(Result(1)), failure(2, "no")
-	measured.Usage, failed.Usage = store.Usage{Memory: 5 << 30, CPUSeconds: 1.5}, store.Usage{Memory: 7}
+	measured.Usage, failed.Usage = store.Usage{Memory: 5 << 30, CPUSeconds: 1.5, Stderr: "careful\n"}, store.Usage{Memory: 7}
 	c.Own().Define(signature).Commit(measured, failed)
 	c.WantRows(store.Query{}, "0 0", "1 10")
-	table, rows := c.Read(store.Query{})
+	table, rows := c.Read(store.Query{Stderr: true})
 	Equal(t, []any{table.Measured, rows[0].Usage, rows[1].Usage}, []any{true, store.Usage{}, measured.Usage})
 	c.WantRows(store.Query{NoMeta: true, Where: where("_cpu_seconds > 1")}, "1 10")
 	_, rows = c.Read(failures)

@@ -31,7 +31,7 @@ func TestHeatMapHasMeansAndMarksFailedAndMissingCells(t *testing.T) {
 		c.run(store.Progress{}, at(2, "z", 1), at(2, "z", 3), at(1, "z", 5), at(1, "m", 7),
 			task{params: fields{"a": 1.0, "b": "m"}, failure: "no"}, task{params: fields{"a": 3.0, "b": "z"}, failure: "no"})
 		m, none := c.view().Map, math.NaN()
-		equal(t, chart.Heat{X: "a", Y: "b", Columns: []string{"1", "2", "3"}, Rows: []string{"z", "m"}, Spots: []chart.Spot{
+		equal(t, chart.Heat{X: "a", Y: "b", Columns: []string{"1", "2", "3"}, Rows: []string{"z", "m"}, Noise: 1, Spots: []chart.Spot{
 			{X: 0, Y: 0, Value: 5}, {X: 1, Y: 0, Value: 2}, {X: 2, Y: 0, Value: none, Failed: true},
 			{X: 0, Y: 1, Value: 7, Failed: true}, {X: 1, Y: 1, Value: none}, {X: 2, Y: 1, Value: none},
 		}}, m.heat(m.Results[0]))

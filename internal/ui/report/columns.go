@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -279,7 +280,8 @@ func (a *axis) labels() []string {
 		case a.log:
 			labels[i] = threeDigits(math.Pow(10, middle))
 		default:
-			labels[i] = threeDigits(middle)
+			unit := math.Pow(10, math.Floor(math.Log10((a.high-a.low)/paramBins)))
+			labels[i] = strconv.FormatFloat(math.Round(middle/unit)*unit, 'g', 9, 64)
 		}
 	}
 	return labels

@@ -29,12 +29,13 @@ type cell struct {
 	results       []measurement
 }
 
-// newMap takes the two axes with the most places. It returns nil unless there are two.
+// newMap takes the two axes with the most places, or returns nil. One of very many names would be nearly empty.
 func newMap(axes []*axis, varying []*column, results int) *resultMap {
-	if len(axes) < 2 {
+	bySize := slices.DeleteFunc(slices.Clone(axes), func(a *axis) bool { return !a.numeric && len(a.levels) > mostPoints })
+	if len(bySize) < 2 {
 		return nil
 	}
-	bySize := slices.SortedStableFunc(slices.Values(axes), func(a, b *axis) int { return b.size - a.size })
+	slices.SortStableFunc(bySize, func(a, b *axis) int { return b.size - a.size })
 	m := &resultMap{X: bySize[0], Y: bySize[1], x: slices.Index(axes, bySize[0]), y: slices.Index(axes, bySize[1])}
 	m.pooled = slices.DeleteFunc(slices.Clone(varying), func(c *column) bool { return c == m.X.column || c == m.Y.column })
 	for range m.Y.size {
@@ -133,10 +134,19 @@ func (m *resultMap) SVG(y result) template.HTML {
 
 func (m *resultMap) heat(y result) chart.Heat {
 	h := chart.Heat{X: m.X.Title, Y: m.Y.Title, Columns: m.X.labels(), Rows: m.Y.labels()}
+	var errors []float64
 	for row, cells := range m.cells {
 		for column, c := range cells {
-			h.Spots = append(h.Spots, chart.Spot{X: float64(column), Y: float64(row), Value: c.results[y.index].mean(), Failed: c.failed > 0})
+			measured := &c.results[y.index]
+			h.Spots = append(h.Spots, chart.Spot{X: float64(column), Y: float64(row), Value: measured.mean(), Failed: c.failed > 0})
+			if measured.count > 1 && pooledOver(m.pooled, m.X, m.Y) == "" {
+				errors = append(errors, measured.standardError())
+			}
 		}
+	}
+	if len(errors) > 0 {
+		slices.Sort(errors)
+		h.Noise = errors[(len(errors)-1)/2]
 	}
 	return h
 }

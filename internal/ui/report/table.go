@@ -62,7 +62,9 @@ func readTable(ctx context.Context, s status.Source, t *store.Table, charts int,
 		return nil, err
 	}
 	varying := slices.DeleteFunc(slices.Clone(r.params), func(c *column) bool { return !c.varies() })
-	drawable := slices.DeleteFunc(slices.Clone(varying), func(c *column) bool { return c.Type.IsArray() })
+	drawable := slices.DeleteFunc(slices.Clone(varying), func(c *column) bool {
+		return c.Type.IsArray() || t.Driven && c.Type == value.JSON && len(c.levels) > mostPoints // as an optimiser's vectors are
+	})
 	for _, c := range drawable[:min(len(drawable), mostPlots, charts)] {
 		r.axes = append(r.axes, newAxis(c))
 	}

@@ -83,7 +83,7 @@ func Run(ctx context.Context, sources []status.Source, display Display) (*status
 			}()
 			continue
 		case a := <-answers:
-			rest := clock.Heartbeat / 2
+			rest := clock.Heartbeat // in which each run saves its running tasks once
 			began := asked
 			asked = time.Time{}
 			switch {

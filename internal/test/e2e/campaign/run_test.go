@@ -19,11 +19,11 @@ func TestIsingOn64RanksMeetsTheExactMagnetisation(t *testing.T) {
 		testbed.LockMPI(t)
 		s := c.Exec(c.Farmrun, "-np", "64", filepath.Join(testbed.Root(t), "configs", "ising.yaml"),
 			"--store", c.Store, "--launcher", m.Launcher, "--set", "program="+c.Program, "--json").Expect(0).Summary()
-		if s.Workers+s.Relays != 63 || s.Transport != "mpi" || s.Done != 21*16 {
+		if s.Workers+s.Relays != 63 || s.Transport != "mpi" || s.Done != 21*3*16 {
 			t.Errorf("summary %+v", s)
 		}
 		rows := c.Query(`SELECT "T", (avg(magnetisation) - (1 - sinh(2 / "T") ^ -4) ^ 0.125) / (stddev(magnetisation) / sqrt(count(*)))
-			FROM ising WHERE "T" <= 2.1 GROUP BY 1 ORDER BY 1`)
+			FROM ising WHERE "T" <= 2.1 AND size = 32 GROUP BY 1 ORDER BY 1`)
 		t.Log("temperatures, and deviations in standard errors:", rows)
 		expect(t, "temperatures", len(rows), 7)
 		for _, row := range rows {

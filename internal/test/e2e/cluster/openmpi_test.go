@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -46,4 +48,17 @@ func TestOpenMPIKeepsTheUsersSettings(t *testing.T) {
 			})
 		}
 	}
+}
+
+// Open MPI puts its own folders before them, and so /usr/bin/python3 before that of a virtual environment.
+func TestTasksHaveTheUsersSearchPaths(t *testing.T) {
+	e2e.EachMPI(t, func(t *testing.T, m testbed.MPI) {
+		c := e2e.New(t, "", `command: echo "$PATH ${LD_LIBRARY_PATH-unset}"`)
+		path := c.Dir + ":" + os.Getenv("PATH")
+		c.Launcher, c.Env = e2e.Under(m), []string{"PATH=" + path}
+		c.Run("-np", "2").Expect(0)
+		if got, want := c.Query("SELECT stdout FROM sweep")[0][0], path+" "+cmp.Or(os.Getenv("LD_LIBRARY_PATH"), "unset"); got != want {
+			t.Errorf("the task has %s, and the user %s", got, want)
+		}
+	})
 }

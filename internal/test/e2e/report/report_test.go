@@ -80,7 +80,8 @@ func (b tab) expectWholeReport(scripts string) {
 		`document.getElementById("failures").innerText.includes("<script>window.ran=1</script>")`,
 		`[...document.querySelectorAll("svg text")].some(e => e.textContent == "<script>")`,
 		`window.ran === undefined && document.scripts.length == `+scripts,
-		`document.querySelectorAll("figure svg").length == 5`,
+		`document.querySelectorAll("figure svg").length == 6`,
+		`document.querySelector(".map").innerText.includes("A cross marks failed tasks")`,
 		`getComputedStyle(document.querySelector(".figures")).display == "grid"`, // the policy lets the style in
 		`performance.getEntriesByType("resource").every(e => e.name == location.href)`,
 	)
@@ -125,6 +126,8 @@ params:
 	c.Do("report").Expect(0)
 	b.open("file://" + c.Path("sweep.html"))
 	b.expectWholeReport("0")
+	must(t, chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 640)))
+	b.expect(`innerWidth == 360 && document.documentElement.scrollWidth == 360`)
 }
 
 func TestReportReplacesNothingButAPage(t *testing.T) {

@@ -22,6 +22,8 @@ type Heat struct {
 	X, Y          string
 	Columns, Rows []string
 	Spots         []Spot
+	// Noise is a typical value's standard error. The colours span several times as much, so that chance looks like no pattern.
+	Noise float64
 }
 
 // A Scatter is a map with a dot for each Spot.
@@ -52,7 +54,7 @@ type key struct {
 	log bool
 }
 
-func newKey(spots []Spot) key {
+func newKey(spots []Spot, noise float64) key {
 	var values []float64
 	for _, s := range spots {
 		if !math.IsNaN(s.Value) {
@@ -68,7 +70,9 @@ func newKey(spots []Spot) key {
 	case k.log:
 		setLogRange(&k.X, math.Log10(slices.Min(values)), math.Log10(slices.Max(values)), short)
 	default:
-		setRange(&k.X, slices.Min(values), slices.Max(values))
+		low, high := slices.Min(values), slices.Max(values)
+		margin := max(0, 10*noise-(high-low)) / 2
+		setRange(&k.X, low-margin, high+margin)
 	}
 	k.Add(layer(func(c draw.Canvas, _, _ func(float64) vg.Length) {
 		for shade := range shades {
@@ -127,7 +131,7 @@ func strokeCrosses(c draw.Canvas, at []vg.Point, size vg.Length) {
 
 // SVG draws each cell as a stroke as wide as its row, which takes less of the page than a rectangle.
 func (h Heat) SVG() template.HTML {
-	p, k := newPlot(h.X, h.Y), newKey(h.Spots)
+	p, k := newPlot(h.X, h.Y), newKey(h.Spots, h.Noise)
 	p.Add(layer(func(c draw.Canvas, x, y func(float64) vg.Length) {
 		var cells [shades]vg.Path
 		var dots vg.Path
@@ -178,7 +182,7 @@ func (s Scatter) SVG() template.HTML {
 	if len(s.Spots) == 0 {
 		return nothing
 	}
-	p, k := newPlot(s.X, s.Y), newKey(s.Spots)
+	p, k := newPlot(s.X, s.Y), newKey(s.Spots, 0)
 	var xs, ys []float64
 	for _, spot := range s.Spots {
 		xs, ys = append(xs, onScale(spot.X, s.LogX)), append(ys, onScale(spot.Y, s.LogY))
