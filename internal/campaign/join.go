@@ -134,7 +134,7 @@ func (c *Owned) join(ctx context.Context, group store.Group) error {
 	m.taker = taker{run: c.Owner.Run(), stored: r.stored, unready: r.unready, neither: r.stored.plus(r.unready)}
 	m.cursors = map[string]int64{}
 	if c.Options.RetryFailed {
-		m.retryBefore = c.Options.Started
+		m.retryBefore, m.retryUntil = c.Options.Started, time.Now().Add(store.Doubt)
 	} else {
 		r.Len = c.plan.Sweep.Len() - m.taker.neither.size()
 	}

@@ -27,6 +27,7 @@ type Member struct {
 	// These belong to the goroutine.
 	known       spans           // this run's entry in Held, as last read or written with success
 	retryBefore time.Time       // failures from before it are yet to be reopened
+	retryUntil  time.Time       // it waits so long for other runs to release them
 	pulses      map[int64]int64 // of the others, when this run ran out of tasks
 
 	wake   chan struct{}
@@ -189,7 +190,8 @@ func (m *Member) step(ctx context.Context) (again bool, err error) {
 	run := m.taker.run
 	adopted := l.Held[run].minus(m.known) // the reply to an earlier Swap was lost
 	l.release(run, slices.Clone(a.stored).merged(), slices.Clone(a.unwanted).merged())
-	if err := m.reclaim(ctx, g, &l); err != nil {
+	awaits, err := m.reclaim(ctx, g, &l)
+	if err != nil {
 		return false, err
 	}
 	total += adopted.size()
@@ -217,9 +219,12 @@ func (m *Member) step(ctx context.Context) (again bool, err error) {
 			return true, err
 		}
 	}
-	m.known, m.retryBefore = l.Held[run], time.Time{}
+	m.known = l.Held[run]
+	if !awaits {
+		m.retryBefore = time.Time{}
+	}
 	got := adopted.size() + reopened.size() + fresh.size()
-	idle := got == 0 && a.demand.Least > total
+	idle := got == 0 && !awaits && a.demand.Least > total
 	m.mu.Lock()
 	m.stored, m.unwanted = m.stored[len(a.stored):], m.unwanted[len(a.unwanted):]
 	m.grant(slices.Concat(adopted, reopened), true)
@@ -238,24 +243,29 @@ func (m *Member) grant(tasks spans, retried bool) {
 }
 
 // reclaim opens the tasks of runs that are members no more, and the failures that this run is to try again.
-// What it reads of the rows holds for as long as the leases are unchanged.
-func (m *Member) reclaim(ctx context.Context, g store.GroupState, l *leases) error {
+// What it reads of the rows holds for as long as the leases are unchanged. A run releases a failure a
+// moment after storing it, and awaits says that one is still to come.
+func (m *Member) reclaim(ctx context.Context, g store.GroupState, l *leases) (awaits bool, err error) {
 	for run, held := range l.Held {
 		if _, isMember := g.Members[run]; isMember {
 			continue
 		}
 		stored, err := m.group.StoredBy(ctx, run)
 		if err != nil {
-			return err
+			return false, err
 		}
 		l.release(run, spansOf(stored), held)
 	}
 	if m.retryBefore.IsZero() {
-		return nil
+		return false, nil
 	}
-	failed, err := m.group.FailedBefore(ctx, m.retryBefore)
-	l.reopen(spansOf(failed))
-	return err
+	positions, err := m.group.FailedBefore(ctx, m.retryBefore)
+	failed := spansOf(positions)
+	for run, held := range l.Held {
+		awaits = awaits || run != m.taker.run && failed.minus(held).size() < failed.size()
+	}
+	l.reopen(failed)
+	return awaits && time.Now().Before(m.retryUntil), err
 }
 
 // othersLive reports whether each other run has shown a sign of life since this one was first found with nothing to do.

@@ -53,7 +53,7 @@ func params(c *Config) (out []string) {
 func TestDefaults(t *testing.T) {
 	c := mustLoad(t, "# nothing\n", Overrides{})
 	expect(t, []any{c.Name, c.Store, c.Output, c.Sampling, c.Isolation, c.Retries, c.Slots, c.CPUs, c.Repeat, c.Queue, c.Spool, c.MaxOutput},
-		[]any{"c", "sqlite:" + c.Dir + "/c.db", "text", "random", "process", 2, 1, 1, int64(1), int64(64 << 20), int64(1 << 30), int64(16 << 20)})
+		[]any{"c", "sqlite:" + c.Dir + "/c.db", "text", "random", "process", 2, 1, 1, int64(1), int64(0), int64(1 << 30), int64(16 << 20)})
 	named := filepath.Join(c.Dir, "config.yaml")
 	expect(t, os.Rename(c.Path, named), nil)
 	c, err := Load(named, Overrides{})

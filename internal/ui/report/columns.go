@@ -61,6 +61,7 @@ type column struct {
 	MeanWithError string // of a result, where no parameter varies
 
 	// Of a parameter:
+	Extent string // of the results
 	drawn  bool
 	absent bool    // from some task
 	levels []level // up to mostPoints+1
@@ -177,7 +178,7 @@ func (c *column) label(v value.Value) string {
 	return text
 }
 
-// sortLevels follows the last note. It puts numbers in order of size, and text in that of the sweep.
+// sortLevels puts numbers in order of size, and text in that of the sweep.
 func (c *column) sortLevels() {
 	slices.SortFunc(c.levels, func(a, b level) int {
 		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.position, b.position))
@@ -195,8 +196,8 @@ func (c *column) logarithmic() bool {
 	return c.numeric && c.Low > 0 && c.High >= 50*c.Low && c.Mean()-c.Low < 0.4*(c.High-c.Low)
 }
 
-// Extent describes the values in a few words.
-func (c *column) Extent() string {
+// extent describes the values in a few words.
+func (c *column) extent() string {
 	const named = 4
 	switch {
 	case len(c.levels) == 0 && c.LeftOut > 0:

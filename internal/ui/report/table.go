@@ -120,16 +120,21 @@ func (r *tableReader) read(ctx context.Context, failures bool, columns []*column
 }
 
 func (r *tableReader) readParams(ctx context.Context, unfinished bool) error {
-	for _, failures := range []bool{false, true} {
-		err := r.read(ctx, failures, r.params, func(row *store.Row) {
-			r.rows++
-			for _, c := range r.params {
-				c.note(c.cell(row.Cells), row.Position)
-			}
-		})
-		if err != nil {
-			return err
+	note := func(row *store.Row) {
+		r.rows++
+		for _, c := range r.params {
+			c.note(c.cell(row.Cells), row.Position)
 		}
+	}
+	if err := r.read(ctx, false, r.params, note); err != nil {
+		return err
+	}
+	for _, c := range r.params {
+		c.sortLevels()
+		c.Extent = c.extent()
+	}
+	if err := r.read(ctx, true, r.params, note); err != nil {
+		return err
 	}
 	if unfinished && !r.table.Driven && r.Sweep != nil && r.Sweep.Len() <= mostPlanned {
 		r.notePlanned()
