@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -144,7 +145,7 @@ func exportCommand() *cobra.Command {
 			defer cancel()
 		}
 		debug.SetGCPercent(25) // the heap is a few rows' buffers, which cost nothing to scan
-		o.Protected = protected(cfg)
+		o.Protected = protected(cfg, o.Path)
 		var results, failures int64
 		o.LeftOut = &results
 		if o.Failed {
@@ -164,9 +165,25 @@ func exportCommand() *cobra.Command {
 	})
 }
 
-// protected returns the campaign's own files, which no output may replace.
-func protected(cfg *config.Config) []string {
-	paths := append(output.SinkFiles(cfg), cfg.Path, strings.TrimPrefix(cfg.Store, "sqlite:"))
+// protected returns the campaign's own files, which no output may replace. With no config their
+// folder is unknown, so each name is protected beside the output, as is any YAML file.
+func protected(cfg *config.Config, output string) []string {
+	paths := ownFiles(cfg)
+	if cfg.Path == "" {
+		for i, path := range paths {
+			if path != "" {
+				paths[i] = filepath.Join(filepath.Dir(output), filepath.Base(path))
+			}
+		}
+		if ext := filepath.Ext(output); ext == ".yaml" || ext == ".yml" {
+			paths = append(paths, output)
+		}
+	}
+	return append(paths, strings.TrimPrefix(cfg.Store, "sqlite:"))
+}
+
+func ownFiles(cfg *config.Config) []string {
+	paths := append(output.SinkFiles(cfg), cfg.Path)
 	for _, part := range append([]*config.Config{cfg.Top()}, cfg.Top().Stages...) {
 		paths = append(paths, part.Table.Path, part.Commands)
 		for _, param := range part.Params {
@@ -221,7 +238,7 @@ func writeReport(ctx context.Context, sources []status.Source, path string) erro
 	case "":
 		path = file.SafeName(cfg.Name) + ".html"
 	}
-	if err := report.Save(path, page, protected(cfg)); err != nil {
+	if err := report.Save(path, page, protected(cfg, path)); err != nil {
 		return err
 	}
 	fmt.Fprintln(os.Stderr, "wrote", path)

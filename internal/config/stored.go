@@ -55,8 +55,8 @@ func ParseStore(typed, source string) (string, error) {
 	return c.Store, err
 }
 
-// FromRecord returns what a Record tells of a campaign to those who read it: its stages, parameters and
-// objective. The config has no Path, and cannot be run. Whatever it cannot read, as of a later release, it leaves out.
+// FromRecord returns what a Record tells of a campaign to those who read it: its stages, parameters,
+// objective and the names of its files. The config has no Path, and cannot be run. Whatever it cannot read, as of a later release, it leaves out.
 func FromRecord(record, name, store string) *Config {
 	c := &Config{Name: name, Store: store, file: name, place: name}
 	root, err := (&parser{source: name, isFile: true}).parse([]byte(record))
@@ -86,15 +86,29 @@ func FromRecord(record, name, store string) *Config {
 }
 
 func (c *Config) readRecorded(settings *node) {
-	for _, key := range []string{"params", "objective", "after", "gather"} {
+	for _, key := range []string{"params", "zip", "objective", "after", "gather", "table", "commands", "shared", "sinks"} {
 		if n := settings.get(key); n != nil && !n.isNull() {
 			_ = findSetting(key).read(c, key, n)
 		}
 	}
 }
 
-// Drawn reports whether a parameter is drawn at random, also if a stage has it from elsewhere.
+// Drawn reports whether a parameter is drawn at random.
 func (c *Config) Drawn(name string) bool {
-	return c != nil && (slices.ContainsFunc(c.Params, func(p Param) bool { return p.Name == name && p.Kind.IsDrawn() }) ||
-		c.Upstream.Drawn(name) || c.top.Drawn(name))
+	return c.anyLevel(func(c *Config) bool {
+		return slices.ContainsFunc(c.Params, func(p Param) bool { return p.Name == name && p.Kind.IsDrawn() })
+	})
+}
+
+// Follows reports whether a parameter's value follows from others: it is computed, or zipped to an earlier one.
+func (c *Config) Follows(name string) bool {
+	return c.anyLevel(func(c *Config) bool {
+		return slices.ContainsFunc(c.Params, func(p Param) bool { return p.Name == name && p.Kind == Expr }) ||
+			slices.ContainsFunc(c.Zips, func(z Zip) bool { return slices.Index(z.Names, name) > 0 })
+	})
+}
+
+// anyLevel also tests the configs from which a stage has parameters.
+func (c *Config) anyLevel(test func(*Config) bool) bool {
+	return c != nil && (test(c) || c.Upstream.anyLevel(test) || c.top.anyLevel(test))
 }

@@ -67,7 +67,7 @@ func CheckColumns(c *Campaign, conditions []Condition) error {
 	var names []string
 	for _, table := range c.Tables {
 		for _, column := range table.Columns {
-			names = append(names, column.Name)
+			names = append(names, column.Name, column.SQL)
 		}
 	}
 	for _, condition := range conditions {

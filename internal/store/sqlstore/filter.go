@@ -65,7 +65,9 @@ func (s *shape) find(name string) int {
 	case i >= 0:
 		return s.first + i
 	}
-	return slices.IndexFunc(s.fields[:s.first], func(f Field) bool { return f.Name == name })
+	return slices.IndexFunc(s.fields[:s.first], func(f Field) bool {
+		return f.Name == name || s.failures && "_"+f.Name == name // as an export has kind, error and host
+	})
 }
 
 func newFilter(s *shape, where []store.Condition) (*filter, error) {

@@ -72,16 +72,24 @@ func (r *tableReader) readArrays(ctx context.Context, varying []*column) (*array
 	return a, nil
 }
 
-// spread returns a few tasks from all over the sweep, of different points if there are several.
+// spread returns a few tasks, each as far as can be from those before it, in the order of the sweep.
 func (r *tableReader) spread() (chosen []sampled) {
-	tasks := slices.SortedFunc(slices.Values(r.sample), func(a, b sampled) int { return cmp.Compare(a.position, b.position) })
-	if points := slices.CompactFunc(slices.Clone(tasks), func(a, b sampled) bool { return slices.Equal(a.places, b.places) }); len(points) > 1 {
-		tasks = points
+	byPosition := func(a, b sampled) int { return cmp.Compare(a.position, b.position) }
+	tasks := slices.SortedFunc(slices.Values(r.sample), byPosition)
+	nearest := slices.Repeat([]float64{math.Inf(1)}, len(tasks)) // each one's distance from the chosen
+	for len(chosen) < min(len(tasks), chart.MostLines) {
+		next := slices.Index(nearest, slices.Max(nearest))
+		chosen = append(chosen, tasks[next])
+		for i, task := range tasks {
+			var distance float64
+			for j, a := range r.axes {
+				distance += math.Abs(float64(task.places[j]-tasks[next].places[j])) / float64(a.size)
+			}
+			nearest[i] = min(nearest[i], distance)
+		}
+		nearest[next] = -1
 	}
-	n := min(len(tasks), chart.MostLines)
-	for i := range n {
-		chosen = append(chosen, tasks[i*(len(tasks)-1)/max(1, n-1)])
-	}
+	slices.SortFunc(chosen, byPosition)
 	return chosen
 }
 

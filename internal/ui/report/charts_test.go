@@ -12,6 +12,7 @@ import (
 	"github.com/farmrun/farmrun/farm"
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
+	"github.com/farmrun/farmrun/internal/test/testcampaign"
 	"github.com/farmrun/farmrun/internal/ui/report/chart"
 	"github.com/farmrun/farmrun/internal/ui/status"
 )
@@ -31,7 +32,7 @@ func TestHeatMapHasMeansAndMarksFailedAndMissingCells(t *testing.T) {
 		c.run(store.Progress{}, at(2, "z", 1), at(2, "z", 3), at(1, "z", 5), at(1, "m", 7),
 			task{params: fields{"a": 1.0, "b": "m"}, failure: "no"}, task{params: fields{"a": 3.0, "b": "z"}, failure: "no"})
 		m, none := c.view().Map, math.NaN()
-		equal(t, chart.Heat{X: "a", Y: "b", Columns: []string{"1", "2", "3"}, Rows: []string{"z", "m"}, Noise: 1, Spots: []chart.Spot{
+		equal(t, chart.Heat{X: "a", Y: "b", Columns: []string{"1", "2", "3"}, Rows: []string{"z", "m"}, NameRows: true, Noise: 1, Spots: []chart.Spot{
 			{X: 0, Y: 0, Value: 5}, {X: 1, Y: 0, Value: 2}, {X: 2, Y: 0, Value: none, Failed: true},
 			{X: 0, Y: 1, Value: 7, Failed: true}, {X: 1, Y: 1, Value: none}, {X: 2, Y: 1, Value: none},
 		}}, m.heat(m.Results[0]))
@@ -85,7 +86,7 @@ func TestCurvesComeFromAllOverTheSweepAndKeepTheirPeaks(t *testing.T) {
 		}
 		c.run(store.Progress{}, tasks...)
 		a := c.view().Arrays
-		equal(t, []string{"a=0", "a=2", "a=4", "a=6", "a=8", "a=10"}, a.Tasks)
+		equal(t, []string{"a=0", "a=1", "a=2", "a=5", "a=7", "a=10"}, a.Tasks)
 		if last := a.Charts[0].Lines[5]; len(a.Charts) != 1 || len(last) > 2*curveParts || !slices.Contains(last, chart.Point{X: 7777, Y: 11}) {
 			t.Errorf("the charts are %v", a.Charts)
 		}
@@ -116,5 +117,28 @@ func TestBestSoFarGoesByTimeOrByRound(t *testing.T) {
 				c.page("y = 7</h2>", "<td>at</td><td>60</td>", "The greatest y so far")
 			})
 		})
+	}
+}
+
+func TestLabelsTellTheirValuesApart(t *testing.T) {
+	equal(t, []string{"1.000001", "1.000002"}, shortNumbers([]float64{1.000001, 1.000002}, 5))
+	equal(t, []string{"0.333", "1230"}, shortNumbers([]float64{1.0 / 3, 1234}, 3))
+	equal(t, []string{"…_2024/sam…", "…_2025/sam…"}, shortNames([]string{"data/run_2024/sample_A/input.csv", "data/run_2025/sample_A/input.csv"}))
+	equal(t, []string{"ising", "isling"}, shortNames([]string{"ising", "isling"}))
+}
+
+func TestMapIsOfParametersThatVaryFreelyAndHidesNoTask(t *testing.T) {
+	c := open(t, testcampaign.SQLite(t.TempDir()))
+	c.config = config.FromRecord("params: {a: {uniform: [0, 1]}, b: {expr: 1/a}, c: {uniform: [0, 1]}, d: [0, 4]}", "demo", "")
+	var tasks []task
+	for i := range 40 {
+		a := float64(1 + i/2)
+		tasks = append(tasks, task{params: fields{"a": a, "b": 1 / a, "c": i / 2 * 7 % 20, "d": i % 2 * 4}, result: fields{"y": a + float64(i%2*4)}})
+	}
+	c.run(store.Progress{}, tasks...)
+	c.page("Results over a and c", "Those at one place, which differ in d, show their mean.")
+	m := c.view().Map
+	for _, s := range m.scatter(m.Results[0]).Spots {
+		equal(t, s.X+2, s.Value)
 	}
 }

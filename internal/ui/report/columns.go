@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/farmrun/farmrun/internal/store"
@@ -61,11 +60,11 @@ type column struct {
 	MeanWithError string // of a result, where no parameter varies
 
 	// Of a parameter:
-	Extent string // of the results
-	drawn  bool
-	absent bool    // from some task
-	levels []level // up to mostPoints+1
-	places map[uint64]int
+	Extent         string  // of the results
+	drawn, follows bool    // as the config tells
+	absent         bool    // from some task
+	levels         []level // up to mostPoints+1
+	places         map[uint64]int
 }
 
 // A level is one value of a parameter.
@@ -270,22 +269,24 @@ func (a *axis) locate(cells []value.Value) {
 }
 
 // labels names the places, and bins by their middles.
-func (a *axis) labels() []string {
-	labels := make([]string, a.size)
-	for i := range labels {
-		switch middle := a.low + (a.high-a.low)*(float64(i)+0.5)/paramBins; {
-		case !a.numeric:
-			labels[i] = shortenPath(a.levels[i].label, 18)
-		case !a.binned():
-			labels[i] = rounded(a.levels[i].number)
-		case a.log:
-			labels[i] = threeDigits(math.Pow(10, middle))
-		default:
-			unit := math.Pow(10, math.Floor(math.Log10((a.high-a.low)/paramBins)))
-			labels[i] = strconv.FormatFloat(math.Round(middle/unit)*unit, 'g', 9, 64)
+func (a *axis) labels() (labels []string) {
+	if !a.numeric {
+		for _, l := range a.levels[:a.size] {
+			labels = append(labels, l.label)
+		}
+		return shortNames(labels)
+	}
+	numbers, digits := make([]float64, a.size), 5
+	for i := range numbers {
+		numbers[i] = a.levels[i].number
+		if a.binned() {
+			numbers[i], digits = a.low+(a.high-a.low)*(float64(i)+0.5)/paramBins, 3
+		}
+		if a.binned() && a.log {
+			numbers[i] = math.Pow(10, numbers[i])
 		}
 	}
-	return labels
+	return shortNumbers(numbers, digits)
 }
 
 // pooling says how a place stands for several values, or is "".

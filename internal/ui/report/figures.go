@@ -139,9 +139,45 @@ func exact(f float64) string {
 	return strconv.FormatFloat(f, 'g', -1, 64)
 }
 
-func threeDigits(f float64) string {
-	rough, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', 3, 64), 64)
-	return rounded(rough)
+// shortNumbers writes sorted numbers with so many digits, or as many more as tell them apart.
+func shortNumbers(numbers []float64, digits int) []string {
+	for ; ; digits++ {
+		labels := make([]string, len(numbers))
+		for i, x := range numbers {
+			x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
+			labels[i] = exact(x)
+		}
+		if digits == 17 || len(slices.Compact(slices.Clone(labels))) == len(labels) {
+			return labels
+		}
+	}
+}
+
+// shortNames leaves out the start and the end that long names have in common.
+func shortNames(names []string) (labels []string) {
+	const most = 18
+	runes := make([][]rune, len(names))
+	for i, name := range names {
+		runes[i] = []rune(name)
+	}
+	shared := func(at func(name []rune, i int) rune, limit int) (n int) {
+		for n < limit && !slices.ContainsFunc(runes, func(name []rune) bool { return at(name, n) != at(runes[0], n) }) {
+			n++
+		}
+		return n
+	}
+	byLength := func(a, b []rune) int { return len(a) - len(b) }
+	shortest, start, end := len(slices.MinFunc(runes, byLength)), 0, 0
+	if len(names) > 1 && len(slices.MaxFunc(runes, byLength)) > most {
+		start = shared(func(name []rune, i int) rune { return name[i] }, shortest)
+		end = shared(func(name []rune, i int) rune { return name[len(name)-1-i] }, shortest-start)
+	}
+	const context = 4 // characters, such as the rest of a year
+	start, end = max(0, start-context), max(0, end-context)
+	for _, name := range runes {
+		labels = append(labels, strings.Repeat("…", min(start, 1))+shortenPath(string(name[start:len(name)-end]), most)+strings.Repeat("…", min(end, 1)))
+	}
+	return labels
 }
 
 func rounded(f float64) string {

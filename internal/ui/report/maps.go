@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"html/template"
-	"math"
 	"slices"
 
 	"github.com/farmrun/farmrun/internal/ui/report/chart"
@@ -29,15 +28,16 @@ type cell struct {
 	results       []measurement
 }
 
-// newMap takes the two axes with the most places, or returns nil. One of very many names would be nearly empty.
+// newMap takes the two axes with the most places, or returns nil. With one of very many names, or one
+// that follows from the other, it would be nearly empty.
 func newMap(axes []*axis, varying []*column, results int) *resultMap {
-	bySize := slices.DeleteFunc(slices.Clone(axes), func(a *axis) bool { return !a.numeric && len(a.levels) > mostPoints })
+	bySize := slices.DeleteFunc(slices.Clone(axes), func(a *axis) bool { return a.follows || !a.numeric && len(a.levels) > mostPoints })
 	if len(bySize) < 2 {
 		return nil
 	}
 	slices.SortStableFunc(bySize, func(a, b *axis) int { return b.size - a.size })
 	m := &resultMap{X: bySize[0], Y: bySize[1], x: slices.Index(axes, bySize[0]), y: slices.Index(axes, bySize[1])}
-	m.pooled = slices.DeleteFunc(slices.Clone(varying), func(c *column) bool { return c == m.X.column || c == m.Y.column })
+	m.pooled = slices.DeleteFunc(slices.Clone(varying), func(c *column) bool { return c == m.X.column || c == m.Y.column || c.follows })
 	for range m.Y.size {
 		row := make([]cell, m.X.size)
 		for i := range row {
@@ -87,23 +87,23 @@ func (m *resultMap) isSparse() bool {
 	return 4*filled < len(rows)*len(columns)
 }
 
-func (m *resultMap) finish(results []result, sample []sampled, tasks int64) {
+// finish reports whether the map has anything to show.
+func (m *resultMap) finish(results []result, sample []sampled, tasks int64) bool {
 	continuous := func(a *axis) bool { return a.numeric && len(a.levels) > chart.MostLines }
-	if continuous(m.X) && continuous(m.Y) && (m.X.drawn && m.Y.drawn || m.isSparse()) {
+	if m.X.drawn && continuous(m.X) || m.Y.drawn && continuous(m.Y) || m.isSparse() {
+		if !continuous(m.X) || !continuous(m.Y) { // the scatters against one parameter say it better
+			return false
+		}
 		m.Results, m.tasks = results, tasks
 		m.dots = sample[:min(len(sample), mostMarks/len(results))]
 		m.failures = m.failures[:min(len(m.failures), mostMarks/len(results)/4)]
-		return
+		return true
 	}
 	m.Results = results[:min(len(results), max(1, 2*mostMarks/(m.X.size*m.Y.size)))]
 	m.Missing = slices.ContainsFunc(slices.Concat(m.cells...), func(c cell) bool {
 		return c.failed == 0 && slices.ContainsFunc(m.Results, func(y result) bool { return c.results[y.index].count == 0 })
 	})
-}
-
-// scatters reports whether the map is a scatter along an axis.
-func (m *resultMap) scatters(a *axis) bool {
-	return m != nil && m.dots != nil && (a == m.X || a == m.Y)
+	return true
 }
 
 // Caption says what a cell or a dot stands for.
@@ -115,7 +115,13 @@ func (m *resultMap) Caption() string {
 	over, cut := pooledOver(m.pooled, m.X, m.Y), m.X.cut()+m.Y.cut()
 	switch {
 	case m.dots != nil:
-		return eachDot(len(m.dots), m.tasks-failed)
+		text := eachDot(len(m.dots), m.tasks-failed)
+		if len(m.scatter(m.Results[0]).Spots) == len(m.dots)+len(m.failures) {
+			return text
+		} else if len(m.pooled) > 0 {
+			return text + " Those at one place, which differ in " + nameSome(m.pooled) + ", show their mean."
+		}
+		return text + " Those at one place show their mean."
 	case most <= 1:
 		return "Each cell is one task." + cut
 	case over == "":
@@ -133,7 +139,7 @@ func (m *resultMap) SVG(y result) template.HTML {
 }
 
 func (m *resultMap) heat(y result) chart.Heat {
-	h := chart.Heat{X: m.X.Title, Y: m.Y.Title, Columns: m.X.labels(), Rows: m.Y.labels()}
+	h := chart.Heat{X: m.X.Title, Y: m.Y.Title, Columns: m.X.labels(), Rows: m.Y.labels(), NameColumns: !m.X.numeric, NameRows: !m.Y.numeric}
 	var errors []float64
 	for row, cells := range m.cells {
 		for column, c := range cells {
@@ -151,16 +157,28 @@ func (m *resultMap) heat(y result) chart.Heat {
 	return h
 }
 
+// scatter gives the tasks at one place one dot, since the last would hide the others.
 func (m *resultMap) scatter(y result) chart.Scatter {
 	s := chart.Scatter{X: m.X.Title, Y: m.Y.Title, LogX: m.X.log, LogY: m.Y.log}
+	places := map[[2]float64]int{}
+	var means []measurement
 	for _, task := range slices.Concat(m.dots, m.failures) {
-		spot := chart.Spot{X: task.xs[m.x], Y: task.xs[m.y], Value: math.NaN(), Failed: task.results == nil}
-		if !spot.Failed {
-			spot.Value = task.results[y.index]
+		if task.places[m.x] < 0 || task.places[m.y] < 0 {
+			continue
 		}
-		if task.places[m.x] >= 0 && task.places[m.y] >= 0 {
-			s.Spots = append(s.Spots, spot)
+		at := [2]float64{task.xs[m.x], task.xs[m.y]}
+		i, known := places[at]
+		if !known {
+			i = len(means)
+			places[at], means = i, append(means, measurement{})
+			s.Spots = append(s.Spots, chart.Spot{X: at[0], Y: at[1]})
 		}
+		if task.results == nil {
+			s.Spots[i].Failed = true
+		} else {
+			means[i].add(task.results[y.index])
+		}
+		s.Spots[i].Value = means[i].mean()
 	}
 	return s
 }

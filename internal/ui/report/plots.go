@@ -88,6 +88,9 @@ func (p *plot) finish(results []result, sample []sampled, sparse, driven bool) {
 	p.Results = results
 	if p.X.numeric && len(p.X.levels) > chart.MostLines && (p.X.drawn || sparse || driven && p.X.binned()) {
 		p.dots = sample
+		if p.By != nil { // whose dots have shapes, which take more of the page
+			p.dots = sample[:min(len(sample), max(len(sample)/3, mostSampled/4))]
+		}
 	}
 }
 

@@ -65,7 +65,7 @@ type page struct {
 func firstFields(fields store.Fields) (shown [][2]string) {
 	for _, f := range fields[:min(len(fields), mostListed)] {
 		text := strings.TrimPrefix(store.Fields{f}.String(), f.Name+"=")
-		shown = append(shown, [2]string{shorten(f.Name, 40), shorten(text, 120)})
+		shown = append(shown, [2]string{shorten(f.Name, 40), shorten(text, 100)})
 	}
 	return shown
 }

@@ -91,7 +91,7 @@ func (r *tableReader) chooseColumns() (unlisted int) {
 	for _, c := range r.table.Columns {
 		switch col := newColumn(c); {
 		case c.Param:
-			col.drawn = r.Config.Drawn(c.Name)
+			col.drawn, col.follows = r.Config.Drawn(c.Name), r.Config.Follows(c.Name)
 			r.params = append(r.params, col)
 		case col.numeric && len(r.results) < mostListed:
 			r.results = append(r.results, col)
@@ -249,11 +249,18 @@ func (r *tableReader) chooseCharts(v *tableView, drawable []*column, anyVaries b
 	if len(left) > 0 {
 		v.Notes = append(v.Notes, "To keep the page small, there are no charts of "+nameSome(left)+".")
 	}
-	if v.Map != nil {
-		v.Map.finish(shown, r.sample, r.rows)
+	var sparse []*axis
+	if m := v.Map; m != nil {
+		if m.isSparse() {
+			sparse = []*axis{m.X, m.Y}
+		}
+		shows := m.finish(shown, r.sample, r.rows)
+		if !shows {
+			v.Map = nil
+		}
 	}
 	for _, p := range v.Plots {
-		p.finish(shown, r.sample[:min(len(r.sample), mostMarks/len(shown)/len(v.Plots))], v.Map.scatters(p.X), r.table.Driven)
+		p.finish(shown, r.sample[:min(len(r.sample), mostMarks/len(shown)/len(v.Plots))], slices.Contains(sparse, p.X), r.table.Driven)
 	}
 	if v.Map != nil && len(drawable) == 2 { // which shows all that a mean over one of the two would, and more
 		v.Plots = slices.DeleteFunc(v.Plots, func(p *plot) bool { return p.By == nil && p.dots == nil })

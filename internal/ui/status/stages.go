@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/farmrun/farmrun/internal/config"
 	"github.com/farmrun/farmrun/internal/store"
@@ -37,6 +38,10 @@ func Sum(name string, stages []*Status) *Status {
 	}
 	sum := &Status{Name: name, Store: stages[0].Store, Stages: stages, Runs: []Run{}, Failures: []Cause{}, RunningTasks: []RunningTask{}}
 	for _, s := range stages {
+		if s.recorded && sum.Run != nil && sum.Run.Seen.After(s.Run.Seen) { // an earlier stage may have mended its failures since
+			s.Blocked, s.Left = 0, s.Left+s.Blocked
+		}
+		sum.Uncounted += s.Uncounted
 		sum.Total += s.Total
 		sum.Done += s.Done
 		sum.Failed += s.Failed
@@ -55,7 +60,7 @@ func Sum(name string, stages []*Status) *Status {
 	}
 	sum.RunningTasks = longest(sum.RunningTasks)
 	for _, s := range stages {
-		if sum.Best != nil && s.Best == nil { // the objective is another stage's
+		if sum.Best != nil || slices.ContainsFunc(stages, func(s *Status) bool { return s.Done == 0 }) { // the objective may be another stage's
 			s.NoBest = ""
 		}
 	}

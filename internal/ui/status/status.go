@@ -53,7 +53,11 @@ type Status struct {
 	Best         *Best         `json:"best"` // nil with no objective, or no value of it
 	NoBest       string        `json:"-"`    // why an objective has none, although there are results
 
-	causes []event.Cause
+	// Uncounted is the stages whose tasks are unknown, since they have not run and there is no config.
+	Uncounted int64 `json:"uncounted_stages,omitempty"`
+
+	causes   []event.Cause
+	recorded bool // Blocked is as the last run found it
 }
 
 // A Run tells where and when a campaign ran.
@@ -118,7 +122,8 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 		}
 	}
 	campaign, err := st.Campaign(ctx)
-	if errors.Is(err, store.ErrNoCampaign) && cfg.Stage != "" && cfg.Path == "" { // its tasks cannot be counted
+	if errors.Is(err, store.ErrNoCampaign) && cfg.Stage != "" && cfg.Path == "" {
+		s.Uncounted = 1
 		return s, nil
 	} else if errors.Is(err, store.ErrNoCampaign) {
 		tasks, err := sweep.New(cfg)
@@ -164,7 +169,7 @@ func Read(ctx context.Context, cfg *config.Config, st store.Store) (*Status, err
 	}
 	for i := range runs {
 		if !hasView {
-			s.Blocked = runs[i].Progress.Blocked
+			s.Blocked, s.recorded = runs[i].Progress.Blocked, true
 		}
 		s.addRun(&runs[i])
 	}
@@ -258,7 +263,13 @@ func (s *Status) tasks() string {
 	if s.Blocked > 0 {
 		text += event.Number(s.Blocked) + " blocked, "
 	}
-	return text + event.Number(s.Left) + " left"
+	text += event.Number(s.Left) + " left"
+	if s.Uncounted > 0 && s.Stages == nil {
+		return "only the config can tell"
+	} else if s.Uncounted > 0 {
+		text += "; and those of " + event.Count(s.Uncounted, "stage") + " not yet run"
+	}
+	return text
 }
 
 // String returns the status for a person.

@@ -131,7 +131,7 @@ func (r *Reading) progress(width int) []string {
 }
 
 func figures(s *status.Status) string {
-	if s.Run == nil && s.Total == 0 {
+	if s.Uncounted > 0 {
 		return "has not run yet"
 	}
 	words := []string{event.Number(s.Done) + "/" + event.Number(s.Total) + " done"}

@@ -121,9 +121,8 @@ func parts(s *status.Status) []*status.Status {
 	return s.Stages
 }
 
-// hasEnded allows for a stage that has not run and cannot be counted, and for a driver that may ask for more.
 func hasEnded(s *status.Status) bool {
-	return !s.Running && s.Left == 0 && !slices.ContainsFunc(parts(s), func(part *status.Status) bool { return part.Run == nil && part.Total == 0 })
+	return s.Run != nil && !s.Running && s.Left == 0 && s.Uncounted == 0
 }
 
 func read(ctx context.Context, sources []status.Source) (*Reading, error) {

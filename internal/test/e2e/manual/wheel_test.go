@@ -44,10 +44,9 @@ func TestWheelServesAUserWithNoGo(t *testing.T) {
 
 	beforeGo, _ := split(t, "docs/quickstart.md", "## A campaign of Go tasks")
 	follow(t, c, beforeGo)
-	follow(t, c, blocks(t, "docs/python.md"))
-	c.Exec(c.Path("venv/bin/farmrun"), "drop", "walks.yaml", "--yes").Expect(0) // the README has that name too
 	firstScreen, _ := split(t, "README.md", "## From this source")
 	follow(t, c, firstScreen)
+	follow(t, c, blocks(t, "docs/python.md"))
 	runCommands(t, c, `$ farmrun --version
 v1.2.0-rc.1
 $ python3 -c 'import farmrun, os; print(os.listdir(farmrun.__path__[0]))'

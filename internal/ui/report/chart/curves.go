@@ -142,7 +142,7 @@ func (c Curves) layer(marks []mark, number, points int) layer {
 				strokes.Move(at)
 			}
 			switch every := (len(marks) + traceShapes - 1) / traceShapes; {
-			case c.Style == Dots && points > mostShapes:
+			case c.Style == Dots && points > mostShapes && len(c.Lines) == 1:
 				width = 2.6
 				addStroke(&strokes, at.X, at.Y, at.X, at.Y)
 			case c.Style == Traces && (len(marks)-1-i)%every != 0, c.Style == Steps && i < len(marks)-1:

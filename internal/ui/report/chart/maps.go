@@ -21,7 +21,9 @@ type Spot struct {
 type Heat struct {
 	X, Y          string
 	Columns, Rows []string
-	Spots         []Spot
+	// NameColumns and NameRows ask for every label, since a reader cannot guess a name between two others.
+	NameColumns, NameRows bool
+	Spots                 []Spot
 	// Noise is a typical value's standard error. The colours span several times as much, so that chance looks like no pattern.
 	Noise float64
 }
@@ -153,14 +155,17 @@ func (h Heat) SVG() template.HTML {
 		c.Stroke(dots)
 		strokeCrosses(c, crosses, size*0.3)
 	}))
-	const rowLabels = 10
-	nameSome(&p.Y, h.Rows, (len(h.Rows)+rowLabels-1)/rowLabels)
+	const rowLabels, rowHeight = 10, 14
+	height, rowStride := vg.Length(mapHeight), (len(h.Rows)+rowLabels-1)/rowLabels
+	if h.NameRows {
+		height, rowStride = height+vg.Length(rowHeight*max(0, len(h.Rows)-rowLabels)), 1
+	}
+	nameSome(&p.Y, h.Rows, rowStride)
 	var widest vg.Length
 	for _, name := range h.Columns {
 		widest = max(widest, p.X.Tick.Label.Width(name))
 	}
-	height := vg.Length(mapHeight)
-	if widest > 45 && len(h.Columns) <= 20 { // names, of which a reader cannot guess those between
+	if h.NameColumns {
 		height += nameCategories(&p.X, h.Columns)
 	} else {
 		nameSome(&p.X, h.Columns, int((widest+14)*vg.Length(len(h.Columns))/220)+1)
