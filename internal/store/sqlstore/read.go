@@ -128,7 +128,11 @@ func (v *snapshot) scanByPosition(ctx context.Context, q store.Query, s *shape, 
 	v.queueIf(v.dialect.PreferSort)
 	rest := selection{where: "_position IS NOT NULL", order: "_position"}
 	if w != nil {
-		err = scan(selection{where: rest.where, window: w})
+		for _, where := range w.passes {
+			if err := scan(selection{where: where, window: w}); err != nil {
+				return err
+			}
+		}
 		rest.where = fmt.Sprint("_position >= ", w.next)
 	}
 	if err == nil && (w == nil || w.next < w.end) {

@@ -10,14 +10,14 @@ import (
 func TestWindowGivesRowsInOrderUntilOneHasNoRoom(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := rapid.Int64Range(1, 40).Draw(t, "positions")
-		w := &window{end: n, absent: map[int64]bool{}, early: make([][]byte, rapid.Int64Range(1, n).Draw(t, "room"))}
+		w := &window{end: n, stop: n, far: map[int64][]byte{}, early: make([][]byte, rapid.Int64Range(1, n).Draw(t, "room"))}
 		rowAt := func(p int64) []Cell {
 			return []Cell{{Int: p, Data: []byte{}}, {Null: p%2 == 0, Big: p%3 == 0, IsFloat: p%5 == 0, Float: -1 / float64(p), Data: make([]byte, p)}}
 		}
 		var stored []int64
 		for p := range n {
-			if p > 0 && rapid.IntRange(0, 4).Draw(t, "failed") == 0 {
-				w.absent[p] = true
+			if p < n-1 && rapid.IntRange(0, 4).Draw(t, "failed") == 0 {
+				w.far[p] = nil
 			} else {
 				stored = append(stored, p)
 			}

@@ -15,20 +15,21 @@ import (
 )
 
 var rowTests = map[string]func(*testing.T, Backend){
-	"RowsComeBackByPositionAndBySequence": testOrder,
-	"SuccessRemovesFailure":               testRetry,
-	"RenumberMovesResultsAndFailures":     testRenumber,
-	"AnotherSweepIsReadInItsOwnOrder":     testUnder,
-	"ConditionsMeanTheSameInBothStores":   testConditions,
-	"ForgetRemovesOnlyWhatMatches":        testForget,
-	"DriverFunctionsReplayExactly":        testDriver,
-	"RefusedRowFailsAlone":                testRefused,
-	"CausesIgnoreNumbers":                 testCauses,
-	"ReadIsOneSnapshot":                   testSnapshot,
-	"PreloadingChangesNoOutcome":          testPreloading,
-	"ListsAndMapsLeaveNothingBehind":      testMixedForms,
-	"EarlierCampaignGainsUsage":           testUsage,
-	"SelectChangesNothing":                testSelect,
+	"RowsComeBackByPositionAndBySequence":  testOrder,
+	"RowsStoredLongAfterTheirTurnComeInIt": testLateRows,
+	"SuccessRemovesFailure":                testRetry,
+	"RenumberMovesResultsAndFailures":      testRenumber,
+	"AnotherSweepIsReadInItsOwnOrder":      testUnder,
+	"ConditionsMeanTheSameInBothStores":    testConditions,
+	"ForgetRemovesOnlyWhatMatches":         testForget,
+	"DriverFunctionsReplayExactly":         testDriver,
+	"RefusedRowFailsAlone":                 testRefused,
+	"CausesIgnoreNumbers":                  testCauses,
+	"ReadIsOneSnapshot":                    testSnapshot,
+	"PreloadingChangesNoOutcome":           testPreloading,
+	"ListsAndMapsLeaveNothingBehind":       testMixedForms,
+	"EarlierCampaignGainsUsage":            testUsage,
+	"SelectChangesNothing":                 testSelect,
 }
 
 var failures = store.Query{Failures: true}
@@ -70,6 +71,13 @@ func testOrder(t *testing.T, b Backend) {
 	c.WantSelect("SELECT x, _id, _started FROM c WHERE y = 10", "1 "+id(1).String()+" 2023-11-14T22:13:20.123456Z")
 	c.WantSelect("SELECT x, kind, error, stderr, host FROM c_failures", "3 error no tail node7")
 	Equal(t, c.Describe().LastSeq, 3)
+}
+
+func testLateRows(t *testing.T, b Backend) {
+	c := Start(t, b.Address(t))
+	c.Commit(failure(0, "no"), Result(2), Result(5), failure(4, "no"), Result(6), Result(3), Result(1))
+	b.Exec(t, c.Address, "UPDATE c SET _seq = _seq + 1000000 WHERE x IN (1, 3)")
+	c.WantRows(store.Query{}, "1 10", "2 20", "3 30", "5 50", "6 60")
 }
 
 func testRetry(t *testing.T, b Backend) {
