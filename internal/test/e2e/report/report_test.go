@@ -78,7 +78,7 @@ func (b tab) expectWholeReport(scripts string) {
 	b.expect(
 		`document.querySelector(".params").innerText.includes("<script>window.ran=1</script>")`,
 		`document.getElementById("failures").innerText.includes("<script>window.ran=1</script>")`,
-		`[...document.querySelectorAll("svg text")].some(e => e.textContent == "<script>")`,
+		`[...document.querySelectorAll("svg text")].some(e => e.textContent == "<svg>")`,
 		`window.ran === undefined && document.scripts.length == `+scripts,
 		`document.querySelectorAll("figure svg").length == 6`,
 		`document.querySelector(".map").innerText.includes("A cross marks failed tasks")`,
@@ -96,7 +96,7 @@ output: json
 retries: 0
 params:
   stage: [1, 2, 3]
-  label: ["<script>window.ran=1</script>", "<script>"]
+  label: ["<script>window.ran=1</script>", "<svg>"]
 `)
 	c.Write("gate1", "")
 	run := c.Start("-np", "2")

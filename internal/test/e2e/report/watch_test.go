@@ -74,6 +74,7 @@ func TestWatchOutlastsAResizeAndAnOutageAndEndsWithTheCampaign(t *testing.T) {
 	term := newTerminal(t, c, c.Farmrun+" status --watch "+e2e.Config)
 	plain := c.Exec(c.Farmrun, "status", "--watch", e2e.Config)
 	term.await("has not run yet", "0/4 done")
+	plain.Await("a line", func() bool { return strings.Contains(plain.Stdout(), " sweep: 0/4 done") })
 
 	run := c.Start("-np", "3")
 	host, err := os.Hostname()
@@ -96,6 +97,7 @@ func TestWatchOutlastsAResizeAndAnOutageAndEndsWithTheCampaign(t *testing.T) {
 	term.tmux("resize-window", "-x", "120", "-y", "30")
 	term.await(live...)
 
+	plain.Await("the failure", func() bool { return strings.Contains(plain.Stdout(), " failed: i=1 ") })
 	proxy.Cut()
 	term.await(append(live, `^the store is away since`)...)
 	plain.Await("the outage", func() bool { return strings.Contains(plain.Stdout(), "the store is away since") })
