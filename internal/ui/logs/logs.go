@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/farmrun/farmrun/internal/task/folder"
 	"github.com/farmrun/farmrun/internal/ui/console"
 	"github.com/farmrun/farmrun/internal/ui/status"
+	"github.com/farmrun/farmrun/internal/value"
 )
 
 // Counts are the tasks that were shown.
@@ -49,7 +51,7 @@ func Write(ctx context.Context, out io.Writer, sources []status.Source, where []
 					fmt.Fprintln(buffered)
 				}
 				n.Tasks++
-				if !q.Failures && !t.Measured {
+				if !q.Failures && !ofCommands(source.Config, t) {
 					n.Functions++
 				}
 				writeTask(buffered, source, t, r)
@@ -62,6 +64,13 @@ func Write(ctx context.Context, out io.Writer, sources []status.Source, where []
 	}
 	return n, nil
 }
+
+// ofCommands also knows a table of format 1, which has no measures, and may be read with no config.
+func ofCommands(cfg *config.Config, t *store.Table) bool {
+	return t.Measured || cfg.RunsCommands() || slices.ContainsFunc(t.Columns, isStdout)
+}
+
+func isStdout(c store.Column) bool { return c.Name == "stdout" && !c.Param && c.Type == value.Text }
 
 func having(ctx context.Context, sources []status.Source, where []store.Condition) (chosen []status.Source, err error) {
 	for _, source := range sources {
@@ -112,7 +121,7 @@ func keptOf(t *store.Table, r *store.Row) (printed, dir string) {
 		case c.Param || text == "":
 		case c.Name == folder.Column:
 			dir = text
-		case c.Name == "stdout" && t.Measured:
+		case isStdout(c):
 			printed = "[stdout]\n" + text + "\n" + printed
 		}
 	}

@@ -132,12 +132,13 @@ func TestColleagueWhoMayOnlyReadNeedsNoConfig(t *testing.T) {
 	c.Store = testbed.Database(t)
 	run := c.Start("-np", "2")
 	run.Await("a result", func() bool { return c.Stored() == 1 })
-	c.Query("CREATE ROLE colleague LOGIN")
-	c.Query("ALTER ROLE colleague SET default_transaction_read_only = on")
-	c.Query("GRANT SELECT ON ALL TABLES IN SCHEMA public TO colleague")
 	address, err := url.Parse(c.Store)
 	must(t, err)
-	address.User = url.User("colleague")
+	role := "colleague_" + address.Path[1:] // the server's roles are shared among its databases
+	c.Query("CREATE ROLE " + role + " LOGIN")
+	c.Query("ALTER ROLE " + role + " SET default_transaction_read_only = on")
+	c.Query("GRANT SELECT ON ALL TABLES IN SCHEMA public TO " + role)
+	address.User = url.User(role)
 	colleague := e2e.New(t, "", "not a config")
 	for _, step := range [][]string{
 		{`"name":"sweep".*"total":4,"done":1,"failed":1,"running":true`, "list", "--json"},
