@@ -39,6 +39,12 @@ func (p *Plan) ownClaim(uuid string) (c claim, path string) {
 	return c, filepath.Join(p.claimsDir(), fmt.Sprintf("%016x.json", xxh3.HashString(c.Store)))
 }
 
+func (p *Plan) hasClaim() bool {
+	_, path := p.ownClaim("")
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // claimOut takes the out folder for the campaign with this UUID, which the caller owns.
 func (p *Plan) claimOut(ctx context.Context, uuid string) error {
 	own, path := p.ownClaim(uuid)

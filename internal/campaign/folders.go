@@ -61,9 +61,14 @@ func (c *Owned) Publish(ctx context.Context, records []byte) (err error) {
 	return errors.Join(err, group.Wait())
 }
 
-// RemoveUnfinished removes what the attempts of a killed run left half-written.
+// RemoveUnfinished removes what the attempts of a killed run left half-written. While the store
+// has no claim, such files may be those of a live run into another store.
 func (c *Owned) RemoveUnfinished() {
-	if err := c.Folders.RemoveUnfinished(); err != nil {
+	remove := c.Folders.RemoveUnfinished
+	if !c.plan.hasClaim() {
+		remove = c.Folders.RemoveOwnUnfinished
+	}
+	if err := remove(); err != nil {
 		c.notice(err.Error())
 	}
 }

@@ -7,8 +7,11 @@ package folder
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/farmrun/farmrun/internal/file"
@@ -75,8 +78,9 @@ func (l *Layout) AroundUnpublished(rank int) (before, after string) {
 }
 
 // Residents returns the folder in which each resident process has one for its pipes.
+// A campaign of the same name in another store has another.
 func (l *Layout) Residents() string {
-	return filepath.Join(l.Dir, ".farm", file.SafeName(l.Campaign)+".slots")
+	return filepath.Join(l.Dir, ".farm", file.SafeName(l.Campaign)+".slots-"+l.CheckpointKey)
 }
 
 // PlaceIn returns what a result has in Column, or "". A list has it last.
@@ -96,6 +100,19 @@ func PlaceIn(result value.Value) (place string) {
 // first attempt and after its last.
 func (l *Layout) RemoveUnfinished() error {
 	err := Remove(l.unfinished())
+	l.RemoveEmpty()
+	return err
+}
+
+// RemoveOwnUnfinished removes only the files of this run's attempts.
+func (l *Layout) RemoveOwnUnfinished() (err error) {
+	entries, _ := os.ReadDir(l.unfinished()) // mostly there is no such folder
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), fmt.Sprintf("-%.12s", l.Token)) {
+			err = errors.Join(err, Remove(filepath.Join(l.unfinished(), entry.Name())))
+		}
+	}
+	_ = syscall.Rmdir(l.unfinished())
 	l.RemoveEmpty()
 	return err
 }

@@ -45,6 +45,23 @@ func TestTaskCannotDisturbItsSlot(t *testing.T) {
 	})
 }
 
+func TestRunIntoAnotherStoreLeavesALiveRunsFiles(t *testing.T) {
+	t.Parallel()
+	c := newCampaign(t, "faults.py:write_and_wait", "retries: 0\nparams: {waits: true}")
+	first := c.Start("-np", "2")
+	first.Await("its task", func() bool {
+		_, err := os.Stat(c.Path("began"))
+		return err == nil
+	})
+	c.Run("-np", "2", "--store", "sqlite:other.db", "--set", "params.waits=false").Expect(0)
+	c.Write("gate", "")
+	first.Expect(0)
+	rows := c.Query("SELECT _out FROM " + e2e.Results + " WHERE has_module")
+	if len(rows) != 1 || c.Read(rows[0][0]+"/first") != "kept" {
+		t.Errorf("the tasks that kept their module have the folders %q", rows)
+	}
+}
+
 func TestTaskHasItsSurroundings(t *testing.T) {
 	t.Parallel()
 	c := newCampaign(t, "faults.py:surroundings", "params: {i: {range: [1, 10]}}\nrepeat: 2\nshared: {table: table.txt}\ngpus: 1")

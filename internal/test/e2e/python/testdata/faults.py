@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import farmrun
 
@@ -97,3 +98,12 @@ def heed(i):
         signal.signal(signal.SIGTERM, lambda *_: signalled.append(True))
         signal.pause()
     return {"signalled": bool(signalled)}
+
+
+def write_and_wait(waits):
+    if waits:
+        (farmrun.task().out / "first").write_text("kept")
+        open("began", "w").close()
+        while not os.path.exists("gate"):
+            time.sleep(0.02)
+    return {"has_module": os.path.exists(farmrun.__file__)}
