@@ -46,7 +46,9 @@ func (s *supervisor) supervise(flags *Flags, useConfigProgram bool) event.Outcom
 	defer removeCopies()
 	request.setDeadline(cfg)
 	q, err := s.checkAll(cfg, request, useConfigProgram)
-	if stop := s.stopper.poll(); stop != nil {
+	if errors.Is(err, errCheckAtWalltime) {
+		return event.Outcome{Code: event.ExitGaveUp, Message: err.Error()} // a requeue would only repeat it
+	} else if stop := s.stopper.poll(); stop != nil {
 		return event.Outcome{Code: event.ExitStopped, Message: stop.Reason + " before any task ran"}
 	} else if err != nil {
 		return event.Refusal(err)
@@ -157,6 +159,8 @@ func (s *supervisor) prepare(cfg *config.Config, useConfigProgram bool) (binary 
 	return binary, err
 }
 
+var errCheckAtWalltime = errors.New("the walltime ended before any task finished, as the campaign was still being checked; allow more time")
+
 // checkAll has the program of each stage find what is wrong with it, before any rank starts.
 func (s *supervisor) checkAll(cfg *config.Config, request Request, useConfigProgram bool) (*sequence, error) {
 	q, err := newSequence(cfg, request)
@@ -164,6 +168,7 @@ func (s *supervisor) checkAll(cfg *config.Config, request Request, useConfigProg
 		return nil, err
 	}
 	listener := &onceListener{Listener: s.console}
+	atWalltime := false
 	checked := q.check(func(stage *config.Config, request Request) event.Outcome {
 		binary, err := s.prepare(stage, useConfigProgram)
 		if err != nil {
@@ -172,13 +177,16 @@ func (s *supervisor) checkAll(cfg *config.Config, request Request, useConfigProg
 			return event.Outcome{Code: event.ExitStopped}
 		}
 		result := s.runJob(launch.Spec{Program: []string{binary}, Env: roleEnv(roleCheck), KeepLeftovers: true}, request, listener)
+		atWalltime = atWalltime || result.atWalltime
 		if result.outcome != nil {
 			return *result.outcome
 		}
 		return event.Refusal(fmt.Errorf("%s: %s ended (%s) without calling farm.Main; to run any other program, set `command` in place of `program`",
 			withProgram(stage).Place("program"), stage.Show(binary), result.cause))
 	})
-	if checked.Code != event.ExitDone {
+	if atWalltime {
+		return nil, errCheckAtWalltime
+	} else if checked.Code != event.ExitDone {
 		return nil, errors.New(checked.Message)
 	}
 	return q, nil

@@ -62,6 +62,15 @@ func TestRunIntoAnotherStoreLeavesALiveRunsFiles(t *testing.T) {
 	}
 }
 
+func TestWalltimeThatEndsInTheImportIsNoReasonToRequeue(t *testing.T) {
+	t.Parallel()
+	c := newCampaign(t, "slow.py:f", "walltime: 1s")
+	c.Write("slow.py", "import signal\nsignal.pause()\n")
+	c.Env = append(c.Env, "FARMRUN_TIME_SCALE=0.25")
+	c.Run().Expect(69, "still being checked")
+	c.ExpectNoProcess()
+}
+
 func TestTaskHasItsSurroundings(t *testing.T) {
 	t.Parallel()
 	c := newCampaign(t, "faults.py:surroundings", "params: {i: {range: [1, 10]}}\nrepeat: 2\nshared: {table: table.txt}\ngpus: 1")
