@@ -74,8 +74,11 @@ func (l *Layout) AroundUnpublished(rank int) (before, after string) {
 	if l.Trial {
 		return l.Root() + "/", ""
 	}
-	return l.unfinished() + "/", fmt.Sprintf("-%d-%.12s", rank, l.Token)
+	return l.unfinished() + "/", fmt.Sprintf("-%d%s", rank, l.runSuffix())
 }
+
+// runSuffix ends the names of this run's unpublished folders.
+func (l *Layout) runSuffix() string { return fmt.Sprintf("-%.12s", l.Token) }
 
 // Residents returns the folder in which each resident process has one for its pipes.
 // A campaign of the same name in another store has another.
@@ -108,7 +111,7 @@ func (l *Layout) RemoveUnfinished() error {
 func (l *Layout) RemoveOwnUnfinished() (err error) {
 	entries, _ := os.ReadDir(l.unfinished()) // mostly there is no such folder
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), fmt.Sprintf("-%.12s", l.Token)) {
+		if strings.HasSuffix(entry.Name(), l.runSuffix()) {
 			err = errors.Join(err, Remove(filepath.Join(l.unfinished(), entry.Name())))
 		}
 	}
